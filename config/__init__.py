@@ -1,0 +1,1 @@
+"""The project files: their models, their loading and what is wrong with them."""

@@ -1,0 +1,1 @@
+"""The systems that routes read and write. Only this package imports httpx."""

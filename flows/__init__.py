@@ -1,0 +1,1 @@
+"""Routes as Prefect flows. Only this package imports Prefect."""

@@ -1,0 +1,1 @@
+"""Paths, conditions, transformations and lists, compiled to closures."""

@@ -1,0 +1,1 @@
+"""Everything that is stored. Only this package imports DuckDB."""
