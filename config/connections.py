@@ -1,0 +1,112 @@
+"""Connections. Their text may hold `${NAME}` references, which are filled in only to connect."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from waybill.config.model import AnyText, Model, Text
+
+Secret = Annotated[Text, Field(repr=False)]
+
+
+class BasicAuth(Model):
+    type: Literal["basic"]
+    username: Text
+    password: Secret
+
+
+class BearerAuth(Model):
+    type: Literal["bearer"]
+    token: Secret
+
+
+class ApiKeyAuth(Model):
+    type: Literal["api_key"]
+    key: Secret
+    name: Text = "X-API-Key"
+    location: Literal["header", "query"] = Field("header", alias="in")
+
+
+class OAuth2(Model):
+    """The client credentials grant."""
+
+    type: Literal["oauth2"]
+    token_url: Text
+    client_id: Text
+    client_secret: Secret
+    scope: Text | None = None
+    send_as: Literal["body", "basic"] = "body"
+
+
+Auth = Annotated[BasicAuth | BearerAuth | ApiKeyAuth | OAuth2, Field(discriminator="type")]
+
+
+class NextLinkPaging(Model):
+    type: Literal["next_link"]
+    path: Text
+
+
+class LinkHeaderPaging(Model):
+    type: Literal["link_header"]
+
+
+class CursorPaging(Model):
+    type: Literal["cursor"]
+    path: Text
+    param: Text = "cursor"
+
+
+class PageNumberPaging(Model):
+    type: Literal["page"]
+    param: Text = "page"
+    first: int = 1
+    size_param: Text | None = None
+    size: int = Field(100, ge=1)
+
+
+class OffsetPaging(Model):
+    type: Literal["offset"]
+    param: Text = "offset"
+    size_param: Text | None = "limit"
+    size: int = Field(100, ge=1)
+
+
+Paging = Annotated[
+    NextLinkPaging | LinkHeaderPaging | CursorPaging | PageNumberPaging | OffsetPaging,
+    Field(discriminator="type"),
+]
+
+
+class DeltaToken(Model):
+    param: Text
+    path: Text
+
+
+class HttpConnection(Model):
+    url: Text
+    concurrency: int = Field(4, ge=1, le=256)
+    rate_limit: float | None = Field(None, gt=0)  # requests a second
+    timeout: float = Field(60, gt=0, le=3600)
+    retries: int = Field(3, ge=0, le=20)
+    ca_file: Text | None = None
+    headers: dict[str, AnyText] = Field({}, repr=False)
+    webhook_secret: Secret | None = None
+
+
+class ServiceLayerConnection(HttpConnection):
+    type: Literal["service_layer"]
+    company: Text
+    username: Text
+    password: Secret
+    page_size: int = Field(500, ge=1, le=10_000)
+
+
+class RestConnection(HttpConnection):
+    type: Literal["rest"]
+    concurrency: int = Field(8, ge=1, le=256)
+    auth: Auth | None = None
+    paging: Paging | None = None
+    delta_token: DeltaToken | None = None
+
+
+Connection = Annotated[ServiceLayerConnection | RestConnection, Field(discriminator="type")]

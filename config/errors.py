@@ -1,0 +1,58 @@
+"""Errors, named by what happens next.
+
+WaybillError
+├── ConfigError          nothing starts: the files or the call are wrong
+├── RunAborted           the run ends; what it sent stays recorded
+│   └── LoginRefused     the same, and no second login is tried
+├── TryLater             the request may work when repeated
+└── RecordRejected       this record waits for a person; the others go on
+    ├── RecordNotFound   the system itself says that there is no such record
+    ├── RecordConflict   someone else changed it meanwhile
+    └── OutcomeUnknown   it may have been written, and repeating could write it twice
+"""
+
+from collections.abc import Sequence
+
+from waybill.config.findings import Finding
+
+
+class WaybillError(Exception):
+    """The root of every error that Waybill raises on purpose."""
+
+
+class ConfigError(WaybillError):
+    def __init__(self, message: str, findings: Sequence[Finding] = ()) -> None:
+        super().__init__("\n".join([*map(str, findings), message]))
+        self.findings = list(findings)
+
+
+class RunAborted(WaybillError):
+    pass
+
+
+class LoginRefused(RunAborted):
+    pass
+
+
+class TryLater(WaybillError):
+    def __init__(self, message: str, *, maybe_applied: bool, outage: bool, wait: float = 0) -> None:
+        super().__init__(message)
+        self.maybe_applied = maybe_applied
+        self.outage = outage  # the system is away, rather than failing on this one request
+        self.wait = wait
+
+
+class RecordRejected(WaybillError):
+    pass
+
+
+class RecordNotFound(RecordRejected):
+    pass
+
+
+class RecordConflict(RecordRejected):
+    pass
+
+
+class OutcomeUnknown(RecordRejected):
+    pass

@@ -1,0 +1,37 @@
+"""The one JSON codec: numbers are exact decimals both ways, and are written without exponent."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+MAX_EXPONENT = 400  # beyond any double; written out, 1e999999999 would fill the memory
+
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+_fast_encoder = msgspec.json.Encoder(decimal_format="number")
+_exponent = re.compile(rb"E[+-]\d")
+
+
+def _written_out(number: Decimal) -> msgspec.Raw:
+    return msgspec.Raw(f"{number:f}" if abs(number.adjusted()) <= MAX_EXPONENT else str(number))
+
+
+_careful_encoder = msgspec.json.Encoder(decimal_format=_written_out)
+
+
+def decode(text: bytes | str) -> Any:
+    """Raises ValueError for anything that is not JSON."""
+    try:
+        return _decoder.decode(text)
+    except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
+        raise ValueError(str(error)) from None
+
+
+def encode(value: Any) -> bytes:
+    encoded = _fast_encoder.encode(value)
+    return _careful_encoder.encode(value) if _exponent.search(encoded) else encoded
+
+
+def pretty(value: Any) -> str:
+    return msgspec.json.format(encode(value), indent=2).decode()

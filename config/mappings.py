@@ -1,0 +1,65 @@
+"""Mapping rows and lists. A transformation is only a name and options here; `mapping` checks it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from waybill.config.conditions import Aggregate, Conditions, Operand
+from waybill.config.model import Model, Text, as_list, by_key
+
+Required = Annotated[list[Literal["technical", "business"]], BeforeValidator(as_list)]
+
+
+class Fallback(Model):
+    fallback: Operand
+
+
+Empty = Annotated[
+    Annotated[Literal["omit", "write_null"], Tag("<word>")] | Annotated[Fallback, Tag("<block>")],
+    Discriminator(lambda value: "<block>" if isinstance(value, dict) else "<word>"),
+]
+
+
+class Row(Model):
+    to: Text
+    source: Text | None = Field(None, alias="from")
+    aggregate: Aggregate | None = None
+    value: Any = None
+    transform: Annotated[list[Any], BeforeValidator(as_list)] = []
+    when: Conditions = Field([], alias="if")
+    key: bool = False
+    required: Required = []
+    detect_changes: bool = True
+    create_only: bool = False
+    empty: Empty | None = None
+
+
+class TextSource(Model):
+    source: Text = Field(alias="from")
+    separator: Text
+
+
+class FixedRow(Model):
+    id: Text | None = None
+    when: Conditions = Field([], alias="if")
+    mappings: "list[Mapping]"
+
+
+class ListMapping(Model):
+    target: Text = Field(alias="list")
+    source: Text | None = Field(None, alias="from")
+    text: TextSource | None = None
+    filter: Conditions = []
+    when: Conditions = Field([], alias="if")
+    required: Required = []
+    detect_changes: bool = True
+    create_only: bool = False
+    empty: Literal["omit", "write_null", "empty_list"] | None = None
+    mappings: "list[Mapping]" = []
+    rows: list[FixedRow] = []
+
+
+Mapping = Annotated[
+    Annotated[Row, Tag("<row>")] | Annotated[ListMapping, Tag("<list>")],
+    Discriminator(by_key("<row>", "list")),
+]

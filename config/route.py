@@ -1,0 +1,102 @@
+"""A route file: where records come from, and the steps that write them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from waybill.config.conditions import Conditions
+from waybill.config.mappings import Mapping
+from waybill.config.model import AnyText, Model, Text, as_list
+from waybill.config.triggers import Trigger
+
+Names = Annotated[list[Text], BeforeValidator(as_list)]
+Method = Annotated[
+    Literal["PUT", "POST", "PATCH", "DELETE", "GET"],
+    BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
+]
+
+
+class Acknowledge(Model):
+    endpoint: Text
+    mappings: list[Mapping] = []
+
+
+class Source(Model):
+    connection: Text
+    origin: Literal["dataset", "queue", "dispatch"] = "dataset"
+    endpoint: Text
+    key: Names = []
+    records: Text | None = None
+    fetch_one: Text | None = None
+    filter: Conditions = []
+    change_filter: Conditions = []
+    on_exit: Literal["nothing", "deactivate"] = "nothing"
+    message_id: Text | None = None
+    acknowledge: Acknowledge | None = None
+
+
+class AdditionalData(Model):
+    name: Text
+    object: Text
+    fields: Names = []
+    where: Conditions = []
+
+
+class KeyFromMapping(Model):
+    source: Literal["mapping"]
+
+
+class KeyFromResponse(Model):
+    source: Literal["response"]
+    path: Text
+
+
+class KeyFromHeader(Model):
+    source: Literal["header"]
+    name: Text
+    use: Literal["complete", "last_segment"] = "complete"
+
+
+class NoKey(Model):
+    source: Literal["none"]
+
+
+KeySource = Annotated[KeyFromMapping | KeyFromResponse | KeyFromHeader | NoKey, Field(discriminator="source")]
+
+
+class Update(Model):
+    method: Method | None = None
+    path: Text | None = None
+
+
+class Bulk(Model):
+    path: Text
+    size: int = Field(100, ge=1, le=10_000)
+
+
+class Step(Model):
+    id: Text
+    name: Text | None = None
+    path: Text
+    mappings: list[Mapping] = []
+    when: Conditions = Field([], alias="if")
+    primary: bool = False
+    mode: Literal["write", "read"] = "write"
+    method: Method | None = None
+    headers: dict[str, AnyText] = {}
+    update: Update | None = None
+    key: KeySource | None = None
+    find: Conditions = []
+    bulk: Bulk | None = None
+    for_each: Text | None = None
+    idempotent: bool = False
+    sample_response: Any = None
+
+
+class Route(Model):
+    name: Text | None = None
+    source: Source
+    additional_data: list[AdditionalData] = []
+    target: Text
+    steps: list[Step] = Field(min_length=1)
+    triggers: list[Trigger] = []
