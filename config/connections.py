@@ -90,7 +90,7 @@ class HttpConnection(Model):
     retries: int = Field(3, ge=0, le=20)
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
-    webhook_secret: Secret | None = None
+    webhook_secret: Text | None = Field(None, repr=False)
 
 
 class ServiceLayerConnection(HttpConnection):

@@ -43,14 +43,10 @@ def walk(document: Any, trail: Trail) -> Found:
     value, position, entries = document, Position(1, 1), []
     written: list[str | int] = []
     for part in trail:
-        if isinstance(value, LocatedDict) and isinstance(part, str) and part in value:
-            origin = value.origins[part]
-        elif isinstance(value, LocatedList) and isinstance(part, int) and part < len(value):
-            origin = value.origins[part]
-        else:
-            continue
-        container: Any = value
-        entries.append((container, part))
-        written.append(origin.written)
-        value, position = container[part], origin.position
+        in_dict = isinstance(value, LocatedDict) and part in value
+        in_list = isinstance(value, LocatedList) and isinstance(part, int) and part < len(value)
+        if in_dict or in_list:
+            entries.append((value, part))
+            written.append(value.origins[part].written)
+            value, position = value[part], value.origins[part].position
     return Found(value, position, tuple(written), entries)

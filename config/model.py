@@ -48,7 +48,7 @@ Text = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_as_text)
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := flows tasks connectors state mapping config sandbox
+
+.PHONY: demo test lint bench links types imports
+
+demo: .venv/installed
+	$(BIN)/waybill demo
+
+test: .venv/installed-test
+	$(BIN)/pytest
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(MAKE) --no-print-directory types imports
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Static tools do not follow pyproject.toml's package-dir; this tree shows them the installed layout.
+links:
+	@mkdir -p build/links/waybill
+	@find build/links/waybill -maxdepth 1 -type l ! -exec test -e {} \; -delete
+	@for path in waybill/* $(SOURCE); do ln -sfn "../../../$$path" "build/links/waybill/$${path##*/}"; done
+
+# A wrong link tree makes mypy pass on almost nothing, so its count of files is checked too.
+types: links
+	@files=$$(find waybill $(SOURCE) -name '*.py' | wc -l | tr -d ' '); \
+	result=$$(cd build/links && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p waybill); \
+	status=$$?; echo "$$result"; [ $$status -eq 0 ] || exit $$status; \
+	echo "$$result" | grep -q " $$files source files" || { echo "mypy should have read $$files files"; exit 1; }
+
+imports: links
+	cd build/links && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@
