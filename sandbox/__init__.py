@@ -1,1 +1,11 @@
-"""A practice ERP and shop."""
+"""A practice ERP and shop on loopback sockets.
+
+Nothing here imports the rest of Waybill, so that the two can disagree.
+"""
+
+from waybill.sandbox.box import Sandbox
+from waybill.sandbox.erp.errors import ErpError
+from waybill.sandbox.faults import Fault
+from waybill.sandbox.wire import Request
+
+__all__ = ["ErpError", "Fault", "Request", "Sandbox"]

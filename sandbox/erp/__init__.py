@@ -1,0 +1,1 @@
+"""The practice SAP Business One Service Layer."""

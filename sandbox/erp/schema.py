@@ -1,0 +1,191 @@
+"""The entity sets: a part of a real company's, with the real names and types."""
+
+from waybill.sandbox.erp.model import Enumeration, ForeignKey, Kind, Navigation, Scalar, Structure
+
+TEXT, INTEGER, AMOUNT, DATE, TIME = Scalar.TEXT, Scalar.INTEGER, Scalar.AMOUNT, Scalar.DATE, Scalar.TIME
+
+YES_NO = Enumeration("BoYesNoEnum", {"tNO": "N", "tYES": "Y"})
+ITEM_TYPE = Enumeration(
+    "ItemTypeEnum", {"itItems": "I", "itLabor": "L", "itTravel": "T", "itFixedAssets": "F"}
+)
+CARD_TYPE = Enumeration("BoCardTypes", {"cCustomer": "C", "cSupplier": "S", "cLid": "L"})
+ADDRESS_TYPE = Enumeration("BoAddressType", {"bo_ShipTo": "S", "bo_BillTo": "B"})
+STATUS = Enumeration(
+    "BoStatus", {"bost_Open": "O", "bost_Close": "C", "bost_Paid": "P", "bost_Delivered": "D"}
+)
+
+
+def _all(kind: Kind, names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
+
+
+_CHANGE_STAMP: dict[str, Kind] = {"UpdateDate": DATE, "UpdateTime": TIME, "DataVersion": INTEGER}
+_MASTER_DATA_STAMP: dict[str, Kind] = {"CreateDate": DATE, "CreateTime": TIME, **_CHANGE_STAMP}
+
+ITEM_PRICE = Structure(
+    "ItemPrice",
+    {"PriceList": INTEGER, "Price": AMOUNT, "Currency": TEXT, "BasePriceList": INTEGER, "Factor": AMOUNT},
+    key=("PriceList",),
+    defaults={"Factor": 1},
+)
+ITEM_STOCK = Structure(
+    "ItemWarehouseInfo",
+    {"WarehouseCode": TEXT, **_all(AMOUNT, "InStock Committed Ordered MinimalStock")},
+    key=("WarehouseCode",),
+)
+ITEM = Structure(
+    "Item",
+    {
+        **_all(
+            TEXT, "ItemCode ItemName ForeignName BarCode Mainsupplier SupplierCatalogNo User_Text Picture"
+        ),
+        **_all(TEXT, "SalesUnit SalesVATGroup DefaultWarehouse"),
+        **_all(INTEGER, "ItemsGroupCode Manufacturer"),
+        **_all(AMOUNT, "SalesUnitWeight SalesItemsPerUnit QuantityOnStock"),
+        **_all(YES_NO, "Valid Frozen SalesItem PurchaseItem InventoryItem ManageBatchNumbers Properties1"),
+        **_all(DATE, "ValidFrom ValidTo"),
+        "ItemType": ITEM_TYPE,
+        **_MASTER_DATA_STAMP,
+        **_all(TEXT, "U_WebShop U_Keywords"),
+        "ItemPrices": ITEM_PRICE,
+        "ItemWarehouseInfoCollection": ITEM_STOCK,
+    },
+    key=("ItemCode",),
+    defaults={
+        "ItemsGroupCode": 100,
+        "Manufacturer": -1,
+        "SalesItemsPerUnit": 1,
+        **dict.fromkeys(("Valid", "SalesItem", "PurchaseItem", "InventoryItem"), "tYES"),
+    },
+)
+ITEM_GROUP = Structure("ItemGroups", {"Number": INTEGER, "GroupName": TEXT}, key=("Number",))
+MANUFACTURER = Structure("Manufacturer", {"Code": INTEGER, "ManufacturerName": TEXT}, key=("Code",))
+PRICE_LIST = Structure(
+    "PriceList",
+    {
+        **_all(INTEGER, "PriceListNo BasePriceList"),
+        **_all(TEXT, "PriceListName DefaultPrimeCurrency"),
+        "Factor": AMOUNT,
+        **_all(YES_NO, "IsGrossPrice Active"),
+    },
+    key=("PriceListNo",),
+    defaults={"Active": "tYES", "Factor": 1, "DefaultPrimeCurrency": "EUR"},
+)
+WAREHOUSE = Structure(
+    "Warehouse",
+    {**_all(TEXT, "WarehouseCode WarehouseName Street ZipCode City Country"), "Inactive": YES_NO},
+    key=("WarehouseCode",),
+)
+ADDRESS = Structure(
+    "BPAddress",
+    {
+        **_all(TEXT, "AddressName Street ZipCode City Country BPCode"),
+        "AddressType": ADDRESS_TYPE,
+        "RowNum": INTEGER,
+    },
+    key=("BPCode", "AddressName", "AddressType", "RowNum"),
+)
+BUSINESS_PARTNER = Structure(
+    "BusinessPartner",
+    {
+        **_all(TEXT, "CardCode CardName Phone1 EmailAddress FederalTaxID Currency City Country"),
+        **_all(TEXT, "BilltoDefault ShipToDefault"),
+        "CardType": CARD_TYPE,
+        **_all(INTEGER, "GroupCode PriceListNum"),
+        "CreditLimit": AMOUNT,
+        **_all(YES_NO, "Valid Frozen"),
+        **_MASTER_DATA_STAMP,
+        "U_ShopCustomerId": TEXT,
+        "BPAddresses": ADDRESS,
+    },
+    key=("CardCode",),
+    defaults={"Valid": "tYES", "Currency": "EUR", "GroupCode": 100, "PriceListNum": 1},
+)
+SPECIAL_PRICE = Structure(
+    "SpecialPrice",
+    {
+        **_all(TEXT, "ItemCode CardCode Currency"),
+        **_all(AMOUNT, "Price DiscountPercent"),
+        "PriceListNum": INTEGER,
+        "Valid": YES_NO,
+        **_all(DATE, "ValidFrom ValidTo"),
+    },
+    key=("ItemCode", "CardCode"),
+    defaults={"Valid": "tYES", "Currency": "EUR"},
+)
+BATCH = Structure(
+    "BatchNumber",
+    {**_all(TEXT, "BatchNumber ItemCode"), "Quantity": AMOUNT, "ExpiryDate": DATE, "BaseLineNumber": INTEGER},
+    key=("BatchNumber",),
+)
+DOCUMENT_LINE = Structure(
+    "DocumentLine",
+    {
+        **_all(INTEGER, "LineNum BaseType BaseEntry BaseLine"),
+        **_all(TEXT, "ItemCode ItemDescription WarehouseCode"),
+        **_all(AMOUNT, "Quantity UnitPrice Price LineTotal"),
+        "LineStatus": STATUS,
+        "BatchNumbers": BATCH,
+    },
+    key=("LineNum",),
+    defaults={"BaseType": -1},
+)
+DOCUMENT = Structure(
+    "Document",
+    {
+        **_all(INTEGER, "DocEntry DocNum"),
+        **_all(DATE, "DocDate DocDueDate CreationDate"),
+        "DocTime": TIME,
+        **_all(TEXT, "CardCode CardName NumAtCard DocCurrency Comments TrackingNumber"),
+        **_all(AMOUNT, "DocTotal VatSum"),
+        "DocumentStatus": STATUS,
+        "Cancelled": YES_NO,
+        **_CHANGE_STAMP,
+        "DocumentLines": DOCUMENT_LINE,
+    },
+    key=("DocEntry",),
+    defaults={"DocCurrency": "EUR"},
+)
+ADMIN_INFO = Structure(
+    "AdminInfo",
+    {
+        **_all(TEXT, "CompanyName Country LocalCurrency DecimalSeparator ThousandsSeparator DateSeparator"),
+        **_all(INTEGER, "PriceAccuracy TotalsAccuracy AccuracyofQuantities"),
+    },
+)
+
+ENTITY_SETS = {
+    "Items": ITEM,
+    "ItemGroups": ITEM_GROUP,
+    "Manufacturers": MANUFACTURER,
+    "PriceLists": PRICE_LIST,
+    "Warehouses": WAREHOUSE,
+    "BusinessPartners": BUSINESS_PARTNER,
+    "SpecialPrices": SPECIAL_PRICE,
+    "Orders": DOCUMENT,
+    "DeliveryNotes": DOCUMENT,
+}
+
+FOREIGN_KEYS = (
+    ForeignKey("Items", "ItemsGroupCode", "ItemGroups", "ItemGroups"),
+    ForeignKey("Items", "Mainsupplier", "BusinessPartners", "BusinessPartner"),
+    ForeignKey("Items", "Manufacturer", "Manufacturers", "Manufacturer2"),
+    ForeignKey("BusinessPartners", "PriceListNum", "PriceLists", "PriceList"),
+    ForeignKey("SpecialPrices", "ItemCode", "Items", "Item"),
+    ForeignKey("SpecialPrices", "CardCode", "BusinessPartners", "BusinessPartner"),
+    ForeignKey("SpecialPrices", "PriceListNum", "PriceLists", "PriceList"),
+    ForeignKey("Orders", "CardCode", "BusinessPartners", "BusinessPartner"),
+    ForeignKey("DeliveryNotes", "CardCode", "BusinessPartners", "BusinessPartner"),
+)
+
+
+def navigations(structure: Structure) -> dict[str, Navigation]:
+    """The navigation properties of an entity type, both ways along each foreign key."""
+    found = {}
+    for link in FOREIGN_KEYS:
+        referenced = ENTITY_SETS[link.target].key[0]
+        if ENTITY_SETS[link.source] is structure:
+            found[link.name] = Navigation(link.target, link.property, referenced, False, link)
+        if ENTITY_SETS[link.target] is structure:
+            found[link.source] = Navigation(link.source, referenced, link.property, True, link)
+    return found

@@ -1,0 +1,171 @@
+"""The practice Service Layer: its settings, its Python API and the routing of its requests."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from http.client import responses
+from typing import Any
+from urllib.parse import unquote
+
+from waybill.sandbox.erp.conditions import EVERYTHING
+from waybill.sandbox.erp.database import Database
+from waybill.sandbox.erp.dialect import DIALECTS, V2, Dialect
+from waybill.sandbox.erp.errors import ErpError, invalid_session, unknown_resource
+from waybill.sandbox.erp.metadata import ADMIN_INFO_FUNCTION, metadata_document
+from waybill.sandbox.erp.model import Key
+from waybill.sandbox.erp.resource import Resource, json_object
+from waybill.sandbox.erp.schema import ENTITY_SETS
+from waybill.sandbox.erp.seed import COMPANY_SETTINGS
+from waybill.sandbox.erp.sessions import Sessions
+from waybill.sandbox.system import PracticeSystem
+from waybill.sandbox.wire import Record, Reply, Request, exact_copy, proxy_page
+
+LONGEST_URL = 8190  # Apache's default
+_SERVICE_PATH = re.compile(r"/b1s/(v[12])(?:/(.*))?")
+_ENTITY_SEGMENT = re.compile(r"(\w+)(?:\((.*)\))?", re.DOTALL)
+_BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+
+
+class Erp(PracticeSystem):
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self.company = "SBODEMO"
+        self.username = "manager"
+        self.password = "practice-password"
+        self.session_timeout = 1800.0  # idle seconds
+        self.max_page_size: int | None = None
+        self.allow_encoded_slashes = True
+        self.admin_info = dict(COMPANY_SETTINGS)
+        self._database = database
+        self._sessions = Sessions()
+
+    def url(self, version: str = "v2") -> str:
+        return f"{self.origin}/b1s/{version}"
+
+    @property
+    def case_sensitive(self) -> bool:
+        """True compares and sorts text like HANA, False like SQL Server."""
+        return self._database.case_sensitive
+
+    @case_sensitive.setter
+    def case_sensitive(self, value: bool) -> None:
+        self._database.case_sensitive = value
+
+    @property
+    def clock(self) -> Callable[[], datetime]:
+        """Gives the company's local time, with which changes are stamped."""
+        return self._database.clock
+
+    @clock.setter
+    def clock(self, value: Callable[[], datetime]) -> None:
+        self._database.clock = value
+
+    def records(self, entity_set: str) -> list[Record]:
+        """Copies of all records, in key order."""
+        order = tuple((name, False) for name in ENTITY_SETS[entity_set].key)
+        with self._lock:
+            rows = list(self._database.tables[entity_set].find(EVERYTHING, order, self.case_sensitive))
+        return list(exact_copy(rows))
+
+    def record(self, entity_set: str, key: str | int | Key) -> Record:
+        with self._lock:
+            return dict(exact_copy(self._database.existing(entity_set, _as_key(key))))
+
+    def add(self, entity_set: str, values: Mapping[str, Any]) -> Record:
+        """Missing properties get defaults, and a missing numeric key the next number."""
+        if entity_set == "Items":
+            values = {"ItemName": f"Item {values.get('ItemCode')}", **values}
+        with self._lock:
+            return dict(exact_copy(self._database.insert(entity_set, values)))
+
+    def update(
+        self, entity_set: str, key: str | int | Key, changes: Mapping[str, Any], *, stamp: bool = True
+    ) -> None:
+        """A collection is replaced whole. `stamp=False` keeps the change date, as a stock movement does."""
+        with self._lock:
+            self._database.update(entity_set, _as_key(key), changes, merge=False, stamp=stamp)
+
+    def delete(self, entity_set: str, key: str | int | Key) -> None:
+        with self._lock:
+            self._database.tables[entity_set].remove(self._database.existing(entity_set, _as_key(key)))
+
+    def clear(self, entity_set: str) -> None:
+        with self._lock:
+            self._database.tables[entity_set].clear()
+
+    def expire_sessions(self) -> None:
+        with self._lock:
+            self._sessions.close_all()
+
+    def _is_login(self, request: Request) -> bool:
+        return request.method == "POST" and request.path in ("/b1s/v1/Login", "/b1s/v2/Login")
+
+    def _is_data(self, request: Request) -> bool:
+        return request.path.rpartition("/")[2] not in ("Login", "Logout", ADMIN_INFO_FUNCTION)
+
+    def _failure(self, request: Request, status: int) -> Reply:
+        path = _SERVICE_PATH.fullmatch(request.path)
+        error = invalid_session() if status == 401 else ErpError(status, -1, responses.get(status, "Error"))
+        return (DIALECTS[path[1]] if path else V2).refusal(error)
+
+    def _answer(self, request: Request) -> Reply:
+        # These refusals come from the Apache in front, so they are HTML and carry no code.
+        if len(request.target) > LONGEST_URL:
+            return proxy_page(414)
+        if _BROKEN_ESCAPE.search(request.path):
+            return proxy_page(400)
+        path = _SERVICE_PATH.fullmatch(request.path)
+        if path is None or (not self.allow_encoded_slashes and "%2F" in request.path.upper()):
+            return proxy_page(404)
+        dialect = DIALECTS[path[1]]
+        try:
+            if self._is_login(request):
+                return self._login(json_object(request), dialect)
+            return self._route(request, dialect, [unquote(part) for part in (path[2] or "").split("/")])
+        except ErpError as error:
+            return dialect.refusal(error)
+
+    def _login(self, sent: Record, dialect: Dialect) -> Reply:
+        refusal = "Fail to NONE-SSO login from SLD."
+        if sent.get("CompanyDB") != self.company:
+            raise ErpError(401, -306, refusal)
+        if (sent.get("UserName"), sent.get("Password")) != (self.username, self.password):
+            raise ErpError(401, -304, refusal)
+        session = self._sessions.open(self.session_timeout)
+        content = {
+            dialect.context: f"{self.url(dialect.version)}/$metadata#B1Sessions/$entity",
+            "SessionId": session,
+            "Version": "1000280",
+            "SessionTimeout": math.ceil(self.session_timeout / 60),
+        }
+        return (
+            dialect.reply(200, content)
+            .with_header("Set-Cookie", f"B1SESSION={session}; Path=/b1s; HttpOnly")
+            .with_header("Set-Cookie", "ROUTEID=.node1; Path=/b1s")
+        )
+
+    def _route(self, request: Request, dialect: Dialect, segments: list[str]) -> Reply:
+        session = self._sessions.resume(request, self.session_timeout)
+        root = self.url(dialect.version)
+        match request.method, segments:
+            case "POST", ["Logout"]:
+                self._sessions.close(session)
+                return Reply(204)
+            case "GET", ["$metadata"]:
+                return Reply(200, metadata_document(dialect), [("Content-Type", "application/xml")])
+            case method, [name] if (method, name) == (dialect.admin_info_method, ADMIN_INFO_FUNCTION):
+                context = {dialect.context: f"{root}/$metadata#SAPB1.AdminInfo"}
+                return dialect.reply(200, context | self.admin_info)
+        entity = _ENTITY_SEGMENT.fullmatch(segments[0])
+        if entity is None or entity[1] not in ENTITY_SETS:
+            raise unknown_resource()
+        counting = entity[2] is None and segments[1:] == ["$count"]
+        if len(segments) > 1 and not counting:
+            raise unknown_resource()
+        resource = Resource(self._database, entity[1], request, dialect, root, self.max_page_size)
+        return resource.answer(entity[2], counting)
+
+
+def _as_key(key: str | int | Key) -> Key:
+    return key if isinstance(key, tuple) else (key,)

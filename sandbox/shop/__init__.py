@@ -1,0 +1,1 @@
+"""The practice REST shop."""
