@@ -55,7 +55,10 @@ class PracticeSystem(ABC):
 
     async def handle(self, incoming: web.BaseRequest) -> web.Response:
         arrived = time.monotonic()
-        body = await incoming.content.read()
+        try:
+            body = await incoming.content.read()
+        except ConnectionError:  # the client died while sending, which tests of crashes bring about
+            return web.Response(status=400)
         request = Request(incoming.method, incoming.raw_path, incoming.headers, body, arrived)
         reply = (
             self._control(request) if request.path.startswith("/_sandbox/") else await self._serve(request)

@@ -89,6 +89,8 @@ def _add_structure(schema: Element, structure: Structure, dialect: Dialect, *, i
         member = SubElement(element, "Property", Name=wire_name, Type=_type_name(kind, dialect))
         if is_entity and name in structure.key:
             member.set("Nullable", "false")
+        if name == "DataVersion" and dialect is V1:
+            member.set("ConcurrencyMode", "Fixed")
     describe = _v1_navigation if dialect is V1 else _v2_navigation
     element.extend([describe(name, navigation) for name, navigation in navigations(structure).items()])
 
