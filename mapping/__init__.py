@@ -1,1 +1,41 @@
-"""Paths, conditions, transformations and lists, compiled to closures."""
+"""Paths, conditions, transformations and lists, compiled to closures.
+
+A mistake in what is compiled becomes a finding at its place and never raises.
+"""
+
+from waybill.mapping.comparands import typed_constant
+from waybill.mapping.conditions import compile_conditions
+from waybill.mapping.document import Mapped, compile_document, create_only_targets, key_is_generated
+from waybill.mapping.elements import Elements, compile_elements
+from waybill.mapping.operands import compile_operand
+from waybill.mapping.paths import compile_path, compile_plain_path
+from waybill.mapping.rows import RECORDED_KEY
+from waybill.mapping.scope import Reads, Scope
+from waybill.mapping.slots import RowError
+from waybill.mapping.transformations.reference import render_reference, transformation_schema
+from waybill.mapping.values import MappingFailed, Message, exact_copy, is_empty, to_text
+
+__all__ = [
+    "RECORDED_KEY",
+    "Elements",
+    "Mapped",
+    "MappingFailed",
+    "Message",
+    "Reads",
+    "RowError",
+    "Scope",
+    "compile_conditions",
+    "compile_document",
+    "compile_elements",
+    "compile_operand",
+    "compile_path",
+    "compile_plain_path",
+    "create_only_targets",
+    "exact_copy",
+    "is_empty",
+    "key_is_generated",
+    "render_reference",
+    "to_text",
+    "transformation_schema",
+    "typed_constant",
+]

@@ -1,0 +1,155 @@
+"""The one evaluator of `filter`, `where` and `if`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from waybill.config.conditions import AllOf, Comparison, Condition, Reference, Today
+from waybill.config.findings import Place
+from waybill.mapping.operands import compile_operand
+from waybill.mapping.operators import NEGATIONS, ORDER, ValueTest, fitting_operators, value_test
+from waybill.mapping.path_syntax import is_singular
+from waybill.mapping.paths import MessagePath, element_reader, resolve, value_reader
+from waybill.mapping.scope import Scope
+from waybill.mapping.selection import reader
+from waybill.mapping.shapes import ListShape, Shape
+from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
+
+Predicate = Callable[[Message], bool]
+
+_SOURCE_ONLY = {"since_last_run": "source.change_filter", "is_present": "source.filter, on a linked object"}
+
+
+def compile_conditions(
+    conditions: Sequence[Condition], scope: Scope, place: Place, *, any_element: bool = False
+) -> Predicate:
+    """Whether all of the conditions hold; raises MappingFailed for a value that cannot be compared.
+
+    With `any_element`, a path through a list takes the operators of its last field, and the
+    condition holds when one element satisfies it.
+    """
+    return _junction(conditions, True, scope, place, any_element)
+
+
+def _junction(
+    conditions: Sequence[Condition], needs_all: bool, scope: Scope, place: Place, any_element: bool
+) -> Predicate:
+    parts = []
+    for index, condition in enumerate(conditions):
+        here = place.at(index)
+        if isinstance(condition, Comparison):
+            parts.append(_comparison(condition, scope, here, any_element))
+        elif isinstance(condition, AllOf):
+            parts.append(_junction(condition.all, True, scope, here.at("all"), any_element))
+        else:
+            parts.append(_junction(condition.any, False, scope, here.at("any"), any_element))
+    if len(parts) == 1:
+        return parts[0]
+
+    def holds(message: Message) -> bool:
+        for part in parts:
+            if part(message) is not needs_all:
+                return not needs_all
+        return needs_all
+
+    return holds
+
+
+def _never(_: Message) -> bool:
+    return False
+
+
+def _comparison(comparison: Comparison, scope: Scope, place: Place, any_element: bool) -> Predicate:
+    if comparison.op in _SOURCE_ONLY:
+        place.at("op").error(
+            f"{comparison.op} cannot stand here", f"it belongs in {_SOURCE_ONLY[comparison.op]}"
+        )
+        return _never
+    path = resolve(comparison.field, scope, place.at("field"))
+    if path is None:
+        return _never
+    name = NEGATIONS.get(comparison.op, comparison.op)
+    each = any_element and not is_singular(path.segments) and name != "contains_value"
+    shape, read = (path.shape, element_reader(path)) if each else _subject(path, name)
+    if not (_operator_fits(comparison, shape, place) and _operand_fits(comparison, name, shape, place)):
+        return _never
+    try:
+        holds = _predicate(comparison, read, shape, each, scope, place)
+    except MappingFailed as failure:
+        message, _, fix = str(failure).partition("; ")
+        place.at("value").error(message, fix)
+        return _never
+    if path.segments == ("EventType",) and _same_on_create_and_change(comparison, holds):
+        scope.reads.create_or_change -= 1
+    return holds
+
+
+def _subject(path: MessagePath, operator: str) -> tuple[Shape, Getter]:
+    """What the operator is applied to: the one value that a path picks, or the list of its matches."""
+    if is_singular(path.segments) or (path.picks_one and operator not in ("contains_value", "is_empty")):
+        return path.shape, value_reader(path)
+    matches = reader(path.segments)
+    if path.picks_one:
+        return ListShape(path.shape), lambda message: [one for one in matches(message) if not is_empty(one)]
+    return ListShape(path.shape), matches
+
+
+def _predicate(
+    comparison: Comparison, read: Getter, shape: Shape, each: bool, scope: Scope, place: Place
+) -> Predicate:
+    name, negated = NEGATIONS.get(comparison.op, comparison.op), comparison.op in NEGATIONS
+    field = shape.elements.field if isinstance(shape, ListShape) else shape.field
+    operand = comparison.value
+    typed = not isinstance(operand, Reference) or operand.table is not None
+
+    def test_against(value: Any) -> ValueTest:
+        test = value_test(name, value, field, scope, typed=typed)
+        one = (lambda found: not test(found)) if negated else test
+        return (lambda elements: any(map(one, elements))) if each else one
+
+    if isinstance(operand, Reference):
+        read_operand = compile_operand(operand, scope, place.at("value"))
+        return lambda message: test_against(read_operand(message))(read(message))
+    if isinstance(operand, Today):  # a service runs past midnight
+        return lambda message: test_against(operand)(read(message))
+    fixed = test_against(operand)
+    return lambda message: fixed(read(message))
+
+
+def _operator_fits(comparison: Comparison, shape: Shape, place: Place) -> bool:
+    fitting = fitting_operators(shape)
+    if comparison.op not in fitting:
+        kind = (
+            f"of type {shape.field.kind}"
+            if shape.field
+            else "a list"
+            if isinstance(shape, ListShape)
+            else "a record"
+        )
+        message = f"{comparison.op} does not apply to {comparison.field}, which is {kind}"
+        place.at("op").error(message, f"choose from {', '.join(fitting)}")
+    return comparison.op in fitting
+
+
+def _operand_fits(comparison: Comparison, operator: str, shape: Shape, place: Place) -> bool:
+    operand, here = comparison.value, place.at("value")
+    if operator == "is_empty":
+        if operand is None:
+            return True
+        here.error(f"{comparison.op} takes no value", "remove it")
+    elif is_empty(operand):
+        here.error(f"{comparison.op} needs a value", "add one, or use is_empty or is_not_empty")
+    elif isinstance(operand, Today) and operator not in ("equals", *ORDER):
+        here.error(f"{comparison.op} cannot compare with today", "use equals, at_least or the like")
+    elif isinstance(operand, Today) and shape.field and shape.field.kind != "date":
+        here.error(f"{comparison.field} is not a date, so it cannot be compared with today")
+    elif isinstance(operand, list) and any(isinstance(one, list | dict) or is_empty(one) for one in operand):
+        here.error("the list takes constants that are not empty", "join several conditions with `any`")
+    else:
+        return True
+    return False
+
+
+def _same_on_create_and_change(comparison: Comparison, holds: Predicate) -> bool:
+    if isinstance(comparison.value, Reference):
+        return False
+    return holds({"EventType": "Create"}) == holds({"EventType": "Change"})

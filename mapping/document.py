@@ -1,0 +1,138 @@
+"""A step's mappings, compiled to one function from message to document."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from waybill.config.findings import Place
+from waybill.config.mappings import ListMapping, Mapping, Row
+from waybill.mapping.lists import compile_list
+from waybill.mapping.rows import compile_row
+from waybill.mapping.scope import Scope
+from waybill.mapping.selection import getter
+from waybill.mapping.slots import LEFT_OUT, Clearable, Fill, RowError, Slot, filler
+from waybill.mapping.targets import ITSELF, Placed, Target, place_rows
+from waybill.mapping.transformations import differs_every_time
+from waybill.mapping.values import Message, nothing
+
+
+class Mapped(Struct):
+    document: dict[str, Any]  # partial where a row failed
+    errors: Sequence[RowError]
+    key: Any
+    comparable: dict[str, Any]  # what change detection hashes
+    clearable: Sequence[Clearable]  # left out as empty by default, each with the value that clears it
+
+
+def compile_document(mappings: Sequence[Mapping], scope: Scope, place: Place) -> Callable[[Message], Mapped]:
+    rows = place_rows(mappings, place)
+    _check_top_level(rows, place)
+    slots, unsteady = [], set()
+    for group in _merged(rows):
+        reads_before = scope.reads.create_or_change
+        slots.append(_slot(group, scope, tracked_only=False))
+        if scope.reads.create_or_change > reads_before or not all(
+            _wholly_tracked(row.mapping) for row in group
+        ):
+            unsteady.add(group[0].target[0])
+    fill = filler(slots)
+    compare = _comparer(rows, unsteady, scope) if unsteady else None
+    key_of = next((getter(row.target) for row in rows if _is_key(row.mapping)), nothing)
+    has_alternatives = len({slot.target for slot in slots}) < len(slots)
+
+    def map_message(message: Message) -> Mapped:
+        errors: list[RowError] = []
+        clearable: list[Clearable] = []
+        document = fill(message, errors, clearable)
+        if has_alternatives and clearable:
+            unwritten = {
+                target: empty for target, empty in clearable if getter(target, LEFT_OUT)(document) is LEFT_OUT
+            }
+            clearable = list(unwritten.items())
+        comparable = compare(message, document) if compare else document
+        return Mapped(document, errors, key_of(document), comparable, clearable)
+
+    return map_message
+
+
+def create_only_targets(mappings: Sequence[Mapping]) -> list[Target]:
+    return [row.target for row in place_rows(mappings, Place("")) if row.mapping.create_only]
+
+
+def key_is_generated(mappings: Sequence[Mapping]) -> bool:
+    """Whether a record keeps its key only if the message carries it as RECORDED_KEY."""
+    return any(isinstance(row, Row) and row.key and differs_every_time(row.transform) for row in mappings)
+
+
+def _comparer(
+    rows: list[Placed], unsteady: set[str], scope: Scope
+) -> Callable[[Message, dict[str, Any]], dict[str, Any]]:
+    """Maps the unsteady top-level fields again: without the untracked rows, and a Create as a Change."""
+    again = [row for row in rows if row.target[0] in unsteady and _tracked(row.mapping)]
+    fill = filler([_slot(group, scope, tracked_only=True) for group in _merged(again)])
+
+    def compare(message: Message, document: dict[str, Any]) -> dict[str, Any]:
+        steady = {name: value for name, value in document.items() if name not in unsteady}
+        if message.get("EventType") == "Create":
+            message = {**message, "EventType": "Change"}
+        return steady | fill(message, [], [])
+
+    return compare
+
+
+def _merged(rows: list[Placed]) -> list[list[Placed]]:
+    """Each row alone; the lists of one target together, where the first of them stands."""
+    groups: dict[Target | int, list[Placed]] = {}
+    for index, row in enumerate(rows):
+        groups.setdefault(row.target if isinstance(row.mapping, ListMapping) else index, []).append(row)
+    return list(groups.values())
+
+
+def _slot(group: list[Placed], scope: Scope, *, tracked_only: bool) -> Slot:
+    mapping, target, place = group[0]
+    if isinstance(mapping, Row):
+        return compile_row(mapping, target, scope, place)
+    parts = [(row.mapping, row.place) for row in group if isinstance(row.mapping, ListMapping)]
+    return compile_list(parts, target, scope, partial(_compile_element, tracked_only=tracked_only))
+
+
+def _compile_element(mappings: Sequence[Mapping], scope: Scope, place: Place, *, tracked_only: bool) -> Fill:
+    rows = place_rows(mappings, place)
+    for row in rows:
+        for option in ("key", "create_only"):
+            if getattr(row.mapping, option, False):
+                row.place.at(option).error(
+                    f"`{option}` cannot stand inside a list", "put it on a row of the step"
+                )
+    kept = [row for row in rows if not tracked_only or _tracked(row.mapping)]
+    return filler([_slot(group, scope, tracked_only=tracked_only) for group in _merged(kept)])
+
+
+def _check_top_level(rows: list[Placed], place: Place) -> None:
+    for row in [row for row in rows if _is_key(row.mapping)][1:]:
+        row.place.at("key").error("an earlier row is the key already", "mark one row only")
+    for row in rows:
+        if row.target == (ITSELF,):
+            row.target_place.error(f"{ITSELF} is a target only inside a list", "name a field")
+    if rows and not any(_tracked(row.mapping) for row in rows):
+        place.warn(
+            "no row takes part in change detection, so a change is never sent",
+            "remove a detect_changes: false",
+        )
+
+
+def _is_key(mapping: Mapping) -> bool:
+    return isinstance(mapping, Row) and mapping.key
+
+
+def _tracked(mapping: Mapping) -> bool:
+    return mapping.detect_changes and not (isinstance(mapping, Row) and differs_every_time(mapping.transform))
+
+
+def _wholly_tracked(mapping: Mapping) -> bool:
+    if isinstance(mapping, Row):
+        return _tracked(mapping)
+    inner = [*mapping.mappings, *(row for fixed in mapping.rows for row in fixed.mappings)]
+    return _tracked(mapping) and all(map(_wholly_tracked, inner))

@@ -1,0 +1,142 @@
+"""A target list, merged from every list mapping that names it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from waybill.config.findings import Place
+from waybill.config.mappings import ListMapping, Mapping
+from waybill.mapping.conditions import Predicate, compile_conditions
+from waybill.mapping.elements import Elements, compile_elements, compile_parts
+from waybill.mapping.scope import Scope
+from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, missing_value, stand_in_for
+from waybill.mapping.targets import ITSELF, Target, written_target
+from waybill.mapping.values import MappingFailed, Message
+
+CompileBlock = Callable[[Sequence[Mapping], Scope, Place], Fill]
+_Append = Callable[[Message, list[Any], list[RowError]], None]  # adds to the elements and the errors
+
+
+def compile_list(
+    parts: Sequence[tuple[ListMapping, Place]], target: Target, scope: Scope, compile_block: CompileBlock
+) -> Slot:
+    label = parts[0][0].target
+    plan = [
+        (
+            compile_conditions(mapping.when, scope, place.at("if")) if mapping.when else None,
+            _ListCompiler(label, compile_block).appenders(mapping, scope, place),
+            mapping.required,
+        )
+        for mapping, place in parts
+    ]
+
+    def compute(message: Message) -> Any:
+        elements: list[Any] = []
+        errors: list[RowError] = []
+        required: Sequence[str] | None = None
+        for holds, appenders, needs in plan:
+            if holds is None or holds(message):
+                required = [*required, *needs] if required else needs
+                for append in appenders:
+                    append(message, elements, errors)
+        if required and not elements and not errors:
+            errors.append(missing_value(label, required))
+        if errors:
+            raise Incomplete(elements, errors)
+        return SKIPPED if required is None else elements
+
+    return Slot(label, target, compute, stand_in_for(_empty_behaviour(parts)), is_list=True)
+
+
+def _empty_behaviour(parts: Sequence[tuple[ListMapping, Place]]) -> str | None:
+    chosen = [(mapping.empty, place) for mapping, place in parts if mapping.empty]
+    for word, place in chosen:
+        if word != chosen[0][0]:
+            message = f"an earlier list with this target says {chosen[0][0]}"
+            place.at("empty").error(message, "merged lists share one empty behaviour")
+    return chosen[0][0] if chosen else None
+
+
+class _ListCompiler:
+    def __init__(self, label: str, compile_block: CompileBlock) -> None:
+        self._label, self._compile_block = label, compile_block
+
+    def appenders(self, mapping: ListMapping, scope: Scope, place: Place) -> list[_Append]:
+        _check_fill_mode(mapping, place)
+        appenders = []
+        if mapping.source is not None:
+            elements = compile_elements(mapping.source, scope, place.at("from"))
+            appenders.append(self._from_elements(mapping, elements, place))
+        elif mapping.text is not None:
+            elements = compile_parts(mapping.text, scope, place.at("text"))
+            appenders.append(self._from_elements(mapping, elements, place))
+        for index, row in enumerate(mapping.rows):
+            here = place.at("rows", index)
+            if row.id and row.id in [earlier.id for earlier in mapping.rows[:index]]:
+                here.at("id").error(f'the list already has a row "{row.id}"', "rename one of them")
+            holds = compile_conditions(row.when, scope, here.at("if"))
+            appenders.append(self._guarded(holds, self._element(row.mappings, scope, here.at("mappings"))))
+        return appenders
+
+    def _from_elements(self, mapping: ListMapping, source: Elements, place: Place) -> _Append:
+        keeps = (
+            compile_conditions(mapping.filter, source.scope, place.at("filter")) if mapping.filter else None
+        )
+        append_one = (
+            self._element(mapping.mappings, source.scope, place.at("mappings"))
+            if mapping.mappings
+            else _as_it_is
+        )
+        groups, label = source.groups, self._label
+
+        def append(outer: Message, elements: list[Any], errors: list[RowError]) -> None:
+            message = outer.copy()  # one for all elements: nothing keeps hold of it
+            for message["Parent"], group in groups(outer):
+                for message["Element"] in group:
+                    try:
+                        if keeps is None or keeps(message):
+                            append_one(message, elements, errors)
+                    except MappingFailed as failure:
+                        errors.append(RowError(label, f"the filter fails: {failure}"))
+
+        return append
+
+    def _guarded(self, holds: Predicate, append_one: _Append) -> _Append:
+        def append(message: Message, elements: list[Any], errors: list[RowError]) -> None:
+            try:
+                if holds(message):
+                    append_one(message, elements, errors)
+            except MappingFailed as failure:
+                errors.append(RowError(self._label, f"a row's condition fails: {failure}"))
+
+        return append
+
+    def _element(self, mappings: Sequence[Mapping], scope: Scope, place: Place) -> _Append:
+        fill, label = self._compile_block(mappings, scope, place), self._label
+        is_value = any(written_target(mapping) == ITSELF for mapping in mappings)
+
+        def append(message: Message, elements: list[Any], errors: list[RowError]) -> None:
+            found: list[RowError] = []
+            element = fill(message, found, [])
+            for error in found:
+                inner = error.target.removeprefix(ITSELF) if is_value else f".{error.target}"
+                errors.append(RowError(f"{label}[{len(elements)}]{inner}", error.message, error.category))
+            if is_value:
+                elements += element.values()
+            else:
+                elements.append(element)
+
+        return append
+
+
+def _as_it_is(message: Message, elements: list[Any], _: list[RowError]) -> None:
+    elements.append(message["Element"])
+
+
+def _check_fill_mode(mapping: ListMapping, place: Place) -> None:
+    if mapping.source is not None and mapping.text is not None:
+        place.at("text").error("the list has both `from` and `text`", "write two lists with the same target")
+    elif mapping.source is None and mapping.text is None:
+        if mapping.mappings or not mapping.rows:
+            place.error(f'the list "{mapping.target}" has no source', "add `from` or `text`, or only `rows`")
+        if mapping.filter:
+            place.at("filter").error("fixed rows have no filter", "give each row an `if`")

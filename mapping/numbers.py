@@ -1,0 +1,123 @@
+"""Exact numbers: reading them from text, and arithmetic that ignores the caller's decimal context."""
+
+import re
+from collections.abc import Callable, Iterable
+from decimal import ROUND_HALF_UP, Context, Decimal, Inexact, InvalidOperation, Overflow, Subnormal
+from typing import Any
+
+from waybill.config.json_codec import MAX_EXPONENT
+from waybill.config.settings import Separators
+from waybill.mapping.values import MappingFailed, describe, is_empty, is_number
+
+Number = int | Decimal
+Calculation = Callable[[Number, Number], Number]
+
+QUOTIENT_DIGITS = 28
+_OUT_OF_RANGE = "the result has too many digits"
+_PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+
+
+def _context(digits: int, *traps: Any) -> Context:
+    return Context(
+        prec=digits,
+        rounding=ROUND_HALF_UP,
+        Emin=-MAX_EXPONENT,
+        Emax=MAX_EXPONENT,
+        clamp=0,
+        traps=[InvalidOperation, Overflow, Subnormal, *traps],
+    )
+
+
+_EXACT = _context(2 * MAX_EXPONENT, Inexact)
+_ROUNDING = _context(2 * MAX_EXPONENT)
+_ENDLESS_QUOTIENT = _context(QUOTIENT_DIGITS)
+
+
+def read_number(value: Any) -> Number | None:
+    """A number, or text that spells one as JSON does."""
+    if not isinstance(value, str):
+        return value if is_number(value) else None
+    text = value.strip()
+    if len(text) > MAX_EXPONENT or not _PLAIN.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("+-").isdigit() else Decimal(text)
+
+
+def read_separated(text: str, decimal: str, thousands: str) -> Number | None:
+    """A thousands separator is dropped only between groups of three, so that 1,5 never becomes 15."""
+    whole, mark, fraction = text.strip().partition(decimal)
+    if thousands and re.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(thousands)}[0-9]{{3}})+", whole):
+        whole = whole.replace(thousands, "")
+    return None if "." in whole else read_number(f"{whole}.{fraction}" if mark else whole)
+
+
+def read_typed(value: Any, separators: Separators) -> Number | None:
+    """A number as a person types it: in the company's separators, or else with a decimal point."""
+    if isinstance(value, str):
+        number = read_separated(value, separators.decimal, separators.thousands)
+        if number is not None:
+            return number
+    return read_number(value)
+
+
+def to_number(value: Any, separators: Separators | None = None) -> Number:
+    number = read_number(value) if separators is None else read_typed(value, separators)
+    if number is None:
+        raise MappingFailed(f"{describe(value)} is not a number")
+    return number
+
+
+def to_integer(value: Any) -> int:
+    whole = round_to(to_number(value), 0)
+    if whole != to_number(value):
+        raise MappingFailed(f"{describe(value)} is not a whole number; round it first")
+    return int(whole)
+
+
+def _exactly(operation: Callable[[Number, Number], Decimal]) -> Calculation:
+    def calculate(left: Number, right: Number) -> Number:
+        try:
+            result = operation(left, right)
+        except ArithmeticError:
+            raise MappingFailed(_OUT_OF_RANGE) from None
+        if type(left) is int and type(right) is int:
+            return int(result)
+        return result or result.copy_abs()  # never -0
+
+    return calculate
+
+
+add = _exactly(_EXACT.add)
+subtract = _exactly(_EXACT.subtract)
+multiply = _exactly(_EXACT.multiply)
+
+
+def divide(dividend: Number, divisor: Number) -> Number:
+    if not divisor:
+        raise MappingFailed("division by zero")
+    try:
+        try:
+            quotient = _EXACT.divide(dividend, divisor)
+        except Inexact:
+            quotient = _ENDLESS_QUOTIENT.divide(dividend, divisor)
+        return _EXACT.add(quotient, 0)  # spells 1E+3 as 1000, and -0 as 0
+    except ArithmeticError:
+        raise MappingFailed(_OUT_OF_RANGE) from None
+
+
+def round_to(number: Number, places: int) -> Decimal:
+    try:
+        result = _ROUNDING.quantize(number, _ROUNDING.scaleb(1, -places))
+    except ArithmeticError:
+        raise MappingFailed(_OUT_OF_RANGE) from None
+    return result or result.copy_abs()
+
+
+def total(values: Iterable[Any]) -> Number:
+    result: Number = 0
+    for value in values:
+        if type(value) is Decimal:
+            result = add(result, value)
+        elif not is_empty(value):
+            result = add(result, to_number(value))
+    return result

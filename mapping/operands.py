@@ -1,0 +1,95 @@
+"""Operands: a constant, or a path with an optional sum, count and value table."""
+
+from collections.abc import Callable
+from typing import Any
+
+from waybill.config.conditions import Aggregate, Reference, Today
+from waybill.config.findings import Place
+from waybill.mapping.numbers import total
+from waybill.mapping.path_syntax import Wildcard, is_singular
+from waybill.mapping.paths import MessagePath, resolve, value_reader
+from waybill.mapping.scope import Scope
+from waybill.mapping.selection import getter, selector
+from waybill.mapping.values import (
+    Getter,
+    MappingFailed,
+    Message,
+    describe,
+    exact_copy,
+    is_empty,
+    nothing,
+    to_text,
+)
+
+Convert = Callable[[Any, Message], Any]
+
+
+def compile_operand(operand: Any, scope: Scope, place: Place) -> Getter:
+    if isinstance(operand, Today):
+        place.error("today stands only in a condition", "use the transformation utc_now")
+        return nothing
+    if not isinstance(operand, Reference):
+        return compile_constant(operand)
+    read = compile_source(operand.path, operand.aggregate, scope, place)
+    return then(read, compile_table(operand.table, scope, place.at("table"))) if operand.table else read
+
+
+def compile_constant(value: Any) -> Getter:
+    constant = exact_copy(value)
+    if isinstance(constant, list | dict):
+        return lambda _: exact_copy(constant)  # documents must not share it
+    return lambda _: constant
+
+
+def compile_source(text: str, aggregate: Aggregate | None, scope: Scope, place: Place) -> Getter:
+    """`from` with its `aggregate`. The place is that of the block which holds both."""
+    path = resolve(text, scope, place.at("from"))
+    if path is None:
+        return nothing
+    if aggregate is None:
+        return value_reader(path)
+    select = _all_elements(path)
+    combine: Callable[[list[Any]], Any] = total if aggregate == "sum" else len
+    return lambda message: combine(select(message, message))
+
+
+def _all_elements(path: MessagePath) -> Callable[[Message, Message], list[Any]]:
+    segments = path.segments
+    if is_singular(segments):
+        segments = tuple(Wildcard() if segment == 0 else segment for segment in segments)
+    if not is_singular(segments):
+        return selector(segments)
+    get = getter(segments)
+    return lambda message, _: as_elements(get(message))
+
+
+def as_elements(value: Any) -> list[Any]:
+    """What a path without [*] holds, as a list."""
+    if isinstance(value, list):
+        return value
+    return [] if is_empty(value) else [value]
+
+
+def compile_table(name: str, scope: Scope, place: Place) -> Convert:
+    if name not in scope.tables:
+        place.unknown("table", name, scope.tables)
+        return lambda value, _: None
+    entries, default = scope.tables[name].entries, scope.tables[name].default
+
+    def look_up(value: Any, _: Message) -> Any:
+        found = entries.get(to_text(value), default)
+        if found is None:
+            raise MappingFailed(f'{describe(value)} is not in the table "{name}"')
+        return found
+
+    return look_up
+
+
+def then(read: Getter, convert: Convert) -> Getter:
+    """Convert what is read, unless it is empty."""
+
+    def read_and_convert(message: Message) -> Any:
+        value = read(message)
+        return convert(value, message) if value or not is_empty(value) else None
+
+    return read_and_convert

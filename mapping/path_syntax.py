@@ -1,0 +1,73 @@
+"""What a path consists of, once it is parsed."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+NAME = r"[A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff-]*"
+_DOTTED_NAMES = re.compile(r"(\$\.)?([^\W\d]\w*(?:\.[^\W\d]\w*)*)")
+
+
+class BadPath(Exception):
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+class Wildcard(Struct, frozen=True):
+    pass
+
+
+class Descendants(Struct, frozen=True):
+    """The `..` before another segment: a value and everything inside it."""
+
+
+class Several(Struct, frozen=True):
+    keys: tuple[str | int, ...]
+
+
+class Filter(Struct, frozen=True):
+    test: "Test"
+
+
+Segment = str | int | slice | Wildcard | Descendants | Several | Filter
+Segments = tuple[Segment, ...]
+
+
+class Path(Struct, frozen=True):
+    start: Literal["$", "@", ""]
+    segments: Segments
+
+
+class Exists(Struct, frozen=True):
+    path: Path
+    negated: bool
+
+
+class Compare(Struct, frozen=True):
+    left: Path
+    operator: str
+    right: Any  # a Path or a literal
+
+
+class Junction(Struct, frozen=True):
+    needs_all: bool
+    tests: "tuple[Test, ...]"
+
+
+Test = Exists | Compare | Junction
+
+
+def is_singular(segments: Segments) -> bool:
+    return all(isinstance(segment, str | int) for segment in segments)
+
+
+def parse_path(text: str) -> Path:
+    """Raises BadPath."""
+    if dotted := _DOTTED_NAMES.fullmatch(text):
+        return Path("$" if dotted[1] else "", tuple(dotted[2].split(".")))
+    # Importing jsonpath-ng takes about 50 ms, which routes of plain names are spared.
+    from waybill.mapping.path_parser import parse
+
+    return parse(text)

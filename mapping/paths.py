@@ -1,0 +1,188 @@
+"""Paths into the message: where they start, whether they can lead anywhere, and what they read."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from waybill.config.findings import Place, closest
+from waybill.config.structure import FieldInfo
+from waybill.mapping.path_syntax import (
+    BadPath,
+    Compare,
+    Descendants,
+    Exists,
+    Filter,
+    Junction,
+    Path,
+    Segment,
+    Segments,
+    Several,
+    Test,
+    is_singular,
+    parse_path,
+)
+from waybill.mapping.scope import Reads, Scope
+from waybill.mapping.selection import getter, reader, selector
+from waybill.mapping.shapes import (
+    UNKNOWN,
+    DeclaredShapes,
+    RecordShape,
+    Shape,
+    ValueShape,
+    is_annotation,
+    sampled,
+)
+from waybill.mapping.values import Getter, MappingFailed, Message, nothing
+
+EVENT_TYPE = FieldInfo("enum", "EventType")
+_ROOTS = ("OriginalPayload", "Enrichments", "SubObjects", "EventType", "Steps", "Element", "Parent")
+
+
+class MessagePath(NamedTuple):
+    text: str
+    segments: Segments  # from the top of the message
+    shapes: tuple[Shape, ...]  # of what each segment leads to
+
+    @property
+    def shape(self) -> Shape:
+        return self.shapes[-1]
+
+    @property
+    def picks_one(self) -> bool:
+        """Whether the path means one value: it is singular, or only filters make it plural."""
+        return all(isinstance(segment, str | int | Filter) for segment in self.segments)
+
+
+def compile_path(text: str, scope: Scope, place: Place) -> Getter:
+    path = resolve(text, scope, place)
+    return reader(path.segments) if path else nothing
+
+
+def compile_plain_path(text: str, place: Place) -> Callable[[Any], Any]:
+    path = parse_or_report(text, place)
+    return reader(path.segments) if path else nothing
+
+
+def value_reader(path: MessagePath) -> Getter:
+    """Like `compile_path`, but a filter such as ItemPrices[?@.PriceList==1].Price gives its one match."""
+    if is_singular(path.segments) or not path.picks_one:
+        return reader(path.segments)
+    select = selector(path.segments)
+
+    def only_match(message: Message) -> Any:
+        matches = select(message, message)
+        if len(matches) > 1:
+            raise MappingFailed(f"{path.text} matches {len(matches)} elements, where one value is needed")
+        return matches[0] if matches else None
+
+    return only_match
+
+
+def element_reader(path: MessagePath) -> Callable[[Message], list[Any]]:
+    """One value for each element of the path's last list, None where the element lacks the field."""
+    cut = max(count for count in range(len(path.segments)) if not is_singular(path.segments[count:])) + 1
+    if isinstance(path.segments[cut - 1], Descendants):
+        return reader(path.segments)
+    select, get = selector(path.segments[:cut]), getter(path.segments[cut:])
+    return lambda message: [get(element) for element in select(message, message)]
+
+
+def parse_or_report(text: str, place: Place) -> Path | None:
+    try:
+        return parse_path(text)
+    except BadPath as problem:
+        place.error(f'"{text}" cannot be used: {problem}', problem.fix)
+        return None
+
+
+def resolve(text: str, scope: Scope, place: Place) -> MessagePath | None:
+    """Parse and check a path, and note what it reads. None after a finding about its syntax."""
+    path = parse_or_report(text, place)
+    return MessagePath(text, *_from_top(path, scope, place)) if path else None
+
+
+def _from_top(path: Path, scope: Scope, place: Place) -> tuple[Segments, tuple[Shape, ...]]:
+    segments = path.segments
+    if not segments or segments[0] not in _ROOTS:
+        segments = ("OriginalPayload" if path.start == "$" else scope.nearest_record, *segments)
+    root, rest = str(segments[0]), segments[1:]
+    shape = _root_shape(root, scope, place)
+    if shape is UNKNOWN and segments is not path.segments:
+        _warn_of_misspelt_root(rest, place)
+    _note_read(root, rest, scope.reads)
+    rest, shapes = _follow(shape, rest, scope, place)
+    return (root, *rest), (shape, *shapes)
+
+
+def _warn_of_misspelt_root(segments: Segments, place: Place) -> None:
+    if len(segments) > 1 and isinstance(name := segments[0], str):
+        meant = closest(name, _ROOTS)
+        if meant and abs(len(meant) - len(name)) <= 1 and meant[:3].lower() == name[:3].lower():
+            place.warn(f'"{name}" is read as a field of the record', f'did you mean "{meant}"?')
+
+
+def _root_shape(root: str, scope: Scope, place: Place) -> Shape:
+    declared = DeclaredShapes(scope.structure, scope.row_enrichments, typed=root == "OriginalPayload")
+    match root:
+        case "OriginalPayload":
+            return declared.record(scope.record_type)
+        case "Enrichments":
+            return declared.lists("additional data", scope.enrichments)
+        case "SubObjects":
+            return declared.lists("sub-object", scope.sub_objects)
+        case "EventType":
+            return ValueShape(EVENT_TYPE)
+        case "Steps":
+            return RecordShape("earlier step", scope.steps, lambda step: sampled([scope.steps[step]]))
+    shape = scope.element if root == "Element" else scope.parent
+    if shape is None:
+        where = "in a list" if root == "Element" else "in a list that sits in another list"
+        place.error(f"{root} exists only {where}", "the main record is OriginalPayload")
+    return shape or UNKNOWN
+
+
+def _note_read(root: str, rest: Segments, reads: Reads) -> None:
+    if root == "EventType":
+        reads.event_type = True
+        reads.create_or_change += 1
+    elif root == "OriginalPayload":
+        if not rest or not isinstance(rest[0], str):
+            reads.whole_payload = True
+        elif not is_annotation(rest[0]):
+            reads.fields.add(rest[0])
+
+
+def _follow(shape: Shape, segments: Segments, scope: Scope, place: Place) -> tuple[Segments, list[Shape]]:
+    """The segments, with the paths in their filters resolved, and the shape after each."""
+    resolved: list[Segment] = []
+    shapes = []
+    for segment in segments:
+        if segment == "Enrichments" and shape is UNKNOWN and scope.row_enrichments:
+            shape = DeclaredShapes(scope.structure, scope.row_enrichments, typed=False).row_data()
+        elif isinstance(segment, str):
+            shape = shape.member(segment, place)
+        elif isinstance(segment, Descendants | Several):
+            shape = UNKNOWN
+        else:
+            shape = shape.element(place, by_index=isinstance(segment, int | slice))
+        shapes.append(shape)
+        if isinstance(segment, Filter):
+            segment = Filter(_resolve_test(segment.test, shape, scope, place))
+        resolved.append(segment)
+    return tuple(resolved), shapes
+
+
+def _resolve_test(test: Test, element: Shape, scope: Scope, place: Place) -> Test:
+    def inner(path: Path) -> Path:
+        if path.start == "@":
+            return Path("@", _follow(element, path.segments, scope, place)[0])
+        return Path("$", _from_top(path, scope, place)[0])
+
+    if isinstance(test, Junction):
+        return Junction(
+            test.needs_all, tuple(_resolve_test(part, element, scope, place) for part in test.tests)
+        )
+    if isinstance(test, Exists):
+        return Exists(inner(test.path), test.negated)
+    return Compare(
+        inner(test.left), test.operator, inner(test.right) if isinstance(test.right, Path) else test.right
+    )

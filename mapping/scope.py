@@ -1,0 +1,55 @@
+"""What compilation may know, and what it reports back about the fields that are read."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from waybill.config.settings import Settings
+from waybill.config.structure import RecordType, Structure
+from waybill.config.tables import Table
+from waybill.mapping.shapes import Shape
+
+KeyDirection = Literal["target_key", "source_key"]
+
+
+@dataclass
+class Reads:
+    fields: set[str] = field(default_factory=set)  # top-level fields of the payload
+    whole_payload: bool = False
+    event_type: bool = False
+    create_or_change: int = 0  # how many of the reads of EventType can tell these two apart
+
+
+@dataclass(frozen=True)
+class Scope:
+    settings: Settings = field(default_factory=Settings)
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    structure: Structure | None = None
+    record_type: RecordType | None = None
+    enrichments: Mapping[str, RecordType | None] = field(default_factory=dict)
+    row_enrichments: Mapping[str, RecordType | None] = field(default_factory=dict)
+    sub_objects: Mapping[str, RecordType | None] = field(default_factory=dict)
+    steps: Mapping[str, Any] = field(default_factory=dict)  # earlier step -> its sample response, if any
+    routes: Collection[str] = ()
+    find_key: Callable[[KeyDirection, str, str], str | None] | None = None
+    import_function: Callable[[str], Callable[[Any], Any]] | None = None
+    now: Callable[[], datetime] = field(default_factory=lambda: _utc_now)
+    reads: Reads = field(default_factory=Reads)
+
+    # Set inside a list.
+    element: Shape | None = None
+    parent: Shape | None = None
+    nearest_record: str = "OriginalPayload"  # what a bare name is a field of
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.settings.timezone)
+
+    def today(self) -> date:
+        return self.now().astimezone(self.zone).date()
+
+
+def _utc_now() -> datetime:
+    return datetime.now(UTC)

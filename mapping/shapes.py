@@ -1,0 +1,121 @@
+"""What is known about a value before there is a record: from a field structure or from a sample."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from waybill.config.findings import Place
+from waybill.config.structure import FieldInfo, RecordType, Structure
+
+
+class Shape:
+    """A value that nothing is known about. The subclasses report a path that cannot lead anywhere."""
+
+    field: FieldInfo | None = None
+
+    def member(self, name: str, place: Place) -> "Shape":
+        return UNKNOWN
+
+    def element(self, place: Place, *, by_index: bool = False) -> "Shape":
+        return UNKNOWN
+
+
+UNKNOWN = Shape()
+
+
+class ValueShape(Shape):
+    def __init__(self, field: FieldInfo | None) -> None:
+        self.field = field
+
+    def member(self, name: str, place: Place) -> Shape:
+        place.error(f'no field "{name}": what stands before it is a single value', "shorten the path")
+        return UNKNOWN
+
+    def element(self, place: Place, *, by_index: bool = False) -> Shape:
+        place.error("this is a single value, not a list", "remove the square brackets")
+        return UNKNOWN
+
+
+class ListShape(Shape):
+    def __init__(self, elements: Shape) -> None:
+        self.elements = elements
+
+    def member(self, name: str, place: Place) -> Shape:
+        place.error(f'"{name}" is asked of a list', f"write [0].{name} for one element or [*].{name} for all")
+        return UNKNOWN
+
+    def element(self, place: Place, *, by_index: bool = False) -> Shape:
+        return self.elements
+
+
+class RecordShape(Shape):
+    def __init__(self, noun: str, names: Collection[str], shape_of: Callable[[str], Shape]) -> None:
+        self.noun, self.names, self.shape_of = noun, names, shape_of
+
+    def member(self, name: str, place: Place) -> Shape:
+        if name in self.names:
+            return self.shape_of(name)
+        if not is_annotation(name):
+            place.unknown(self.noun, name, self.names)
+        return UNKNOWN
+
+    def element(self, place: Place, *, by_index: bool = False) -> Shape:
+        if by_index:
+            place.error("this is one record, not a list", "remove the square brackets")
+        return UNKNOWN
+
+
+def is_annotation(name: str) -> bool:
+    """OData sends these beside the declared fields, whatever is selected."""
+    return name.startswith(("@odata.", "odata."))
+
+
+class DeclaredShapes:
+    """Shapes from a field structure. Without `typed`, names are checked but every operator is open."""
+
+    def __init__(
+        self, structure: Structure | None, row_data: Mapping[str, RecordType | None], typed: bool
+    ) -> None:
+        self._structure, self._row_data, self._typed = structure, row_data, typed
+
+    def record(self, record_type: RecordType | None, *, is_row: bool = False) -> Shape:
+        if record_type is None:
+            return UNKNOWN
+        fields = record_type.fields
+        names = [*fields, "Enrichments"] if is_row else fields
+        return RecordShape(
+            "field", names, lambda name: self._field(fields[name]) if name in fields else self.row_data()
+        )
+
+    def lists(self, noun: str, record_types: Mapping[str, RecordType | None]) -> Shape:
+        return RecordShape(
+            noun, record_types, lambda name: ListShape(self.record(record_types[name], is_row=True))
+        )
+
+    def row_data(self) -> Shape:
+        untyped = DeclaredShapes(self._structure, self._row_data, typed=False)
+        return RecordShape(
+            "row-level additional data", self._row_data, lambda name: untyped.record(self._row_data[name])
+        )
+
+    def _field(self, field: FieldInfo) -> Shape:
+        if field.kind == "object":
+            record_type = self._structure.types.get(field.type_name) if self._structure else None
+            shape = self.record(record_type, is_row=field.is_list)
+        else:
+            shape = UNKNOWN if field.kind == "other" else ValueShape(field if self._typed else None)
+        return ListShape(shape) if field.is_list else shape
+
+
+def sampled(samples: list[Any]) -> Shape:
+    """The shape that sample values share. What they leave empty is unknown."""
+    filled = [sample for sample in samples if sample is not None and sample != {}]
+    if not filled:
+        return UNKNOWN
+    if all(isinstance(sample, dict) for sample in filled):
+        names = {name for sample in filled for name in sample}
+        return RecordShape(
+            "response field", names, lambda name: sampled([sample.get(name) for sample in filled])
+        )
+    if all(isinstance(sample, list) for sample in filled):
+        return ListShape(sampled([element for sample in filled for element in sample]))
+    return UNKNOWN if any(isinstance(sample, list | dict) for sample in filled) else ValueShape(None)

@@ -1,0 +1,93 @@
+"""Fills a document: each slot computes one value, and knows what to do when it is empty or fails."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from waybill.mapping.targets import Target, write
+from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
+
+Clearable = tuple[Target, list[Any] | None]
+Fill = Callable[[Message, list["RowError"], list[Clearable]], dict[str, Any]]
+
+# Two values that no JSON can be. Both are falsy, to keep them off the short way through `fill`.
+SKIPPED: Any = frozenset()  # the row's `if` does not hold
+LEFT_OUT: Any = b""  # nothing stands in for an empty value
+
+
+class RowError(Struct, frozen=True):
+    target: str
+    message: str
+    category: Literal["clarification", "review"] = "clarification"
+
+
+class Incomplete(Exception):
+    """A list with errors, and the elements that could be mapped."""
+
+    def __init__(self, elements: list[Any], errors: list[RowError]) -> None:
+        self.elements, self.errors = elements, errors
+
+
+def missing_value(label: str, required: Collection[str]) -> RowError:
+    if "technical" in required:
+        return RowError(label, "a technically required value is missing")
+    return RowError(label, "a value that the business requires is missing", "review")
+
+
+class Slot(Struct, frozen=True):
+    label: str
+    target: Target
+    compute: Getter
+    stand_in: Getter | None  # for an empty value; None is the default behaviour
+    required: Collection[str] = ()
+    is_list: bool = False
+
+    def settle(
+        self,
+        value: Any,
+        message: Message,
+        document: dict[str, Any],
+        errors: list[RowError],
+        clearable: list[Clearable],
+    ) -> None:
+        if value is SKIPPED:
+            return
+        if is_empty(value):
+            value = self.stand_in(message) if self.stand_in else LEFT_OUT
+            if self.required and (value is LEFT_OUT or value is SKIPPED or is_empty(value)):
+                errors.append(missing_value(self.label, self.required))
+                return
+        if value is LEFT_OUT:
+            clearable.append((self.target, [] if self.is_list else None))
+        elif value is not SKIPPED:
+            write(document, self.target, value)
+
+
+def stand_in_for(word: str | None) -> Getter | None:
+    return {"omit": lambda _: SKIPPED, "write_null": lambda _: None, "empty_list": lambda _: []}.get(
+        word or ""
+    )
+
+
+def filler(slots: Sequence[Slot]) -> Fill:
+    plan = [(slot.compute, slot.target[0] if len(slot.target) == 1 else None, slot) for slot in slots]
+
+    def fill(message: Message, errors: list[RowError], clearable: list[Clearable]) -> dict[str, Any]:
+        document: dict[str, Any] = {}
+        for compute, name, slot in plan:
+            try:
+                value = compute(message)
+                if name and (value or value is False):
+                    document[name] = value
+                else:
+                    slot.settle(value, message, document, errors, clearable)
+            except MappingFailed as failure:
+                errors.append(RowError(slot.label, str(failure)))
+            except Incomplete as incomplete:
+                errors += incomplete.errors
+                if incomplete.elements:
+                    write(document, slot.target, incomplete.elements)
+        return document
+
+    return fill

@@ -1,0 +1,135 @@
+"""Exact arithmetic. Each transformation takes numbers and numeric text."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from pydantic import Field
+
+from waybill.config.conditions import Operand, Reference, Today
+from waybill.config.findings import Place
+from waybill.mapping import numbers
+from waybill.mapping.numbers import Calculation, Number, read_typed, to_number
+from waybill.mapping.operands import Convert, compile_operand
+from waybill.mapping.scope import Scope
+from waybill.mapping.transformations.base import Converter, Example
+from waybill.mapping.values import MappingFailed, Message, describe, is_empty
+
+
+def _number(operand: Any, scope: Scope, place: Place) -> Callable[[Message], Number]:
+    separators = scope.settings.separators
+    if not isinstance(operand, Reference):
+        constant = read_typed(operand, separators)
+        if constant is None:
+            shown = "today" if isinstance(operand, Today) else describe(operand)
+            place.error(
+                f"{shown} is not a number", "write it like 1500.3, or set `separators` in waybill.yaml"
+            )
+        return lambda _: constant or 0
+    read, path = compile_operand(operand, scope, place), operand.path
+    typed_in = separators if operand.table else None  # people type a table's entries
+
+    def read_number(message: Message) -> Number:
+        if is_empty(value := read(message)):
+            raise MappingFailed(f"{path} is empty, so there is nothing to calculate with")
+        return to_number(value, typed_in)
+
+    return read_number
+
+
+def _calculate(calculation: Calculation, operand: Any, scope: Scope, place: Place) -> Convert:
+    argument = _number(operand, scope, place)
+    return lambda value, message: calculation(
+        value if type(value) is Decimal else to_number(value), argument(message)
+    )
+
+
+class Add(Converter):
+    """The value plus an operand."""
+
+    name = "add"
+    addend: Operand = Field(alias="add", description="An operand.")
+    examples = [
+        Example("{add: 0.2}", "0.1", "0.3"),
+        Example('{add: {from: "Lines[*]", aggregate: count}}', "1", "3", record='{"Lines": [{}, {}]}'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _calculate(numbers.add, self.addend, scope, place)
+
+
+class Subtract(Converter):
+    """The value minus an operand."""
+
+    name = "subtract"
+    subtrahend: Operand = Field(alias="subtract", description="An operand.")
+    examples = [Example("{subtract: {from: Committed}}", "10", "7", record='{"Committed": 3}')]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _calculate(numbers.subtract, self.subtrahend, scope, place)
+
+
+class Multiply(Converter):
+    """The value times an operand. A factor of -1 turns the sign."""
+
+    name = "multiply"
+    factor: Operand = Field(alias="multiply", description="An operand.")
+    examples = [Example("{multiply: 1.19}", "2.50", "2.9750"), Example("{multiply: -1}", '"4.90"', "-4.90")]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _calculate(numbers.multiply, self.factor, scope, place)
+
+
+class Divide(Converter):
+    """The value divided by an operand. A quotient that never ends is rounded to 28 digits."""
+
+    name = "divide"
+    divisor: Operand = Field(alias="divide", description="An operand.")
+    examples = [
+        Example("{divide: 1000}", "1250", "1.25"),
+        Example("{divide: 3}", "2", "0.6666666666666666666666666667"),
+        Example("{divide: {from: Pack}}", "6", record='{"Pack": 0}', fails="division by zero"),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        if read_typed(self.divisor, scope.settings.separators) == 0:
+            place.error("the divisor is zero")
+        return _calculate(numbers.divide, self.divisor, scope, place)
+
+
+class Round(Converter):
+    """Rounds half away from zero."""
+
+    name = "round"
+    places: int = Field(alias="round", ge=0, le=100, strict=True, description="The number of decimal places.")
+    examples = [Example("{round: 2}", "1.785", "1.79"), Example("{round: 0}", "-2.5", "-3")]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        places = self.places
+        return lambda value, _: numbers.round_to(to_number(value), places)
+
+
+class Clamp(Converter):
+    """Keeps the value within limits. One of the two is enough."""
+
+    name = "clamp"
+    lowest: Operand = Field(None, alias="min", description="An operand.")
+    highest: Operand = Field(None, alias="max", description="An operand.")
+    examples = [Example("{clamp: {min: 0}}", "-4", "0"), Example("{clamp: {min: 0, max: 99}}", "250", "99")]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        lowest = None if self.lowest is None else _number(self.lowest, scope, place.at("min"))
+        highest = None if self.highest is None else _number(self.highest, scope, place.at("max"))
+        low, high = (read_typed(limit, scope.settings.separators) for limit in (self.lowest, self.highest))
+        if not (lowest or highest):
+            place.error("clamp needs `min` or `max`", "write {clamp: {min: 0}}")
+        elif low is not None and high is not None and low > high:
+            place.error("`min` is above `max`", "swap them")
+
+        def clamp(value: Any, message: Message) -> Number:
+            number = to_number(value)
+            if lowest:
+                number = max(number, lowest(message))
+            return min(number, highest(message)) if highest else number
+
+        return clamp

@@ -1,0 +1,128 @@
+"""Transformations that write and read dates."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic import Field
+
+from waybill.config.findings import Place, closest
+from waybill.config.model import Text
+from waybill.mapping.dates import on_company_clock, read_moment
+from waybill.mapping.operands import Convert
+from waybill.mapping.scope import Scope
+from waybill.mapping.transformations.base import Converter, Example, unusable
+from waybill.mapping.values import MappingFailed, describe, to_text
+
+_FORMATS: dict[str, Callable[[datetime], str]] = {
+    "iso_date": lambda moment: moment.date().isoformat(),
+    "german_date": lambda moment: f"{moment.day:02}.{moment.month:02}.{moment.year:04}",
+    "year": lambda moment: f"{moment.year:04}",
+    "month": lambda moment: f"{moment.month:02}",
+    "day": lambda moment: f"{moment.day:02}",
+    "week": lambda moment: f"{moment.isocalendar().week:02}",
+    "year_week": lambda moment: "{:04}-W{:02}".format(*moment.isocalendar()),
+}
+_NAMED_PATTERNS = {"iso_date": "yyyy-MM-dd", "german_date": "dd.MM.yyyy"}
+_SOURCE_PATTERN = "The pattern of the source text, `iso_date` or `german_date`."
+
+
+def _from_pattern(pattern: str, place: Place, *, reading: bool) -> Any:
+    """The pattern's reader or writer; None after a finding."""
+    from waybill.mapping import date_patterns  # Babel takes 40 ms to import
+
+    try:
+        return date_patterns.reader(pattern) if reading else date_patterns.writer(pattern)
+    except date_patterns.BadPattern as problem:
+        meant = closest(pattern, _NAMED_PATTERNS if reading else _FORMATS)
+        general = "write it like dd.MM.yyyy HH:mm:ss, with other letters in single quotes"
+        place.error(str(problem), f'did you mean "{meant}"?' if meant else general)
+        return None
+
+
+def _remembering(convert: Callable[[str], str]) -> Convert:
+    """The records of a run share few dates."""
+    remembered = lru_cache(maxsize=4096)(convert)
+    return lambda value, _: remembered(value if type(value) is str else to_text(value))
+
+
+class FormatDate(Converter):
+    """Writes an ISO date or time in another form, as text. Weeks are ISO weeks.
+
+    A value with an offset such as +01:00 is moved to the company's zone. One that ends in Z stays
+    as it is, because the Service Layer marks its local time that way.
+    """
+
+    name = "format_date"
+    form: Text = Field(
+        alias="format_date", description=f"{', '.join(f'`{name}`' for name in _FORMATS)} or a pattern."
+    )
+    examples = [
+        Example("{format_date: iso_date}", '"2026-03-05T23:30:00Z"', '"2026-03-05"'),
+        Example("{format_date: german_date}", '"2026-03-05"', '"05.03.2026"'),
+        Example("{format_date: year}", '"2027-01-01"', '"2027"'),
+        Example("{format_date: month}", '"2026-03-05"', '"03"'),
+        Example("{format_date: day}", '"2026-03-05"', '"05"'),
+        Example("{format_date: week}", '"2026-01-05"', '"02"'),
+        Example("{format_date: year_week}", '"2027-01-01"', '"2026-W53"'),
+        Example('{format_date: "dd.MM.yyyy HH:mm"}', '"2026-03-05T23:30:00+00:00"', '"06.03.2026 00:30"'),
+        Example(
+            "{format_date: year}",
+            '"05.03.2026"',
+            fails='"05.03.2026" is not an ISO date; read it with to_date first',
+        ),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        write, zone = _FORMATS.get(self.form) or _from_pattern(self.form, place, reading=False), scope.zone
+
+        def convert(text: str) -> str:
+            if (moment := read_moment(text, zone)) is None:
+                raise MappingFailed(f"{describe(text)} is not an ISO date; read it with to_date first")
+            return write(moment)
+
+        return _remembering(convert) if write is not None else unusable
+
+
+def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place: Place) -> Convert:
+    read, zone = _from_pattern(_NAMED_PATTERNS.get(pattern, pattern), place, reading=True), scope.zone
+
+    def convert(text: str) -> str:
+        try:
+            return write(on_company_clock(read(text.strip()), zone))
+        except OverflowError:
+            raise MappingFailed(f"{describe(text)} is outside the calendar") from None
+
+    return _remembering(convert) if read else unusable
+
+
+class ToDate(Converter):
+    """Reads text by a pattern and gives an ISO date."""
+
+    name = "to_date"
+    pattern: Text = Field(alias="to_date", description=_SOURCE_PATTERN)
+    examples = [
+        Example("{to_date: dd.MM.yyyy}", '"05.03.2026"', '"2026-03-05"'),
+        Example("{to_date: yyyyMMdd}", "20260305", '"2026-03-05"'),
+        Example(
+            "{to_date: dd.MM.yyyy}", '"31.02.2026"', fails='"31.02.2026" is not a date in the form dd.MM.yyyy'
+        ),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _reading(self.pattern, _FORMATS["iso_date"], scope, place)
+
+
+class ToDatetime(Converter):
+    """Reads text by a pattern and gives an ISO date and time on the company's clock, without an offset."""
+
+    name = "to_datetime"
+    pattern: Text = Field(alias="to_datetime", description=_SOURCE_PATTERN)
+    examples = [
+        Example('{to_datetime: "dd.MM.yyyy HH:mm"}', '"05.03.2026 14:30"', '"2026-03-05T14:30:00"'),
+        Example('{to_datetime: "yyyy-MM-ddTHH:mm:ssXXX"}', '"2026-07-01T10:00:00Z"', '"2026-07-01T12:00:00"'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _reading(self.pattern, lambda moment: moment.replace(tzinfo=None).isoformat(), scope, place)

@@ -1,0 +1,104 @@
+"""Transformations of text. Each takes a number or a boolean as its text."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import Field
+
+from waybill.config.findings import Place
+from waybill.config.model import AnyText, Text
+from waybill.mapping.operands import Convert
+from waybill.mapping.scope import Scope
+from waybill.mapping.transformations.base import Converter, Example
+from waybill.mapping.values import Message, to_text
+
+
+def _on_text(change: Callable[[str], str]) -> Convert:
+    def convert(value: Any, _: Message) -> str:
+        return change(value if type(value) is str else to_text(value))
+
+    return convert
+
+
+class Trim(Converter):
+    """Removes white space at both ends."""
+
+    name = "trim"
+    examples = [Example("trim", '"  Hex key "', '"Hex key"'), Example("trim", '"   "')]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _on_text(str.strip)
+
+
+class Upper(Converter):
+    """Capital letters."""
+
+    name = "upper"
+    examples = [Example("upper", '"m8-dübel"', '"M8-DÜBEL"')]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _on_text(str.upper)
+
+
+class Lower(Converter):
+    """Small letters."""
+
+    name = "lower"
+    examples = [Example("lower", '"Info@Example.COM"', '"info@example.com"')]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return _on_text(str.lower)
+
+
+class Substring(Converter):
+    """A stretch of the text. Past the end it is empty."""
+
+    name = "substring"
+    start: int = Field(1, ge=1, strict=True, description="The first character, counted from 1.")
+    length: int | None = Field(None, ge=1, strict=True, description="How many characters; without it, all.")
+    examples = [
+        Example("{substring: {start: 4, length: 2}}", '"DE-BY-089"', '"BY"'),
+        Example("{substring: {start: 4}}", '"DE-BY-089"', '"BY-089"'),
+        Example("{substring: {start: 20, length: 2}}", '"DE-BY-089"'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        if not self.model_fields_set:
+            place.error("substring needs `start` or `length`", "write {substring: {start: 1, length: 40}}")
+        first = self.start - 1
+        end = None if self.length is None else first + self.length
+        return _on_text(lambda text: text[first:end])
+
+
+class Split(Converter):
+    """One part of the text. Past the last part it is empty."""
+
+    name = "split"
+    separator: Text = Field(description="Plain text, never a pattern.")
+    part: int = Field(ge=1, strict=True, description="Which part, counted from 1.")
+    examples = [
+        Example('{split: {separator: "|", part: 2}}', '"red|XL"', '"XL"'),
+        Example('{split: {separator: "|", part: 3}}', '"red|XL"'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        separator, part = self.separator, self.part
+        return _on_text(lambda text: "".join(text.split(separator)[part - 1 : part]))
+
+
+class Replace(Converter):
+    """Replaces every occurrence of a text. The search is literal and tells capitals from small letters."""
+
+    name = "replace"
+    search: Text = Field(description="Plain text, never a pattern.")
+    replacement: AnyText | None = Field(
+        None, alias="with", description="Without it, the matches are removed."
+    )
+    examples = [
+        Example('{replace: {search: ".", with: "-"}}', '"4.0.17"', '"4-0-17"'),
+        Example("{replace: {search: x}}", '"X-x-X"', '"X--X"'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        search, replacement = self.search, self.replacement or ""
+        return _on_text(lambda text: text.replace(search, replacement))

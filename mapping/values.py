@@ -1,0 +1,88 @@
+"""JSON values: when one is empty, and how it reads as text or as yes and no."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from waybill.config.errors import WaybillError
+from waybill.config.json_codec import MAX_EXPONENT
+
+Message = dict[str, Any]
+Getter = Callable[[Message], Any]
+
+_SHOWN_CHARACTERS = 40
+_TRUTHS = {
+    **dict.fromkeys(["true", "1", "yes", "y", "tyes"], True),
+    **dict.fromkeys(["false", "0", "no", "n", "tno"], False),
+}
+
+
+class MappingFailed(WaybillError):
+    """A value cannot be computed for this record."""
+
+
+def nothing(_: Any) -> None:
+    """Stands in for whatever could not be compiled; a finding has said why."""
+
+
+def is_empty(value: Any) -> bool:
+    return not value and (value is None or isinstance(value, str | list))
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or type(value) is Decimal
+
+
+def to_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if is_number(value):
+        number = Decimal(value)
+        if abs(number.adjusted()) > MAX_EXPONENT:
+            raise MappingFailed("the number has too many digits to write out")
+        return f"{number:f}"
+    if value is None:
+        return ""
+    raise MappingFailed(f"expected a single value, found {describe(value)}")
+
+
+def describe(value: Any) -> str:
+    """A value for a message: short, and never the contents of a record."""
+    if is_empty(value):
+        return "an empty value"
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "an object"
+    if not isinstance(value, str | int | Decimal):
+        return f"a Python {type(value).__name__}"
+    text = str(Decimal(value)) if is_number(value) else to_text(value)
+    shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+    return f'"{shown}"' if isinstance(value, str) else shown
+
+
+def read_truth(value: Any) -> bool | None:
+    if isinstance(value, str):
+        return _TRUTHS.get(value.strip().lower())
+    return bool(value) if isinstance(value, int | Decimal) and value in (0, 1) else None
+
+
+def exact_copy(value: Any) -> Any:
+    """A plain, unshared copy that holds JSON types only. A float is read by its `repr`."""
+    try:
+        return _copy(value)
+    except RecursionError:
+        raise MappingFailed("the value is nested too deeply") from None
+
+
+def _copy(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {to_text(name): _copy(member) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_copy(element) for element in value]
+    number = Decimal(float.__repr__(value)) if isinstance(value, float) else value
+    if isinstance(number, Decimal) and number.is_finite():
+        return number
+    raise MappingFailed(f"JSON cannot hold {describe(number)}")
