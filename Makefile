@@ -32,7 +32,7 @@ types: links
 	echo "$$result" | grep -q " $$files source files" || { echo "mypy should have read $$files files"; exit 1; }
 
 imports: links
-	cd build/links && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/links && $(abspath $(BIN))/lint-imports ../../pyproject.toml --no-cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

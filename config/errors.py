@@ -19,6 +19,9 @@ from waybill.config.findings import Finding
 class WaybillError(Exception):
     """The root of every error that Waybill raises on purpose."""
 
+    maybe_applied = False  # whether the failed write may have reached the target all the same
+    answer: tuple[int, str] | None = None  # the status and body that it stands for, without secrets
+
 
 class ConfigError(WaybillError):
     def __init__(self, message: str, findings: Sequence[Finding] = ()) -> None:
@@ -55,4 +58,4 @@ class RecordConflict(RecordRejected):
 
 
 class OutcomeUnknown(RecordRejected):
-    pass
+    maybe_applied = True

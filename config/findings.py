@@ -38,6 +38,12 @@ class Place:
     def at(self, *parts: str | int) -> Self:
         return replace(self, trail=self.trail + parts)
 
+    @property
+    def pruned(self) -> bool:
+        """Whether a mistake was cut out of what stands here."""
+        value = walk(self.document, self.trail).value
+        return isinstance(value, Located) and value.pruned
+
     def error(self, message: str, fix: str = "", *, position: Position | None = None) -> None:
         self._report("error", message, fix, position)
 
@@ -48,9 +54,9 @@ class Place:
         self.error(f'no {kind} "{name}"', suggestion(name, known))
 
     def _report(self, severity: Severity, message: str, fix: str, position: Position | None) -> None:
-        found = walk(self.document, self.trail)
-        if isinstance(found.value, Located) and found.value.pruned:
+        if self.pruned:
             return  # most likely an echo of the mistake that was cut out of it
+        found = walk(self.document, self.trail)
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in found.written)
         finding = Finding(self.file, *(position or found.position), severity, path.lstrip("."), message, fix)
         if finding not in self.findings:

@@ -5,11 +5,13 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_128_hexdigest
 
 MAX_EXPONENT = 400  # beyond any double; written out, 1e999999999 would fill the memory
 
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
 _fast_encoder = msgspec.json.Encoder(decimal_format="number")
+_sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _exponent = re.compile(rb"E[+-]\d")
 
 
@@ -31,6 +33,11 @@ def decode(text: bytes | str) -> Any:
 def encode(value: Any) -> bytes:
     encoded = _fast_encoder.encode(value)
     return _careful_encoder.encode(value) if _exponent.search(encoded) else encoded
+
+
+def fingerprint(value: Any) -> str:
+    """The same for the same content, in whatever order its fields stand. Stored, so it must never change."""
+    return xxh3_128_hexdigest(_sorting_encoder.encode(value))
 
 
 def pretty(value: Any) -> str:

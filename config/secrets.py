@@ -1,0 +1,98 @@
+"""Fills in a connection's `${NAME}` references, and keeps secrets out of what is stored or shown."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dotenv import dotenv_values
+
+from waybill.config.connections import HttpConnection
+from waybill.config.errors import ConfigError
+from waybill.config.findings import Place
+from waybill.config.located import Trail, walk
+from waybill.config.yaml_file import read_yaml
+
+C = TypeVar("C", bound=HttpConnection)
+SecretLookup = Callable[[str], str | None]
+
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# Stands in a snapshot for a secret that was typed into waybill.yaml. It is read from there to connect.
+IN_FILE = "<in waybill.yaml>"
+
+_SECRET_OPTIONS = {"password", "token", "key", "client_secret", "webhook_secret"}
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|passw|cookie|signature|session", re.IGNORECASE)
+
+
+def is_secret_header(name: str) -> bool:
+    return bool(_SECRET_HEADER.search(name))
+
+
+def secret_options(connection: dict[str, Any]) -> Iterator[tuple[Trail, dict[str, Any], str]]:
+    """Each secret of a connection's data: its trail, the block that holds it and its name there."""
+    for trail in [(), ("auth",), ("headers",)]:
+        block = (connection.get(trail[0]) or {}) if trail else connection
+        for name, value in block.items():
+            secret = is_secret_header(name) if trail == ("headers",) else name in _SECRET_OPTIONS
+            if secret and value is not None:
+                yield (*trail, name), block, name
+
+
+def is_typed_in(value: Any) -> bool:
+    return not REFERENCE.search(str(value))
+
+
+class Secrets:
+    """Looks in the environment, then in the project's .env, then wherever `elsewhere` looks."""
+
+    def __init__(self, root: Path, elsewhere: SecretLookup | None = None) -> None:
+        self._root = root
+        self._elsewhere = elsewhere
+        try:
+            self._dotenv = dotenv_values(root / ".env", interpolate=False, encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ConfigError(".env is not UTF-8 text; save it with the encoding UTF-8") from None
+
+    def resolve(self, name: str, connection: C) -> C:
+        data = self._fill(connection.model_dump(by_alias=True), ("connections", name))
+        return type(connection).model_validate(data)
+
+    def text(self, text: str, trail: Trail) -> str:
+        if text == IN_FILE:
+            return self._typed_in(trail)
+        return REFERENCE.sub(lambda match: self._value(match[1], trail), text)
+
+    def _fill(self, value: Any, trail: Trail) -> Any:
+        if isinstance(value, dict):
+            return {name: self._fill(entry, (*trail, name)) for name, entry in value.items()}
+        return self.text(value, trail) if isinstance(value, str) else value
+
+    def _value(self, name: str, trail: Trail) -> str:
+        value = os.environ.get(name) or self._dotenv.get(name) or (self._elsewhere and self._elsewhere(name))
+        if not value:
+            raise ConfigError(
+                f"{'.'.join(map(str, trail))} needs {name}, which is not set; "
+                f"set it in the environment or in {self._root / '.env'}"
+                + (
+                    f', or save it as the Prefect Secret block "{block_name(name)}"'
+                    if self._elsewhere
+                    else ""
+                )
+            )
+        return value
+
+    def _typed_in(self, trail: Trail) -> str:
+        place = read_yaml(self._root / "waybill.yaml", Place("waybill.yaml"), all_text=True)
+        found = walk(place and place.document, trail)
+        if found.written != trail or not isinstance(found.value, str) or found.value in ("", IN_FILE):
+            raise ConfigError(
+                f"{'.'.join(map(str, trail))} is not stored in the snapshot and can no longer be read "
+                "from waybill.yaml; correct the file and run `waybill activate`"
+            )
+        return self.text(found.value, trail)
+
+
+def block_name(variable: str) -> str:
+    """Prefect allows only lower-case letters, digits and dashes in a block's name."""
+    return variable.lower().replace("_", "-")

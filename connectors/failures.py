@@ -1,0 +1,58 @@
+"""Sorts an HTTP failure by what should happen next."""
+
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from waybill.config.errors import RecordConflict, RecordRejected, TryLater, WaybillError
+from waybill.connectors.protocols import Answer
+
+MAX_REASON_LENGTH = 500
+
+
+class Unauthorized(WaybillError):
+    """The credentials were not accepted; fresh ones may be."""
+
+
+class NotFound(RecordRejected):
+    """A 404 that proves nothing: a proxy may have sent it."""
+
+
+def by_status(answer: Answer, reason: str) -> WaybillError:
+    status = answer.status
+    if status == 401:
+        return Unauthorized(reason)
+    if status in (408, 429):
+        return TryLater(reason, maybe_applied=False, outage=True, wait=_retry_after(answer))
+    if status >= 500 and status != 501:
+        return TryLater(
+            reason, maybe_applied=True, outage=status in (502, 503, 504), wait=_retry_after(answer)
+        )
+    if status == 412:
+        return RecordConflict(reason)
+    if status == 404:
+        return NotFound(reason)
+    if 300 <= status < 400:
+        return RecordRejected(f"{reason} (a redirect, which is not followed; check the connection's url)")
+    return RecordRejected(reason)
+
+
+def plain_failure(answer: Answer) -> WaybillError:
+    """For a body of no known shape: its text without markup."""
+    text = answer.body[:20_000].decode(errors="replace")
+    if text.lstrip().startswith("<"):
+        text = re.sub(r"<[^<>]*>", " ", text)
+    text = " ".join(text.split())
+    if len(text) > MAX_REASON_LENGTH:
+        text = text[:MAX_REASON_LENGTH] + "..."
+    return by_status(answer, f"HTTP {answer.status}: {text}" if text else f"HTTP {answer.status}")
+
+
+def _retry_after(answer: Answer) -> float:
+    value = answer.headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    except (TypeError, ValueError):
+        return 0

@@ -1,0 +1,228 @@
+"""One connection's requests: credentials, limits and the only layer that retries."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential_jitter,
+)
+
+from waybill.config.connections import HttpConnection
+from waybill.config.errors import (
+    ConfigError,
+    OutcomeUnknown,
+    RecordRejected,
+    RunAborted,
+    TryLater,
+    WaybillError,
+)
+from waybill.config.secrets import secret_options
+from waybill.config.urls import url_problem
+from waybill.connectors.credentials import Credentials, Grant
+from waybill.connectors.failures import Unauthorized
+from waybill.connectors.limits import Health, Pace
+from waybill.connectors.protocols import Answer
+from waybill.connectors.transport import AiohttpTransport, AnswerTooLarge, CertificateRefused
+
+T = TypeVar("T")
+
+JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
+_BACK_OFF = wait_exponential_jitter(0.25, max=30, jitter=0.25)
+
+
+class HttpConnector:
+    """The part that every connector shares. `connection` has its secrets filled in."""
+
+    def __init__(
+        self,
+        name: str,
+        connection: HttpConnection,
+        root: Path,
+        *,
+        grant: Grant | Callable[[], Awaitable[Grant]],
+        failure: Callable[[Answer], WaybillError],
+    ) -> None:
+        if problem := url_problem(connection.url):
+            raise ConfigError(f"connections.{name}.url: {problem}")
+        self.name = name
+        self.concurrency = connection.concurrency
+        self._base = str(httpx.URL(connection.url)).rstrip("/") + "/"
+        self._retries = connection.retries
+        self._headers = JSON_HEADERS | _lowered(connection.headers)
+        self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
+        self._failure = failure
+        self._credentials = Credentials(grant)
+        self._check_headers()
+        self._transport = AiohttpTransport(connection.timeout, _trust(name, connection, root))
+        self._pace = Pace(connection.rate_limit)
+        self._health = Health(connection.concurrency)
+        # One request goes ahead alone, so that a wrong password is offered once.
+        self._slots = asyncio.Semaphore(1)
+        self._closed_slots = connection.concurrency - 1
+
+    async def send(
+        self, method: str, path: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
+    ) -> Answer:
+        return await self._request(method, self._base + path, body, headers, repeatable=repeatable)
+
+    def redact(self, text: str, *, shortest: int = 1) -> str:
+        for secret in (*self._credentials.secrets, *self._secrets):
+            if len(secret) >= shortest and secret in text:
+                # A short secret is hidden as a whole word only, or it would riddle every message.
+                pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+                text = re.sub(pattern, "***", text)
+        return text
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def _get(self, url: str, headers: Mapping[str, str] | None = None) -> Answer:
+        return await self._request("GET", url, b"", headers or {}, repeatable=True)
+
+    async def _request(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
+    ) -> Answer:
+        self._health.check(self.name)
+        try:
+            # The first attempt stays clear of the retry machinery, which costs as much as a request.
+            return await self._attempt(method, url, body, headers)
+        except TryLater as error:
+            failures = [error]
+        try:
+            return await self._retry(partial(self._attempt, method, url, body, headers), failures, repeatable)
+        except TryLater as error:
+            self._health.gave_up(error)
+            if error.maybe_applied and not repeatable:
+                unknown = OutcomeUnknown(str(error))
+                unknown.answer = error.answer
+                raise unknown from None
+            raise
+        except WaybillError as error:
+            error.maybe_applied = failures[-1].maybe_applied
+            raise
+
+    async def _retry(
+        self, attempt: Callable[[], Awaitable[T]], failures: list[TryLater], repeatable: bool
+    ) -> T:
+        """Go on after the failure in `failures`, to which later ones are added."""
+
+        def may_repeat(error: BaseException) -> bool:
+            safe = isinstance(error, TryLater) and (repeatable or not error.maybe_applied)
+            return safe and self._health.worth_retrying
+
+        def back_off(state: RetryCallState) -> float:
+            return 0 if failures[-1].wait else _BACK_OFF(state)  # the pace keeps a Retry-After
+
+        stop = stop_after_attempt(self._retries + 1)
+        async for turn in AsyncRetrying(
+            retry=retry_if_exception(may_repeat), wait=back_off, stop=stop, reraise=True
+        ):
+            with turn:
+                if turn.retry_state.attempt_number == 1:
+                    raise failures[0]
+                try:
+                    answer = await attempt()
+                except TryLater as error:
+                    error.maybe_applied |= failures[-1].maybe_applied
+                    failures.append(error)
+                    raise
+        return answer
+
+    async def _attempt(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+        async with self._slots:
+            renewed = False
+            while True:
+                await self._pace.wait()
+                grant = await self._credentials.current()
+                address = with_query(url, grant.query)
+                answer = await self._exchange(method, address, body, {**grant.headers, **headers})
+                error = None if 200 <= answer.status < 300 else self._error(answer)
+                if not isinstance(error, Unauthorized):
+                    break
+                if renewed or not self._credentials.discard(grant):
+                    raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
+                renewed = True
+        if not isinstance(error, TryLater):
+            self._health.answered()
+        self._open_slots()
+        if error:
+            raise error
+        return answer
+
+    async def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+        """One request and its answer, whatever the status. Logins use it too."""
+        try:
+            request = httpx.Request(
+                method, url, headers=self._headers | _lowered(headers), stream=httpx.ByteStream(body)
+            )
+            # Not through httpx's client, which doubles the cost and logs each URL with its query.
+            response = await self._transport.handle_async_request(request)
+        except httpx.InvalidURL as error:
+            raise RecordRejected(f"not a valid address: {error}") from None
+        except CertificateRefused as error:
+            raise RunAborted(
+                f'the certificate of "{self.name}" is not trusted ({error}); '
+                "if it is self-signed, name its file as the connection's ca_file"
+            ) from None
+        except httpx.TransportError as error:
+            sent = not isinstance(error, httpx.ConnectError)
+            raise TryLater(
+                str(error), maybe_applied=sent, outage=not isinstance(error, AnswerTooLarge)
+            ) from None
+        return Answer(response.status_code, response.headers, response.read())
+
+    def _error(self, answer: Answer) -> WaybillError:
+        # Servers like to quote the request in their errors.
+        body = self.redact(answer.body.decode(errors="replace"), shortest=8).encode()
+        error = self._failure(answer._replace(body=body))
+        error.args = (self.redact(str(error)),)
+        error.answer = (answer.status, self.redact(body.decode()))
+        if isinstance(error, TryLater) and error.wait:
+            self._pace.pause(error.wait)
+        return error
+
+    def _open_slots(self) -> None:
+        while self._closed_slots:
+            self._closed_slots -= 1
+            self._slots.release()
+
+    def _check_headers(self) -> None:
+        fixed = self._credentials.grant.headers if self._credentials.grant else {}
+        for header, value in {**self._headers, **fixed}.items():
+            if not (value.isascii() and value.isprintable()):
+                raise ConfigError(
+                    f'connections.{self.name}: the header "{header}" would hold a line break or a letter '
+                    "outside ASCII; check its value"
+                )
+
+
+def with_query(url: str, query: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+
+
+def _lowered(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
+
+
+def _trust(name: str, connection: HttpConnection, root: Path) -> ssl.SSLContext | None:
+    if not connection.ca_file:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=root / connection.ca_file)
+    except OSError as error:
+        raise ConfigError(
+            f"connections.{name}.ca_file: no PEM certificate can be read from it ({error.strerror})"
+        ) from None
+    # Python 3.13 turns strict checks on, which a server's own self-signed certificate rarely passes.
+    context.verify_flags = (context.verify_flags & ~ssl.VERIFY_X509_STRICT) | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context

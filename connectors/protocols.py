@@ -1,0 +1,56 @@
+"""What the stages ask of a system, whichever kind it is."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from waybill.config import json_codec
+from waybill.config.structure import RecordType, Structure
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to read. A connector may return more fields than asked for, never fewer."""
+
+    endpoint: str
+    key: Sequence[str] = ()
+    fields: frozenset[str] | None = None  # None: all
+    record_type: RecordType | None = None
+    records: Callable[[Any], Any] | None = None  # finds the list in an answer
+
+
+class Page(NamedTuple):
+    records: list[Any]
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Any:
+        """None where the body is empty or not JSON."""
+        try:
+            return json_codec.decode(self.body)
+        except ValueError:
+            return None
+
+
+class Connector(Protocol):
+    concurrency: int
+
+    async def structure(self) -> Structure | None:
+        """The field structure, or None where the system does not give one."""
+
+    def scan(self, query: Query) -> AsyncIterator[Page]:
+        """Every record, or an error: a scan never ends early in silence."""
+
+    async def send(
+        self, method: str, path: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
+    ) -> Answer:
+        """Write, or raise. A write that is not repeatable is sent again only if it provably had no effect."""
+
+    def redact(self, text: str, *, shortest: int = 1) -> str:
+        """The text without this connection's secrets."""
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,52 @@
+"""Reads the Service Layer's errors. Texts follow the session's language, so codes decide."""
+
+from typing import NamedTuple
+
+from waybill.config.errors import RecordConflict, RecordNotFound, TryLater, WaybillError
+from waybill.connectors.failures import by_status, plain_failure
+from waybill.connectors.protocols import Answer
+
+_NO_SUCH_RECORD = "-2028"
+_CHANGED_MEANWHILE = "-2039"
+_DEADLOCK = "-2038"
+_LOGIN_FAILED_FOR_NOW = {"299", "-5027"}
+_NODE_TROUBLE = {"-1116", "407"}  # a failed commit; stale table definitions
+
+
+class ServiceError(NamedTuple):
+    code: str
+    text: str
+
+
+class TryNewSession(TryLater):
+    """Nothing was stored, and another node behind the balancer may do better."""
+
+
+def read_error(answer: Answer) -> ServiceError | None:
+    """Both shapes are accepted under either version: upgrades have swapped them."""
+    body = answer.json()
+    error = body.get("error") if isinstance(body, dict) else None
+    if not isinstance(error, dict) or "code" not in error:
+        return None
+    message = error.get("message", "")
+    return ServiceError(
+        str(error["code"]), str(message.get("value", "") if isinstance(message, dict) else message)
+    )
+
+
+def failure(answer: Answer) -> WaybillError:
+    error = read_error(answer)
+    if error is None:
+        return plain_failure(answer)
+    reason = f"HTTP {answer.status}, code {error.code}: {error.text}"
+    if answer.status == 401:
+        return by_status(answer, reason)
+    if error.code == _NO_SUCH_RECORD and answer.status == 404:
+        return RecordNotFound(reason)
+    if error.code == _CHANGED_MEANWHILE:
+        return RecordConflict(reason)
+    if error.code in (_DEADLOCK, *_LOGIN_FAILED_FOR_NOW) or f"({_DEADLOCK})" in error.text:
+        return TryLater(reason, maybe_applied=False, outage=False)
+    if error.code in _NODE_TROUBLE:
+        return TryNewSession(reason, maybe_applied=answer.status >= 500, outage=False)
+    return by_status(answer, reason)

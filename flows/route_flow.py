@@ -1,0 +1,73 @@
+"""The flow of one route."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from prefect import Flow, flow, get_run_logger
+from prefect.client.orchestration import get_client
+from prefect.states import Failed
+
+from waybill.config.errors import RunAborted
+from waybill.flows.artifacts import publish_summary
+from waybill.flows.observer import FlowObserver
+from waybill.flows.secret_blocks import read_secret_block
+from waybill.tasks.observer import Observer
+from waybill.tasks.reports import RunReport, composition, in_words
+from waybill.tasks.request import RunRequest
+from waybill.tasks.runner import run_route
+
+RouteFlow = Flow[..., Any]
+
+_NOT_IN_NAMES = re.compile(r"[/%&<>]")  # Prefect refuses these
+
+
+def route_flow(
+    root: Path,
+    route_id: str,
+    name: str,
+    observer: Observer | None = None,
+    on_report: Callable[[RunReport], None] | None = None,
+) -> RouteFlow:
+    """It returns the run's report, and ends as Failed if the run needs attention."""
+
+    @flow(
+        name=_NOT_IN_NAMES.sub("-", name),
+        flow_run_name=f"{route_id} {{run}}",
+        description=f"The Waybill route {route_id}.",
+        persist_result=False,
+        retries=0,
+    )
+    def run(run: Literal["full"] = "full", force: bool = False) -> Any:
+        request = RunRequest(run, force=force)
+        report = run_route(root, route_id, request, FlowObserver(observer or Observer()), read_secret_block)
+        if on_report:
+            on_report(report)
+        outcome = report.reason or composition(report.jobs)
+        get_run_logger().info("%s", outcome)
+        publish_summary(report)
+        if report.needs_attention:
+            return Failed(name=in_words(report.status).capitalize(), message=outcome)
+        return report
+
+    return run
+
+
+def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, observer: Observer) -> RunReport:
+    """Like `run_route`, with the same result and errors, as a flow run on the server of PREFECT_API_URL."""
+    with get_client(sync_client=True) as client:
+        try:
+            client.read_flows(limit=1)
+        except Exception as error:
+            raise RunAborted(
+                f"the Prefect server of PREFECT_API_URL cannot be used ({type(error).__name__}); start it, "
+                "check PREFECT_API_AUTH_STRING, or unset PREFECT_API_URL to run without Prefect"
+            ) from None
+    reports: list[RunReport] = []
+    try:
+        route_flow(root, route_id, name, observer, reports.append)(request.type, request.force)
+    except Exception:
+        if not reports:  # otherwise the run is over, and its report says more than Prefect's error
+            raise
+    return reports[0]

@@ -1,0 +1,122 @@
+"""Opens DuckDB files, brings them to the current format, and moves rows in bulk."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+import duckdb
+
+from waybill.config.errors import ConfigError, RunAborted
+
+FileKind = Literal["project", "route"]
+
+
+def migrations(kind: FileKind) -> list[str]:
+    """The scripts in order. A file's format version is the number of those applied to it."""
+    folder = files("waybill.state") / "migrations" / kind
+    scripts = sorted(
+        (entry for entry in folder.iterdir() if entry.name.endswith(".sql")), key=lambda e: e.name
+    )
+    return [script.read_text(encoding="utf-8") for script in scripts]
+
+
+class Engine:
+    """One DuckDB instance for all files, so that they share one memory limit."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._instance = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "memory_limit": "256MB",
+                "temp_directory": str(scratch),
+                "threads": 1,
+            }
+        )
+        self._opened = 0
+
+    def open(self, path: Path | None, kind: FileKind) -> "Database":
+        """Without a path, an empty database in memory."""
+        self._opened += 1
+        name = f"{kind}_{self._opened}"
+        database = Database(self._instance.cursor(), name, path)
+        location = str(path or ":memory:").replace("'", "''")
+        options = "(ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v1.4.0')" if path else ""
+        database.run(f"ATTACH '{location}' AS {name} {options}; USE {name}")
+        try:
+            database.migrate(migrations(kind))
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    def close(self) -> None:
+        self._instance.close()
+
+
+class Database:
+    """One file."""
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, name: str, path: Path | None) -> None:
+        self._cursor = cursor
+        self._name = name
+        self._path = path
+        self._turn = threading.RLock()
+
+    def run(self, sql: str, *parameters: Any) -> list[Any]:
+        try:
+            with self._turn:
+                return self._cursor.execute(sql, parameters).fetchall()
+        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        rows = self.run(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def append(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """One statement with a list for each column: a hundred times faster than row by row."""
+        if rows:
+            columns = [list(column) for column in zip(*rows, strict=True)]
+            self.run(f"INSERT INTO {table} SELECT {', '.join(['unnest(?)'] * len(columns))}", *columns)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._turn:
+            self.run("BEGIN")
+            try:
+                yield
+            except BaseException:
+                self.run("ROLLBACK")
+                raise
+            self.run("COMMIT")
+
+    def migrate(self, scripts: Sequence[str]) -> None:
+        self.run(
+            "CREATE TABLE IF NOT EXISTS migrations (version INTEGER NOT NULL, applied_at DOUBLE NOT NULL)"
+        )
+        version = self.value("SELECT coalesce(max(version), 0) FROM migrations")
+        if version > len(scripts):
+            raise ConfigError(
+                f"{self._path} has format version {version}, and this Waybill reads up to {len(scripts)}; "
+                "install the newer Waybill that wrote it"
+            )
+        for number, script in enumerate(scripts[version:], start=version + 1):
+            with self.transaction():
+                self.run(script)
+                self.append("migrations", [(number, time.time())])
+
+    def close(self) -> None:
+        try:
+            self.run(f"USE memory; DETACH {self._name}")
+        finally:
+            self._cursor.close()
+
+
+def id_list(ids: Sequence[int]) -> str:
+    """Ids written into the statement, which lets DuckDB pass over the row groups that hold none."""
+    return f"({', '.join(str(int(number)) for number in ids) or 'NULL'})"

@@ -1,0 +1,57 @@
+"""The `.waybill` folder and its lock. DuckDB allows one process at a time, readers included."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from waybill.config.errors import RunAborted
+
+
+class StateBusy(RunAborted):
+    pass
+
+
+def state_folder(root: Path) -> Path:
+    return root / ".waybill"
+
+
+def create_state_folder(root: Path) -> Path:
+    folder = state_folder(root)
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if not (ignore := folder / ".gitignore").exists():
+            ignore.write_text("*\n")
+    except OSError as error:
+        raise RunAborted(f"the state folder {folder} cannot be used: {error.strerror}") from None
+    return folder
+
+
+@contextmanager
+def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str], None]) -> Iterator[None]:
+    """The system drops the lock when its process dies, so a dead process holds nothing."""
+    lock, note = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
+
+    def holder() -> str:
+        return (note.read_text(encoding="utf-8") if note.exists() else "") or "another process"
+
+    try:
+        lock.acquire(timeout=min(patience, 1))
+    except Timeout:
+        on_wait(f"Waiting for {holder()}")
+        try:
+            lock.acquire(timeout=max(patience - 1, 0))
+        except Timeout:
+            raise StateBusy(f"the state is held by {holder()}; try again when that has ended") from None
+    try:
+        since = time.strftime("%H:%M:%S")
+        note.write_text(
+            f"{purpose} (process {os.getpid()} on {socket.gethostname()}, since {since})", "utf-8"
+        )
+        yield
+    finally:
+        lock.release()

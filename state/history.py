@@ -1,0 +1,67 @@
+"""Questions that people ask of a route's state."""
+
+from dataclasses import dataclass
+
+from waybill.config import json_codec
+from waybill.state.database import Database, id_list
+from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobStatus, OutcomeRow, RunRow
+
+
+@dataclass(frozen=True)
+class JobSearch:
+    key: str | None = None  # of either side
+    run_id: int | None = None
+    statuses: tuple[JobStatus, ...] = ()
+    limit: int = 50
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def runs(self, limit: int) -> list[RunRow]:
+        """The newest first."""
+        return self._runs("ORDER BY id DESC LIMIT ?", limit)
+
+    def run(self, run_id: int) -> RunRow:
+        return self._runs("WHERE id = ?", run_id)[0]
+
+    def outcomes(self, search: JobSearch) -> list[OutcomeRow]:
+        """The newest first."""
+        rows = self._db.run(
+            """
+            SELECT * FROM outcomes
+            WHERE ($1 IS NULL OR record_key = $1 OR target_key = $1)
+              AND job_id BETWEEN $2 AND $3
+              AND (len($4::VARCHAR[]) = 0 OR list_contains($4::VARCHAR[], status))
+            ORDER BY job_id DESC LIMIT $5""",
+            search.key,
+            (search.run_id or 0) * JOBS_PER_RUN,
+            2**63 - 1 if search.run_id is None else (search.run_id + 1) * JOBS_PER_RUN - 1,
+            list(search.statuses),
+            search.limit,
+        )
+        return list(map(OutcomeRow._make, rows))
+
+    def transmitted(self) -> int:
+        count: int = self._db.value(
+            "SELECT count(DISTINCT record_key) FROM transmissions "
+            "WHERE state != 'deleted' AND confirmed_job IS NOT NULL"
+        )
+        return count
+
+    def unfinished(self) -> dict[JobStatus, int]:
+        return dict(self._db.run("SELECT status, count(*) FROM unfinished GROUP BY status"))
+
+    def newest_case(self) -> OutcomeRow | None:
+        newest = self._db.value("SELECT max(job_id) FROM unfinished WHERE status IN ?", list(CASE_STATUSES))
+        rows = self._db.run(f"SELECT * FROM outcomes WHERE job_id IN {id_list([newest] if newest else [])}")
+        return OutcomeRow._make(rows[0]) if rows else None
+
+    def _runs(self, clause: str, parameter: int) -> list[RunRow]:
+        return [
+            RunRow(run_id, run_type, snapshot, started, status, finished, json_codec.decode(jobs), *rest)
+            for run_id, run_type, snapshot, started, status, finished, jobs, *rest in self._db.run(
+                f"SELECT * FROM runs {clause}", parameter
+            )
+        ]

@@ -1,0 +1,209 @@
+"""What a run reads from its route's state and writes to it. Every method is one transaction."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from waybill.config import json_codec
+from waybill.state.database import Database, id_list
+from waybill.state.rows import (
+    JOB_STATUSES,
+    JOBS_PER_RUN,
+    AnswerRow,
+    Changes,
+    Exchange,
+    JobRow,
+    JobStatus,
+    OutcomeRow,
+    Position,
+    Recalled,
+    RunStatus,
+    RunType,
+    Transmission,
+    Unfinished,
+)
+
+_DIED = "the process ended before the run did"
+_UNKNOWN = "the process ended while this was being sent, so it is unknown whether the target has it"
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def binding(self) -> dict[str, str]:
+        return dict(self._db.run("SELECT part, value FROM binding"))
+
+    def bind(self, binding: Mapping[str, str]) -> None:
+        with self._db.transaction():
+            self._db.run("DELETE FROM binding")
+            self._db.append("binding", list(binding.items()))
+
+    def transmitted_steps(self) -> list[str]:
+        return [step for (step,) in self._db.run("SELECT DISTINCT step FROM transmissions ORDER BY step")]
+
+    def rename_step(self, old: str, new: str) -> None:
+        with self._db.transaction():
+            for table in ("transmissions", "requests", "answers", "outcomes"):
+                self._db.run(f"UPDATE {table} SET step = ? WHERE step = ?", new, old)
+
+    def start_run(
+        self, run_type: RunType, snapshot_id: int, parent_id: int | None, flow_run_id: str | None
+    ) -> int:
+        run_id: int = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM runs")
+        row = (
+            run_id,
+            run_type,
+            snapshot_id,
+            time.time(),
+            "running",
+            None,
+            "{}",
+            None,
+            parent_id,
+            flow_run_id,
+        )
+        self._db.append("runs", [row])
+        return run_id
+
+    def recall(self, keys: Sequence[str]) -> Recalled:
+        among = "WHERE record_key IN (SELECT unnest(?))"
+        transmissions = self._db.run(f"SELECT * FROM transmissions {among}", list(keys))
+        unfinished = self._db.run(f"SELECT * FROM unfinished {among}", list(keys))
+        return Recalled(list(map(Transmission._make, transmissions)), list(map(Unfinished._make, unfinished)))
+
+    def exchanges(self, job_ids: Sequence[int]) -> list[Exchange]:
+        ids = id_list(job_ids)
+        rows = self._db.run(f"""
+            SELECT job_id, step, element, method, path, request.body, status, answer.body
+            FROM (SELECT rowid AS number, * FROM requests WHERE job_id IN {ids}) request
+            LEFT JOIN (SELECT * FROM answers WHERE job_id IN {ids}) answer USING (job_id, step, element)
+            ORDER BY number""")
+        return list(map(Exchange._make, rows))
+
+    def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
+        return list(map(JobRow._make, self._db.run(f"SELECT * FROM jobs WHERE id IN {id_list(job_ids)}")))
+
+    def commit(self, changes: Changes) -> None:
+        with self._db.transaction():
+            self._apply(changes)
+
+    def settle_leftovers(self, run_id: int, status: JobStatus, reason: str) -> dict[JobStatus, int]:
+        """Give an outcome to each of the run's jobs that has none. Returns the count of its stored jobs."""
+        span = (run_id * JOBS_PER_RUN, (run_id + 1) * JOBS_PER_RUN - 1)
+        with self._db.transaction():
+            self._apply(self._leftovers(span, status, reason))
+        return dict(
+            self._db.run(
+                "SELECT status, count(*) FROM outcomes WHERE job_id BETWEEN ? AND ? GROUP BY 1", *span
+            )
+        )
+
+    def finish_run(
+        self,
+        run_id: int,
+        status: RunStatus,
+        jobs: Mapping[JobStatus, int],
+        reason: str | None,
+        position: Position | None = None,
+    ) -> None:
+        counts = json_codec.encode({name: jobs.get(name, 0) for name in JOB_STATUSES}).decode()
+        with self._db.transaction():
+            self._db.run(
+                "UPDATE runs SET status = ?, finished_at = ?, jobs = ?, reason = ? WHERE id = ?",
+                *(status, time.time(), counts, reason, run_id),
+            )
+            if position:
+                self._db.run("DELETE FROM positions")
+                self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
+
+    def forget_unfinished(self, before_run: int) -> None:
+        """After a complete scan: what it did not meet again has left the source, and cannot be finished.
+
+        A write that may have arrived keeps its case, and so does a Delete.
+        """
+        self._db.run(
+            """
+            DELETE FROM unfinished WHERE job_id < ? AND event_type != 'Delete'
+            AND record_key NOT IN (SELECT record_key FROM transmissions WHERE state = 'unknown')""",
+            before_run * JOBS_PER_RUN,
+        )
+
+    def recorded_keys(self, step: str) -> list[tuple[str, str]]:
+        """Each record's key with the key that it has in the target."""
+        return self._db.run(
+            "SELECT record_key, target_key FROM transmissions "
+            "WHERE step = ? AND element = '' AND confirmed_job IS NOT NULL AND target_key IS NOT NULL",
+            step,
+        )
+
+    def position(self, scope: str) -> Position | None:
+        rows = self._db.run("SELECT stored_at, position FROM positions WHERE scope = ?", scope)
+        return Position(scope, rows[0][0], json_codec.decode(rows[0][1])) if rows else None
+
+    def settle_dead_runs(self) -> None:
+        """For whoever has just taken the lock: a run that is still "running" has lost its process."""
+        for (run_id,) in self._db.run("SELECT id FROM runs WHERE status = 'running' ORDER BY id"):
+            self.finish_run(run_id, "failed", self.settle_leftovers(run_id, "cancelled", _DIED), _DIED)
+
+    def _leftovers(self, span: tuple[int, int], status: JobStatus, reason: str) -> Changes:
+        open_jobs = """
+            SELECT id, record_key, event_type FROM jobs WHERE id BETWEEN $1 AND $2
+            AND id NOT IN (SELECT job_id FROM outcomes WHERE job_id BETWEEN $1 AND $2)"""
+        now, changes = time.time(), Changes()
+        outcomes = {
+            job_id: OutcomeRow(job_id, key, event_type, status, now, None, None, reason)
+            for job_id, key, event_type in self._db.run(open_jobs, *span)
+        }
+        if not outcomes:
+            return changes
+        unanswered = self._db.run(
+            f"""
+            SELECT job_id, record_key, step, element, repeatable, hash,
+                   coalesce(requests.target_key, transmissions.target_key), confirmed_job
+            FROM requests JOIN ({open_jobs}) ON id = job_id
+            ANTI JOIN (SELECT * FROM answers WHERE job_id BETWEEN $1 AND $2) USING (job_id, step, element)
+            LEFT JOIN transmissions USING (record_key, step, element)""",
+            *span,
+        )
+        for job_id, key, step, element, repeatable, digest, target_key, confirmed in unanswered:
+            changes.answers.append(AnswerRow(job_id, step, element, None, None))
+            changes.transmissions.append(
+                Transmission(
+                    key,
+                    step,
+                    element,
+                    "unsure" if repeatable else "unknown",
+                    digest,
+                    target_key,
+                    confirmed,
+                    job_id,
+                )
+            )
+            if not repeatable:
+                outcomes[job_id] = outcomes[job_id]._replace(
+                    status="clarification", step=step, reason=_UNKNOWN
+                )
+        changes.outcomes += outcomes.values()
+        return changes
+
+    def _apply(self, changes: Changes) -> None:
+        db = self._db
+        db.append("jobs", changes.jobs)
+        db.append("requests", changes.requests)
+        db.append("answers", changes.answers)
+        db.append("outcomes", changes.outcomes)
+        if latest := {row[:3]: row for row in changes.transmissions}:
+            db.run(
+                "DELETE FROM transmissions "
+                "WHERE (record_key, step, element) IN (SELECT unnest(?), unnest(?), unnest(?))",
+                *map(list, zip(*latest, strict=True)),
+            )
+            db.append("transmissions", list(latest.values()))
+        if ended := {row.record_key: row for row in changes.outcomes}:
+            db.run("DELETE FROM unfinished WHERE record_key IN (SELECT unnest(?))", list(ended))
+            done = ("succeeded", "skipped", "dismissed")
+            failed = [row for row in ended.values() if row.status not in done]
+            db.append(
+                "unfinished",
+                [Unfinished(row.record_key, row.job_id, row.event_type, row.status) for row in failed],
+            )

@@ -1,0 +1,89 @@
+-- Wide rows (jobs, requests, answers) are only appended, and only narrow ones are replaced:
+-- updating wide rows in place slows down fifty-fold on the way to a million records.
+-- Times are seconds since 1970. A job's id is its run's id * 10^9 + its number in the run.
+
+-- What this state describes: the source, the target and the key.
+CREATE TABLE binding (
+    part VARCHAR NOT NULL,
+    value VARCHAR NOT NULL
+);
+
+CREATE TABLE runs (
+    id INTEGER NOT NULL,
+    type VARCHAR NOT NULL,
+    snapshot_id INTEGER NOT NULL,
+    started_at DOUBLE NOT NULL,
+    status VARCHAR NOT NULL,
+    finished_at DOUBLE,
+    jobs VARCHAR NOT NULL,  -- JSON: a count for each category
+    reason VARCHAR,
+    parent_id INTEGER,
+    flow_run_id VARCHAR
+);
+
+-- A job is stored before its first request. One without an outcome is, or was, in flight.
+CREATE TABLE jobs (
+    id BIGINT NOT NULL,
+    record_key VARCHAR NOT NULL,
+    event_type VARCHAR NOT NULL,
+    started_at DOUBLE NOT NULL,
+    source VARCHAR NOT NULL
+);
+
+-- A request is stored before it is sent. One without an answer may have arrived.
+CREATE TABLE requests (
+    job_id BIGINT NOT NULL,
+    step VARCHAR NOT NULL,
+    element VARCHAR NOT NULL,
+    repeatable BOOLEAN NOT NULL,
+    target_key VARCHAR,
+    method VARCHAR NOT NULL,
+    path VARCHAR NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE answers (
+    job_id BIGINT NOT NULL,
+    step VARCHAR NOT NULL,
+    element VARCHAR NOT NULL,
+    status SMALLINT,
+    body VARCHAR
+);
+
+CREATE TABLE outcomes (
+    job_id BIGINT NOT NULL,
+    record_key VARCHAR NOT NULL,
+    event_type VARCHAR NOT NULL,
+    status VARCHAR NOT NULL,
+    finished_at DOUBLE NOT NULL,
+    target_key VARCHAR,
+    step VARCHAR,
+    reason VARCHAR
+);
+
+-- The narrow key table: one row for each record, step and element.
+CREATE TABLE transmissions (
+    record_key VARCHAR NOT NULL,
+    step VARCHAR NOT NULL,
+    element VARCHAR NOT NULL,
+    state VARCHAR NOT NULL,
+    hash VARCHAR,
+    target_key VARCHAR,
+    confirmed_job BIGINT,  -- its source is the transmitted snapshot
+    attempted_job BIGINT NOT NULL
+);
+
+-- Records whose latest job did not get through.
+CREATE TABLE unfinished (
+    record_key VARCHAR NOT NULL,
+    job_id BIGINT NOT NULL,
+    event_type VARCHAR NOT NULL,
+    status VARCHAR NOT NULL
+);
+
+-- Where the next incremental run starts. It holds only for the configuration that `scope` stands for.
+CREATE TABLE positions (
+    scope VARCHAR NOT NULL,
+    stored_at DOUBLE NOT NULL,
+    position VARCHAR NOT NULL
+);

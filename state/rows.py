@@ -1,0 +1,142 @@
+"""What goes into a route's state and comes out of it. Row classes list their table's columns in order."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+RunType = Literal["full", "incremental", "targeted", "cleanup"]
+RunStatus = Literal[
+    "running",
+    "succeeded",
+    "partially_succeeded",
+    "failed",
+    "configuration_not_runnable",
+    "conflict",
+    "skipped",
+    "cleanup_suspended",
+    "cleanup_declined",
+]
+# In the order in which they are shown: what needs a decision comes first.
+JobStatus = Literal[
+    "clarification", "conflict", "blocked", "review", "succeeded", "skipped", "cancelled", "dismissed"
+]
+JOB_STATUSES: tuple[JobStatus, ...] = get_args(JobStatus)
+CASE_STATUSES: tuple[JobStatus, ...] = ("clarification", "conflict", "review")
+
+TransmissionState = Literal[
+    "sent",  # confirmed by the target
+    "unsure",  # a later write may have arrived, and is safe to repeat
+    "unknown",  # a write may have arrived, and is not safe to repeat
+    "deleted",  # the target confirmed the Delete
+]
+
+JOBS_PER_RUN = 10**9
+
+
+def job_label(job_id: int) -> str:
+    """`12.345` is job 345 of run 12."""
+    return "{}.{}".format(*divmod(job_id, JOBS_PER_RUN))
+
+
+class JobRow(NamedTuple):
+    id: int
+    record_key: str
+    event_type: str
+    started_at: float
+    source: str
+
+
+class RequestRow(NamedTuple):
+    job_id: int
+    step: str
+    element: str
+    repeatable: bool
+    target_key: str | None
+    method: str
+    path: str
+    body: str
+
+
+class AnswerRow(NamedTuple):
+    job_id: int
+    step: str
+    element: str
+    status: int | None
+    body: str | None
+
+
+class OutcomeRow(NamedTuple):
+    job_id: int
+    record_key: str
+    event_type: str
+    status: JobStatus
+    finished_at: float
+    target_key: str | None
+    step: str | None
+    reason: str | None
+
+
+class Transmission(NamedTuple):
+    record_key: str
+    step: str
+    element: str
+    state: TransmissionState
+    hash: str | None
+    target_key: str | None
+    confirmed_job: int | None
+    attempted_job: int
+
+
+@dataclass
+class Changes:
+    """Rows that are committed together."""
+
+    jobs: list[JobRow] = field(default_factory=list)
+    requests: list[RequestRow] = field(default_factory=list)
+    answers: list[AnswerRow] = field(default_factory=list)
+    outcomes: list[OutcomeRow] = field(default_factory=list)
+    transmissions: list[Transmission] = field(default_factory=list)
+
+
+class Unfinished(NamedTuple):
+    record_key: str
+    job_id: int
+    event_type: str
+    status: JobStatus
+
+
+class Recalled(NamedTuple):
+    transmissions: list[Transmission]
+    unfinished: list[Unfinished]
+
+
+class Position(NamedTuple):
+    scope: str
+    stored_at: float
+    value: Any
+
+
+@dataclass(frozen=True)
+class RunRow:
+    id: int
+    type: RunType
+    snapshot_id: int
+    started_at: float
+    status: RunStatus
+    finished_at: float | None
+    jobs: dict[JobStatus, int]
+    reason: str | None
+    parent_id: int | None
+    flow_run_id: str | None
+
+
+class Exchange(NamedTuple):
+    """A request with its answer, if one came."""
+
+    job_id: int
+    step: str
+    element: str
+    method: str
+    path: str
+    request: str
+    status: int | None
+    response: str | None

@@ -1,0 +1,103 @@
+"""The one way into a project's state: its snapshots, and a file for each route."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from waybill.state.database import Database, Engine
+from waybill.state.folder import create_state_folder, locked
+from waybill.state.history import History
+from waybill.state.ledger import Ledger
+
+
+class Snapshot(NamedTuple):
+    id: int
+    created_at: float
+    content: str
+
+
+class Store:
+    def __init__(self, folder: Path, engine: Engine) -> None:
+        self._routes_folder = folder / "routes"
+        self._routes_folder.mkdir(exist_ok=True)
+        self._engine = engine
+        self._project = engine.open(folder / "project.duckdb", "project")
+        self._routes: dict[str, Database] = {}
+
+    def active_snapshot(self) -> Snapshot | None:
+        rows = self._project.run(
+            "SELECT * FROM snapshots WHERE id = (SELECT arg_max(snapshot_id, number) FROM activations)"
+        )
+        return Snapshot._make(rows[0]) if rows else None
+
+    def activate(self, content: str) -> Snapshot:
+        with self._project.transaction():
+            snapshot = Snapshot(
+                self._project.value("SELECT count(*) + 1 FROM snapshots"), time.time(), content
+            )
+            number = self._project.value("SELECT count(*) + 1 FROM activations")
+            self._project.append("snapshots", [snapshot])
+            self._project.append("activations", [(number, snapshot.id, snapshot.created_at)])
+        return snapshot
+
+    def has_state(self, route_id: str) -> bool:
+        return self._path(route_id).exists()
+
+    def ledger(self, route_id: str, *, create: bool = True) -> Ledger:
+        """Without `create`, a route that has no file yet gets an empty ledger in memory."""
+        if create or self.has_state(route_id):
+            return Ledger(self._route(route_id))
+        return Ledger(self._engine.open(None, "route"))
+
+    def history(self, route_id: str) -> History:
+        return History(
+            self._route(route_id) if self.has_state(route_id) else self._engine.open(None, "route")
+        )
+
+    def move_state(self, old_id: str, new_id: str) -> None:
+        self.reset_state(new_id)
+        self._rename(old_id, self._path(new_id))
+
+    def reset_state(self, route_id: str) -> Path | None:
+        """The route starts afresh. Its file is set aside, not deleted; the result says where."""
+        if not self.has_state(route_id):
+            return None
+        aside = self._routes_folder.with_name("reset") / f"{route_id}.{time.time_ns()}.duckdb"
+        aside.parent.mkdir(exist_ok=True)
+        self._rename(route_id, aside)
+        return aside
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for database in [self._project, *self._routes.values()]:
+                stack.callback(database.close)
+
+    def _rename(self, route_id: str, path: Path) -> None:
+        self._route(route_id)  # opening and closing folds the write-ahead log into the file
+        self._routes.pop(route_id).close()
+        self._path(route_id).rename(path)
+
+    def _path(self, route_id: str) -> Path:
+        return self._routes_folder / f"{route_id}.duckdb"
+
+    def _route(self, route_id: str) -> Database:
+        if route_id not in self._routes:
+            self._routes[route_id] = self._engine.open(self._path(route_id), "route")
+            Ledger(self._routes[route_id]).settle_dead_runs()
+        return self._routes[route_id]
+
+
+@contextmanager
+def open_store(
+    root: Path, purpose: str, *, patience: float, on_wait: Callable[[str], None]
+) -> Iterator[Store]:
+    """Holds the project's lock. `purpose` is what a second caller is told it waits for."""
+    folder = create_state_folder(root)
+    with (
+        locked(folder, purpose, patience, on_wait),
+        closing(Engine(folder / "scratch")) as engine,
+        closing(Store(folder, engine)) as store,
+    ):
+        yield store

@@ -1,0 +1,46 @@
+"""Ties a route's state to the systems and the key that it describes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.errors import ConfigError
+from waybill.config.project import Project
+from waybill.config.route import Route
+from waybill.config.secrets import Secrets
+from waybill.state.ledger import Ledger
+
+
+def system_of(name: str, connection: Connection, secrets: Secrets) -> str:
+    """Which system a connection leads to, whatever it is called and whoever logs in."""
+    url = secrets.text(connection.url, ("connections", name, "url")).rstrip("/")
+    if isinstance(connection, ServiceLayerConnection):
+        return f"{url} (company {secrets.text(connection.company, ('connections', name, 'company'))})"
+    return url
+
+
+def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secrets) -> dict[str, str]:
+    """A part that cannot be told yet is left out. The first run that knows it fills it in."""
+    binding = {"endpoint": route.source.endpoint.partition("?")[0].strip("/")}
+    if key:
+        binding["key"] = ", ".join(key)
+    for part, name in [("source", route.source.connection), ("target", route.target)]:
+        with suppress(ConfigError):
+            binding[part] = system_of(name, project.settings.connections[name], secrets)
+    return binding
+
+
+def binding_conflict(route_id: str, ledger: Ledger, binding: Mapping[str, str]) -> str | None:
+    """Why the state does not fit, if it does not. A route that never sent anything has nothing to lose."""
+    changes = [
+        f"its {part} was {before} and is now {binding[part]}"
+        for part, before in sorted(ledger.binding().items())
+        if binding.get(part, before) != before
+    ]
+    if not changes or not ledger.transmitted_steps():
+        return None
+    return (
+        f'The route "{route_id}" remembers what it sent, but {"; ".join(changes)}.\n'
+        f"  The same data under a new name: waybill activate --keep-state {route_id}\n"
+        f"  Other data, so send everything:  waybill activate --reset-state {route_id}"
+    )

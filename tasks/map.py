@@ -1,0 +1,125 @@
+"""A step's map stage: builds each record's document and decides whether, and how, it is written."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, to_text
+from waybill.state.rows import Exchange, Transmission, job_label
+from waybill.tasks.chain import Batches
+from waybill.tasks.job import DELETE, Batch, Job, Write
+from waybill.tasks.run import Run
+from waybill.tasks.step_plan import Call, StepPlan
+from waybill.tasks.updates import as_first_sent, with_emptied_fields, without
+
+Exchanges = dict[tuple[int | None, str], Exchange]  # by job and element
+
+
+async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
+    async for batch in batches:
+        jobs = [job for job in batch if not job.status]
+        earlier = await _earlier_exchanges(run, step, jobs)
+        for job in jobs:
+            try:
+                _map(run, step, job, earlier)
+            except MappingFailed as error:
+                job.writes.clear()
+                run.settle(job, "clarification", str(error), step.id)
+        yield batch
+
+
+async def _earlier_exchanges(run: Run, step: StepPlan, jobs: Batch) -> Exchanges:
+    """They are wide rows, so only a step that builds on them reads them."""
+    if not (step.response_needed or (step.update and (step.update.method == "PATCH" or step.create_only))):
+        return {}
+    known = [row for job in jobs for row in job.known.values() if row.step == step.id]
+    ids = sorted({number for row in known for number in (row.confirmed_job, row.attempted_job) if number})
+    exchanges = await run.journal.call(run.journal.ledger.exchanges, ids) if ids else []
+    return {(row.job_id, row.element): row for row in exchanges if row.step == step.id}
+
+
+def _map(run: Run, step: StepPlan, job: Job, earlier: Exchanges) -> None:
+    message, known = job.message, job.known.get((step.id, ""))
+    if known and step.primary:
+        job.target_key = known.target_key
+    if known and known.state == "unknown":
+        reason = f"it is unknown whether the target received job {job_label(known.attempted_job)}"
+        return run.settle(job, "clarification", f"{reason}, so it is not sent again", step.id)
+    if step.applies and not step.applies(message):
+        return None
+    if known and step.response_needed and (before := earlier.get((known.confirmed_job, ""))):
+        message["Steps"][step.id] = _parsed(before.response)
+    deleting = message["EventType"] == DELETE
+    if deleting and not known and not step.asks_event_type:
+        return None  # a Delete never creates
+
+    message[RECORDED_KEY] = known.target_key if known else None
+    mapped = step.document(message)
+    if mapped.errors:
+        technical = any(error.category == "clarification" for error in mapped.errors)
+        reason = "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10])
+        return run.settle(job, "clarification" if technical else "review", reason, step.id)
+
+    path = step.create.path
+    data = [template.data(message) for template in (path, *step.headers.values()) if template.names]
+    digest = json_codec.fingerprint([path.text, data, without(mapped.comparable, step.create_only)])
+    call = step.create
+    if known and known.confirmed_job:
+        updatable = step.update and (known.target_key or not step.key_in_answer)
+        resend = run.request.force or deleting or known.state != "sent"
+        if known.hash == digest and not (resend and updatable):
+            return None
+        if not (step.update and updatable):
+            reason = (
+                "the record has changed, but this step can only create; the target keeps what it was sent"
+            )
+            return run.settle(job, "review", reason, step.id)
+        call = step.update
+    job.writes.append(_write(step, job, call, mapped, digest, known, earlier))
+    return None
+
+
+def _write(
+    step: StepPlan,
+    job: Job,
+    call: Call,
+    mapped: Mapped,
+    digest: str,
+    known: Transmission | None,
+    earlier: Exchanges,
+) -> Write:
+    document, key = mapped.document, known.target_key if known else None
+    if step.key_row:
+        if mapped.key is None or mapped.key == "":
+            raise MappingFailed(f"{step.key_row.to}: the key is empty")
+        recorded, key = key, to_text(mapped.key)
+        if recorded and recorded != key:
+            job.remark = f'its key changed; the target may still hold a record under "{recorded}"'
+    if known and call.method == "PATCH":
+        for number in {known.confirmed_job, known.attempted_job}:
+            if before := earlier.get((number, "")):
+                document = with_emptied_fields(document, mapped.clearable, _parsed(before.request))
+    if known and (confirmed := earlier.get((known.confirmed_job, ""))):
+        first = None if call.method == "PATCH" else _parsed(confirmed.request)
+        document = as_first_sent(document, step.create_only, first)
+    headers = {name: template.render(job.message, key) for name, template in step.headers.items()}
+    body = b"" if call.method == "DELETE" and not document else json_codec.encode(document)
+    return Write(
+        job,
+        "",
+        call.method,
+        call.path.render(job.message, key),
+        headers,
+        body,
+        call.repeatable,
+        digest,
+        key,
+        known,
+    )
+
+
+def _parsed(body: str | None) -> Any:
+    try:
+        return json_codec.decode(body or "")
+    except ValueError:
+        return None

@@ -1,0 +1,183 @@
+"""What runs, `status` and `history` tell people. The commands print these, as text or as JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.config.route import Route
+from waybill.state.history import History, JobSearch
+from waybill.state.ledger import Ledger
+from waybill.state.rows import (
+    CASE_STATUSES,
+    JOB_STATUSES,
+    JOBS_PER_RUN,
+    JobStatus,
+    OutcomeRow,
+    RunRow,
+    RunStatus,
+    RunType,
+    job_label,
+)
+
+_PROBLEMS_SHOWN = 50
+_RECENT_RUNS = 5
+
+
+@dataclass(frozen=True)
+class ExchangeReport:
+    step: str
+    method: str
+    path: str
+    request: Any
+    status: int | None
+    response: Any
+
+
+@dataclass(frozen=True)
+class JobReport:
+    route: str
+    id: str
+    run: int
+    key: str
+    target_key: str | None
+    event_type: str
+    status: JobStatus
+    step: str | None
+    reason: str | None
+    finished_at: datetime
+    source: Any = None
+    exchanges: list[ExchangeReport] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    route: str
+    id: int
+    type: RunType
+    status: RunStatus
+    jobs: dict[JobStatus, int]
+    reason: str | None
+    started_at: datetime
+    seconds: float | None
+    snapshot: int
+    flow_run_id: str | None
+    problems: list[JobReport] = field(default_factory=list)
+    draft_differs: bool = False
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.status not in ("succeeded", "skipped")
+
+
+@dataclass(frozen=True)
+class RouteStatus:
+    route: str
+    name: str
+    source: str
+    target: str
+    transmitted: int
+    open_cases: int
+    backlog: int
+    last_error: JobReport | None
+    recent_runs: list[RunReport]
+
+
+@dataclass(frozen=True)
+class StatusReport:
+    snapshot: int
+    draft_differs: bool
+    routes: list[RouteStatus]
+
+
+def in_words(status: RunStatus) -> str:
+    return status.replace("_", " ")
+
+
+def composition(jobs: Mapping[JobStatus, int]) -> str:
+    """As in "40 jobs: 2 awaiting clarification, 38 skipped"."""
+    words = {"clarification": "awaiting clarification", "conflict": "in conflict", "review": "for review"}
+    parts = [f"{jobs[status]:,} {words.get(status, status)}" for status in JOB_STATUSES if jobs.get(status)]
+    total = sum(jobs.values())
+    if len(parts) > 1:
+        return f"{total:,} jobs: {', '.join(parts)}"
+    return f"{total:,} job{'s' * (total > 1)} {parts[0].partition(' ')[2]}" if parts else "no jobs"
+
+
+def run_report(route_id: str, row: RunRow, problems: list[JobReport] | None = None) -> RunReport:
+    return RunReport(
+        route=route_id,
+        id=row.id,
+        type=row.type,
+        status=row.status,
+        jobs={status: row.jobs.get(status, 0) for status in JOB_STATUSES},
+        reason=row.reason,
+        started_at=_moment(row.started_at),
+        seconds=None if row.finished_at is None else round(row.finished_at - row.started_at, 3),
+        snapshot=row.snapshot_id,
+        flow_run_id=row.flow_run_id,
+        problems=problems or [],
+    )
+
+
+def finished_run_report(route_id: str, history: History, run_id: int) -> RunReport:
+    row = history.run(run_id)
+    # After a failure of the whole run, its blocked jobs would only repeat the reason.
+    statuses = CASE_STATUSES if row.reason else (*CASE_STATUSES, "blocked")
+    outcomes = history.outcomes(JobSearch(run_id=run_id, statuses=statuses, limit=_PROBLEMS_SHOWN))
+    return run_report(route_id, row, [job_report(route_id, outcome) for outcome in reversed(outcomes)])
+
+
+def job_report(route_id: str, row: OutcomeRow, ledger: Ledger | None = None) -> JobReport:
+    """With a ledger, the source record and the requests are included."""
+    source, exchanges = None, []
+    if ledger:
+        source = next((json_codec.decode(job.source) for job in ledger.jobs([row.job_id])), None)
+        exchanges = [
+            ExchangeReport(
+                sent.step, sent.method, sent.path, _shown(sent.request), sent.status, _shown(sent.response)
+            )
+            for sent in ledger.exchanges([row.job_id])
+        ]
+    return JobReport(
+        route=route_id,
+        id=job_label(row.job_id),
+        run=row.job_id // JOBS_PER_RUN,
+        key=row.record_key,
+        target_key=row.target_key,
+        event_type=row.event_type,
+        status=row.status,
+        step=row.step,
+        reason=row.reason,
+        finished_at=_moment(row.finished_at),
+        source=source,
+        exchanges=exchanges,
+    )
+
+
+def route_status(route_id: str, route: Route, history: History) -> RouteStatus:
+    unfinished, newest = history.unfinished(), history.newest_case()
+    open_cases = sum(unfinished.get(status, 0) for status in CASE_STATUSES)
+    return RouteStatus(
+        route=route_id,
+        name=route.name or route_id,
+        source=route.source.connection,
+        target=route.target,
+        transmitted=history.transmitted(),
+        open_cases=open_cases,
+        backlog=sum(unfinished.values()) - open_cases,
+        last_error=job_report(route_id, newest) if newest else None,
+        recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
+    )
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC)
+
+
+def _shown(body: str | None) -> Any:
+    try:
+        return json_codec.decode(body) if body else None
+    except ValueError:
+        return body

@@ -1,0 +1,113 @@
+"""What the stages of one run share."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+
+from waybill.config import json_codec
+from waybill.config.errors import WaybillError
+from waybill.connectors.protocols import Connector
+from waybill.state.rows import JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
+from waybill.tasks.job import Batch, Job
+from waybill.tasks.journal import Journal
+from waybill.tasks.plan import RoutePlan
+from waybill.tasks.request import RunRequest
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, asyncio.CancelledError):
+        return "the run was stopped"
+    return str(error) if isinstance(error, WaybillError) else f"an unexpected error: {error!r}"
+
+
+class Run:
+    def __init__(
+        self,
+        run_id: int,
+        request: RunRequest,
+        plan: RoutePlan,
+        journal: Journal,
+        source: Connector,
+        target: Connector,
+    ) -> None:
+        self.id = run_id
+        self.request = request
+        self.plan = plan
+        self.journal = journal
+        self.source = source
+        self.target = target
+        self.found = 0
+        self.counts: Counter[JobStatus] = Counter()
+        self.failure: BaseException | None = None  # the first; the run reads no further
+        self.halted = False  # and sends no further
+        self._stored = 0
+        self._in_flight: set[str] = set()
+        self._released = asyncio.Event()
+
+    def fail(self, error: BaseException, *, halt: bool) -> None:
+        self.failure = self.failure or error
+        self.halted |= halt
+        self._released.set()
+
+    @property
+    def status_of_unsent(self) -> JobStatus:
+        return "cancelled" if isinstance(self.failure, asyncio.CancelledError) else "blocked"
+
+    @property
+    def reason(self) -> str | None:
+        return describe_failure(self.failure) if self.failure else None
+
+    async def claim(self, jobs: Batch) -> AsyncIterator[Batch]:
+        """The jobs in batches, each held back until no other job for its record is in flight."""
+        while jobs and not self.halted:
+            self._released.clear()
+            free, waiting = [], []
+            for job in jobs:
+                if job.key in self._in_flight:
+                    waiting.append(job)
+                else:
+                    self._in_flight.add(job.key)
+                    free.append(job)
+            if free:
+                yield free
+            if jobs := waiting:
+                await self._released.wait()
+
+    def release(self, jobs: Batch) -> None:
+        self._in_flight.difference_update([job.key for job in jobs])
+        self._released.set()
+
+    def store(self, job: Job) -> None:
+        if not job.id:
+            self._stored += 1
+            job.id = self.id * JOBS_PER_RUN + self._stored
+            source = json_codec.encode(job.message["OriginalPayload"]).decode()
+            self.journal.pending.jobs.append(
+                JobRow(job.id, job.key, job.message["EventType"], time.time(), source)
+            )
+
+    def settle(self, job: Job, status: JobStatus, reason: str | None = None, step: str | None = None) -> None:
+        if job.status:
+            return
+        job.status = status
+        self.counts[status] += 1
+        # An unchanged record is only counted, unless that closes its case.
+        if status != "skipped" or job.was_unfinished or job.id:
+            self.store(job)
+            self.journal.pending.outcomes.append(
+                OutcomeRow(
+                    job.id,
+                    job.key,
+                    job.message["EventType"],
+                    status,
+                    time.time(),
+                    job.target_key,
+                    step,
+                    reason,
+                )
+            )
+
+    def finish(self, job: Job) -> None:
+        """For a job that is through its last step."""
+        self.settle(job, "succeeded" if job.wrote else "skipped", job.remark)

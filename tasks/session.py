@@ -1,0 +1,122 @@
+"""Connects to a project's systems, and compiles a route against what they say about themselves."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
+from typing import TypeVar
+
+from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
+from waybill.config.findings import Finding, errors_among
+from waybill.config.project import Project
+from waybill.config.route import Route
+from waybill.config.secrets import Secrets
+from waybill.config.structure import Structure
+from waybill.connectors.opening import open_connector
+from waybill.connectors.protocols import Connector
+from waybill.state.ledger import Ledger
+from waybill.state.store import Store
+from waybill.state.structures import cache_structure, cached_structure
+from waybill.tasks.binding import binding_conflict, binding_of, system_of
+from waybill.tasks.event_loop import run_blocking
+from waybill.tasks.plan import RoutePlan
+from waybill.tasks.recorded_keys import RecordedKeys
+
+T = TypeVar("T")
+
+_STRUCTURE_KEEPS_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Session:
+    project: Project
+    secrets: Secrets
+    connectors: Mapping[str, Connector]
+
+    def system(self, name: str) -> str:
+        return system_of(name, self.project.settings.connections[name], self.secrets)
+
+    async def fetch_structure(self, name: str) -> Structure | None:
+        try:
+            structure = await self.connectors[name].structure()
+        except LoginRefused:
+            raise
+        except WaybillError as error:
+            raise RunAborted(f'"{name}" cannot be reached: {error}') from None
+        if structure:
+            cache_structure(self.project.root, self.system(name), structure)
+        return structure
+
+
+def in_session(
+    project: Project, secrets: Secrets, names: Iterable[str], work: Callable[[Session], Awaitable[T]]
+) -> T:
+    # Looking up a secret may block, so that comes before the event loop.
+    connections = {name: secrets.resolve(name, project.settings.connections[name]) for name in names}
+
+    async def connected() -> T:
+        async with AsyncExitStack() as stack:
+            connectors = {
+                name: await stack.enter_async_context(
+                    aclosing(open_connector(name, connection, project.root))
+                )
+                for name, connection in connections.items()
+            }
+            return await work(Session(project, secrets, connectors))
+
+    return run_blocking(connected())
+
+
+@dataclass(frozen=True)
+class OpenRoute:
+    """A route of the active snapshot, with its state and its systems."""
+
+    id: str
+    route: Route
+    snapshot_id: int
+    store: Store
+    session: Session
+
+    @property
+    def source(self) -> Connector:
+        return self.session.connectors[self.route.source.connection]
+
+    @property
+    def target(self) -> Connector:
+        return self.session.connectors[self.route.target]
+
+    async def plan(self) -> RoutePlan:
+        """A cached field structure is used while it is recent and the route agrees with it."""
+        name, project = self.route.source.connection, self.session.project
+        cached = cached_structure(project.root, self.session.system(name))
+        if cached and time.time() - cached.fetched_at < _STRUCTURE_KEEPS_SECONDS:
+            plan, errors = self._compile(cached.structure)
+            if not errors and plan.key.fields:
+                return plan
+        plan, errors = self._compile(
+            await self.session.fetch_structure(name) or (cached.structure if cached else None)
+        )
+        if errors:
+            raise ConfigError(
+                f'the route "{self.id}" cannot run; correct it and activate again', sorted(errors)
+            )
+        if not plan.key.fields:
+            raise ConfigError(
+                f'"{name}" gives no field structure for {self.route.source.endpoint}, so its key cannot be '
+                f"derived; name it as source.key in {project.route_files[self.id][0]}"
+            )
+        return plan
+
+    def bind(self, ledger: Ledger, plan: RoutePlan) -> None:
+        """Checked at every run: an address from the environment can change without an activation."""
+        binding = binding_of(self.session.project, self.route, plan.key.fields, self.session.secrets)
+        if conflict := binding_conflict(self.id, ledger, binding):
+            raise ConfigError(conflict)
+        if ledger.binding() != binding:
+            ledger.bind(binding)
+
+    def _compile(self, structure: Structure | None) -> tuple[RoutePlan, list[Finding]]:
+        project = self.session.project
+        place = project.route(self.id, [])[1]  # afresh, for findings of its own
+        plan = RoutePlan(project, self.route, place, structure, RecordedKeys(project, self.store).find)
+        return plan, errors_among(place.findings)

@@ -1,0 +1,88 @@
+"""Paths and headers with `{{key}}` and `{{PATH}}` placeholders. A value never becomes more than a value."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import quote
+
+from waybill.config.findings import Place
+from waybill.mapping import MappingFailed, Message, Scope, compile_path, to_text
+
+KEY = "key"
+MAX_LENGTH = 8000
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
+_UNRESERVED = re.compile(r"[\w.~-]+", re.ASCII)
+_DOT_SEGMENT = re.compile(r"(^|/)\.\.?(/|$)")
+
+
+class Template:
+    def __init__(self, text: str, scope: Scope, place: Place) -> None:
+        self.text = text
+        parts = _PLACEHOLDER.split(text)
+        self._literals: list[str] = parts[::2]
+        self.names: list[str] = parts[1::2]
+        self._readers: list[Callable[[Message], object] | None] = [
+            None if name == KEY else compile_path(name, scope, place) for name in self.names
+        ]
+        if any("{" in literal or "}" in literal for literal in self._literals):
+            place.error("a placeholder needs two braces on each side", "write it as in articles/{{key}}")
+
+    def data(self, message: Message) -> list[object]:
+        """What the record contributes, for change detection. Create turning into Change is no change."""
+        return [
+            read(message)
+            for name, read in zip(self.names, self._readers, strict=True)
+            if read and name != "EventType"
+        ]
+
+    def render(self, message: Message, key: str | None) -> str:
+        text = self._literals[0]
+        for name, read, following in zip(self.names, self._readers, self._literals[1:], strict=True):
+            value = read(message) if read else key
+            if value is None or value == "":
+                raise MappingFailed(f"{{{{{name}}}}} in {self.text} is empty")
+            text += self._encode(to_text(value), text, following) + following
+        if len(text) > MAX_LENGTH:
+            raise MappingFailed(f"{self.text} comes out longer than {MAX_LENGTH} characters")
+        return text
+
+    def _encode(self, value: str, before: str, after: str) -> str:
+        raise NotImplementedError
+
+
+class PathTemplate(Template):
+    """Relative to the connection's url."""
+
+    def __init__(self, text: str, scope: Scope, place: Place) -> None:
+        super().__init__(text.lstrip("/"), scope, place)
+        self._literals = [quote(literal, safe="%/?&=:@!$'()*+,;[]") for literal in self._literals]
+        if re.match(r"\w+://", text) or _DOT_SEGMENT.search(text.partition("?")[0]):
+            place.error("a path stays below the connection's url", "write only the part after that url")
+
+    def render(self, message: Message, key: str | None) -> str:
+        path = super().render(message, key)
+        if "." in path and _DOT_SEGMENT.search(path.partition("?")[0]):
+            raise MappingFailed(f'"{path}" would address another record: "." and ".." cannot stand in a path')
+        return path
+
+    def _encode(self, value: str, before: str, after: str) -> str:
+        if _UNRESERVED.fullmatch(value):
+            return value
+        in_odata_quotes = before.endswith("'") and after.startswith("'")
+        return quote(value.replace("'", "''") if in_odata_quotes else value, safe="")
+
+
+class HeaderTemplate(Template):
+    def __init__(self, text: str, scope: Scope, place: Place) -> None:
+        super().__init__(text, scope, place)
+        if not all(map(_fits_a_header, self._literals)):
+            place.error("a header cannot hold a line break or a letter outside ASCII")
+
+    def _encode(self, value: str, before: str, after: str) -> str:
+        if not _fits_a_header(value):
+            raise MappingFailed(f"the header {self.text} would hold a line break or a letter outside ASCII")
+        return value
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()

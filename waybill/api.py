@@ -1,0 +1,111 @@
+"""The Python API. Each command is a thin wrapper around its namesake here."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from waybill.config.errors import ConfigError
+from waybill.config.findings import Finding
+from waybill.config.project import Project, require_project
+from waybill.state.history import JobSearch
+from waybill.state.rows import JobStatus
+from waybill.tasks.activation import Activation, StateDecisions, activate
+from waybill.tasks.active import hold_state, open_active
+from waybill.tasks.observer import Observer
+from waybill.tasks.reports import JobReport, RunReport, StatusReport
+from waybill.tasks.request import RunRequest
+from waybill.tasks.validation import Validation
+
+if TYPE_CHECKING:
+    from waybill.flows.route_flow import RouteFlow
+
+
+class _Logging(Observer):
+    def notice(self, text: str) -> None:
+        logging.getLogger("waybill").warning("%s", text)
+
+
+class Workspace:
+    """A project folder. Its files are read anew for each call, so edits show at once."""
+
+    def __init__(self, folder: str | PathLike[str], observer: Observer | None = None) -> None:
+        self.root = require_project(Path(folder).expanduser().resolve())
+        self.observer = observer or _Logging()
+
+    def route(self, route_id: str) -> "Route":
+        """A route of the draft."""
+        Project.read(self.root).route(route_id, [])
+        return Route(self, route_id)
+
+    def validate(self) -> list[Finding]:
+        return Validation(Project.read(self.root)).findings
+
+    def activate(
+        self,
+        *,
+        keep_state: Sequence[str] = (),
+        reset_state: Sequence[str] = (),
+        move_state: Mapping[str, str] | None = None,
+    ) -> Activation:
+        """Make the draft the snapshot that runs use."""
+        if both := set(keep_state) & set(reset_state):
+            raise ConfigError(f'the state of "{both.pop()}" cannot be both kept and reset')
+        draft = Project.read(self.root)
+        validation = Validation(draft)
+        validation.raise_errors()
+        with hold_state(self.root, "an activation", self.observer.notice) as store:
+            return activate(
+                draft, validation, store, StateDecisions(keep_state, reset_state, move_state or {})
+            )
+
+    def status(self, route_id: str | None = None) -> StatusReport:
+        with open_active(self.root, "a status report", self.observer.notice) as active:
+            return StatusReport(active.snapshot.id, active.draft_differs(), active.status(route_id))
+
+    def history(
+        self,
+        route_id: str | None = None,
+        *,
+        key: str | None = None,
+        run: int | None = None,
+        status: Sequence[JobStatus] = (),
+        limit: int = 50,
+        details: bool = False,
+    ) -> list[JobReport]:
+        """The newest jobs. `key` is either side's; `details` adds the source, requests and responses."""
+        with open_active(self.root, "a look at the history", self.observer.notice) as active:
+            return active.history(route_id, JobSearch(key, run, tuple(status), limit), details=details)
+
+
+class Route:
+    def __init__(self, workspace: Workspace, route_id: str) -> None:
+        self.id = route_id
+        self._workspace = workspace
+
+    def run(self, *, full: bool = False, force: bool = False) -> RunReport:
+        """Run the active snapshot's version and wait for it; as a flow run where PREFECT_API_URL is set."""
+        return self._start(RunRequest("full", force=force))
+
+    @property
+    def flow(self) -> "RouteFlow":
+        """The Prefect flow, to call from your own flows."""
+        from waybill.flows.route_flow import route_flow
+
+        route, _ = Project.read(self._workspace.root).route(self.id, [])
+        return route_flow(self._workspace.root, self.id, (route and route.name) or self.id)
+
+    def _start(self, request: RunRequest) -> RunReport:
+        # Both imports are slow, and most commands need neither.
+        root, observer = self._workspace.root, self._workspace.observer
+        if not os.environ.get("PREFECT_API_URL"):
+            from waybill.tasks.runner import run_route
+
+            return run_route(root, self.id, request, observer)
+        with open_active(root, f"a run of {self.id}", observer.notice) as active:
+            name = active.route(self.id).name or self.id
+        from waybill.flows.route_flow import run_as_flow
+
+        return run_as_flow(root, self.id, name, request, observer)

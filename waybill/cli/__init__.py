@@ -1,0 +1,30 @@
+"""The `waybill` command. Exit 0: done; 1: records or the run need attention; 2: wrong call or configuration.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import os
+import signal
+
+import click
+
+from waybill.cli import configure, observe, practice, work
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="waybill")
+@click.option("--project", metavar="DIR", help="The project's folder; the current one by default.")
+def cli(project: str | None) -> None:
+    """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
+
+
+for module in (practice, configure, work, observe):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def main() -> None:
+    # The command prints its own report; Prefect's log still goes to its server.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
+    cli(prog_name="waybill")

@@ -1,0 +1,71 @@
+"""What the commands share: the project option, JSON output and exit codes."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from waybill.config.errors import ConfigError, WaybillError
+
+if TYPE_CHECKING:
+    from waybill.api import Workspace
+
+NEEDS_ATTENTION, WRONG_CALL = 1, 2
+
+
+class Result(NamedTuple):
+    data: Any  # what --json prints
+    show: Callable[[], None]
+    exit_code: int = 0
+
+
+def reporting(function: Callable[..., Result]) -> Callable[..., None]:
+    """Adds --project and --json. The function gets the workspace first."""
+
+    @click.option("--project", metavar="DIR", help="The project's folder; the current one by default.")
+    @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+    @functools.wraps(function)
+    def command(project: str | None, as_json: bool, **options: Any) -> None:
+        folder = project or click.get_current_context().find_root().params["project"] or "."
+        with plain_errors(as_json=as_json), _workspace(folder) as workspace:
+            result = function(workspace, **options)
+        if as_json:
+            _print_json(result.data)
+        else:
+            result.show()
+        sys.exit(result.exit_code)
+
+    return command
+
+
+@contextmanager
+def plain_errors(*, as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except WaybillError as error:
+        from waybill.cli.screen import say
+
+        wrong_call = isinstance(error, ConfigError)
+        if as_json:
+            status = "configuration_not_runnable" if wrong_call else "failed"
+            _print_json({"status": status, "reason": str(error), "findings": getattr(error, "findings", [])})
+        say(str(error), err=True)
+        sys.exit(WRONG_CALL if wrong_call else NEEDS_ATTENTION)
+
+
+@contextmanager
+def _workspace(folder: str) -> Iterator["Workspace"]:
+    from waybill.api import Workspace
+    from waybill.cli.progress import terminal_observer
+
+    with terminal_observer() as observer:
+        yield Workspace(folder, observer)
+
+
+def _print_json(data: Any) -> None:
+    from waybill.config import json_codec
+
+    click.echo(json_codec.pretty(data).encode())

@@ -1,0 +1,104 @@
+"""The demo's story. Every figure that it prints is read back from the run or from the practice shop."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.resources import as_file, files
+from itertools import count
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from waybill.api import Route, Workspace
+from waybill.cli.progress import terminal_observer
+from waybill.cli.screen import say
+from waybill.cli.views import show_run
+from waybill.config.errors import RunAborted
+from waybill.flows.server import prefect_server
+from waybill.sandbox import Sandbox
+from waybill.state.folder import create_state_folder
+
+
+@contextmanager
+def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
+    """Tells the story, then keeps the sandbox and Prefect up for the length of the block."""
+    with ExitStack() as stack:
+        box = stack.enter_context(Sandbox())
+        say(f"A practice ERP with {len(box.erp.records('Items')):,} items is at {box.erp.url('v2')}")
+        say(f"An empty practice shop is at {box.shop.url}")
+        folder = _write_project(parent, box)
+        say(f"The project is in {folder.name}/. Starting a Prefect server, which takes a moment...")
+        server = stack.enter_context(prefect_server(create_state_folder(folder) / "prefect"))
+        os.environ.pop("PREFECT_API_KEY", None)  # meant for another server
+        os.environ.update(server.environment)
+
+        workspace = Workspace(folder, stack.enter_context(terminal_observer()))
+        workspace.activate()
+        changed = _tell_story(box, workspace.route("items"))
+
+        say("\nWhat to try next:", colour="cyan")
+        if not shutil.which("waybill"):
+            say(f'  export PATH="{Path(sys.executable).parent}:$PATH"')
+        say(f"  cd {folder.name}")
+        say("  waybill status items")
+        say(f"  waybill history --key {changed} --details")
+        if serve:
+            say(f"  Open {server.url} and sign in with {server.password}")
+        else:
+            erp_port, shop_port = (urlsplit(url).port for url in (box.erp.url("v2"), box.shop.url))
+            say(f"  waybill sandbox --erp-port {erp_port} --shop-port {shop_port}   (in a second terminal)")
+        say("  Change routes/items.yaml, then: waybill activate && waybill run items --full")
+        if not serve:
+            say("  waybill demo --serve   (stays up, so that you can see the runs in Prefect)")
+        yield
+
+
+def _tell_story(box: Sandbox, route: Route) -> str:
+    """Returns the key of an item that was changed."""
+
+    def act(title: str, expected: set[str]) -> None:
+        say(f"\n{title}", colour="cyan")
+        box.shop.requests.clear()
+        report = route.run(full=True)
+        show_run(report)
+        written = sorted(unquote(request.target.rpartition("/")[2]) for request in box.shop.writes)
+        named = f": {', '.join(written)}" if 0 < len(written) <= 10 else "."
+        say(f"The shop received {len(written):,} write{'s' * (len(written) != 1)}{named}")
+        if report.needs_attention or written != sorted(expected):
+            raise RunAborted(f"the demo expected {len(expected):,} writes here")
+
+    items = [item for item in box.erp.records("Items") if item["SalesItem"] == "tYES"]
+    act("1. Export the sales items, as a Prefect flow run", {item["ItemCode"] for item in items})
+    act("2. Run again with nothing changed", set())
+
+    renamed, repriced, blocked = [item for item in items if item["Valid"] == "tYES"][100:103]
+    prices = [price | {"Price": (price["Price"] or 0) + 1} for price in repriced["ItemPrices"]]
+    box.erp.update("Items", renamed["ItemCode"], {"ItemName": f"New: {renamed['ItemName']}"})
+    box.erp.update("Items", repriced["ItemCode"], {"ItemPrices": prices})
+    box.erp.update("Items", blocked["ItemCode"], {"Valid": "tNO"})
+    codes = [item["ItemCode"] for item in (renamed, repriced, blocked)]
+    act("3. Rename {}, reprice {} and block {} in the ERP, then run".format(*codes), set(codes))
+    return str(codes[0])
+
+
+def _write_project(parent: Path, box: Sandbox) -> Path:
+    names = (f"waybill-demo-{number}" if number > 1 else "waybill-demo" for number in count(1))
+    folder = next(parent / name for name in names if not (parent / name).exists())
+    try:
+        with as_file(files("waybill") / "demo_project") as template:
+            for source in template.rglob("*.yaml"):
+                (copy := folder / source.relative_to(template)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+    except OSError as error:
+        raise RunAborted(
+            f"the demo cannot write to {parent}: {error.strerror}; start it in another folder"
+        ) from None
+    settings = {
+        "DEMO_ERP_URL": box.erp.url("v2"),
+        "DEMO_ERP_PASSWORD": box.erp.password,
+        "DEMO_SHOP_URL": box.shop.url,
+        "DEMO_SHOP_TOKEN": box.shop.token,
+    }
+    (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    return folder

@@ -1,0 +1,72 @@
+"""Commands that need no real system."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from waybill.cli.common import plain_errors
+from waybill.cli.screen import say
+from waybill.config.errors import ConfigError
+
+if TYPE_CHECKING:
+    from waybill.sandbox import Sandbox
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--serve", is_flag=True, help="Keep the sandbox and Prefect's UI running afterwards.")
+def demo(serve: bool) -> None:
+    """Watch items go from a practice ERP to a practice shop, offline."""
+    from waybill.cli.demo import run_demo
+
+    with plain_errors(), run_demo(Path.cwd(), serve=serve):
+        if serve:
+            _wait_for_ctrl_c()
+
+
+@click.command()
+@click.option("--erp-port", type=_PORT, default=50000, show_default=True)
+@click.option("--shop-port", type=_PORT, default=50001, show_default=True)
+@click.option("--items", type=click.IntRange(0, 1_000_000), default=1200, show_default=True)
+@click.option("--seed", type=int, default=1, show_default=True, help="The same seed gives the same data.")
+@click.option(
+    "--delay", type=click.FloatRange(0, 600), default=0, help="Seconds that the shop takes to answer."
+)
+def sandbox(erp_port: int, shop_port: int, items: int, seed: int, delay: float) -> None:
+    """Serve the practice ERP and shop on this machine."""
+    from waybill.sandbox import Sandbox
+
+    with plain_errors(), _listening(Sandbox(items, seed, erp_port, shop_port)) as box:
+        box.shop.delay = delay
+        erp = box.erp
+        say(f"ERP   {erp.url('v2')}  company {erp.company}, user {erp.username}, password {erp.password}")
+        say(f"Shop  {box.shop.url}  bearer token {box.shop.token}")
+        _wait_for_ctrl_c()
+
+
+@contextmanager
+def _listening(box: "Sandbox") -> Iterator["Sandbox"]:
+    try:
+        box.start()
+    except OSError as error:
+        raise ConfigError(
+            f"the sandbox cannot listen: {error.strerror}; choose --erp-port and --shop-port"
+        ) from None
+    try:
+        yield box
+    finally:
+        box.stop()
+
+
+def _wait_for_ctrl_c() -> None:
+    with suppress(KeyboardInterrupt):
+        say("Press Ctrl-C to stop.")
+        threading.Event().wait()
+
+
+COMMANDS = [demo, sandbox]
