@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
 
 from waybill.config.model import Model, Text, as_list, by_key
 
@@ -50,7 +50,7 @@ def _operand_kind(value: Any) -> str:
 Operand = Annotated[
     Annotated[Reference, Tag("<from>")]
     | Annotated[Today, Tag("<today>")]
-    | Annotated[Any, Tag("<constant>")],
+    | Annotated[Any, Tag("<constant>"), WithJsonSchema({"not": {"type": "object"}})],
     Discriminator(_operand_kind),
 ]
 
@@ -69,8 +69,15 @@ class AnyOf(Model):
     any: "Conditions" = Field(min_length=1)
 
 
+def _condition_kind(value: Any) -> str:
+    """A model's fields serve as a block's keys, so that code can nest groups as well."""
+    return by_key("<field>", "all", "any")(vars(value) if isinstance(value, Model) else value)
+
+
 Condition = Annotated[
     Annotated[Comparison, Tag("<field>")] | Annotated[AllOf, Tag("<all>")] | Annotated[AnyOf, Tag("<any>")],
-    Discriminator(by_key("<field>", "all", "any")),
+    Discriminator(_condition_kind),
 ]
-Conditions = Annotated[list[Condition], BeforeValidator(as_list)]
+Conditions = Annotated[
+    list[Condition], BeforeValidator(as_list, json_schema_input_type=list[Condition] | Condition)
+]

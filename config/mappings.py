@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from waybill.config.conditions import Aggregate, Conditions, Operand
-from waybill.config.model import Model, Text, as_list, by_key
+from waybill.config.model import Model, Text, as_list
 
-Required = Annotated[list[Literal["technical", "business"]], BeforeValidator(as_list)]
+Need = Literal["technical", "business"]
+Required = Annotated[list[Need], BeforeValidator(as_list, json_schema_input_type=list[Need] | Need)]
 
 
 class Fallback(Model):
@@ -59,7 +60,15 @@ class ListMapping(Model):
     rows: list[FixedRow] = []
 
 
+def _mapping_kind(value: Any) -> str:
+    """A block with `mappings` or `rows` and no `to` is a list too, so that a misspelt `list` is named."""
+    if not isinstance(value, dict):
+        return "<list>" if isinstance(value, ListMapping) else "<row>"
+    nested = "to" not in value and ("mappings" in value or "rows" in value)
+    return "<list>" if "list" in value or nested else "<row>"
+
+
 Mapping = Annotated[
     Annotated[Row, Tag("<row>")] | Annotated[ListMapping, Tag("<list>")],
-    Discriminator(by_key("<row>", "list")),
+    Discriminator(_mapping_kind),
 ]

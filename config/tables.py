@@ -16,6 +16,7 @@ from waybill.config.yaml_file import read_text, read_yaml
 
 _SEPARATORS = ";,\t|"
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
+_COLUMN_NAMES = [("source", "target"), ("quelle", "ziel")]
 _MAX_FINDINGS = 20
 
 
@@ -37,6 +38,7 @@ class Table(Model):
 class _Row(NamedTuple):
     line: int
     cells: list[str]  # without the empty ones at the end
+    is_split: bool
 
 
 class _Unreadable(Exception):
@@ -76,7 +78,7 @@ def _data_rows(text: str) -> list[_Row]:
 
 def _best_reading(readings: dict[str, list[_Row]]) -> list[_Row]:
     """A wrong separator leaves rows unsplit, or takes a row of data for the header."""
-    split_rows = {separator: sum(len(row.cells) == 2 for row in rows) for separator, rows in readings.items()}
+    split_rows = {separator: sum(row.is_split for row in rows) for separator, rows in readings.items()}
     best = [separator for separator, count in split_rows.items() if count == max(split_rows.values())]
     if len(best) > 1:
         message = f"the columns could be separated by {best[0]!r} or by {best[1]!r}"
@@ -93,7 +95,7 @@ def _split(text: str, separator: str) -> list[_Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                rows.append(_Row(line, cells))
+                rows.append(_Row(line, cells, len(raw) > 1))
             line = reader.line_num + 1
     except csv.Error as error:
         raise _Unreadable(line, f"the row is not valid CSV: {error}", "check its quotes") from None
@@ -101,26 +103,42 @@ def _split(text: str, separator: str) -> list[_Row]:
 
 
 def _under_header(rows: list[_Row]) -> list[_Row]:
-    """Lines of one cell above the header are titles."""
+    """Each row as source and target. Lines of one cell above the header are titles."""
     first = next((index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if first is None:
         raise _Unreadable(1, "no header with two columns is found", "start with a line such as source;target")
-    margin = min(next(index for index, cell in enumerate(row.cells) if cell) for row in rows[first:])
-    table = [_Row(row.line, row.cells[margin:]) for row in rows[first:]] if margin else rows[first:]
-    for row in table:
-        if len(row.cells) > 2:
-            fix = "keep source and target only, and put quotes around a value that holds the separator"
-            raise _Unreadable(row.line, f"the row has {len(row.cells)} columns", fix)
-    return table[1:]
+    header, *body = rows[first:]
+    columns = _columns(header)
+    for row in body:
+        if len(row.cells) > len(header.cells):
+            message = f"the row has {len(row.cells)} columns, the header {len(header.cells)}"
+            raise _Unreadable(row.line, message, "put quotes around a value that holds the separator")
+        row.cells[:] = [row.cells[column] if column < len(row.cells) else "" for column in columns]
+    return body
+
+
+def _columns(header: _Row) -> list[int]:
+    names = [cell.lower() for cell in header.cells]
+    for pair in _COLUMN_NAMES:
+        if all(name in names for name in pair):
+            return [names.index(name) for name in pair]
+    columns = [index for index, name in enumerate(names) if name]
+    if len(columns) > 2:
+        message = f"the header has {len(columns)} columns"
+        raise _Unreadable(header.line, message, "keep two, or name two of them source and target")
+    if names[columns[0]].isdigit():
+        raise _Unreadable(header.line, "this is an entry, not a header", "add a line such as source;target")
+    return columns
 
 
 def _entries(rows: list[_Row], place: Place) -> dict[str, str]:
     entries: dict[str, str] = {}
     lines: dict[str, int] = {}
     problems = []
-    for line, cells in rows:
-        source, target = cells[0], "".join(cells[1:])
-        if not source:
+    for line, (source, target), is_split in rows:
+        if not is_split:
+            problems.append((line, "the row has no separator", "write source and target as in the header"))
+        elif not source:
             problems.append(
                 (line, "the source is empty", "an empty value is never looked up; remove the row")
             )

@@ -9,7 +9,7 @@ from waybill.config.conditions import Today
 from waybill.config.findings import suggestion
 from waybill.config.structure import FieldInfo
 from waybill.mapping.dates import read_day, read_time
-from waybill.mapping.numbers import read_number, read_typed
+from waybill.mapping.numbers import read_number, read_typed, to_number
 from waybill.mapping.paths import EVENT_TYPE
 from waybill.mapping.scope import Scope
 from waybill.mapping.values import MappingFailed, describe, is_number, read_truth, to_text
@@ -43,8 +43,8 @@ def typed_constant(value: Any, field: FieldInfo | None, scope: Scope) -> Any:
         return read_day(value, scope.zone) or value
     if field.kind == "enum":
         return _choice(value, field, scope)
-    if field.kind in ("integer", "decimal") and (number := read_typed(value, scope.settings.separators)):
-        return number
+    if field.kind in ("integer", "decimal"):
+        return to_number(value, scope.settings.separators)
     return _as_kind(value, field, scope)
 
 
@@ -58,8 +58,7 @@ def readings(
     if field is not None:
         wanted = typed_constant(value, field, scope) if typed else _as_kind(value, field, scope)
         return [Reading(_reader(field, scope), wanted)]
-    day = scope.today() if isinstance(value, Today) else read_day(value, scope.zone)
-    if day is not None:
+    if day := read_day(value, scope.zone):
         return [Reading(partial(read_day, zone=scope.zone), day)]
     if isinstance(value, bool):
         return [Reading(_unless_number, value)]

@@ -1,6 +1,7 @@
 """The one evaluator of `filter`, `where` and `if`."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from waybill.config.conditions import AllOf, Comparison, Condition, Reference, Today
@@ -106,13 +107,25 @@ def _predicate(
         one = (lambda found: not test(found)) if negated else test
         return (lambda elements: any(map(one, elements))) if each else one
 
-    if isinstance(operand, Reference):
-        read_operand = compile_operand(operand, scope, place.at("value"))
-        return lambda message: test_against(read_operand(message))(read(message))
-    if isinstance(operand, Today):  # a service runs past midnight
-        return lambda message: test_against(operand)(read(message))
-    fixed = test_against(operand)
-    return lambda message: fixed(read(message))
+    if not isinstance(operand, Reference | Today):
+        fixed = test_against(operand)
+        return lambda message: fixed(read(message))
+    read_operand = (
+        _today(scope) if isinstance(operand, Today) else compile_operand(operand, scope, place.at("value"))
+    )
+    remembered = lru_cache(maxsize=256)(test_against)
+
+    def holds(message: Message) -> bool:
+        value = read_operand(message)
+        # Not for decimals: 1.0 and 1.00 are one key, but differ as text.
+        test = remembered(value) if type(value) in (str, int) else test_against(value)
+        return test(read(message))
+
+    return holds
+
+
+def _today(scope: Scope) -> Getter:
+    return lambda _: scope.today().isoformat()  # asked each time, because a service runs past midnight
 
 
 def _operator_fits(comparison: Comparison, shape: Shape, place: Place) -> bool:

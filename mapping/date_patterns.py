@@ -53,6 +53,9 @@ def _fields(pattern: str) -> list[str]:
         raise BadPattern(f'"{unknown[0]}" is not part of a date pattern')
     if not fields:
         raise BadPattern("the pattern names no part of a date")
+    letters = {field[0] for field in fields}
+    if "m" in letters and not letters & {"H", "h", "s"}:
+        raise BadPattern('"m" is the minute, and the month is "M"')
     return fields
 
 

@@ -116,7 +116,7 @@ def _check_top_level(rows: list[Placed], place: Place) -> None:
     for row in rows:
         if row.target == (ITSELF,):
             row.target_place.error(f"{ITSELF} is a target only inside a list", "name a field")
-    if rows and not any(_tracked(row.mapping) for row in rows):
+    if not any(_tracked(row.mapping) for row in rows) and not all(row.mapping.detect_changes for row in rows):
         place.warn(
             "no row takes part in change detection, so a change is never sent",
             "remove a detect_changes: false",

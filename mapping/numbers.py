@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import ROUND_HALF_UP, Context, Decimal, Inexact, InvalidOperation, Overflow, Subnormal
+from functools import reduce
 from typing import Any
 
 from waybill.config.json_codec import MAX_EXPONENT
@@ -12,7 +13,8 @@ from waybill.mapping.values import MappingFailed, describe, is_empty, is_number
 Number = int | Decimal
 Calculation = Callable[[Number, Number], Number]
 
-QUOTIENT_DIGITS = 28
+_QUOTIENT_DIGITS = 28
+_ZERO = Decimal(0)
 _OUT_OF_RANGE = "the result has too many digits"
 _PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
@@ -30,7 +32,7 @@ def _context(digits: int, *traps: Any) -> Context:
 
 _EXACT = _context(2 * MAX_EXPONENT, Inexact)
 _ROUNDING = _context(2 * MAX_EXPONENT)
-_ENDLESS_QUOTIENT = _context(QUOTIENT_DIGITS)
+_ENDLESS_QUOTIENT = _context(_QUOTIENT_DIGITS)
 
 
 def read_number(value: Any) -> Number | None:
@@ -68,8 +70,8 @@ def to_number(value: Any, separators: Separators | None = None) -> Number:
 
 
 def to_integer(value: Any) -> int:
-    whole = round_to(to_number(value), 0)
-    if whole != to_number(value):
+    number = to_number(value)
+    if (whole := round_to(number, 0)) != number:
         raise MappingFailed(f"{describe(value)} is not a whole number; round it first")
     return int(whole)
 
@@ -114,10 +116,9 @@ def round_to(number: Number, places: int) -> Decimal:
 
 
 def total(values: Iterable[Any]) -> Number:
-    result: Number = 0
-    for value in values:
-        if type(value) is Decimal:
-            result = add(result, value)
-        elif not is_empty(value):
-            result = add(result, to_number(value))
-    return result
+    terms = [v if type(v) is Decimal else to_number(v) for v in values if v or not is_empty(v)]
+    try:
+        result = reduce(_EXACT.add, terms, _ZERO)
+    except ArithmeticError:
+        raise MappingFailed(_OUT_OF_RANGE) from None
+    return result if Decimal in map(type, terms) else int(result)

@@ -20,6 +20,7 @@ from waybill.mapping import path_syntax as syntax
 from waybill.mapping.path_syntax import NAME, BadPath, Path
 
 _MAX_CHARACTERS = 2000
+_MAX_FILTERS = 50  # they nest, and so do their closures
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)
     |(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
@@ -36,8 +37,8 @@ _FILTER_FIX = "write a filter as [?@.Field == 'text'], joined by && or ||"
 
 
 def parse(text: str) -> Path:
-    if len(text) > _MAX_CHARACTERS:
-        raise BadPath(f"it is longer than {_MAX_CHARACTERS} characters")
+    if len(text) > _MAX_CHARACTERS or text.count("?") > _MAX_FILTERS:
+        raise BadPath(f"it has more than {_MAX_CHARACTERS} characters or {_MAX_FILTERS} filters")
     try:
         path = _path(ExtendedJsonPathParser().parse_token_stream(_tokens(text)))
     except (JSONPathError, RecursionError):

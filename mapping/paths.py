@@ -1,9 +1,10 @@
 """Paths into the message: where they start, whether they can lead anywhere, and what they read."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from waybill.config.findings import Place, closest
+from waybill.config.findings import Place
 from waybill.config.structure import FieldInfo
 from waybill.mapping.path_syntax import (
     BadPath,
@@ -106,18 +107,25 @@ def _from_top(path: Path, scope: Scope, place: Place) -> tuple[Segments, tuple[S
         segments = ("OriginalPayload" if path.start == "$" else scope.nearest_record, *segments)
     root, rest = str(segments[0]), segments[1:]
     shape = _root_shape(root, scope, place)
-    if shape is UNKNOWN and segments is not path.segments:
-        _warn_of_misspelt_root(rest, place)
+    if segments is not path.segments and rest and _is_misspelt_root(rest, shape, place):
+        shape = UNKNOWN
     _note_read(root, rest, scope.reads)
     rest, shapes = _follow(shape, rest, scope, place)
     return (root, *rest), (shape, *shapes)
 
 
-def _warn_of_misspelt_root(segments: Segments, place: Place) -> None:
-    if len(segments) > 1 and isinstance(name := segments[0], str):
-        meant = closest(name, _ROOTS)
-        if meant and abs(len(meant) - len(name)) <= 1 and meant[:3].lower() == name[:3].lower():
-            place.warn(f'"{name}" is read as a field of the record', f'did you mean "{meant}"?')
+def _is_misspelt_root(segments: Segments, record: Shape, place: Place) -> bool:
+    """Reports a bare name that looks like the start of a path and is no known field."""
+    name = str(segments[0])
+    if isinstance(record, RecordShape):
+        meant = [] if name in record.names else get_close_matches(name, _ROOTS, n=1, cutoff=0.85)
+        for root in meant:
+            place.unknown("field", name, [root])
+    else:  # "parent" and "steps" are likely fields; only the long names are beyond doubt
+        meant = get_close_matches(name, _ROOTS[:3], n=1, cutoff=0.85) if len(segments) > 1 else []
+        for root in meant:
+            place.warn(f'"{name}" is read as a field of the record', f'did you mean "{root}"?')
+    return bool(meant)
 
 
 def _root_shape(root: str, scope: Scope, place: Place) -> Shape:

@@ -36,6 +36,8 @@ def is_number(value: Any) -> bool:
 def to_text(value: Any) -> str:
     if isinstance(value, str):
         return value
+    if type(value) is int and value.bit_length() <= 64:
+        return str(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if is_number(value):

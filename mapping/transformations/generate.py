@@ -10,7 +10,7 @@ from pydantic import Discriminator, Field, Tag
 
 from waybill.config.conditions import Conditions, Operand, Reference
 from waybill.config.findings import Place
-from waybill.config.model import Model, Text, by_key
+from waybill.config.model import Model, Text
 from waybill.mapping.conditions import compile_conditions
 from waybill.mapping.operands import compile_operand
 from waybill.mapping.scope import Scope
@@ -72,7 +72,7 @@ class ObjectType(Generator):
         return lambda _: code
 
 
-def _text_parts(parts: list[Any], scope: Scope, place: Place) -> list[Getter]:
+def _parts(parts: list[Any], scope: Scope, place: Place) -> list[Getter]:
     return [compile_operand(part, scope, place.at(index)) for index, part in enumerate(parts)]
 
 
@@ -91,7 +91,7 @@ class Concat(Generator):
     ]
 
     def compile(self, scope: Scope, place: Place) -> Getter:
-        parts = _text_parts(self.parts, scope, place)
+        parts = _parts(self.parts, scope, place)
 
         def concat(message: Message) -> str:
             text = ""
@@ -121,7 +121,7 @@ class StableId(Generator):
     ]
 
     def compile(self, scope: Scope, place: Place) -> Getter:
-        parts = _text_parts(self.parts, scope, place)
+        parts = _parts(self.parts, scope, place)
         fields = [index for index, part in enumerate(self.parts) if isinstance(part, Reference)]
 
         def stable_id(message: Message) -> str | None:
@@ -143,9 +143,13 @@ class Otherwise(Model):
     otherwise: Operand
 
 
+def _case_kind(value: Any) -> str:
+    return "<case>" if isinstance(value, dict) and ("if" in value or "then" in value) else "<otherwise>"
+
+
 AnyCase = Annotated[
-    Annotated[Case, Tag("<if>")] | Annotated[Otherwise, Tag("<otherwise>")],
-    Discriminator(by_key("<if>", "otherwise")),
+    Annotated[Case, Tag("<case>")] | Annotated[Otherwise, Tag("<otherwise>")],
+    Discriminator(_case_kind),
 ]
 
 _SIZE_CASES = "{cases: [{if: [{field: Kg, op: at_least, value: 30}], then: freight}, {otherwise: parcel}]}"

@@ -3,7 +3,8 @@
 from inspect import cleandoc
 from typing import Any
 
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core.core_schema import StringSchema
 
 from waybill.mapping.transformations.base import Example
 from waybill.mapping.transformations.catalogue import BY_NAME, GROUPS, Definition
@@ -22,12 +23,20 @@ The examples run at 2026-03-05 23:30 UTC in the environment Test and the zone Eu
 """
 
 
+class _YamlSchema(GenerateJsonSchema):
+    def str_schema(self, schema: StringSchema) -> JsonSchemaValue:
+        """Where text is expected, a number needs no quotes."""
+        return {**super().str_schema(schema), "type": ["string", "number"]}
+
+
 def transformation_schema() -> dict[str, Any]:
     """The JSON Schema of one entry of `transform`. Its `$defs` belong at the root of an enclosing schema."""
-    references, shared = models_json_schema([(definition, "validation") for definition in BY_NAME.values()])
+    references, shared = models_json_schema(
+        [(definition, "validation") for definition in BY_NAME.values()], schema_generator=_YamlSchema
+    )
     forms: list[dict[str, Any]] = []
-    for (model, _), reference in references.items():
-        definition = next(one for one in BY_NAME.values() if one is model)
+    for definition in BY_NAME.values():
+        reference = references[definition, "validation"]
         described = {"description": _description(definition)}
         if not definition.needs_options():
             forms.append({"const": definition.name, **described})
