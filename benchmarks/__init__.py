@@ -1,0 +1,1 @@
+"""Waybill beside other tools on one workload. See README.md."""

@@ -1,0 +1,52 @@
+"""The part of a Service Layer that the workload needs. A query that it would get wrong is refused."""
+
+import re
+from http import HTTPStatus
+from urllib.parse import parse_qsl
+
+import orjson
+
+from benchmarks.server.catalogue import Catalogue
+from benchmarks.server.wire import Request, response
+from benchmarks.workload import PAGE_SIZE
+
+_AFTER_KEY = re.compile(r"ItemCode gt '([^']*)'")
+_PAGE_SIZE = re.compile(rb"odata\.maxpagesize=(\d+)")
+_OPTIONS = {"$select", "$orderby", "$filter", "$skip"}
+_LOGGED_IN = response(
+    b'{"SessionId":"benchmark","SessionTimeout":30}', headers="Set-Cookie: B1SESSION=benchmark\r\n"
+)
+_LOGGED_OUT = response(b"", HTTPStatus.NO_CONTENT)
+
+
+class Erp:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self.items_read = 0
+        self.bytes_read = 0
+
+    def answer(self, request: Request) -> bytes:
+        path, _, query = request.url.decode().partition("?")
+        match request.method, path.removeprefix("/b1s/v2/"):
+            case b"GET", "Items":
+                return self._items(dict(parse_qsl(query)), request.prefer)
+            case b"POST", "Login":
+                return _LOGGED_IN
+            case b"POST", "Logout":
+                return _LOGGED_OUT
+        return _refusal(HTTPStatus.NOT_FOUND, f"{path} is not served")
+
+    def _items(self, options: dict[str, str], prefer: bytes) -> bytes:
+        after = _AFTER_KEY.fullmatch(options.get("$filter", "ItemCode gt ''"))
+        if not after or options.keys() - _OPTIONS or options.get("$orderby", "ItemCode") != "ItemCode":
+            return _refusal(HTTPStatus.BAD_REQUEST, f"the benchmark's server cannot answer {options}")
+        start = self._catalogue.position_after(after[1]) + int(options.get("$skip", 0))
+        size = int(wish[1]) if (wish := _PAGE_SIZE.search(prefer)) else PAGE_SIZE
+        page = self._catalogue.page(start, size, self._catalogue.selection(options.get("$select", "")))
+        self.items_read += page.items
+        self.bytes_read += len(page.answer)
+        return page.answer
+
+
+def _refusal(status: HTTPStatus, message: str) -> bytes:
+    return response(orjson.dumps({"error": {"code": "-1", "message": message}}), status)
