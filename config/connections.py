@@ -41,6 +41,12 @@ class OAuth2(Model):
 Auth = Annotated[BasicAuth | BearerAuth | ApiKeyAuth | OAuth2, Field(discriminator="type")]
 
 
+class NoPaging(Model):
+    """Says that one answer is the whole list, whatever it seems to hint at."""
+
+    type: Literal["none"]
+
+
 class NextLinkPaging(Model):
     type: Literal["next_link"]
     path: Text
@@ -72,7 +78,7 @@ class OffsetPaging(Model):
 
 
 Paging = Annotated[
-    NextLinkPaging | LinkHeaderPaging | CursorPaging | PageNumberPaging | OffsetPaging,
+    NoPaging | NextLinkPaging | LinkHeaderPaging | CursorPaging | PageNumberPaging | OffsetPaging,
     Field(discriminator="type"),
 ]
 

@@ -14,7 +14,8 @@ from tenacity import (
     RetryCallState,
     retry_if_exception,
     stop_after_attempt,
-    wait_exponential_jitter,
+    wait_exponential,
+    wait_random,
 )
 
 from waybill.config.connections import HttpConnection
@@ -37,7 +38,7 @@ from waybill.connectors.transport import AiohttpTransport, AnswerTooLarge, Certi
 T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
-_BACK_OFF = wait_exponential_jitter(0.25, max=30, jitter=0.25)
+_BACK_OFF = wait_exponential(0.25, max=30) + wait_random(0, 0.25)
 
 
 class HttpConnector:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
@@ -62,29 +62,26 @@ async def _drive(run: Run, observer: Observer) -> None:
     async def report(final: bool = False) -> None:
         await observer.progress(Progress(run.counts.total(), run.found, final))
 
+    async def meanwhile(seconds: float, action: Callable[[], Awaitable[None]]) -> None:
+        while not (await asyncio.wait([chain], timeout=seconds))[0]:
+            await action()
+
     chain = asyncio.create_task(run_chain(run, _stages(run), observer.stage))
     # With a slow target, confirmations would otherwise wait for the end of their batch.
-    background = [_every(_COMMIT_SECONDS, run.journal.commit), _every(_PROGRESS_SECONDS, report)]
+    committing = meanwhile(_COMMIT_SECONDS, run.journal.commit)
+    everything = asyncio.gather(
+        chain, committing, meanwhile(_PROGRESS_SECONDS, report), return_exceptions=True
+    )
     try:
-        await asyncio.shield(chain)
+        await asyncio.shield(everything)
     except asyncio.CancelledError as error:
         # Requests on the wire get time to be answered, so that their outcome is known.
         run.fail(error, halt=True)
-        await asyncio.wait([chain], timeout=_GRACE_SECONDS)
-    finally:
-        for task in (chain, *background):
-            task.cancel()
-        await asyncio.gather(chain, *background, return_exceptions=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(everything, _GRACE_SECONDS)
+    else:
+        chain.result()
     await report(final=True)
-
-
-def _every(seconds: float, action: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
-    async def repeat() -> None:
-        while True:
-            await asyncio.sleep(seconds)
-            await action()
-
-    return asyncio.create_task(repeat())
 
 
 async def _conclude(run: Run) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from waybill.config.connections import ServiceLayerConnection
@@ -14,6 +15,7 @@ from waybill.mapping import Scope, compile_conditions, compile_plain_path
 from waybill.tasks.keys import RecordKey
 from waybill.tasks.step_plan import StepPlan
 from waybill.tasks.templates import PathTemplate
+from waybill.tasks.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
 
@@ -41,6 +43,7 @@ class RoutePlan:
             enrichments=dict.fromkeys(query.name for query in route.additional_data),
             routes=set(project.route_files),
             find_key=find_key,
+            import_function=partial(import_function, project.root),
         )
         self.route = route
         self.key = RecordKey(

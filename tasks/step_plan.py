@@ -32,6 +32,7 @@ class StepPlan:
         self, step: Step, scope: Scope, place: Place, *, primary: bool, response_needed: bool
     ) -> None:
         self.id = step.id
+        self.scope = scope
         self.primary = primary
         self.response_needed = response_needed
         self.document = compile_document(step.mappings, scope, place.at("mappings"))

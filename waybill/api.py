@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding
@@ -21,6 +21,8 @@ from waybill.tasks.validation import Validation
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
+    from waybill.workbench.panel import MapResult
+    from waybill.workbench.saved_tests import CaseResult
 
 
 class _Logging(Observer):
@@ -61,6 +63,12 @@ class Workspace:
                 draft, validation, store, StateDecisions(keep_state, reset_state, move_state or {})
             )
 
+    def test(self, *files: str) -> "list[CaseResult]":
+        """Run the saved mapping tests: all in `tests/`, or those in these files."""
+        from waybill.workbench.saved_tests import run_saved_tests
+
+        return run_saved_tests(self.root, files)
+
     def status(self, route_id: str | None = None) -> StatusReport:
         with open_active(self.root, "a status report", self.observer.notice) as active:
             return StatusReport(active.snapshot.id, active.draft_differs(), active.status(route_id))
@@ -84,6 +92,21 @@ class Route:
     def __init__(self, workspace: Workspace, route_id: str) -> None:
         self.id = route_id
         self._workspace = workspace
+
+    def map(
+        self,
+        record: Any,
+        *,
+        event_type: str | None = None,
+        enrichments: Mapping[str, Any] | None = None,
+        sub_objects: Mapping[str, Any] | None = None,
+        responses: Mapping[str, Any] | None = None,
+    ) -> "MapResult":
+        """Try the draft's mappings on one record. Nothing is read from a system or written to one."""
+        from waybill.workbench.panel import Trial, map_record
+
+        trial = Trial(record, event_type, enrichments or {}, sub_objects or {}, responses or {})
+        return map_record(self._workspace.root, self.id, trial)
 
     def run(self, *, full: bool = False, force: bool = False) -> RunReport:
         """Run the active snapshot's version and wait for it; as a flow run where PREFECT_API_URL is set."""

@@ -13,7 +13,7 @@ from waybill.connectors.failures import plain_failure
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Page, Query
 from waybill.connectors.rest.auth import fixed_grant, request_token
-from waybill.connectors.rest.paging import Pager, next_in_header
+from waybill.connectors.rest.paging import Pager
 
 
 class RestConnector(HttpConnector):
@@ -49,10 +49,6 @@ class RestConnector(HttpConnector):
             if records and records == previous:
                 raise RunAborted("two pages in a row are the same; check the connection's paging")
             previous = records
-            if self._paging is None and next_in_header(answer):
-                raise RunAborted(
-                    "the answer links to a next page; give the connection `paging: {type: link_header}`"
-                )
             pager.advance(answer, body, len(records))
             yield Page(records)
 

@@ -1,5 +1,6 @@
 """The declared ways from one page of a REST list to the next."""
 
+import re
 from typing import Any
 from urllib.parse import quote, unquote, urljoin
 
@@ -9,6 +10,7 @@ from waybill.config.connections import (
     CursorPaging,
     LinkHeaderPaging,
     NextLinkPaging,
+    NoPaging,
     OffsetPaging,
     PageNumberPaging,
     Paging,
@@ -17,6 +19,11 @@ from waybill.config.errors import RunAborted
 from waybill.config.findings import Place
 from waybill.connectors.protocols import Answer
 from waybill.mapping import compile_plain_path
+
+_POINTS_ON = re.compile(
+    r"^(has_?)?(next|more)(_?(page|link|url|cursor|token))*$|odata\.nextLink$", re.IGNORECASE
+)
+_TOTAL = re.compile(r"total(_?(count|items|results))?", re.IGNORECASE)
 
 
 class Pager:
@@ -38,12 +45,17 @@ class Pager:
         self._pages += 1
         self._records += count
         match self._paging:
-            case None:
+            case None if hint := _hint_of_more(answer, body, count):
+                raise RunAborted(
+                    f"the answer seems to be one page of several ({hint}); declare the connection's paging, "
+                    "or `paging: {type: none}` if it is the whole list"
+                )
+            case None | NoPaging():
                 self.url = None
             case NextLinkPaging():
                 self.url = self._follow(self._pointer(body))
             case LinkHeaderPaging():
-                self.url = self._follow(next_in_header(answer))
+                self.url = self._follow(_next_in_header(answer))
             case CursorPaging(param=param):
                 cursor = self._pointer(body)
                 self.url = (
@@ -74,7 +86,21 @@ class Pager:
         return str(url)
 
 
-def next_in_header(answer: Answer) -> str | None:
+def _hint_of_more(answer: Answer, body: Any, count: int) -> str | None:
+    """Paging is never guessed, but reading only the first page in silence would lose records."""
+    if _next_in_header(answer):
+        return "its Link header"
+    envelope = body if isinstance(body, dict) else {}
+    for block in (envelope, *(value for value in envelope.values() if isinstance(value, dict))):
+        for name, value in block.items():
+            if (_POINTS_ON.search(name) and value) or (
+                _TOTAL.fullmatch(name) and type(value) is int and value > count
+            ):
+                return f'its field "{name}"'
+    return None
+
+
+def _next_in_header(answer: Answer) -> str | None:
     links = httpx.Response(answer.status, headers={"link": answer.headers.get("link", "")}).links
     return next((link["url"] for link in links.values() if "next" in link.get("rel", "").split()), None)
 

@@ -1,13 +1,6 @@
 import pytest
 
 from tests.sandbox.clients import client, log_in
-from waybill.sandbox import Sandbox
-
-
-@pytest.fixture
-def box():
-    with Sandbox(items=40) as running:
-        yield running
 
 
 @pytest.fixture

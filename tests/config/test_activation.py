@@ -1,0 +1,94 @@
+import pytest
+
+from tests.site import ROWS, counts
+from waybill import ConfigError
+
+
+def rename(site, old, new):
+    (site.folder / f"routes/{old}.yaml").rename(site.folder / f"routes/{new}.yaml")
+
+
+def test_runs_use_the_snapshot_and_say_when_the_draft_differs(site):
+    assert not site.run().draft_differs
+    site.write("routes/items.yaml", "broken: [")
+    report = site.workspace.route("items").run(force=True)
+    assert (report.draft_differs, counts(report)) == (True, {"succeeded": 40})
+
+
+def test_an_unchanged_draft_makes_no_new_snapshot(site):
+    assert site.workspace.activate()[:2] == (1, True)
+    assert site.workspace.activate()[:2] == (1, False)
+    site.route(name="Renamed")
+    assert site.workspace.activate()[:2] == (2, True)
+
+
+def test_nothing_runs_before_it_is_activated(site):
+    assert "run `waybill activate`" in site.command("run", "items").stderr
+    site.workspace.activate()
+    site.route("new")
+    assert "not active yet" in site.command("run", "new").stderr
+    assert site.shop.requests == []
+
+
+def test_another_target_needs_a_decision(site):
+    site.run()
+    site.settings(shop={"url": site.shop.url.replace("127.0.0.1", "localhost")})
+    refused = site.command("activate")
+    assert (refused.exit_code, "its target was" in refused.stderr) == (2, True)
+    assert site.command("activate", "--keep-state", "items").exit_code == 0
+    assert counts(site.run()) == {"skipped": 40}
+
+
+def test_a_reset_sends_everything_and_sets_the_old_state_aside(site):
+    site.run()
+    site.route(source={"key": ["ItemCode", "ItemsGroupCode"]})
+    with pytest.raises(ConfigError, match="its key was ItemCode"):
+        site.workspace.activate()
+    site.workspace.activate(reset_state=["items"])
+    assert counts(site.run()) == {"succeeded": 40}
+    assert len(list((site.folder / ".waybill/reset").iterdir())) == 1
+
+
+def test_an_address_changed_in_the_environment_stops_the_run(site, monkeypatch):
+    site.settings(erp={"company": "${COMPANY}"})
+    monkeypatch.setenv("COMPANY", site.erp.company)
+    site.run()
+    site.erp.company = "OTHER"
+    monkeypatch.setenv("COMPANY", "OTHER")
+    site.shop.requests.clear()
+    with pytest.raises(ConfigError, match="company OTHER"):
+        site.workspace.route("items").run(force=True)
+    assert site.shop.writes == []
+
+
+def test_a_route_that_never_sent_anything_may_change_freely(site):
+    site.erp.clear("Items")
+    site.run()
+    site.settings(shop={"url": site.shop.url + "/v2"})
+    rename(site, "items", "articles")
+    assert site.workspace.activate().changed
+
+
+def test_a_renamed_route_takes_its_state_along(site):
+    site.run()
+    rename(site, "items", "articles")
+    assert "--move-state items" in site.command("activate").stderr
+    assert site.command("activate", "--move-state", "items", "articles").exit_code == 0
+    assert counts(site.run("articles")) == {"skipped": 40}
+
+
+def test_state_never_moves_onto_other_state(site):
+    site.route("other")
+    site.run(), site.run("other")
+    (site.folder / "routes/items.yaml").unlink()
+    with pytest.raises(ConfigError, match="state of its own"):
+        site.workspace.activate(move_state={"items": "other"})
+
+
+def test_a_renamed_step_does_not_create_everything_again(site):
+    site.route(step={"path": "articles", "mappings": ROWS[1:]})
+    site.run()
+    site.route(step={"id": "product", "path": "articles", "mappings": ROWS[1:]})
+    assert "--move-state items/article product" in site.command("activate").stderr
+    assert site.command("activate", "--move-state", "items/article", "product").exit_code == 0
+    assert counts(site.run()) == {"skipped": 40}

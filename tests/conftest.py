@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tests.site import Site
+from waybill.sandbox import Sandbox
+
+# A developer's own Prefect server must not receive the runs of the tests.
+for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def box():
+    with Sandbox(items=40) as running:
+        yield running
+
+
+@pytest.fixture
+def site(box, tmp_path):
+    return Site(box, tmp_path / "project")
+
+
+@pytest.fixture
+def large_site(tmp_path):
+    with Sandbox(items=1500) as running:
+        yield Site(running, tmp_path / "project")

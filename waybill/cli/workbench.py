@@ -1,0 +1,5 @@
+"""Commands for writing mappings."""
+
+import click
+
+COMMANDS: list[click.Command] = []
