@@ -18,6 +18,8 @@ _SEPARATORS = ";,\t|"
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
 _COLUMN_NAMES = [("source", "target"), ("quelle", "ziel")]
 _MAX_FINDINGS = 20
+_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
+_ADD_A_HEADER = "start with a line such as source;target"
 
 
 def _single_value(value: Any) -> Any:
@@ -54,21 +56,23 @@ def read_table(path: Path, place: Place) -> Table | None:
     if (text := read_text(path, place)) is None:
         return None
     try:
-        return Table.model_construct(entries=_entries(_data_rows(text), place), default=None)
+        header, *body = _table_rows(text)
+        _check_header(header, body, place)
+        return Table.model_construct(entries=_entries(body, place), default=None)
     except _Unreadable as problem:
         place.error(problem.message, problem.fix, position=Position(problem.line, 1))
         return None
 
 
-def _data_rows(text: str) -> list[_Row]:
-    """The rows under the header, as the one separator that gives two columns splits them."""
+def _table_rows(text: str) -> list[_Row]:
+    """The header and the rows under it, as the one separator that gives two columns splits them."""
     if declared := _SEPARATOR_LINE.match(text):
-        return _under_header(_split("\n" + text[declared.end() :], declared[1]))
+        return _from_header(_split("\n" + text[declared.end() :], declared[1]))
     readings: dict[str, list[_Row]] = {}
     problems = []
     for separator in sorted(filter(text.__contains__, _SEPARATORS), key=text.count, reverse=True) or ",":
         try:
-            readings[separator] = _under_header(_split(text, separator))
+            readings[separator] = _from_header(_split(text, separator))
         except _Unreadable as problem:
             problems.append(problem)
     if not readings:
@@ -102,19 +106,18 @@ def _split(text: str, separator: str) -> list[_Row]:
     return rows
 
 
-def _under_header(rows: list[_Row]) -> list[_Row]:
+def _from_header(rows: list[_Row]) -> list[_Row]:
     """Each row as source and target. Lines of one cell above the header are titles."""
     first = next((index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if first is None:
-        raise _Unreadable(1, "no header with two columns is found", "start with a line such as source;target")
-    header, *body = rows[first:]
-    columns = _columns(header)
-    for row in body:
-        if len(row.cells) > len(header.cells):
-            message = f"the row has {len(row.cells)} columns, the header {len(header.cells)}"
+        raise _Unreadable(1, "no header with two columns is found", _ADD_A_HEADER)
+    columns, width = _columns(rows[first]), len(rows[first].cells)
+    for row in rows[first:]:
+        if len(row.cells) > width:
+            message = f"the row has {len(row.cells)} columns, the header {width}"
             raise _Unreadable(row.line, message, "put quotes around a value that holds the separator")
         row.cells[:] = [row.cells[column] if column < len(row.cells) else "" for column in columns]
-    return body
+    return rows[first:]
 
 
 def _columns(header: _Row) -> list[int]:
@@ -126,9 +129,27 @@ def _columns(header: _Row) -> list[int]:
     if len(columns) > 2:
         message = f"the header has {len(columns)} columns"
         raise _Unreadable(header.line, message, "keep two, or name two of them source and target")
-    if names[columns[0]].isdigit():
-        raise _Unreadable(header.line, "this is an entry, not a header", "add a line such as source;target")
     return columns
+
+
+def _check_header(header: _Row, body: list[_Row], place: Place) -> None:
+    """Without a header the first entry would be lost. It gives itself away by resembling the others."""
+    if tuple(cell.lower() for cell in header.cells) in _COLUMN_NAMES:
+        return
+    forms = [_form(cell) for cell in header.cells]
+    alike = [sum(_form(row.cells[column]) == forms[column] for row in body) for column in (0, 1)]
+    is_code = any("9" in form and count for form, count in zip(forms, alike, strict=True))
+    recurs = any(row.cells[1] == header.cells[1] for row in body)
+    if is_code or recurs or any(map(_NUMBER.fullmatch, header.cells)):
+        raise _Unreadable(header.line, "this is an entry, not a header", _ADD_A_HEADER)
+    if any(not form.islower() and count * 2 > len(body) for form, count in zip(forms, alike, strict=True)):
+        place.warn(f"line {header.line} is read as the header, but looks like an entry", _ADD_A_HEADER)
+
+
+def _form(cell: str) -> str:
+    """DE-01 and FR-7 are both AA-9. Ordinary words are all the same, whatever their length."""
+    without_words = re.sub(r"[^\W\d_]+", lambda word: "A" * len(word[0]) if word[0].isupper() else "a", cell)
+    return re.sub(r"\d+", "9", without_words)
 
 
 def _entries(rows: list[_Row], place: Place) -> dict[str, str]:

@@ -45,6 +45,10 @@ def test_csv_as_spreadsheets_save_it(read, text):
         ('a;b\nx;"1\ny;2\n', 2, "not valid CSV"),
         ("a;b,c\nx;1,5\n", 1, "could be separated"),
         ("100;tools\n101;garden\n", 1, "not a header"),
+        ("A-100;tools\nA-7;garden\n", 1, "not a header"),
+        ("box;12\npallet;480\n", 1, "not a header"),
+        ("Units\n\nStk;piece\nkg;kilo\nSt;piece\n", 3, "not a header"),
+        ("DE;Germany\nFR;France\n", 1, "looks like an entry"),
         ("a;b;c\n1;2;3\n", 1, "the header has 3 columns"),
         ("only\none\n", 1, "no header"),
         ("", 1, "no header"),
@@ -54,6 +58,11 @@ def test_csv_as_spreadsheets_save_it(read, text):
 def test_a_doubtful_csv_is_a_finding_at_its_line(read, content, line, cause):
     _, (finding,) = read(content)
     assert (finding.file, finding.line) == ("groups.csv", line) and cause in finding.message
+
+
+@pytest.mark.parametrize("header", ["Column1;Column2", "SAP B1;Shop", "Land;Name", "SOURCE;TARGET"])
+def test_a_header_is_not_taken_for_an_entry(read, header):
+    assert read(f"{header}\nDE;Germany\nA1;Austria\n")[1] == []
 
 
 def test_a_large_table(read):
