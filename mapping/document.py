@@ -13,7 +13,7 @@ from waybill.mapping.rows import compile_row
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import getter
 from waybill.mapping.slots import LEFT_OUT, Clearable, Fill, RowError, Slot, filler
-from waybill.mapping.targets import ITSELF, Placed, Target, place_rows
+from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
 from waybill.mapping.transformations import differs_every_time
 from waybill.mapping.values import Message, nothing
 
@@ -132,7 +132,4 @@ def _tracked(mapping: Mapping) -> bool:
 
 
 def _wholly_tracked(mapping: Mapping) -> bool:
-    if isinstance(mapping, Row):
-        return _tracked(mapping)
-    inner = [*mapping.mappings, *(row for fixed in mapping.rows for row in fixed.mappings)]
-    return _tracked(mapping) and all(map(_wholly_tracked, inner))
+    return _tracked(mapping) and all(map(_wholly_tracked, element_mappings([mapping])))

@@ -35,7 +35,7 @@ from waybill.mapping.shapes import (
 from waybill.mapping.values import Getter, MappingFailed, Message, nothing
 
 EVENT_TYPE = FieldInfo("enum", "EventType")
-_ROOTS = ("OriginalPayload", "Enrichments", "SubObjects", "EventType", "Steps", "Element", "Parent")
+ROOTS = ("OriginalPayload", "Enrichments", "SubObjects", "EventType", "Steps", "Element", "Parent")
 
 
 class MessagePath(NamedTuple):
@@ -103,7 +103,7 @@ def resolve(text: str, scope: Scope, place: Place) -> MessagePath | None:
 
 def _from_top(path: Path, scope: Scope, place: Place) -> tuple[Segments, tuple[Shape, ...]]:
     segments = path.segments
-    if not segments or segments[0] not in _ROOTS:
+    if not segments or segments[0] not in ROOTS:
         segments = ("OriginalPayload" if path.start == "$" else scope.nearest_record, *segments)
     root, rest = str(segments[0]), segments[1:]
     shape = _root_shape(root, scope, place)
@@ -118,11 +118,11 @@ def _is_misspelt_root(segments: Segments, record: Shape, place: Place) -> bool:
     """Reports a bare name that looks like the start of a path and is no known field."""
     name = str(segments[0])
     if isinstance(record, RecordShape):
-        meant = [] if name in record.names else get_close_matches(name, _ROOTS, n=1, cutoff=0.85)
+        meant = [] if name in record.names else get_close_matches(name, ROOTS, n=1, cutoff=0.85)
         for root in meant:
             place.unknown("field", name, [root])
     else:  # "parent" and "steps" are likely fields; only the long names are beyond doubt
-        meant = get_close_matches(name, _ROOTS[:3], n=1, cutoff=0.85) if len(segments) > 1 else []
+        meant = get_close_matches(name, ROOTS[:3], n=1, cutoff=0.85) if len(segments) > 1 else []
         for root in meant:
             place.warn(f'"{name}" is read as a field of the record', f'did you mean "{root}"?')
     return bool(meant)

@@ -59,6 +59,22 @@ def place_rows(mappings: Sequence[Mapping], place: Place) -> list[Placed]:
     return [row for row in rows if id(row) not in clashing]
 
 
+def by_target(mappings: Sequence[Mapping]) -> dict[Target, list[Mapping]]:
+    """For tools that describe mappings. Clashes are not looked for."""
+    groups: dict[Target, list[Mapping]] = {}
+    for mapping in mappings:
+        if target := parse_target(written_target(mapping), Place("")):
+            groups.setdefault(target, []).append(mapping)
+    return groups
+
+
+def element_mappings(mappings: Sequence[Mapping]) -> list[Mapping]:
+    """What the lists among these mappings build their elements with, fixed rows included."""
+    lists = [mapping for mapping in mappings if isinstance(mapping, ListMapping)]
+    blocks = [rows for one in lists for rows in (one.mappings, *(fixed.mappings for fixed in one.rows))]
+    return [row for rows in blocks for row in rows]
+
+
 def _clash(earlier: Placed, later: Placed) -> bool:
     shared = min(len(earlier.target), len(later.target))
     if earlier.target[:shared] != later.target[:shared] and (ITSELF,) not in (earlier.target, later.target):

@@ -1,6 +1,7 @@
 """JSON values: when one is empty, and how it reads as text or as yes and no."""
 
 from collections.abc import Callable
+from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
@@ -70,7 +71,7 @@ def read_truth(value: Any) -> bool | None:
 
 
 def exact_copy(value: Any) -> Any:
-    """A plain, unshared copy that holds JSON types only. A float is read by its `repr`."""
+    """A plain, unshared copy that holds JSON types only. A float is read by its `repr`, a date as ISO."""
     try:
         return _copy(value)
     except RecursionError:
@@ -84,6 +85,8 @@ def _copy(value: Any) -> Any:
         return {to_text(name): _copy(member) for name, member in value.items()}
     if isinstance(value, list | tuple):
         return [_copy(element) for element in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
     number = Decimal(float.__repr__(value)) if isinstance(value, float) else value
     if isinstance(number, Decimal) and number.is_finite():
         return number

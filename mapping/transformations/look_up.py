@@ -1,6 +1,5 @@
 """Transformations that ask something outside the record: a table, another route, the user's function."""
 
-from datetime import date, time
 from pkgutil import resolve_name
 from typing import Any
 
@@ -96,6 +95,6 @@ class Python(Converter):
                 result = function(argument)
             except Exception as error:
                 raise MappingFailed(f"{name} raised {type(error).__name__}: {str(error)[:200]}") from error
-            return result.isoformat() if isinstance(result, date | time) else exact_copy(result)
+            return exact_copy(result)
 
         return call

@@ -4,8 +4,9 @@ from inspect import cleandoc
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
-from pydantic_core.core_schema import StringSchema
+from pydantic_core.core_schema import BeforeValidatorFunctionSchema, StringSchema
 
+from waybill.config.model import as_list
 from waybill.mapping.transformations.base import Example
 from waybill.mapping.transformations.catalogue import BY_NAME, GROUPS, Definition
 
@@ -23,7 +24,15 @@ The examples run at 2026-03-05 23:30 UTC in the environment Test and the zone Eu
 """
 
 
-class _YamlSchema(GenerateJsonSchema):
+class YamlSchema(GenerateJsonSchema):
+    """Describes the short forms that the models accept, too."""
+
+    def function_before_schema(self, schema: BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        described = super().function_before_schema(schema)
+        if schema["function"]["function"] is as_list and "items" in described:
+            return {"anyOf": [described, described["items"]]}
+        return described
+
     def str_schema(self, schema: StringSchema) -> JsonSchemaValue:
         """Where text is expected, a number needs no quotes."""
         return {**super().str_schema(schema), "type": ["string", "number"]}
@@ -32,7 +41,7 @@ class _YamlSchema(GenerateJsonSchema):
 def transformation_schema() -> dict[str, Any]:
     """The JSON Schema of one entry of `transform`. Its `$defs` belong at the root of an enclosing schema."""
     references, shared = models_json_schema(
-        [(definition, "validation") for definition in BY_NAME.values()], schema_generator=_YamlSchema
+        [(definition, "validation") for definition in BY_NAME.values()], schema_generator=YamlSchema
     )
     forms: list[dict[str, Any]] = []
     for definition in BY_NAME.values():

@@ -1,0 +1,5 @@
+import re
+
+
+def slug(name):
+    return re.sub(r"\W+", "-", name.lower()).strip("-")

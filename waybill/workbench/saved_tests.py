@@ -1,0 +1,149 @@
+"""Runs the saved mapping tests of a project through the test panel."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from waybill.config.errors import ConfigError
+from waybill.config.findings import Finding, Place
+from waybill.config.located import Trail, walk
+from waybill.config.model import Model, Text, parse_model
+from waybill.config.project import Project
+from waybill.config.yaml_file import read_yaml
+from waybill.workbench.panel import Panel, Trial
+from waybill.workbench.result import MapError, MapResult, brief
+
+_ABSENT: Any = object()
+
+
+class ExpectedError(Model):
+    target: Text
+    step: Text | None = None
+    message: Text | None = Field(None, description="A part of the message.")
+
+    def matches(self, error: MapError) -> bool:
+        same_row = error.target == self.target and self.step in (None, error.step)
+        return same_row and (self.message or "") in error.message
+
+
+class SavedCase(Model):
+    name: Text
+    record: dict[str, Any]
+    event_type: Literal["Create", "Change", "Delete"] | None = None
+    enrichments: dict[str, Any] = {}
+    sub_objects: dict[str, Any] = {}
+    responses: dict[str, Any] = Field({}, description="By step id.")
+    documents: dict[str, dict[str, Any] | None] = Field({}, description="By step id; null if it is skipped.")
+    errors: list[ExpectedError] = Field([], description="All of them; any other fails the case.")
+    ignore: list[Text] = Field([], description="Fields that are not compared, as in article.prices[*].id.")
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.record, self.event_type, self.enrichments, self.sub_objects, self.responses)
+
+
+class SavedTests(Model):
+    route: Text
+    cases: list[SavedCase] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    file: str
+    line: int
+    name: str
+    passed: bool
+    failures: list[Finding]
+
+
+def run_saved_tests(root: Path, files: Sequence[str] = ()) -> list[CaseResult]:
+    """Raises ConfigError for mistakes in the test files or in the routes that they name."""
+    project = Project.read(root)
+    panels: dict[str, Panel] = {}
+    mistakes: list[Finding] = []
+    runnable = []
+    for path in _test_files(root, files):
+        name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        place = read_yaml(path, Place(name, mistakes))
+        if not place or not (tests := parse_model(SavedTests, place.document, place)):
+            continue
+        if tests.route not in project.route_files:
+            place.at("route").unknown("route", tests.route, project.route_files)
+            continue
+        panel = panels[tests.route] = panels.get(tests.route) or Panel(project, tests.route)
+        for index, case in enumerate(tests.cases):
+            _check_case(case, panel, place.at("cases", index))
+            runnable.append((case, panel, place.at("cases", index)))
+    if mistakes:
+        raise ConfigError("no test was run", sorted(mistakes))
+    return [_run(case, panel, replace(place, findings=[])) for case, panel, place in runnable]
+
+
+def _test_files(root: Path, files: Sequence[str]) -> list[Path]:
+    if files:
+        return [(root / file if (root / file).exists() else Path(file)).resolve() for file in files]
+    found = [
+        path
+        for path in sorted((root / "tests").rglob("*"))
+        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
+    ]
+    if not found:
+        raise ConfigError("there are no saved tests; put them in tests/NAME.yaml")
+    return found
+
+
+def _check_case(case: SavedCase, panel: Panel, place: Place) -> None:
+    if not case.documents and not case.errors:
+        place.error("the case expects nothing", "add `documents` or `errors`")
+    for step in case.documents:
+        if step not in panel.step_ids:
+            place.at("documents", step).unknown("step", step, panel.step_ids)
+    for problem in panel.unused_input(case.trial):
+        place.error(problem)
+
+
+def _run(case: SavedCase, panel: Panel, place: Place) -> CaseResult:
+    result = panel.map(case.trial)
+    _compare_documents(case, result, place.at("documents"))
+    for index, expected in enumerate(case.errors):
+        if not any(map(expected.matches, result.errors)):
+            place.at("errors", index).error(
+                f"this error was expected for {expected.target}, but did not occur"
+            )
+    for error in result.errors:
+        if not any(expected.matches(error) for expected in case.errors):
+            place.error(f"unexpected error in {error.step}, {error.target}: {error.message}")
+    line = walk(place.document, place.trail).position.line
+    return CaseResult(place.file, line, case.name, not place.findings, place.findings)
+
+
+def _compare_documents(case: SavedCase, result: MapResult, place: Place) -> None:
+    for step, expected in case.documents.items():
+        document = result.documents.get(step)
+        if document is None and expected is not None:
+            place.at(step).error(f'the step "{step}" gave no document', "if it is skipped, expect null")
+            continue
+        for trail, wanted, found in _differences(expected, document, (step,)):
+            name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in trail)[1:]
+            if not {name, re.sub(r"\[\d+\]", "[*]", name)} & set(case.ignore):
+                where = f" at {name}" if wanted is _ABSENT else ""  # the finding names what the file has
+                place.at(*trail).error(f"expected {_shown(wanted)}{where}, got {_shown(found)}")
+
+
+def _differences(expected: Any, found: Any, trail: Trail) -> Iterator[tuple[Trail, Any, Any]]:
+    """Numbers are compared by value, but true is not 1."""
+    if isinstance(expected, list) and isinstance(found, list):
+        expected, found = dict(enumerate(expected)), dict(enumerate(found))
+    if isinstance(expected, dict) and isinstance(found, dict):
+        for key in expected | found:
+            yield from _differences(expected.get(key, _ABSENT), found.get(key, _ABSENT), (*trail, key))
+    elif expected != found or isinstance(expected, bool) != isinstance(found, bool):
+        yield trail, expected, found
+
+
+def _shown(value: Any) -> str:
+    return "nothing" if value is _ABSENT else brief(value)
