@@ -134,6 +134,8 @@ def _columns(header: _Row) -> list[int]:
 
 def _check_header(header: _Row, body: list[_Row], place: Place) -> None:
     """Without a header the first entry would be lost. It gives itself away by resembling the others."""
+    if not body:
+        place.warn("the table has no entries, so every look-up fails", "add them under the header")
     if tuple(cell.lower() for cell in header.cells) in _COLUMN_NAMES:
         return
     forms = [_form(cell) for cell in header.cells]

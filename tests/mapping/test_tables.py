@@ -49,6 +49,7 @@ def test_csv_as_spreadsheets_save_it(read, text):
         ("box;12\npallet;480\n", 1, "not a header"),
         ("Units\n\nStk;piece\nkg;kilo\nSt;piece\n", 3, "not a header"),
         ("DE;Germany\nFR;France\n", 1, "looks like an entry"),
+        ("red;rot\n", 1, "no entries"),
         ("a;b;c\n1;2;3\n", 1, "the header has 3 columns"),
         ("only\none\n", 1, "no header"),
         ("", 1, "no header"),

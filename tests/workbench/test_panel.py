@@ -3,9 +3,11 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from hypothesis import HealthCheck, given, settings
 
 import waybill
 from tests.mapping.helpers import TYPED
+from tests.workbench.strategies import JSON
 
 TWO_STEPS = """
 - id: customer
@@ -69,8 +71,8 @@ def test_responses_event_type_and_skipped_steps(desk):
     route = desk.steps(TWO_STEPS)
     record = {"CardCode": "C1", "Total": 5}
     assert route.map(record).documents == {"customer": {"code": "C1"}, "order": {"customer": 7}}
-    given = route.map(record, event_type="Delete", responses={"customer": {"id": 9}})
-    assert given.documents["order"] == {"customer": 9, "event": "Delete"}
+    other = route.map(record, event_type="Delete", responses={"customer": {"id": 9}})
+    assert other.documents["order"] == {"customer": 9, "event": "Delete"}
     skipped = route.map({"Total": 0})
     assert (skipped.documents, skipped.skipped) == ({"order": {}}, ["customer"])
     assert "customer: skipped" in repr(skipped)
@@ -193,6 +195,40 @@ def test_additional_data_comes_from_a_file_or_from_the_pasted_message(desk):
     desk.rows('- {to: group, from: "Enrichments.Group[0].Name"}', WITH_GROUP)
     message = '{"OriginalPayload": {}, "Enrichments": {"Group": [{"Name": "pasted"}]}}'
     assert desk.json("map", "items", typed=message)[1]["documents"]["article"] == {"group": "pasted"}
-    given = desk.write("more.json", {"Group": {"Name": "given"}})
-    _, report = desk.json("map", "items", "--enrichments", given, typed=message)
+    other = desk.write("more.json", {"Group": {"Name": "given"}})
+    _, report = desk.json("map", "items", "--enrichments", other, typed=message)
     assert report["documents"]["article"] == {"group": "given"}
+
+
+def test_the_output_of_preview_can_be_piped_in(site):
+    code = site.codes()[0]
+    site.write("message.json", site.command("preview", "items", code, "--json").stdout)
+    _, report = site.json("map", "items", "--record", str(site.folder / "message.json"))
+    assert report["documents"]["article"]["sku"] == code
+
+
+def test_a_step_with_for_each_is_refused_rather_than_mapped_wrongly(desk):
+    route = desk.steps("- {id: a, path: a, for_each: 'Lines[*]', mappings: [{to: n, from: N}]}")
+    with pytest.raises(waybill.ConfigError, match="for_each"):
+        route.map({"Lines": [{"N": 1}]})
+
+
+@settings(
+    max_examples=60,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(JSON, JSON)
+def test_any_record_gives_a_result_that_can_be_shown(desk, first, second):
+    route = desk.rows("""
+        - {to: a.b, from: A, key: true, transform: [trim]}
+        - {list: all, from: B, mappings: [{to: $, from: Element}]}
+        - {list: mixed, from: B}
+        - {list: mixed, from: A, mappings: [{list: inner, from: Element, mappings: [{to: x.y, from: x}]}]}
+    """)
+    for record in (first, {"A": first, "B": second}):
+        result = route.map(record)
+        assert "article" in result.documents and "article" in repr(result)
+        assert sum(bool(line.error) for line in result.lines(result.steps[0])) == len(result.errors)

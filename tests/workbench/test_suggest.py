@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import waybill
 from tests.mapping.helpers import TYPED
+from tests.workbench.strategies import JSON
 from waybill.config.findings import Place
 from waybill.config.yaml_file import parse_yaml
 from waybill.workbench.yaml_editing import YamlText
@@ -177,14 +178,7 @@ def test_the_response_of_the_last_run(site):
     assert step["sample_response"]["sku"] in site.codes()
 
 
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
-    max_leaves=8,
-)
-
-
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
 @given(JSON, JSON, st.sampled_from(["a: 1 # note\nb: 2\n", "{a: 1, b: 2}"]))
 def test_any_response_is_read_back_as_it_was(first, second, original):
     text = YamlText("route.yaml", original)

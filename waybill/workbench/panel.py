@@ -46,6 +46,9 @@ class Panel:
         route, place = project.route(route_id, findings)
         if route:
             self._plan = RoutePlan(project, route, place, known_structure(project, route.source.connection))
+            for index, step in enumerate(route.steps):
+                if step.for_each:
+                    place.at("steps", index, "for_each").error("the test panel does not support for_each")
         self._own_findings = sorted(findings)
         findings = sorted([*project.findings, *findings])
         if route is None or errors_among(findings):
