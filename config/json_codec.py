@@ -30,6 +30,13 @@ def decode(text: bytes | str) -> Any:
         raise ValueError(str(error)) from None
 
 
+def decode_or_none(text: bytes | str | None) -> Any:
+    try:
+        return decode(text) if text else None
+    except ValueError:
+        return None
+
+
 def encode(value: Any) -> bytes:
     encoded = _fast_encoder.encode(value)
     return _careful_encoder.encode(value) if _exponent.search(encoded) else encoded

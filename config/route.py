@@ -21,6 +21,16 @@ class Acknowledge(Model):
     mappings: list[Mapping] = []
 
 
+class ConfiguredLink(Model):
+    """A link that the field structure does not know: `field` here equals `target_field` in `object`."""
+
+    name: Text
+    collection: Text | None = Field(None, alias="from")
+    field: Text
+    object: Text
+    target_field: Text
+
+
 class Source(Model):
     connection: Text
     origin: Literal["dataset", "queue", "dispatch"] = "dataset"
@@ -28,6 +38,8 @@ class Source(Model):
     key: Names = []
     records: Text | None = None
     fetch_one: Text | None = None
+    record: Text | None = None
+    links: list[ConfiguredLink] = []
     filter: Conditions = []
     change_filter: Conditions = []
     on_exit: Literal["nothing", "deactivate"] = "nothing"
@@ -40,6 +52,11 @@ class AdditionalData(Model):
     object: Text
     fields: Names = []
     where: Conditions = []
+    rows: Text | None = None
+    sub_object: Text | None = None
+    column: Text | None = None
+    limit: int | None = Field(None, ge=1, le=1000)
+    key: Names = []
 
 
 class KeyFromMapping(Model):

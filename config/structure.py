@@ -32,6 +32,7 @@ class Structure(Struct, frozen=True):
     sets: dict[str, str]  # endpoint -> name of its record type
     types: dict[str, RecordType]
     enums: dict[str, tuple[str, ...]]
+    separators: tuple[str, str] | None = None  # the company's: decimal, thousands
 
     def record_type(self, endpoint: str) -> RecordType | None:
         return self.types.get(self.sets.get(endpoint, ""))

@@ -5,22 +5,28 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from waybill.config import json_codec
+from waybill.config.conditions import Condition
 from waybill.config.structure import RecordType, Structure
 
 
 @dataclass(frozen=True)
 class Query:
-    """What to read. A connector may return more fields than asked for, never fewer."""
+    """What to read. A connector may return more fields and records than asked for, never fewer."""
 
     endpoint: str
     key: Sequence[str] = ()
     fields: frozenset[str] | None = None  # None: all
     record_type: RecordType | None = None
     records: Callable[[Any], Any] | None = None  # finds the list in an answer
+    # These compare the record's own fields with constants of the field's type.
+    conditions: Sequence[Condition] = ()  # all of them
+    alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
+    delta_token: str | None = None
 
 
 class Page(NamedTuple):
     records: list[Any]
+    delta_token: str | None = None
 
 
 class Answer(NamedTuple):
@@ -30,10 +36,7 @@ class Answer(NamedTuple):
 
     def json(self) -> Any:
         """None where the body is empty or not JSON."""
-        try:
-            return json_codec.decode(self.body)
-        except ValueError:
-            return None
+        return json_codec.decode_or_none(self.body)
 
 
 class Connector(Protocol):
@@ -44,6 +47,12 @@ class Connector(Protocol):
 
     def scan(self, query: Query) -> AsyncIterator[Page]:
         """Every record, or an error: a scan never ends early in silence."""
+
+    async def fetch_one(self, query: Query, path: str) -> Any:
+        """The record at this path. RecordNotFound stands only for the system's own word that it is gone."""
+
+    async def highest(self, query: Query, field: str) -> Any:
+        """The highest value of a number field just now, or None where the system cannot say."""
 
     async def send(
         self, method: str, path: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool

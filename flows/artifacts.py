@@ -16,10 +16,10 @@ def publish_summary(report: RunReport) -> None:
 
 def summary(report: RunReport) -> str:
     lines = [
-        f"### {in_words(report.status).capitalize()}",
+        f"### {in_words(report.own_status).capitalize()}",
         f"{report.type.capitalize()} run {report.id} on snapshot {report.snapshot}, "
         f"{report.seconds or 0:.1f} s: {composition(report.jobs)}.",
-        _plain(report.reason),
+        *map(_plain, [report.reason, *report.notes]),
     ]
     if report.problems:
         rows = [
@@ -27,7 +27,7 @@ def summary(report: RunReport) -> str:
             for job in report.problems
         ]
         lines.append("\n".join(["| Record | Outcome | Step | Reason |", "|---|---|---|---|", *rows]))
-    return "\n\n".join(filter(None, lines))
+    return "\n\n".join(filter(None, [*lines, summary(report.cleanup) if report.cleanup else ""]))
 
 
 def _plain(text: str | None) -> str:

@@ -51,3 +51,5 @@ class FlowObserver(Observer):
             self._artifact = await acreate_progress_artifact(percent, description=text)
         else:
             await aupdate_progress_artifact(self._artifact, percent, description=text)
+        if final:
+            self._artifact = None  # a cleanup that follows gets a bar of its own

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from prefect import Flow, flow, get_run_logger
 from prefect.client.orchestration import get_client
+from prefect.runtime import flow_run
 from prefect.states import Failed
 
-from waybill.config.errors import RunAborted
+from waybill.config import json_codec
+from waybill.config.errors import ConfigError, RunAborted
 from waybill.flows.artifacts import publish_summary
 from waybill.flows.observer import FlowObserver
 from waybill.flows.secret_blocks import read_secret_block
+from waybill.state.rows import RunType
 from waybill.tasks.observer import Observer
 from waybill.tasks.reports import RunReport, composition, in_words
 from waybill.tasks.request import RunRequest
@@ -34,17 +37,38 @@ def route_flow(
 
     @flow(
         name=_NOT_IN_NAMES.sub("-", name),
-        flow_run_name=f"{route_id} {{run}}",
+        flow_run_name=lambda: f"{route_id} {flow_run.parameters.get('run') or 'run'}",
         description=f"The Waybill route {route_id}.",
         persist_result=False,
         retries=0,
     )
-    def run(run: Literal["full"] = "full", force: bool = False) -> Any:
-        request = RunRequest(run, force=force)
+    def run(
+        run: RunType | None = None,
+        cleanup: bool = False,
+        force: bool = False,
+        keys: list[str] | None = None,
+        record: str | None = None,
+    ) -> Any:
+        """Run the route.
+
+        Args:
+            run: Incremental where the route allows it, unless told. "cleanup" releases a suspended one.
+            cleanup: After a full run, report the records that have left the data filter.
+            force: Send unchanged records too.
+            keys: Send just the records with these keys.
+            record: Send just this source record, given as JSON.
+        """
+        request = RunRequest(
+            "targeted" if keys or record else run,
+            cleanup,
+            force,
+            keys=tuple(keys or ()),
+            record=_pasted(record),
+        )
         report = run_route(root, route_id, request, FlowObserver(observer or Observer()), read_secret_block)
         if on_report:
             on_report(report)
-        outcome = report.reason or composition(report.jobs)
+        outcome = report.reason or (report.cleanup and report.cleanup.reason) or composition(report.jobs)
         get_run_logger().info("%s", outcome)
         publish_summary(report)
         if report.needs_attention:
@@ -66,8 +90,18 @@ def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, obser
             ) from None
     reports: list[RunReport] = []
     try:
-        route_flow(root, route_id, name, observer, reports.append)(request.type, request.force)
+        record = None if request.record is None else json_codec.encode(request.record).decode()
+        arguments = (request.type, request.cleanup, request.force, list(request.keys), record)
+        route_flow(root, route_id, name, observer, reports.append)(*arguments)
     except Exception:
         if not reports:  # otherwise the run is over, and its report says more than Prefect's error
             raise
     return reports[0]
+
+
+def _pasted(record: str | None) -> Any:
+    """It travels as text, because Prefect would turn its decimals into floats."""
+    try:
+        return json_codec.decode(record) if record else None
+    except ValueError as error:
+        raise ConfigError(f"the record is not JSON: {error}") from None

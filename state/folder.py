@@ -37,7 +37,10 @@ def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str],
     lock, note = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
 
     def holder() -> str:
-        return (note.read_text(encoding="utf-8") if note.exists() else "") or "another process"
+        try:
+            return note.read_text(encoding="utf-8") or "another process"
+        except OSError:
+            return "another process"
 
     try:
         lock.acquire(timeout=min(patience, 1))
@@ -54,4 +57,5 @@ def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str],
         )
         yield
     finally:
+        note.unlink(missing_ok=True)
         lock.release()

@@ -1,6 +1,8 @@
 """Questions that people ask of a route's state."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import Any
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
@@ -21,10 +23,10 @@ class History:
 
     def runs(self, limit: int) -> list[RunRow]:
         """The newest first."""
-        return self._runs("ORDER BY id DESC LIMIT ?", limit)
+        return list(map(run_from_columns, self._db.run("SELECT * FROM runs ORDER BY id DESC LIMIT ?", limit)))
 
     def run(self, run_id: int) -> RunRow:
-        return self._runs("WHERE id = ?", run_id)[0]
+        return run_from_columns(self._db.run("SELECT * FROM runs WHERE id = ?", run_id)[0])
 
     def outcomes(self, search: JobSearch) -> list[OutcomeRow]:
         """The newest first."""
@@ -43,13 +45,6 @@ class History:
         )
         return list(map(OutcomeRow._make, rows))
 
-    def transmitted(self) -> int:
-        count: int = self._db.value(
-            "SELECT count(DISTINCT record_key) FROM transmissions "
-            "WHERE state != 'deleted' AND confirmed_job IS NOT NULL"
-        )
-        return count
-
     def unfinished(self) -> dict[JobStatus, int]:
         return dict(self._db.run("SELECT status, count(*) FROM unfinished GROUP BY status"))
 
@@ -58,10 +53,14 @@ class History:
         rows = self._db.run(f"SELECT * FROM outcomes WHERE job_id IN {id_list([newest] if newest else [])}")
         return OutcomeRow._make(rows[0]) if rows else None
 
-    def _runs(self, clause: str, parameter: int) -> list[RunRow]:
-        return [
-            RunRow(run_id, run_type, snapshot, started, status, finished, json_codec.decode(jobs), *rest)
-            for run_id, run_type, snapshot, started, status, finished, jobs, *rest in self._db.run(
-                f"SELECT * FROM runs {clause}", parameter
-            )
-        ]
+
+def run_columns(run: RunRow) -> list[Any]:
+    return [
+        json_codec.encode(value).decode() if isinstance(value, dict | list) else value
+        for value in astuple(run)
+    ]
+
+
+def run_from_columns(columns: Sequence[Any]) -> RunRow:
+    row = dict(zip((column.name for column in fields(RunRow)), columns, strict=True))
+    return RunRow(**row | {name: json_codec.decode(row[name]) for name in ("jobs", "notes")})

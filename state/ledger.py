@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
+from waybill.state.dropouts import Dropouts
+from waybill.state.history import run_columns, run_from_columns
 from waybill.state.rows import (
-    JOB_STATUSES,
     JOBS_PER_RUN,
     AnswerRow,
     Changes,
@@ -16,8 +18,7 @@ from waybill.state.rows import (
     OutcomeRow,
     Position,
     Recalled,
-    RunStatus,
-    RunType,
+    RunRow,
     Transmission,
     Unfinished,
 )
@@ -29,11 +30,14 @@ _UNKNOWN = "the process ended while this was being sent, so it is unknown whethe
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.dropouts = Dropouts(database)
 
     def binding(self) -> dict[str, str]:
         return dict(self._db.run("SELECT part, value FROM binding"))
 
     def bind(self, binding: Mapping[str, str]) -> None:
+        if self.binding() == binding:
+            return
         with self._db.transaction():
             self._db.run("DELETE FROM binding")
             self._db.append("binding", list(binding.items()))
@@ -46,24 +50,17 @@ class Ledger:
             for table in ("transmissions", "requests", "answers", "outcomes"):
                 self._db.run(f"UPDATE {table} SET step = ? WHERE step = ?", new, old)
 
-    def start_run(
-        self, run_type: RunType, snapshot_id: int, parent_id: int | None, flow_run_id: str | None
-    ) -> int:
+    def next_run_id(self) -> int:
         run_id: int = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM runs")
-        row = (
-            run_id,
-            run_type,
-            snapshot_id,
-            time.time(),
-            "running",
-            None,
-            "{}",
-            None,
-            parent_id,
-            flow_run_id,
-        )
-        self._db.append("runs", [row])
         return run_id
+
+    def save_run(self, run: RunRow, position: Position | None = None) -> None:
+        with self._db.transaction():
+            self._db.run("DELETE FROM runs WHERE id = ?", run.id)
+            self._db.append("runs", [run_columns(run)])
+            if position:
+                self._db.run("DELETE FROM positions")
+                self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
 
     def recall(self, keys: Sequence[str]) -> Recalled:
         among = "WHERE record_key IN (SELECT unnest(?))"
@@ -98,26 +95,11 @@ class Ledger:
             )
         )
 
-    def finish_run(
-        self,
-        run_id: int,
-        status: RunStatus,
-        jobs: Mapping[JobStatus, int],
-        reason: str | None,
-        position: Position | None = None,
-    ) -> None:
-        counts = json_codec.encode({name: jobs.get(name, 0) for name in JOB_STATUSES}).decode()
-        with self._db.transaction():
-            self._db.run(
-                "UPDATE runs SET status = ?, finished_at = ?, jobs = ?, reason = ? WHERE id = ?",
-                *(status, time.time(), counts, reason, run_id),
-            )
-            if position:
-                self._db.run("DELETE FROM positions")
-                self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
+    def unfinished(self) -> list[Unfinished]:
+        return list(map(Unfinished._make, self._db.run("SELECT * FROM unfinished ORDER BY job_id")))
 
     def forget_unfinished(self, before_run: int) -> None:
-        """After a complete scan: what it did not meet again has left the source, and cannot be finished.
+        """After a run that looked for them all: what it did not take up has left the route's scope.
 
         A write that may have arrived keeps its case, and so does a Delete.
         """
@@ -140,10 +122,17 @@ class Ledger:
         rows = self._db.run("SELECT stored_at, position FROM positions WHERE scope = ?", scope)
         return Position(scope, rows[0][0], json_codec.decode(rows[0][1])) if rows else None
 
+    def drop_position_unless(self, scope: str) -> None:
+        """Once records go out under another configuration, going back to the old one must read them all."""
+        self._db.run("DELETE FROM positions WHERE scope != ?", scope)
+
     def settle_dead_runs(self) -> None:
         """For whoever has just taken the lock: a run that is still "running" has lost its process."""
-        for (run_id,) in self._db.run("SELECT id FROM runs WHERE status = 'running' ORDER BY id"):
-            self.finish_run(run_id, "failed", self.settle_leftovers(run_id, "cancelled", _DIED), _DIED)
+        for run in map(
+            run_from_columns, self._db.run("SELECT * FROM runs WHERE status = 'running' ORDER BY id")
+        ):
+            jobs = self.settle_leftovers(run.id, "cancelled", _DIED)
+            self.save_run(replace(run, status="failed", jobs=jobs, reason=_DIED))
 
     def _leftovers(self, span: tuple[int, int], status: JobStatus, reason: str) -> Changes:
         open_jobs = """

@@ -121,12 +121,20 @@ class RunRow:
     type: RunType
     snapshot_id: int
     started_at: float
-    status: RunStatus
-    finished_at: float | None
-    jobs: dict[JobStatus, int]
-    reason: str | None
-    parent_id: int | None
-    flow_run_id: str | None
+    status: RunStatus = "running"
+    finished_at: float | None = None
+    jobs: dict[JobStatus, int] = field(default_factory=dict)
+    reason: str | None = None
+    parent_id: int | None = None  # a cleanup's full run
+    flow_run_id: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Suspension(NamedTuple):
+    run_id: int
+    full_run_id: int
+    dropped: int
+    transmitted: int
 
 
 class Exchange(NamedTuple):

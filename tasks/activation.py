@@ -31,7 +31,7 @@ def activate(draft: Project, validation: Validation, store: Store, decisions: St
     before = Project.from_content(draft.root, active.content).route_files if active else {}
     secrets = Secrets(draft.root)
     bindings = {
-        route_id: binding_of(draft, plan.route, plan.key.fields, secrets)
+        route_id: binding_of(draft, plan.route, plan.source.key.fields, secrets)
         for route_id, plan in validation.plans.items()
     }
     route_moves = {old: new for old, new in decisions.move.items() if "/" not in old}

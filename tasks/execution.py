@@ -1,108 +1,137 @@
-"""One run, from its first row in the state to its last."""
+"""A request carried out: its run, and the cleanup that may follow, each with a row in the state."""
 
-import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
 from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
-from waybill.state.rows import JobStatus, RunStatus
-from waybill.tasks.chain import Stage, run_chain
-from waybill.tasks.fetch import scan
+from waybill.state.rows import Position, RunRow, RunStatus, RunType, Suspension
+from waybill.tasks.chain import Stage
+from waybill.tasks.cleanup import fetch_dropouts, filter_dropouts, looks_wrong
+from waybill.tasks.driving import drive, status_of
+from waybill.tasks.fetch import named, scan
 from waybill.tasks.filter import filter_jobs
 from waybill.tasks.journal import Journal
-from waybill.tasks.map import map_step
-from waybill.tasks.observer import Observer, Progress
+from waybill.tasks.observer import Observer
+from waybill.tasks.plan import RoutePlan
+from waybill.tasks.positions import last_marks, position_scope
+from waybill.tasks.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
 from waybill.tasks.request import RunRequest
 from waybill.tasks.run import Run, describe_failure
 from waybill.tasks.session import OpenRoute
-from waybill.tasks.write import write_step
-
-_PROGRESS_SECONDS = 0.2
-_COMMIT_SECONDS = 1
-_GRACE_SECONDS = 10
 
 
-async def execute(route: OpenRoute, request: RunRequest, observer: Observer) -> int:
-    """Returns the run's id. How it went is in the state; only a wrong configuration is raised."""
-    ledger = route.store.ledger(route.id)
-    run_id = ledger.start_run(request.type, route.snapshot_id, None, observer.flow_run_id)
-    try:
-        plan = await route.plan()
-        route.bind(ledger, plan)
-    except BaseException as error:
-        wrong_configuration = isinstance(error, ConfigError)
-        status: RunStatus = "configuration_not_runnable" if wrong_configuration else "failed"
-        ledger.finish_run(run_id, status, {}, describe_failure(error))
-        if wrong_configuration or not isinstance(error, WaybillError):
-            raise
-        return run_id
+async def execute(route: OpenRoute, request: RunRequest, observer: Observer) -> RunReport:
+    """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
+    ledger = route.store.ledger(route.id, create=not request.dry)
+    with closing(Journal(ledger, dry=request.dry)) as journal:
+        return await _Execution(route, request, journal, observer).carry_out()
 
-    with closing(Journal(ledger)) as journal:
-        run = Run(run_id, request, plan, journal, route.source, route.target)
+
+class _Execution:
+    def __init__(self, route: OpenRoute, request: RunRequest, journal: Journal, observer: Observer) -> None:
+        self._route, self._request, self._journal, self._observer = route, request, journal, observer
+        self._ledger = journal.ledger
+
+    async def carry_out(self) -> RunReport:
+        request, dropouts = self._request, self._ledger.dropouts
+        released = dropouts.suspension() if request.type == "cleanup" else None
+        if request.type == "cleanup" and not released:
+            raise ConfigError(f'"{self._route.id}" has no suspended cleanup')
+        row = await self._open(request.type or "full", released.full_run_id if released else None)
         try:
-            await _drive(run, observer)
-        finally:
-            await _conclude(run)
-    if run.failure and not isinstance(run.failure, WaybillError):
-        raise run.failure
-    return run_id
+            plan = await self._route.plan()
+            await self._bind(plan)
+        except BaseException as error:
+            wrong_configuration = isinstance(error, ConfigError)
+            status: RunStatus = "configuration_not_runnable" if wrong_configuration else "failed"
+            report = await self._close(replace(row, status=status, reason=describe_failure(error)))
+            if wrong_configuration or not isinstance(error, WaybillError):
+                raise
+            return report
 
+        if released:
+            return await self._clean_up(row, plan, dropouts.awaiting_release())
+        if request.type == "targeted":
+            run = self._run(row, plan, request)
+            await drive(
+                run,
+                [Stage("fetch", partial(named, run)), Stage("filter", partial(filter_jobs, run))],
+                self._observer,
+            )
+            return await self._conclude(row, run)
+        report = await self._scan(row, plan)
+        if request.cleanup and not report.reason:
+            return with_cleanup(report, await self._cleanup_after(report, plan))
+        return report
 
-def _stages(run: Run) -> list[Stage]:
-    stages = [Stage("fetch", partial(scan, run)), Stage("filter", partial(filter_jobs, run))]
-    for step in run.plan.steps:
-        stages.append(Stage(f"map {step.id}", partial(map_step, run, step)))
-        stages.append(Stage(f"write {step.id}", partial(write_step, run, step)))
-    return stages
+    async def _bind(self, plan: RoutePlan) -> None:
+        await self._journal.write(self._ledger.bind, self._route.checked_binding(self._ledger, plan))
+        await self._journal.write(self._ledger.drop_position_unless, self._position_scope())
 
+    async def _scan(self, row: RunRow, plan: RoutePlan) -> RunReport:
+        run, scope = self._run(row, plan, self._request), self._position_scope()
+        last = last_marks(self._ledger, scope) if row.type == "incremental" else None
+        if self._request.cleanup:
+            self._ledger.dropouts.begin_scan()
+        stages = [Stage("fetch", partial(scan, run, last)), Stage("filter", partial(filter_jobs, run))]
+        await drive(run, stages, self._observer)
+        if run.failure or not run.marks:
+            return await self._conclude(row, run)
+        await self._journal.write(self._ledger.forget_unfinished, run.id)
+        return await self._conclude(row, run, Position(scope, time.time(), asdict(run.marks)))
 
-async def _drive(run: Run, observer: Observer) -> None:
-    async def report(final: bool = False) -> None:
-        await observer.progress(Progress(run.counts.total(), run.found, final))
+    async def _cleanup_after(self, full_run: RunReport, plan: RoutePlan) -> RunReport:
+        dropouts = self._ledger.dropouts
+        keys, transmitted = dropouts.unseen(), dropouts.transmitted()
+        row = await self._open("cleanup", full_run.id)
+        if not looks_wrong(len(keys), transmitted, sum(full_run.jobs.values())):
+            await self._journal.write(dropouts.suspend, None)
+            return await self._clean_up(row, plan, keys)
+        suspension = Suspension(row.id, full_run.id, len(keys), transmitted)
+        await self._journal.write(dropouts.suspend, suspension, keys)
+        report = await self._close(
+            replace(row, status="cleanup_suspended", reason=suspension_notice(suspension))
+        )
+        if self._request.dry:  # shows what a release would send
+            report = replace(report, dry_run=(await self._clean_up(row, plan, keys)).dry_run)
+        return replace(report, dropped=len(keys), transmitted=transmitted)
 
-    async def meanwhile(seconds: float, action: Callable[[], Awaitable[None]]) -> None:
-        while not (await asyncio.wait([chain], timeout=seconds))[0]:
-            await action()
+    async def _clean_up(self, row: RunRow, plan: RoutePlan, keys: Sequence[str]) -> RunReport:
+        run = self._run(row, plan, RunRequest("cleanup", dry=self._request.dry))
+        stages = [
+            Stage("fetch", partial(fetch_dropouts, run, keys)),
+            Stage("filter", partial(filter_dropouts, run, self._route, keys)),
+        ]
+        await drive(run, stages, self._observer)
+        if not run.failure:
+            await self._journal.write(self._ledger.dropouts.suspend, None)
+        return await self._conclude(row, run)
 
-    chain = asyncio.create_task(run_chain(run, _stages(run), observer.stage))
-    # With a slow target, confirmations would otherwise wait for the end of their batch.
-    committing = meanwhile(_COMMIT_SECONDS, run.journal.commit)
-    everything = asyncio.gather(
-        chain, committing, meanwhile(_PROGRESS_SECONDS, report), return_exceptions=True
-    )
-    try:
-        await asyncio.shield(everything)
-    except asyncio.CancelledError as error:
-        # Requests on the wire get time to be answered, so that their outcome is known.
-        run.fail(error, halt=True)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(everything, _GRACE_SECONDS)
-    else:
-        chain.result()
-    await report(final=True)
+    def _run(self, row: RunRow, plan: RoutePlan, request: RunRequest) -> Run:
+        return Run(row.id, request, plan, self._journal, self._route.source, self._route.target)
 
+    def _position_scope(self) -> str:
+        return position_scope(self._route.session.project, self._route.route)
 
-async def _conclude(run: Run) -> None:
-    journal, ledger = run.journal, run.journal.ledger
-    await journal.commit()
-    counts = run.counts
-    if run.failure:
-        stored = await journal.call(ledger.settle_leftovers, run.id, run.status_of_unsent, run.reason or "")
-        counts = Counter(stored | {"skipped": counts["skipped"]})
-    else:
-        await journal.call(ledger.forget_unfinished, run.id)
-    await journal.call(ledger.finish_run, run.id, _status(run, counts), counts, run.reason)
+    async def _open(self, run_type: RunType, parent_id: int | None) -> RunRow:
+        row = RunRow(self._ledger.next_run_id(), run_type, self._route.snapshot_id, time.time())
+        row = replace(row, parent_id=parent_id, flow_run_id=self._observer.flow_run_id)
+        await self._journal.write(self._ledger.save_run, row)
+        return row
 
+    async def _conclude(self, row: RunRow, run: Run, position: Position | None = None) -> RunReport:
+        notes = [text if count == 1 else f"{text} ({count:,} records)" for text, count in run.notes.items()]
+        row = replace(row, status=status_of(run), jobs=dict(run.counts), reason=run.reason, notes=notes)
+        report = await self._close(row, position)
+        if run.failure and not isinstance(run.failure, WaybillError):
+            raise run.failure
+        problems = [job_report(self._route.id, outcome) for outcome in run.problems]
+        return replace(report, problems=problems, dry_run=run.rehearsal if run.request.dry else None)
 
-def _status(run: Run, counts: Counter[JobStatus]) -> RunStatus:
-    fine = counts["succeeded"] + counts["skipped"]
-    troubled = counts["clarification"] + counts["review"] + counts["blocked"]
-    if run.failure or (troubled and not fine):
-        return "failed"
-    if troubled:
-        return "partially_succeeded"
-    if counts["conflict"]:
-        return "conflict"
-    return "succeeded" if counts["succeeded"] else "skipped"
+    async def _close(self, row: RunRow, position: Position | None = None) -> RunReport:
+        row = replace(row, finished_at=time.time())
+        await self._journal.write(self._ledger.save_run, row, position)
+        return run_report(self._route.id, row)

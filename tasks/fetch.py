@@ -1,41 +1,103 @@
-"""The first stage: reads the source and makes a job of each record."""
+"""The first stage, in its kinds: a scan, or records named by key. Each makes a job of every record."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.errors import LoginRefused, RunAborted, WaybillError
-from waybill.mapping import MappingFailed
+from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, WaybillError
+from waybill.mapping import MappingFailed, exact_copy
+from waybill.state.rows import Unfinished
 from waybill.tasks.chain import BATCH_SIZE, Batches
-from waybill.tasks.job import Batch, Job, new_message
+from waybill.tasks.job import DELETE, Batch, Job, new_message
 from waybill.tasks.run import Run
+from waybill.tasks.source.by_key import read_by_key
+from waybill.tasks.source.change_filter import Marks
+
+_NO_KEY = "(no key "
 
 
-async def scan(run: Run, _: AsyncIterator[Batch]) -> Batches:
-    count = 0
-    try:
-        async for page in run.source.scan(run.plan.query):
+async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches:
+    """Everything, or with `last` what has changed since then and what failed before."""
+    plan = run.plan.source
+    query, changed = plan.change_filter.since(last, run.query) if last else (run.query, None)
+    failed = await run.journal.read(run.journal.ledger.unfinished) if last else []
+    waiting = {row.record_key: row for row in failed if row.event_type != DELETE}
+    with _reading(run):
+        marking = await plan.change_filter.begin(run.source, query, last)
+        async for page in run.source.scan(query):
+            marking.note(page)
             for start in range(0, len(page.records), BATCH_SIZE):
                 if run.failure:
                     return
-                records = page.records[start : start + BATCH_SIZE]
-                yield [_job(run, record, number) for number, record in enumerate(records, count + 1)]
-                count += len(records)
+                jobs = [_job(run, record) for record in page.records[start : start + BATCH_SIZE]]
+                yield (
+                    [job for job in jobs if waiting.pop(job.key, None) or changed(job.message)]
+                    if changed
+                    else jobs
+                )
+    async for batch in _taken_up_again(run, list(waiting.values())):
+        yield batch
+    run.marks = marking.marks
+
+
+async def named(run: Run, _: AsyncIterator[Batch]) -> Batches:
+    if run.request.record is not None:
+        yield [_job(run, exact_copy(run.request.record))]
+        return
+    async for results in by_key(run, run.request.keys):
+        yield [job_for(run, key, result) for key, result in results.items()]
+
+
+async def by_key(run: Run, keys: Sequence[str]) -> AsyncIterator[dict[str, Any]]:
+    with _reading(run):
+        async for results in read_by_key(run.plan.source, run.source, run.query, keys):
+            if run.failure:
+                return
+            yield results
+
+
+def job_for(run: Run, key: str, result: Any) -> Job:
+    if isinstance(result, Exception):
+        what = (
+            "the source has no such record" if isinstance(result, RecordNotFound) else "it could not be read"
+        )
+        return Job(key, new_message(None), flaw=f"{what}: {result}")
+    return _job(run, result)
+
+
+@contextmanager
+def _reading(run: Run) -> Iterator[None]:
+    try:
+        yield
     except LoginRefused:
         raise
     except WaybillError as error:
         source = run.plan.route.source
-        progress = f" after {count:,} records" if count else ""
-        raise RunAborted(
-            f'reading {source.endpoint} from "{source.connection}" failed{progress}: {error}'
-        ) from None
+        raise RunAborted(f'reading {source.endpoint} from "{source.connection}" failed: {error}') from None
 
 
-def _job(run: Run, record: Any, number: int) -> Job:
+async def _taken_up_again(run: Run, failed: list[Unfinished]) -> Batches:
+    """The position has moved past these, so no scan brings them back."""
+    can_fetch = run.plan.source.fetch_one is not None
+    keys = [row.record_key for row in failed if can_fetch and not row.record_key.startswith(_NO_KEY)]
+    async for results in by_key(run, keys):
+        yield [
+            job_for(run, key, result)
+            for key, result in results.items()
+            if not isinstance(result, RecordNotFound)
+        ]
+    stored = [row.job_id for row in failed if not can_fetch or row.record_key.startswith(_NO_KEY)]
+    for start in range(0, len(stored), BATCH_SIZE):
+        rows = await run.journal.read(run.journal.ledger.jobs, stored[start : start + BATCH_SIZE])
+        yield [_job(run, record) for row in rows if (record := json_codec.decode(row.source)) is not None]
+
+
+def _job(run: Run, record: Any) -> Job:
     message = new_message(record)
     try:
-        return Job(run.plan.key.of(message), message)
+        return Job(run.plan.source.key.of(message), message)
     except MappingFailed as error:
         # Named by its content, so that it has one case however often it is read.
-        name = f"(no key {json_codec.fingerprint(record)[:8]})"
-        return Job(name, message, flaw=f"record {number} of the scan cannot be told from others: {error}")
+        name = f"{_NO_KEY}{json_codec.fingerprint(record)[:8]})"
+        return Job(name, message, flaw=f"this record cannot be told from others: {error}")

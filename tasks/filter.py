@@ -4,33 +4,60 @@ from collections.abc import AsyncIterator
 
 from waybill.mapping import MappingFailed
 from waybill.tasks.chain import Batches
-from waybill.tasks.job import CHANGE, CREATE, Batch, Job
+from waybill.tasks.job import CHANGE, CREATE, Batch
 from waybill.tasks.run import Run
 
 
 async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
-        kept = [job for job in batch if _selected(run, job)]
-        async for claimed in run.claim(kept):
-            run.found += len(claimed)
-            await _recall(run, claimed)
-            for job in claimed:
-                if job.flaw:
-                    run.settle(job, "clarification", job.flaw)
-            yield claimed
+        # A pasted record is processed as it stands.
+        inside, outside = (batch, []) if run.request.record is not None else await sort_out(run, batch)
+        if run.request.cleanup:
+            await run.journal.read(run.journal.ledger.dropouts.mark_seen, [job.key for job in inside])
+        if run.request.type == "targeted":  # whoever names a record is told why it does not go
+            async for admitted in admit(run, outside):
+                for job in admitted:
+                    run.remark(
+                        job,
+                        "it lies outside the data filter",
+                        summary=f"{job.key} lies outside the data filter",
+                    )
+                    run.finish(job)
+                yield admitted
+        async for admitted in admit(run, inside):
+            yield admitted
 
 
-def _selected(run: Run, job: Job) -> bool:
-    try:
-        return run.plan.selects(job.message)
-    except MappingFailed as error:
-        job.flaw = f"the filter cannot be evaluated: {error}"
-        return True
+async def sort_out(run: Run, batch: Batch) -> tuple[Batch, Batch]:
+    """Inside and outside the data filter. A record for which that cannot be told is inside, with a flaw."""
+    readable = [job for job in batch if job.message["OriginalPayload"] is not None]
+    records = [job.message["OriginalPayload"] for job in readable]
+    outside = {}
+    for job, verdict in zip(
+        readable, await run.plan.source.filter.verdicts(run.source, records), strict=True
+    ):
+        if isinstance(verdict, MappingFailed):
+            job.flaw = f"the filter cannot be evaluated: {verdict}"
+        elif not verdict:
+            outside[id(job)] = job
+    return [job for job in batch if id(job) not in outside], list(outside.values())
+
+
+async def admit(run: Run, jobs: Batch, event_type: str | None = None) -> Batches:
+    """Makes the jobs part of the run, with what is known about their records."""
+    async for claimed in run.claim(jobs):
+        run.found += len(claimed)
+        await _recall(run, claimed)
+        for job in claimed:
+            job.message["EventType"] = event_type or job.message["EventType"]
+            if job.flaw:
+                run.settle(job, "clarification", job.flaw)
+        yield claimed
 
 
 async def _recall(run: Run, batch: Batch) -> None:
     jobs = {job.key: job for job in batch}
-    recalled = await run.journal.call(run.journal.ledger.recall, list(jobs))
+    recalled = await run.journal.read(run.journal.ledger.recall, list(jobs))
     for job in batch:
         job.message["EventType"] = CREATE
     for transmission in recalled.transmissions:

@@ -13,18 +13,25 @@ Ts = TypeVarTuple("Ts")
 
 
 class Journal:
-    def __init__(self, ledger: Ledger) -> None:
+    """A dry one reads as usual and drops whatever is written."""
+
+    def __init__(self, ledger: Ledger, *, dry: bool) -> None:
+        self._dry = dry
         self.ledger = ledger
         self.pending = Changes()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="waybill-state")
         self._turn = asyncio.Lock()
         self._failure: Exception | None = None
 
-    async def call(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
+    async def read(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
         # Shielded: rows that were handed over are stored even if their caller is cancelled.
         return await asyncio.shield(
             asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
         )
+
+    async def write(self, function: Callable[[*Ts], object], *arguments: *Ts) -> None:
+        if not self._dry:
+            await self.read(function, *arguments)
 
     async def commit(self) -> None:
         """Returns once all that is pending now is durable. Callers that wait together share a commit."""
@@ -35,7 +42,7 @@ class Journal:
             if self.pending is mine and mine != Changes():
                 self.pending = Changes()
                 try:
-                    await self.call(self.ledger.commit, mine)
+                    await self.write(self.ledger.commit, mine)
                 except Exception as error:
                     self._failure = error
                     raise

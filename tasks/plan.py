@@ -5,16 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
+from waybill.config.settings import Separators
 from waybill.config.structure import Structure
-from waybill.connectors.protocols import Query
-from waybill.mapping import Scope, compile_conditions, compile_plain_path
-from waybill.tasks.keys import RecordKey
+from waybill.mapping import Scope
+from waybill.tasks.source.plan import SourcePlan
 from waybill.tasks.step_plan import StepPlan
-from waybill.tasks.templates import PathTemplate
 from waybill.tasks.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
@@ -31,40 +29,28 @@ class RoutePlan:
         structure: Structure | None = None,
         find_key: FindKey | None = None,
     ) -> None:
-        source, at_source = route.source, place.at("source")
-        record_type = structure.record_type(source.endpoint.strip("/")) if structure else None
-        if structure and not record_type and source.endpoint.isidentifier():
-            at_source.at("endpoint").unknown("entity set", source.endpoint, structure.sets)
+        settings = project.settings
+        if structure and structure.separators and "separators" not in settings.model_fields_set:
+            separators = Separators.model_validate(
+                dict(zip(("decimal", "thousands"), structure.separators, strict=True))
+            )
+            settings = settings.model_copy(update={"separators": separators})
         scope = Scope(
-            settings=project.settings,
+            settings=settings,
             tables=project.tables,
             structure=structure,
-            record_type=record_type,
-            enrichments=dict.fromkeys(query.name for query in route.additional_data),
             routes=set(project.route_files),
             find_key=find_key,
             import_function=partial(import_function, project.root),
         )
         self.route = route
-        self.key = RecordKey(
-            source.key or (record_type.key if record_type else ()), scope, at_source.at("key")
-        )
-        self.selects = compile_conditions(source.filter, scope, at_source.at("filter"), any_element=True)
-        self.steps = _compile_steps(route, scope, place.at("steps"))
-
-        endpoint = PathTemplate(source.endpoint, scope, at_source.at("endpoint"))
-        if endpoint.names:
-            at_source.at("endpoint").error("the endpoint of a list takes no placeholder")
-        connection = project.settings.connections.get(source.connection)
-        if isinstance(connection, ServiceLayerConnection) and "?" in source.endpoint:
-            at_source.at("endpoint").error("Waybill builds the query itself", "use source.filter")
-        self.query = Query(
-            endpoint="" if endpoint.names else endpoint.render({}, None),
-            key=self.key.fields,
-            fields=None if scope.reads.whole_payload else frozenset(scope.reads.fields),
-            record_type=record_type,
-            records=compile_plain_path(source.records, at_source.at("records")) if source.records else None,
-        )
+        self.source = SourcePlan(route, settings.connections.get(route.source.connection), scope, place)
+        self.steps = _compile_steps(route, self.source.scope, place.at("steps"))
+        if route.source.on_exit == "deactivate" and not scope.reads.event_type:
+            place.at("source", "on_exit").warn(
+                "no step reads EventType, so the target cannot tell a Delete from a change",
+                "map it, as in a `cases` row for the field that marks a record inactive",
+            )
 
 
 def primary_step(route: Route) -> str:

@@ -1,13 +1,13 @@
 """What runs, `status` and `history` tell people. The commands print these, as text or as JSON."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.route import Route
-from waybill.state.history import History, JobSearch
+from waybill.state.history import History
 from waybill.state.ledger import Ledger
 from waybill.state.rows import (
     CASE_STATUSES,
@@ -18,10 +18,11 @@ from waybill.state.rows import (
     RunRow,
     RunStatus,
     RunType,
+    Suspension,
     job_label,
 )
+from waybill.tasks.differences import Rehearsal
 
-_PROBLEMS_SHOWN = 50
 _RECENT_RUNS = 5
 
 
@@ -56,19 +57,26 @@ class RunReport:
     route: str
     id: int
     type: RunType
-    status: RunStatus
+    status: RunStatus  # of this run together with its cleanup
+    own_status: RunStatus
     jobs: dict[JobStatus, int]
     reason: str | None
     started_at: datetime
     seconds: float | None
     snapshot: int
     flow_run_id: str | None
+    notes: list[str]
+    cleanup_for_run: int | None
     problems: list[JobReport] = field(default_factory=list)
     draft_differs: bool = False
+    cleanup: "RunReport | None" = None
+    dropped: int | None = None  # these two for a suspended cleanup
+    transmitted: int | None = None
+    dry_run: Rehearsal | None = None
 
     @property
     def needs_attention(self) -> bool:
-        return self.status not in ("succeeded", "skipped")
+        return self.status not in ("succeeded", "skipped", "cleanup_declined")
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,8 @@ class RouteStatus:
     open_cases: int
     backlog: int
     last_error: JobReport | None
+    suspended_cleanup: dict[str, int] | None
+    next_incremental_run: str | None
     recent_runs: list[RunReport]
 
 
@@ -105,28 +115,40 @@ def composition(jobs: Mapping[JobStatus, int]) -> str:
     return f"{total:,} job{'s' * (total > 1)} {parts[0].partition(' ')[2]}" if parts else "no jobs"
 
 
-def run_report(route_id: str, row: RunRow, problems: list[JobReport] | None = None) -> RunReport:
+def run_report(route_id: str, row: RunRow) -> RunReport:
     return RunReport(
         route=route_id,
         id=row.id,
         type=row.type,
         status=row.status,
+        own_status=row.status,
         jobs={status: row.jobs.get(status, 0) for status in JOB_STATUSES},
         reason=row.reason,
         started_at=_moment(row.started_at),
         seconds=None if row.finished_at is None else round(row.finished_at - row.started_at, 3),
         snapshot=row.snapshot_id,
         flow_run_id=row.flow_run_id,
-        problems=problems or [],
+        notes=row.notes,
+        cleanup_for_run=row.parent_id,
     )
 
 
-def finished_run_report(route_id: str, history: History, run_id: int) -> RunReport:
-    row = history.run(run_id)
-    # After a failure of the whole run, its blocked jobs would only repeat the reason.
-    statuses = CASE_STATUSES if row.reason else (*CASE_STATUSES, "blocked")
-    outcomes = history.outcomes(JobSearch(run_id=run_id, statuses=statuses, limit=_PROBLEMS_SHOWN))
-    return run_report(route_id, row, [job_report(route_id, outcome) for outcome in reversed(outcomes)])
+def with_cleanup(full_run: RunReport, cleanup: RunReport) -> RunReport:
+    """One outcome for the two runs: whichever says more."""
+    outranks = cleanup.status == "cleanup_suspended" or (
+        not full_run.needs_attention and cleanup.status != "skipped"
+    )
+    report = replace(full_run, cleanup=cleanup, status=cleanup.status if outranks else full_run.status)
+    if full_run.dry_run and cleanup.dry_run:
+        differences = full_run.dry_run.differences + cleanup.dry_run.differences
+        both = replace(full_run.dry_run, deactivated=cleanup.dry_run.deactivated, differences=differences)
+        return replace(report, dry_run=both, cleanup=replace(cleanup, dry_run=None))
+    return report
+
+
+def suspension_notice(suspension: Suspension) -> str:
+    share = f"{suspension.dropped:,} of {suspension.transmitted:,}"
+    return f"{share} transmitted records no longer match the data filter"
 
 
 def job_report(route_id: str, row: OutcomeRow, ledger: Ledger | None = None) -> JobReport:
@@ -156,7 +178,9 @@ def job_report(route_id: str, row: OutcomeRow, ledger: Ledger | None = None) -> 
     )
 
 
-def route_status(route_id: str, route: Route, history: History) -> RouteStatus:
+def route_status(
+    route_id: str, route: Route, history: History, ledger: Ledger, next_incremental_run: str | None
+) -> RouteStatus:
     unfinished, newest = history.unfinished(), history.newest_case()
     open_cases = sum(unfinished.get(status, 0) for status in CASE_STATUSES)
     return RouteStatus(
@@ -164,7 +188,9 @@ def route_status(route_id: str, route: Route, history: History) -> RouteStatus:
         name=route.name or route_id,
         source=route.source.connection,
         target=route.target,
-        transmitted=history.transmitted(),
+        transmitted=ledger.dropouts.transmitted(),
+        suspended_cleanup=suspension._asdict() if (suspension := ledger.dropouts.suspension()) else None,
+        next_incremental_run=next_incremental_run,
         open_cases=open_cases,
         backlog=sum(unfinished.values()) - open_cases,
         last_error=job_report(route_id, newest) if newest else None,

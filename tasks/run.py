@@ -8,11 +8,15 @@ from collections.abc import AsyncIterator
 from waybill.config import json_codec
 from waybill.config.errors import WaybillError
 from waybill.connectors.protocols import Connector
-from waybill.state.rows import JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
-from waybill.tasks.job import Batch, Job
+from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
+from waybill.tasks.differences import Rehearsal
+from waybill.tasks.job import DELETE, Batch, Job
 from waybill.tasks.journal import Journal
 from waybill.tasks.plan import RoutePlan
 from waybill.tasks.request import RunRequest
+from waybill.tasks.source.change_filter import Marks
+
+_PROBLEMS_KEPT = 50
 
 
 def describe_failure(error: BaseException) -> str:
@@ -34,9 +38,14 @@ class Run:
         self.id = run_id
         self.request = request
         self.plan = plan
+        self.query = plan.source.query()
         self.journal = journal
         self.source = source
         self.target = target
+        self.marks: Marks | None = None  # set by a scan that has read to its end
+        self.problems: list[OutcomeRow] = []  # the first few
+        self.notes: Counter[str] = Counter()  # how many records each applies to
+        self.rehearsal = Rehearsal()
         self.found = 0
         self.counts: Counter[JobStatus] = Counter()
         self.failure: BaseException | None = None  # the first; the run reads no further
@@ -93,21 +102,29 @@ class Run:
         job.status = status
         self.counts[status] += 1
         # An unchanged record is only counted, unless that closes its case.
-        if status != "skipped" or job.was_unfinished or job.id:
-            self.store(job)
-            self.journal.pending.outcomes.append(
-                OutcomeRow(
-                    job.id,
-                    job.key,
-                    job.message["EventType"],
-                    status,
-                    time.time(),
-                    job.target_key,
-                    step,
-                    reason,
-                )
-            )
+        if status == "skipped" and not (job.was_unfinished or job.id or reason):
+            return
+        self.store(job)
+        event_type = job.message["EventType"]
+        outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)
+        self.journal.pending.outcomes.append(outcome)
+        # After a failure of the whole run, its blocked jobs would only repeat the reason.
+        troubled = status in CASE_STATUSES or (status == "blocked" and not self.failure)
+        if troubled and len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(outcome)
+
+    def remark(self, job: Job, text: str, *, summary: str | None = None) -> None:
+        """Something to know about a job that is no failure. The run's report counts it."""
+        job.remark = f"{job.remark}; {text}" if job.remark else text
+        self.notes[summary or text] += 1
 
     def finish(self, job: Job) -> None:
         """For a job that is through its last step."""
-        self.settle(job, "succeeded" if job.wrote else "skipped", job.remark)
+        if job.message["EventType"] == DELETE and not job.status:
+            self.journal.pending.transmissions += [
+                row._replace(state="deleted") for row in job.known.values()
+            ]
+        if job.wrote:
+            self.settle(job, "succeeded", job.remark)
+        else:
+            self.settle(job, "skipped", job.remark if self.request.type in ("targeted", "cleanup") else None)

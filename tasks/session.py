@@ -4,7 +4,10 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
+
+import msgspec
 
 from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
 from waybill.config.findings import Finding, errors_among
@@ -19,7 +22,7 @@ from waybill.state.store import Store
 from waybill.state.structures import cache_structure, cached_structure
 from waybill.tasks.binding import binding_conflict, binding_of, system_of
 from waybill.tasks.event_loop import run_blocking
-from waybill.tasks.plan import RoutePlan
+from waybill.tasks.plan import FindKey, RoutePlan
 from waybill.tasks.recorded_keys import RecordedKeys
 
 T = TypeVar("T")
@@ -32,6 +35,7 @@ class Session:
     project: Project
     secrets: Secrets
     connectors: Mapping[str, Connector]
+    keeps_structures: bool = True
 
     def system(self, name: str) -> str:
         return system_of(name, self.project.settings.connections[name], self.secrets)
@@ -43,9 +47,37 @@ class Session:
             raise
         except WaybillError as error:
             raise RunAborted(f'"{name}" cannot be reached: {error}') from None
-        if structure:
+        if (
+            structure
+            and not structure.separators
+            and (cached := cached_structure(self.project.root, self.system(name)))
+        ):
+            structure = msgspec.structs.replace(structure, separators=cached.structure.separators)
+        if structure and self.keeps_structures:
             cache_structure(self.project.root, self.system(name), structure)
         return structure
+
+    async def plan(self, route_id: str, route: Route, find_key: FindKey | None = None) -> RoutePlan:
+        """A cached field structure is used while it is recent and the route agrees with it."""
+
+        def compiled(structure: Structure | None) -> tuple[RoutePlan, list[Finding]]:
+            place = self.project.route(route_id, [])[1]  # afresh, for findings of its own
+            plan = RoutePlan(self.project, route, place, structure, find_key)
+            plan.source.check_runnable(place)
+            return plan, errors_among(place.findings)
+
+        name = route.source.connection
+        cached = cached_structure(self.project.root, self.system(name))
+        if cached and time.time() - cached.fetched_at < _STRUCTURE_KEEPS_SECONDS:
+            plan, errors = compiled(cached.structure)
+            if not errors:
+                return plan
+        plan, errors = compiled(await self.fetch_structure(name) or (cached.structure if cached else None))
+        if errors:
+            raise ConfigError(
+                f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors)
+            )
+        return plan
 
 
 def in_session(
@@ -85,38 +117,27 @@ class OpenRoute:
     def target(self) -> Connector:
         return self.session.connectors[self.route.target]
 
-    async def plan(self) -> RoutePlan:
-        """A cached field structure is used while it is recent and the route agrees with it."""
-        name, project = self.route.source.connection, self.session.project
-        cached = cached_structure(project.root, self.session.system(name))
-        if cached and time.time() - cached.fetched_at < _STRUCTURE_KEEPS_SECONDS:
-            plan, errors = self._compile(cached.structure)
-            if not errors and plan.key.fields:
-                return plan
-        plan, errors = self._compile(
-            await self.session.fetch_structure(name) or (cached.structure if cached else None)
-        )
-        if errors:
-            raise ConfigError(
-                f'the route "{self.id}" cannot run; correct it and activate again', sorted(errors)
-            )
-        if not plan.key.fields:
-            raise ConfigError(
-                f'"{name}" gives no field structure for {self.route.source.endpoint}, so its key cannot be '
-                f"derived; name it as source.key in {project.route_files[self.id][0]}"
-            )
-        return plan
+    @cached_property
+    def with_same_target(self) -> dict[str, Route]:
+        """This route, and every other that writes to the same system."""
+        project = self.session.project
+        connections = project.settings.connections
+        routes = {route_id: project.route(route_id, [])[0] for route_id in project.route_files}
+        url = connections[self.route.target].url
+        return {
+            route_id: route
+            for route_id, route in routes.items()
+            if route and route.target in connections and connections[route.target].url == url
+        }
 
-    def bind(self, ledger: Ledger, plan: RoutePlan) -> None:
+    async def plan(self) -> RoutePlan:
+        return await self.session.plan(
+            self.id, self.route, RecordedKeys(self.session.project, self.store).find
+        )
+
+    def checked_binding(self, ledger: Ledger, plan: RoutePlan) -> dict[str, str]:
         """Checked at every run: an address from the environment can change without an activation."""
-        binding = binding_of(self.session.project, self.route, plan.key.fields, self.session.secrets)
+        binding = binding_of(self.session.project, self.route, plan.source.key.fields, self.session.secrets)
         if conflict := binding_conflict(self.id, ledger, binding):
             raise ConfigError(conflict)
-        if ledger.binding() != binding:
-            ledger.bind(binding)
-
-    def _compile(self, structure: Structure | None) -> tuple[RoutePlan, list[Finding]]:
-        project = self.session.project
-        place = project.route(self.id, [])[1]  # afresh, for findings of its own
-        plan = RoutePlan(project, self.route, place, structure, RecordedKeys(project, self.store).find)
-        return plan, errors_among(place.findings)
+        return binding

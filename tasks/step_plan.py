@@ -33,6 +33,7 @@ class StepPlan:
     ) -> None:
         self.id = step.id
         self.scope = scope
+        self.sample_response = step.sample_response
         self.primary = primary
         self.response_needed = response_needed
         self.document = compile_document(step.mappings, scope, place.at("mappings"))
@@ -49,6 +50,8 @@ class StepPlan:
         path = PathTemplate(step.path, scope, place.at("path"))
         self.create = _call(step, step.method or ("PUT" if KEY in path.names else "POST"), path)
         self.update = self._update(step, scope, place.at("update"))
+        patches = self.update is not None and self.update.method == "PATCH"
+        self.builds_on_earlier = response_needed or patches or bool(self.create_only)
         self.bulk_size = step.bulk.size if step.bulk else 1
         self.bulk_path = PathTemplate(step.bulk.path, scope, place.at("bulk", "path")) if step.bulk else None
         self._check(step, place)

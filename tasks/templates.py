@@ -27,6 +27,11 @@ class Template:
         if any("{" in literal or "}" in literal for literal in self._literals):
             place.error("a placeholder needs two braces on each side", "write it as in articles/{{key}}")
 
+    @property
+    def fixed_part(self) -> str:
+        """Up to the first placeholder."""
+        return self._literals[0]
+
     def data(self, message: Message) -> list[object]:
         """What the record contributes, for change detection. Create turning into Change is no change."""
         return [

@@ -21,10 +21,6 @@ def _unsupported(project: Project, route: Route) -> Iterator[tuple[Trail, str]]:
         yield ("target",), "writing to a Service Layer"
     if route.source.origin != "dataset":
         yield ("source", "origin"), f"the origin {route.source.origin}"
-    if route.source.on_exit != "nothing":
-        yield ("source", "on_exit"), "cleanups"
-    if route.additional_data:
-        yield ("additional_data",), "additional data"
     for index, step in enumerate(route.steps):
         for option in ("find", "for_each"):
             if getattr(step, option):

@@ -26,14 +26,13 @@ class Validation:
         self.plans: dict[str, RoutePlan] = {}
         self._project = project
         self._structures: dict[str, Structure | None] = {}
-        for name, connection in project.settings.connections.items():
-            _check_connection(name, connection, project.settings_place.at("connections", name))
+        check_settings(project)
         findings = list(project.findings)
         for route_id in project.route_files:
             own: list[Finding] = []
             route, place = project.route(route_id, own)
             if route:
-                _check_route(project, route, place)
+                check_route(project, route, place)
                 self.plans[route_id] = RoutePlan(
                     project, route, place, self._structure(route.source.connection)
                 )
@@ -61,6 +60,11 @@ def known_structure(project: Project, name: str) -> Structure | None:
     return None
 
 
+def check_settings(project: Project) -> None:
+    for name, connection in project.settings.connections.items():
+        _check_connection(name, connection, project.settings_place.at("connections", name))
+
+
 def _check_connection(name: str, connection: Connection, place: Place) -> None:
     _check_url(connection.url, place.at("url"))
     for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
@@ -86,7 +90,7 @@ def _check_url(url: str, place: Place, *, allow_query: bool = False) -> None:
         place.error(*problem.split("; ", 1))
 
 
-def _check_route(project: Project, route: Route, place: Place) -> None:
+def check_route(project: Project, route: Route, place: Place) -> None:
     connections = project.settings.connections
     for name, at in [
         (route.source.connection, place.at("source", "connection")),

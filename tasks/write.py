@@ -39,7 +39,7 @@ class _Writer:
         self._run = run
         self._step = step
         self._last = step is run.plan.steps[-1]
-        self._bulk_path = step.bulk_path.render({}, None) if step.bulk_path else None
+        self._bulk_path = step.bulk_path.fixed_part if step.bulk_path else None
         self._lanes = asyncio.Semaphore(run.target.concurrency)
 
     async def deliver(self, batch: Batch) -> None:
@@ -185,11 +185,11 @@ class _Writer:
         self, write: Write, state: TransmissionState, digest: str | None, confirmed_job: int | None
     ) -> None:
         job = write.job
-        self._run.journal.pending.transmissions.append(
-            Transmission(
-                job.key, self._step.id, write.element, state, digest, write.target_key, confirmed_job, job.id
-            )
+        row = Transmission(
+            job.key, self._step.id, write.element, state, digest, write.target_key, confirmed_job, job.id
         )
+        job.known[row.step, row.element] = row
+        self._run.journal.pending.transmissions.append(row)
 
 
 def _key_text(value: object) -> str | None:

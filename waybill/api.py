@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding
 from waybill.config.project import Project, require_project
+from waybill.config.secrets import Secrets
+from waybill.config.structure import Structure
 from waybill.state.history import JobSearch
-from waybill.state.rows import JobStatus
+from waybill.state.rows import JobStatus, RunType
 from waybill.tasks.activation import Activation, StateDecisions, activate
-from waybill.tasks.active import hold_state, open_active
+from waybill.tasks.active import active_project, checked_draft, hold_state, open_active
 from waybill.tasks.observer import Observer
 from waybill.tasks.reports import JobReport, RunReport, StatusReport
 from waybill.tasks.request import RunRequest
@@ -23,6 +26,10 @@ if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
     from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
+
+
+def _uses_prefect() -> bool:
+    return bool(os.environ.get("PREFECT_API_URL"))
 
 
 class _Logging(Observer):
@@ -62,6 +69,19 @@ class Workspace:
             return activate(
                 draft, validation, store, StateDecisions(keep_state, reset_state, move_state or {})
             )
+
+    def fields(self, connection: str | None = None) -> dict[str, Structure]:
+        """Fetch the field structures anew. Validation and runs use them from then on."""
+        from waybill.tasks.runner import fetch_structures
+
+        return fetch_structures(self.root, connection, self.secrets())
+
+    def secrets(self) -> Secrets:
+        if not _uses_prefect():
+            return Secrets(self.root)
+        from waybill.flows.secret_blocks import read_secret_block
+
+        return Secrets(self.root, read_secret_block)
 
     def test(self, *files: str) -> "list[CaseResult]":
         """Run the saved mapping tests: all in `tests/`, or those in these files."""
@@ -108,9 +128,58 @@ class Route:
         trial = Trial(record, event_type, enrichments or {}, sub_objects or {}, responses or {})
         return map_record(self._workspace.root, self.id, trial)
 
-    def run(self, *, full: bool = False, force: bool = False) -> RunReport:
-        """Run the active snapshot's version and wait for it; as a flow run where PREFECT_API_URL is set."""
-        return self._start(RunRequest("full", force=force))
+    def run(
+        self,
+        *,
+        full: bool = False,
+        incremental: bool = False,
+        cleanup: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+        draft: bool = False,
+    ) -> RunReport:
+        """Run the active snapshot's version and wait for it; as a flow run where PREFECT_API_URL is set.
+
+        Unless told, it is incremental where the route allows that. A dry run may use the `draft`.
+        """
+        if full and incremental:
+            raise ConfigError("a run is either full or incremental")
+        run_type: RunType | None = "full" if full else "incremental" if incremental else None
+        return self._start(RunRequest(run_type, cleanup=cleanup, force=force, dry=dry_run, draft=draft))
+
+    def transfer(self, *keys: str | int, record: Any = None) -> RunReport:
+        """Send the records with these keys, or one given record, whether or not they have changed."""
+        return self._start(RunRequest("targeted", keys=tuple(map(str, keys)), record=record))
+
+    def release_cleanup(self) -> RunReport:
+        return self._start(RunRequest("cleanup"))
+
+    def discard_cleanup(self) -> RunReport:
+        with open_active(self._workspace.root, "a decision", self._workspace.observer.notice) as active:
+            return active.discard_cleanup(self.id)
+
+    def count(self) -> int:
+        """How many records pass the draft's data filter just now."""
+        from waybill.tasks.inspection import count_matches
+        from waybill.tasks.runner import read_source
+
+        return read_source(
+            checked_draft(self._workspace.root), self.id, self._workspace.secrets(), count_matches
+        )
+
+    def preview(self, key: str | int, *, draft: bool = False) -> dict[str, Any]:
+        """The message that the mappings would see. Uses the draft if asked, or if the route is not active."""
+        from waybill.tasks.inspection import preview
+        from waybill.tasks.runner import read_source
+
+        root, observer = self._workspace.root, self._workspace.observer
+        project = None if draft else active_project(root, observer.notice)
+        if project is None or self.id not in project.route_files:
+            project = checked_draft(root)
+        found = read_source(project, self.id, self._workspace.secrets(), partial(preview, key=str(key)))
+        for note in found.notes:
+            observer.notice(f"{key}: {note}")
+        return found.message
 
     @property
     def flow(self) -> "RouteFlow":
@@ -123,12 +192,13 @@ class Route:
     def _start(self, request: RunRequest) -> RunReport:
         # Both imports are slow, and most commands need neither.
         root, observer = self._workspace.root, self._workspace.observer
-        if not os.environ.get("PREFECT_API_URL"):
+        if request.dry or not _uses_prefect():
             from waybill.tasks.runner import run_route
 
             return run_route(root, self.id, request, observer)
         with open_active(root, f"a run of {self.id}", observer.notice) as active:
-            name = active.route(self.id).name or self.id
+            route = active.route(self.id)
+            request = request.checked(route, active.project.settings.connections[route.source.connection])
         from waybill.flows.route_flow import run_as_flow
 
-        return run_as_flow(root, self.id, name, request, observer)
+        return run_as_flow(root, self.id, route.name or self.id, request, observer)

@@ -1,19 +1,22 @@
 """Reads lists from a REST API and writes to it."""
 
 from collections.abc import AsyncIterator
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.connections import OAuth2, RestConnection
-from waybill.config.errors import ConfigError, RunAborted
+from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted
+from waybill.config.findings import Place
 from waybill.config.urls import url_problem
 from waybill.connectors.failures import plain_failure
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Page, Query
 from waybill.connectors.rest.auth import fixed_grant, request_token
-from waybill.connectors.rest.paging import Pager
+from waybill.connectors.rest.paging import Pager, with_param
+from waybill.mapping import compile_plain_path
 
 
 class RestConnector(HttpConnector):
@@ -28,12 +31,18 @@ class RestConnector(HttpConnector):
         )
         super().__init__(name, connection, root, grant=grant, failure=plain_failure)
         self._paging = connection.paging
+        self._delta = connection.delta_token
+        if self._delta:
+            self._read_delta_token = compile_plain_path(self._delta.path, Place("waybill.yaml"))
 
     async def structure(self) -> None:
         return None
 
     async def scan(self, query: Query) -> AsyncIterator[Page]:
-        pager = Pager(self._paging, self._base + query.endpoint)
+        url = self._base + query.endpoint
+        if self._delta and query.delta_token:
+            url = with_param(url, self._delta.param, query.delta_token)
+        pager = Pager(self._paging, url)
         visited: set[str] = set()
         previous = None
         while pager.url is not None:
@@ -50,7 +59,23 @@ class RestConnector(HttpConnector):
                 raise RunAborted("two pages in a row are the same; check the connection's paging")
             previous = records
             pager.advance(answer, body, len(records))
-            yield Page(records)
+            token = self._read_delta_token(body) if self._delta else None
+            yield Page(
+                records, str(token) if isinstance(token, str | int | Decimal) and token != "" else None
+            )
+
+    async def fetch_one(self, query: Query, path: str) -> Any:
+        try:
+            return (await self._get(self._base + path)).json()
+        except RecordRejected as error:
+            status, body = error.answer or (0, "")
+            # A proxy's 404 is HTML, plain text or empty.
+            if status == 410 or (status == 404 and body.lstrip().startswith("{")):
+                raise RecordNotFound(str(error)) from None
+            raise
+
+    async def highest(self, query: Query, field: str) -> None:
+        return None
 
 
 def _records(query: Query, body: Any) -> list[Any]:

@@ -1,12 +1,13 @@
 """Logs in to the Service Layer once, and reads from it page by page."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
+import msgspec
 
 from waybill.config import json_codec
 from waybill.config.connections import ServiceLayerConnection
@@ -15,10 +16,11 @@ from waybill.config.structure import Structure
 from waybill.connectors.credentials import Grant
 from waybill.connectors.http import HttpConnector, with_query
 from waybill.connectors.protocols import Answer, Page, Query
-from waybill.connectors.service_layer import odata
+from waybill.connectors.service_layer import filters, odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.connectors.service_layer.metadata import parse_metadata
 
+_URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
 _LOGOUT_SECONDS = 2
 _UNKNOWN_COMPANY = "-306"
 
@@ -34,35 +36,63 @@ class ServiceLayerConnector(HttpConnector):
             answer = await self._get(self._base + "$metadata", {"accept": "application/xml"})
         except (RecordRejected, TryLater):
             return None
-        return parse_metadata(answer.body)
+        structure = parse_metadata(answer.body)
+        return structure and msgspec.structs.replace(structure, separators=await self._separators())
 
     async def scan(self, query: Query) -> AsyncIterator[Page]:
+        room = _URL_ROOM - len(self._base) - len(query.endpoint) - len(_select(query))
+        common = filters.all_of(
+            query.conditions, query.record_type, room // 2 if query.alternatives else room
+        )
+        for bundle in filters.bundles(
+            query.alternatives, query.record_type, room - len(odata.encoded(common))
+        ):
+            async for page in self._pages(query, [common, bundle]):
+                yield page
+
+    async def fetch_one(self, query: Query, path: str) -> Any:
+        url = with_query(self._base + path, odata.query_string({"$select": _select(query)}))
+        return (await self._get(url)).json()
+
+    async def highest(self, query: Query, field: str) -> Any:
+        options = {"$select": field, "$filter": f"{field} ne null", "$orderby": f"{field} desc", "$top": "1"}
+        records, _ = _page(
+            await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
+        )
+        return records[0].get(field) if records and isinstance(records[0], dict) else None
+
+    async def _pages(self, query: Query, clauses: list[str]) -> AsyncIterator[Page]:
         """Pages by key. The server's own links skip by position, and lose a row when one is deleted."""
-        order = query.record_type.key if query.record_type and query.record_type.key else query.key
-        options = {
-            "$select": ",".join(sorted({*query.fields, *order})) if query.fields is not None else "",
-            "$orderby": ",".join(order),
-        }
+        order = _order(query)
+        options = {"$select": _select(query), "$orderby": ",".join(order)}
         headers = {"prefer": f"odata.maxpagesize={self._connection.page_size}"}
         passed: set[str] = set()
         following = ""
         while True:
-            url = with_query(
-                self._base + query.endpoint, odata.query_string(options | {"$filter": following})
-            )
+            options["$filter"] = " and ".join(filter(None, [*clauses, following]))
+            url = with_query(self._base + query.endpoint, odata.query_string(options))
             records, more = _page(await self._get(url, headers))
-            if more and records:
-                if not isinstance(last := records[-1], dict) or any(last.get(name) is None for name in order):
-                    raise RunAborted(f"a record has no {', '.join(order)}, so the next page cannot be found")
-                following = odata.after(order, last, query.record_type)
+            if more:
+                following = _following(query, records)
                 if following in passed:
                     raise RunAborted("the server repeats a page although it was asked for the next")
                 passed.add(following)
-            elif more:
-                raise RunAborted("the server sent an empty page that links to a further one")
             yield Page(records)
             if not more:
                 return
+
+    async def _separators(self) -> tuple[str, str] | None:
+        method = "POST" if self._base.endswith("/v1/") else "GET"
+        try:
+            answer = await self._request(
+                method, self._base + "CompanyService_GetAdminInfo", b"", {}, repeatable=True
+            )
+        except (RecordRejected, TryLater):
+            return None
+        info = answer.json()
+        decimal = info.get("DecimalSeparator") if isinstance(info, dict) else None
+        thousands = str(info.get("ThousandsSeparator") or "") if decimal in (".", ",") else None
+        return None if thousands in (None, decimal) else (str(decimal), str(thousands))
 
     async def aclose(self) -> None:
         try:
@@ -117,6 +147,27 @@ class ServiceLayerConnector(HttpConnector):
         if isinstance(error, TryNewSession) and self._credentials.grant:
             self._credentials.discard(self._credentials.grant)
         return error
+
+
+def _order(query: Query) -> Sequence[str]:
+    return query.record_type.key if query.record_type and query.record_type.key else query.key
+
+
+def _select(query: Query) -> str:
+    """Empty for all fields, also where their names would fill the URL."""
+    names = "" if query.fields is None else ",".join(sorted({*query.fields, *_order(query)}))
+    return names if len(odata.encoded(names)) < _URL_ROOM // 2 else ""
+
+
+def _following(query: Query, records: list[Any]) -> str:
+    order = _order(query)
+    if not order:
+        raise RunAborted(f"{query.endpoint} has several pages, and its key is not known; name it as `key`")
+    if not records:
+        raise RunAborted("the server sent an empty page that links to a further one")
+    if not isinstance(last := records[-1], dict) or any(last.get(name) is None for name in order):
+        raise RunAborted(f"a record has no {', '.join(order)}, so the next page cannot be found")
+    return odata.after(order, last, query.record_type)
 
 
 def _page(answer: Answer) -> tuple[list[Any], bool]:

@@ -20,11 +20,20 @@ def literal(value: Any, field: FieldInfo | None = None) -> str:
         number = Decimal("NaN")
     if not number.is_finite() or abs(number.adjusted()) > 40:
         raise RecordRejected(f'"{value}" is not a number')
-    return f"{number:f}"
+    return str(int(number)) if number == int(number) else f"{number:f}"
 
 
 def field_of(record_type: RecordType | None, name: str) -> FieldInfo | None:
     return record_type.fields.get(name) if record_type else None
+
+
+def single_fetch_path(endpoint: str, record_type: RecordType) -> str:
+    """As in Items('{{ItemCode}}') or SpecialPrices(ItemCode='{{ItemCode}}',CardCode='{{CardCode}}')."""
+    parts = []
+    for name in record_type.key:
+        mark = "" if record_type.fields[name].kind in ("integer", "decimal") else "'"
+        parts.append((f"{name}=" if len(record_type.key) > 1 else "") + mark + "{{" + name + "}}" + mark)
+    return f"{endpoint}({','.join(parts)})"
 
 
 def after(key: Sequence[str], last: Mapping[str, Any], record_type: RecordType | None) -> str:

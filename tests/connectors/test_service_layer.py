@@ -55,7 +55,7 @@ def test_numeric_and_composite_keys_page_too(site, endpoint, fields, metadata):
 
 def test_without_metadata_a_route_must_name_its_key(site):
     site.erp.faults.append(Fault(**NO_METADATA))
-    with pytest.raises(ConfigError, match=r"name it as source\.key in routes/items\.yaml"):
+    with pytest.raises(ConfigError, match=r"routes/items\.yaml:.*name it as source\.key"):
         site.run()
     site.route(source={"key": "ItemCode"})
     site.erp.max_page_size = 1
@@ -93,7 +93,7 @@ def test_a_page_that_fails_for_good_fails_the_run_and_keeps_what_was_sent(site):
     site.erp.faults.append(Fault(match="Items", skip=1, status=500, times=None))
     report = site.run()
     assert (report.status, counts(report)) == ("failed", {"succeeded": 20})
-    assert 'reading Items from "erp" failed after 20 records: HTTP 500' in report.reason
+    assert 'reading Items from "erp" failed: HTTP 500' in report.reason
     site.erp.faults.clear()
     assert counts(site.run()) == {"succeeded": 20, "skipped": 20}
 

@@ -3,14 +3,14 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import as_file, files
 from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from waybill.api import Route, Workspace
+from waybill.api import Workspace
 from waybill.cli.progress import terminal_observer
 from waybill.cli.screen import say
 from waybill.cli.views import show_run
@@ -35,7 +35,7 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
 
         workspace = Workspace(folder, stack.enter_context(terminal_observer()))
         workspace.activate()
-        changed = _tell_story(box, workspace.route("items"))
+        changed = _tell_story(box, workspace)
 
         say("\nWhat to try next:", colour="cyan")
         if not shutil.which("waybill"):
@@ -54,32 +54,45 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
         yield
 
 
-def _tell_story(box: Sandbox, route: Route) -> str:
+def _tell_story(box: Sandbox, workspace: Workspace) -> str:
     """Returns the key of an item that was changed."""
 
-    def act(title: str, expected: set[str]) -> None:
+    def export(title: str, expected: Iterable[str], **options: bool) -> None:
         say(f"\n{title}", colour="cyan")
         box.shop.requests.clear()
-        report = route.run(full=True)
+        report = workspace.route("items").run(**options)
         show_run(report)
         written = sorted(unquote(request.target.rpartition("/")[2]) for request in box.shop.writes)
         named = f": {', '.join(written)}" if 0 < len(written) <= 10 else "."
         say(f"The shop received {len(written):,} write{'s' * (len(written) != 1)}{named}")
-        if report.needs_attention or written != sorted(expected):
-            raise RunAborted(f"the demo expected {len(expected):,} writes here")
+        _expect(not report.needs_attention and written == sorted(expected))
 
     items = [item for item in box.erp.records("Items") if item["SalesItem"] == "tYES"]
-    act("1. Export the sales items, as a Prefect flow run", {item["ItemCode"] for item in items})
-    act("2. Run again with nothing changed", set())
+    export(
+        "1. Export the sales items, as a Prefect flow run", [item["ItemCode"] for item in items], full=True
+    )
+    export("2. Run again with nothing changed", [], full=True)
 
-    renamed, repriced, blocked = [item for item in items if item["Valid"] == "tYES"][100:103]
-    prices = [price | {"Price": (price["Price"] or 0) + 1} for price in repriced["ItemPrices"]]
-    box.erp.update("Items", renamed["ItemCode"], {"ItemName": f"New: {renamed['ItemName']}"})
-    box.erp.update("Items", repriced["ItemCode"], {"ItemPrices": prices})
-    box.erp.update("Items", blocked["ItemCode"], {"Valid": "tNO"})
-    codes = [item["ItemCode"] for item in (renamed, repriced, blocked)]
-    act("3. Rename {}, reprice {} and block {} in the ERP, then run".format(*codes), set(codes))
-    return str(codes[0])
+    chosen = [item for item in items if item["Valid"] == "tYES"][100:105]
+    renamed, repriced, blocked, withdrawn, deleted = (str(item["ItemCode"]) for item in chosen)
+    prices = [price | {"Price": (price["Price"] or 0) + 1} for price in chosen[1]["ItemPrices"]]
+    box.erp.update("Items", renamed, {"ItemName": f"New: {chosen[0]['ItemName']}"})
+    box.erp.update("Items", repriced, {"ItemPrices": prices})
+    box.erp.update("Items", blocked, {"Valid": "tNO"})
+    title = f"3. Rename {renamed}, reprice {repriced} and block {blocked} in the ERP; read only the changes"
+    export(title, [renamed, repriced, blocked], incremental=True)
+
+    box.erp.update("Items", withdrawn, {"SalesItem": "tNO"})
+    box.erp.delete("Items", deleted)
+    title = f"4. Stop selling {withdrawn} and delete {deleted}; a cleanup deactivates them in the shop"
+    export(title, [withdrawn, deleted], cleanup=True)
+    _expect(not any(box.shop.records("articles")[code]["active"] for code in (withdrawn, deleted)))
+    return renamed
+
+
+def _expect(as_told: bool) -> None:
+    if not as_told:
+        raise RunAborted("the demo did not go as it should; please report this with the output above")
 
 
 def _write_project(parent: Path, box: Sandbox) -> Path:

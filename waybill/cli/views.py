@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import get_args
 
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
-from waybill.tasks.reports import JobReport, RouteStatus, RunReport, StatusReport, composition, in_words
+from waybill.state.rows import Suspension
+from waybill.tasks.differences import MAX_LISTED, Action, Rehearsal
+from waybill.tasks.reports import (
+    JobReport,
+    RouteStatus,
+    RunReport,
+    StatusReport,
+    composition,
+    in_words,
+    suspension_notice,
+)
 
 _PROBLEMS_SHOWN = 10
+_DIFFERENCES_SHOWN = 10
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
@@ -17,19 +29,57 @@ def show_findings(findings: Sequence[Finding]) -> None:
 
 
 def show_run(report: RunReport) -> None:
-    outcome = "found nothing to do" if report.status == "skipped" else in_words(report.status)
-    say(
-        f"{report.route}: {report.type} run {report.id} {outcome} "
-        f"in {_took(report)}, {composition(report.jobs)}",
-        colour="red" if report.needs_attention else "green",
-    )
-    if report.reason:
-        say(f"  {report.reason}")
+    if report.dry_run and not report.reason:
+        _show_rehearsal(report.route, report.dry_run)
+        for part in filter(None, (report, report.cleanup)):
+            _show_remarks(part)
+        return
+    for part in filter(None, (report, report.cleanup)):
+        status = part.own_status
+        outcome = "found nothing to do" if status == "skipped" else in_words(status).removeprefix("cleanup ")
+        say(
+            f"{part.route}: {part.type} run {part.id} {outcome} in {_took(part)}, {composition(part.jobs)}",
+            colour="green" if status in ("succeeded", "skipped") else "red",
+        )
+        _show_remarks(part)
+        if status == "cleanup_suspended":
+            _show_decision(part.route)
+
+
+def _show_remarks(report: RunReport) -> None:
+    for text in filter(None, [report.reason, *report.notes]):
+        say(f"  {text}")
     for job in report.problems[:_PROBLEMS_SHOWN]:
         say(f"  {job.key}: {job.reason}")
-    if len(report.problems) > _PROBLEMS_SHOWN:
+    if len(report.problems) > _PROBLEMS_SHOWN and not report.dry_run:
         search = f"--run {report.id} --status {report.problems[-1].status}"
         say(f"  The others: waybill history {report.route} {search}")
+
+
+def _show_decision(route_id: str) -> None:
+    say(f"  Nothing was reported. If that is right: waybill cleanup release {route_id}")
+    say(f"  If it is not: waybill cleanup discard {route_id}")
+
+
+def _show_rehearsal(route_id: str, rehearsal: Rehearsal) -> None:
+    for action in get_args(Action):
+        for difference in [one for one in rehearsal.differences if one.action == action][:_DIFFERENCES_SHOWN]:
+            say(f"{difference.key} would be {action}: {difference.method} {difference.path}", colour="cyan")
+            for field in difference.fields:
+                before, after = (json_codec.encode(value).decode() for value in (field.before, field.after))
+                say(
+                    f"  {field.field}: {after}"
+                    if field.before is None
+                    else f"  {field.field}: {before} -> {after}"
+                )
+    counts = (rehearsal.created, rehearsal.changed, rehearsal.deactivated)
+    say(
+        "{}: a run would create {:,}, change {:,} and deactivate {:,}. Nothing was written.".format(
+            route_id, *counts
+        )
+    )
+    if max(counts) > _DIFFERENCES_SHOWN:
+        say(f"  The first {_DIFFERENCES_SHOWN} of each are shown; --json lists up to {MAX_LISTED:,}.")
 
 
 def show_status(report: StatusReport, *, one_route: bool) -> None:
@@ -51,11 +101,21 @@ def show_status(report: StatusReport, *, one_route: bool) -> None:
             )
         )
     table(["Route", "Systems", "Last run", "Outcome", "Transmitted", "Open cases"], rows)
+    for route in report.routes:
+        if route.suspended_cleanup:
+            say(f"A cleanup waits for a decision: waybill status {route.route}", colour="yellow")
 
 
 def _show_route(route: RouteStatus) -> None:
     say(f"{route.name} ({route.source} -> {route.target})")
     say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
+    if route.next_incremental_run:
+        say(f"The next incremental run {route.next_incremental_run}.")
+    if route.suspended_cleanup:
+        say(
+            f"Cleanup suspended: {suspension_notice(Suspension(**route.suspended_cleanup))}.", colour="yellow"
+        )
+        _show_decision(route.route)
     if error := route.last_error:
         say(f"Last error: {_local(error.finished_at)}, {error.key}: {error.reason}")
     if route.recent_runs:

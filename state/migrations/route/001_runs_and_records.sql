@@ -18,7 +18,8 @@ CREATE TABLE runs (
     jobs VARCHAR NOT NULL,  -- JSON: a count for each category
     reason VARCHAR,
     parent_id INTEGER,
-    flow_run_id VARCHAR
+    flow_run_id VARCHAR,
+    notes VARCHAR NOT NULL  -- JSON: a list of texts
 );
 
 -- A job is stored before its first request. One without an outcome is, or was, in flight.
@@ -86,4 +87,16 @@ CREATE TABLE positions (
     scope VARCHAR NOT NULL,
     stored_at DOUBLE NOT NULL,
     position VARCHAR NOT NULL
+);
+
+-- The cleanup that waits for a decision, if any, and the records that it would report.
+CREATE TABLE suspension (
+    run_id INTEGER NOT NULL,
+    full_run_id INTEGER NOT NULL,
+    dropped INTEGER NOT NULL,
+    transmitted INTEGER NOT NULL
+);
+
+CREATE TABLE dropouts (
+    record_key VARCHAR NOT NULL
 );

@@ -4,6 +4,9 @@ source:
   endpoint: Items
   filter:
     - {field: SalesItem, op: equals, value: tYES}
+  change_filter:
+    - {field: UpdateDate, op: since_last_run}
+  on_exit: deactivate
 target: shop
 steps:
   - id: article

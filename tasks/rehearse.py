@@ -1,0 +1,41 @@
+"""Stands in for a step's write stage in a dry run."""
+
+from collections.abc import AsyncIterator
+
+from waybill.config import json_codec
+from waybill.tasks.chain import Batches
+from waybill.tasks.differences import MAX_LISTED, Action, Difference, field_differences
+from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Job
+from waybill.tasks.map import earlier_exchanges
+from waybill.tasks.run import Run
+from waybill.tasks.step_plan import StepPlan
+
+_ACTIONS: dict[str, Action] = {CREATE: "created", CHANGE: "changed", DELETE: "deactivated"}
+
+
+async def rehearse_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
+    listed = run.rehearsal.differences
+    async for batch in batches:
+        writing = [job for job in batch if job.writes]
+        earlier = await earlier_exchanges(run, step, writing[: MAX_LISTED - len(listed)])
+        for job in writing:
+            action = _ACTIONS[job.message["EventType"]]
+            for write in job.writes[: MAX_LISTED - len(listed)]:
+                before = earlier.get((write.known.confirmed_job, write.element)) if write.known else None
+                documents = map(json_codec.decode_or_none, (before and before.request, write.body))
+                fields = list(field_differences(*documents))
+                listed.append(Difference(job.key, action, step.id, write.method, write.path, fields))
+            if not job.wrote:
+                setattr(run.rehearsal, action, getattr(run.rehearsal, action) + 1)
+            _pretend_sent(job, step)
+        if step is run.plan.steps[-1]:
+            for job in batch:
+                run.finish(job)
+        yield batch
+
+
+def _pretend_sent(job: Job, step: StepPlan) -> None:
+    job.wrote = True
+    job.writes.clear()
+    if step.response_needed and job.message["Steps"].setdefault(step.id, step.sample_response) is None:
+        job.lacks_response = True

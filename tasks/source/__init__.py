@@ -1,0 +1,1 @@
+"""How a route reads: filters, look-ups, positions and single records."""
