@@ -16,10 +16,10 @@ from waybill.flows.artifacts import publish_summary
 from waybill.flows.observer import FlowObserver
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.state.rows import RunType
-from waybill.tasks.observer import Observer
-from waybill.tasks.reports import RunReport, composition, in_words
-from waybill.tasks.request import RunRequest
-from waybill.tasks.runner import run_route
+from waybill.tasks.operating.reports import RunReport, composition, in_words
+from waybill.tasks.running.observer import Observer
+from waybill.tasks.running.request import RunRequest
+from waybill.tasks.running.runner import run_route
 
 RouteFlow = Flow[..., Any]
 

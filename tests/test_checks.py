@@ -37,7 +37,7 @@ def test_a_type_error_fails_in_every_folder(tmp_path):
 
 def test_an_upward_import_and_a_library_out_of_place_fail(tmp_path):
     planted = {
-        "state/planted.py": "import waybill.tasks.job\n",
+        "state/planted.py": "import waybill.tasks.running.job\n",
         "tasks/planted.py": "import duckdb\n",
         "sandbox/planted.py": "import waybill.config.errors\n",
     }

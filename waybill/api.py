@@ -15,12 +15,12 @@ from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.state.history import JobSearch
 from waybill.state.rows import JobStatus, RunType
-from waybill.tasks.activation import Activation, StateDecisions, activate
-from waybill.tasks.active import active_project, checked_draft, hold_state, open_active
-from waybill.tasks.observer import Observer
-from waybill.tasks.reports import JobReport, RunReport, StatusReport
-from waybill.tasks.request import RunRequest
-from waybill.tasks.validation import Validation
+from waybill.tasks.operating.activation import Activation, StateDecisions, activate
+from waybill.tasks.operating.active import active_project, checked_draft, hold_state, open_active
+from waybill.tasks.operating.reports import JobReport, RunReport, StatusReport
+from waybill.tasks.planning.validation import Validation
+from waybill.tasks.running.observer import Observer
+from waybill.tasks.running.request import RunRequest
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
@@ -72,7 +72,7 @@ class Workspace:
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew. Validation and runs use them from then on."""
-        from waybill.tasks.runner import fetch_structures
+        from waybill.tasks.running.runner import fetch_structures
 
         return fetch_structures(self.root, connection, self.secrets())
 
@@ -160,8 +160,8 @@ class Route:
 
     def count(self) -> int:
         """How many records pass the draft's data filter just now."""
-        from waybill.tasks.inspection import count_matches
-        from waybill.tasks.runner import read_source
+        from waybill.tasks.operating.inspection import count_matches
+        from waybill.tasks.running.runner import read_source
 
         return read_source(
             checked_draft(self._workspace.root), self.id, self._workspace.secrets(), count_matches
@@ -169,8 +169,8 @@ class Route:
 
     def preview(self, key: str | int, *, draft: bool = False) -> dict[str, Any]:
         """The message that the mappings would see. Uses the draft if asked, or if the route is not active."""
-        from waybill.tasks.inspection import preview
-        from waybill.tasks.runner import read_source
+        from waybill.tasks.operating.inspection import preview
+        from waybill.tasks.running.runner import read_source
 
         root, observer = self._workspace.root, self._workspace.observer
         project = None if draft else active_project(root, observer.notice)
@@ -193,7 +193,7 @@ class Route:
         # Both imports are slow, and most commands need neither.
         root, observer = self._workspace.root, self._workspace.observer
         if request.dry or not _uses_prefect():
-            from waybill.tasks.runner import run_route
+            from waybill.tasks.running.runner import run_route
 
             return run_route(root, self.id, request, observer)
         with open_active(root, f"a run of {self.id}", observer.notice) as active:

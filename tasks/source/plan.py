@@ -8,12 +8,12 @@ from waybill.config.route import Route
 from waybill.connectors.protocols import Query
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.mapping import MappingFailed, Reads, Scope, compile_plain_path
+from waybill.tasks.planning.templates import KEY, PathTemplate
 from waybill.tasks.source.additional_data import Enrichment
 from waybill.tasks.source.change_filter import ChangeFilter
 from waybill.tasks.source.keys import RecordKey
 from waybill.tasks.source.narrowing import narrowing, own_name
 from waybill.tasks.source.record_filter import RecordFilter
-from waybill.tasks.templates import KEY, PathTemplate
 
 
 class SourcePlan:

@@ -8,8 +8,8 @@ from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
 from waybill.state.rows import Suspension
-from waybill.tasks.differences import MAX_LISTED, Action, Rehearsal
-from waybill.tasks.reports import (
+from waybill.tasks.operating.differences import MAX_LISTED, Action, Rehearsal
+from waybill.tasks.operating.reports import (
     JobReport,
     RouteStatus,
     RunReport,

@@ -8,7 +8,7 @@ from waybill.cli.common import NEEDS_ATTENTION, Result, reporting
 
 if TYPE_CHECKING:
     from waybill.api import Route, Workspace
-    from waybill.tasks.reports import RunReport
+    from waybill.tasks.operating.reports import RunReport
 
 
 @click.command()

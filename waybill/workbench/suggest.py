@@ -12,8 +12,8 @@ from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.yaml_file import MAX_DEPTH, parse_yaml
 from waybill.mapping import Message
-from waybill.tasks.reports import JobReport
-from waybill.tasks.validation import known_structure
+from waybill.tasks.operating.reports import JobReport
+from waybill.tasks.planning.validation import known_structure
 from waybill.workbench.outline import Outline, outline_of_samples, outline_of_type
 from waybill.workbench.proposals import Proposal
 from waybill.workbench.yaml_editing import YamlText

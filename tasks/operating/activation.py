@@ -9,8 +9,8 @@ from waybill.config.findings import Finding, suggestion
 from waybill.config.project import Project
 from waybill.config.secrets import Secrets
 from waybill.state.store import Store
-from waybill.tasks.binding import binding_conflict, binding_of
-from waybill.tasks.validation import Validation
+from waybill.tasks.operating.binding import binding_conflict, binding_of
+from waybill.tasks.planning.validation import Validation
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, WaybillError
 from waybill.mapping import MappingFailed, exact_copy
 from waybill.state.rows import Unfinished
-from waybill.tasks.chain import BATCH_SIZE, Batches
-from waybill.tasks.job import DELETE, Batch, Job, new_message
-from waybill.tasks.run import Run
+from waybill.tasks.running.job import DELETE, Batch, Job, new_message
+from waybill.tasks.running.run import Run
 from waybill.tasks.source.by_key import read_by_key
 from waybill.tasks.source.change_filter import Marks
+from waybill.tasks.stages.chain import BATCH_SIZE, Batches
 
 _NO_KEY = "(no key "
 

@@ -20,10 +20,10 @@ from waybill.connectors.protocols import Connector
 from waybill.state.ledger import Ledger
 from waybill.state.store import Store
 from waybill.state.structures import cache_structure, cached_structure
-from waybill.tasks.binding import binding_conflict, binding_of, system_of
-from waybill.tasks.event_loop import run_blocking
-from waybill.tasks.plan import FindKey, RoutePlan
-from waybill.tasks.recorded_keys import RecordedKeys
+from waybill.tasks.operating.binding import binding_conflict, binding_of, system_of
+from waybill.tasks.planning.plan import FindKey, RoutePlan
+from waybill.tasks.running.event_loop import run_blocking
+from waybill.tasks.running.recorded_keys import RecordedKeys
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from waybill.config.route import Route
 from waybill.config.settings import Separators
 from waybill.config.structure import Structure
 from waybill.mapping import Scope
+from waybill.tasks.planning.step_plan import StepPlan
+from waybill.tasks.planning.user_functions import import_function
 from waybill.tasks.source.plan import SourcePlan
-from waybill.tasks.step_plan import StepPlan
-from waybill.tasks.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
 

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Sequence
 from waybill.config import json_codec
 from waybill.config.errors import RecordNotFound, RunAborted
 from waybill.config.route import Route, Step
-from waybill.tasks.chain import Batches
-from waybill.tasks.fetch import by_key, job_for
-from waybill.tasks.filter import admit, sort_out
-from waybill.tasks.job import DELETE, Batch, Job, new_message
-from waybill.tasks.plan import primary_step
-from waybill.tasks.run import Run
-from waybill.tasks.session import OpenRoute
+from waybill.tasks.planning.plan import primary_step
+from waybill.tasks.running.job import DELETE, Batch, Job, new_message
+from waybill.tasks.running.run import Run
+from waybill.tasks.running.session import OpenRoute
+from waybill.tasks.stages.chain import Batches
+from waybill.tasks.stages.fetch import by_key, job_for
+from waybill.tasks.stages.filter import admit, sort_out
 
 _SUSPICIOUS_SHARE = 0.25
 _SUSPICIOUS_COUNT = 10

@@ -7,8 +7,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, NamedTuple
 
-from waybill.tasks.job import Batch
-from waybill.tasks.run import Run
+from waybill.tasks.running.job import Batch
+from waybill.tasks.running.run import Run
 
 BATCH_SIZE = 500
 _QUEUED_BATCHES = 1

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator
 
 from waybill.mapping import MappingFailed
-from waybill.tasks.chain import Batches
-from waybill.tasks.job import Batch
-from waybill.tasks.run import Run
+from waybill.tasks.running.job import Batch
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import Batches
 
 
 async def enrich(run: Run, batches: AsyncIterator[Batch]) -> Batches:

@@ -14,9 +14,9 @@ from waybill.config.structure import Structure
 from waybill.config.urls import url_problem
 from waybill.mapping import compile_plain_path
 from waybill.state.structures import cached_structure
-from waybill.tasks.binding import system_of
-from waybill.tasks.plan import RoutePlan
-from waybill.tasks.unsupported import check_supported
+from waybill.tasks.operating.binding import system_of
+from waybill.tasks.planning.plan import RoutePlan
+from waybill.tasks.planning.unsupported import check_supported
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 

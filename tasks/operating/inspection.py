@@ -10,7 +10,7 @@ from waybill.config.structure import FieldInfo, Structure
 from waybill.connectors.protocols import Connector
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.mapping import MappingFailed, Message
-from waybill.tasks.job import new_message
+from waybill.tasks.running.job import new_message
 from waybill.tasks.source.by_key import read_by_key
 from waybill.tasks.source.plan import SourcePlan
 

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 from waybill.config import json_codec
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, is_empty, to_text
 from waybill.state.rows import Exchange, Transmission, job_label
-from waybill.tasks.chain import Batches
-from waybill.tasks.job import DELETE, Batch, Job, Write
-from waybill.tasks.run import Run
-from waybill.tasks.step_plan import Call, StepPlan
-from waybill.tasks.updates import as_first_sent, with_emptied_fields, without
+from waybill.tasks.planning.step_plan import Call, StepPlan
+from waybill.tasks.running.job import DELETE, Batch, Job, Write
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import Batches
+from waybill.tasks.stages.updates import as_first_sent, with_emptied_fields, without
 
 Exchanges = dict[tuple[int | None, str], Exchange]  # by job and element
 

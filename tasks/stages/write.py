@@ -15,10 +15,10 @@ from waybill.config.errors import (
 from waybill.connectors.protocols import Answer
 from waybill.mapping import MappingFailed, to_text
 from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, TransmissionState
-from waybill.tasks.chain import BATCH_SIZE, Batches, overlapped
-from waybill.tasks.job import Batch, Write
-from waybill.tasks.run import Run
-from waybill.tasks.step_plan import StepPlan
+from waybill.tasks.planning.step_plan import StepPlan
+from waybill.tasks.running.job import Batch, Write
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import BATCH_SIZE, Batches, overlapped
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 

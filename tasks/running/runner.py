@@ -12,12 +12,12 @@ from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector
-from waybill.tasks.active import checked_draft, checked_route, open_active
-from waybill.tasks.execution import execute
-from waybill.tasks.observer import Observer
-from waybill.tasks.reports import RunReport
-from waybill.tasks.request import RunRequest
-from waybill.tasks.session import OpenRoute, Session, in_session
+from waybill.tasks.operating.active import checked_draft, checked_route, open_active
+from waybill.tasks.operating.reports import RunReport
+from waybill.tasks.running.execution import execute
+from waybill.tasks.running.observer import Observer
+from waybill.tasks.running.request import RunRequest
+from waybill.tasks.running.session import OpenRoute, Session, in_session
 from waybill.tasks.source.plan import SourcePlan
 
 T = TypeVar("T")

@@ -8,19 +8,19 @@ from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.state.rows import Position, RunRow, RunStatus, RunType, Suspension
-from waybill.tasks.chain import Stage
-from waybill.tasks.cleanup import fetch_dropouts, filter_dropouts, looks_wrong
-from waybill.tasks.driving import drive, status_of
-from waybill.tasks.fetch import named, scan
-from waybill.tasks.filter import filter_jobs
-from waybill.tasks.journal import Journal
-from waybill.tasks.observer import Observer
-from waybill.tasks.plan import RoutePlan
-from waybill.tasks.positions import last_marks, position_scope
-from waybill.tasks.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
-from waybill.tasks.request import RunRequest
-from waybill.tasks.run import Run, describe_failure
-from waybill.tasks.session import OpenRoute
+from waybill.tasks.operating.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
+from waybill.tasks.planning.plan import RoutePlan
+from waybill.tasks.running.driving import drive, status_of
+from waybill.tasks.running.journal import Journal
+from waybill.tasks.running.observer import Observer
+from waybill.tasks.running.positions import last_marks, position_scope
+from waybill.tasks.running.request import RunRequest
+from waybill.tasks.running.run import Run, describe_failure
+from waybill.tasks.running.session import OpenRoute
+from waybill.tasks.stages.chain import Stage
+from waybill.tasks.stages.cleanup import fetch_dropouts, filter_dropouts, looks_wrong
+from waybill.tasks.stages.fetch import named, scan
+from waybill.tasks.stages.filter import filter_jobs
 
 
 async def execute(route: OpenRoute, request: RunRequest, observer: Observer) -> RunReport:

@@ -12,9 +12,16 @@ from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.state.history import JobSearch
 from waybill.state.store import Snapshot, Store, open_store
-from waybill.tasks.positions import next_incremental_run
-from waybill.tasks.reports import JobReport, RouteStatus, RunReport, job_report, route_status, run_report
-from waybill.tasks.validation import check_route, check_settings
+from waybill.tasks.operating.reports import (
+    JobReport,
+    RouteStatus,
+    RunReport,
+    job_report,
+    route_status,
+    run_report,
+)
+from waybill.tasks.planning.validation import check_route, check_settings
+from waybill.tasks.running.positions import next_incremental_run
 
 _LOCK_WAIT_SECONDS = "30"
 

@@ -7,7 +7,7 @@ from waybill.config import json_codec
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.state.ledger import Ledger
-from waybill.tasks.request import runs_incrementally
+from waybill.tasks.running.request import runs_incrementally
 from waybill.tasks.source.change_filter import Marks
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from waybill.config.project import Project
 from waybill.mapping import MappingFailed
 from waybill.state.store import Store
-from waybill.tasks.plan import primary_step
+from waybill.tasks.planning.plan import primary_step
 
 Direction = Literal["target_key", "source_key"]
 

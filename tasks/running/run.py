@@ -9,11 +9,11 @@ from waybill.config import json_codec
 from waybill.config.errors import WaybillError
 from waybill.connectors.protocols import Connector
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
-from waybill.tasks.differences import Rehearsal
-from waybill.tasks.job import DELETE, Batch, Job
-from waybill.tasks.journal import Journal
-from waybill.tasks.plan import RoutePlan
-from waybill.tasks.request import RunRequest
+from waybill.tasks.operating.differences import Rehearsal
+from waybill.tasks.planning.plan import RoutePlan
+from waybill.tasks.running.job import DELETE, Batch, Job
+from waybill.tasks.running.journal import Journal
+from waybill.tasks.running.request import RunRequest
 from waybill.tasks.source.change_filter import Marks
 
 _PROBLEMS_KEPT = 50

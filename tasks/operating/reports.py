@@ -21,7 +21,7 @@ from waybill.state.rows import (
     Suspension,
     job_label,
 )
-from waybill.tasks.differences import Rehearsal
+from waybill.tasks.operating.differences import Rehearsal
 
 _RECENT_RUNS = 5
 

@@ -18,7 +18,7 @@ from waybill.mapping import (
     compile_plain_path,
     create_only_targets,
 )
-from waybill.tasks.templates import KEY, HeaderTemplate, PathTemplate
+from waybill.tasks.planning.templates import KEY, HeaderTemplate, PathTemplate
 
 
 class Call(NamedTuple):

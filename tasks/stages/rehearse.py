@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 
 from waybill.config import json_codec
-from waybill.tasks.chain import Batches
-from waybill.tasks.differences import MAX_LISTED, Action, Difference, field_differences
-from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Job
-from waybill.tasks.map import earlier_exchanges
-from waybill.tasks.run import Run
-from waybill.tasks.step_plan import StepPlan
+from waybill.tasks.operating.differences import MAX_LISTED, Action, Difference, field_differences
+from waybill.tasks.planning.step_plan import StepPlan
+from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import Batches
+from waybill.tasks.stages.map import earlier_exchanges
 
 _ACTIONS: dict[str, Action] = {CREATE: "created", CHANGE: "changed", DELETE: "deactivated"}
 

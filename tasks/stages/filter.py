@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator
 
 from waybill.mapping import MappingFailed
-from waybill.tasks.chain import Batches
-from waybill.tasks.job import CHANGE, CREATE, Batch
-from waybill.tasks.run import Run
+from waybill.tasks.running.job import CHANGE, CREATE, Batch
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import Batches
 
 
 async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:

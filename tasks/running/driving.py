@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import partial
 
 from waybill.state.rows import JobStatus, RunStatus
-from waybill.tasks.chain import Stage, run_chain
-from waybill.tasks.enrich import enrich
-from waybill.tasks.map import map_step
-from waybill.tasks.observer import Observer, Progress
-from waybill.tasks.rehearse import rehearse_step
-from waybill.tasks.run import Run
-from waybill.tasks.write import write_step
+from waybill.tasks.running.observer import Observer, Progress
+from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import Stage, run_chain
+from waybill.tasks.stages.enrich import enrich
+from waybill.tasks.stages.map import map_step
+from waybill.tasks.stages.rehearse import rehearse_step
+from waybill.tasks.stages.write import write_step
 
 _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1

@@ -1,0 +1,1 @@
+"""What people do between runs, and what they are told."""

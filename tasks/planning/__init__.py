@@ -1,0 +1,1 @@
+"""Routes compiled and checked."""

@@ -1,0 +1,1 @@
+"""One run: its request, its jobs, its connections and its record in the state."""
