@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from random import Random
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ class Fault(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     match: str = ""  # a regular expression, searched in the raw path and query
     skip: int = 0  # matching requests to let through first
     times: int | None = 1  # None: for good
+    chance: float = 1  # the share of matching requests that it fires on
+    seed: int = 0
 
     status: int | None = None
     headers: dict[str, str] = {}
@@ -23,6 +26,7 @@ class Fault(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     drop: bool = False
     hang: float = 0
     after_commit: bool = False
+    commit_after: float | None = None  # seconds from the failure to performing the request all the same
     call: Callable[[], object] | None = None
 
     seen: int = 0
@@ -31,6 +35,10 @@ class Fault(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.status is not None and not 200 <= self.status <= 599:
             raise ValueError(f"status must be from 200 to 599, not {self.status}")
+        if not 0 <= self.chance <= 1:
+            raise ValueError(f"chance must be from 0 to 1, not {self.chance}")
+        if self.commit_after is not None and (self.after_commit or not self.replaces_answer):
+            raise ValueError("commit_after needs status, body or drop, and excludes after_commit")
         try:
             re.compile(self.match)
         except re.error as error:
@@ -43,7 +51,13 @@ class Fault(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def is_due(self) -> bool:
-        return self.seen > self.skip and (self.times is None or self.fired < self.times)
+        has_turns_left = self.times is None or self.fired < self.times
+        return self.seen > self.skip and has_turns_left and self._draw() < self.chance
+
+    def _draw(self) -> float:
+        # The effect is part of the seed, or of two faults with one seed the first would hide the second.
+        effect = self.status, self.drop, float(self.hang), self.after_commit, self.commit_after is None
+        return Random(f"{self.seed} {self.seen} {effect}").random()
 
     @property
     def replaces_answer(self) -> bool:

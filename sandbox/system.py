@@ -32,6 +32,7 @@ class PracticeSystem(ABC):
         self.peak_in_flight = 0
         self._in_flight = 0
         self._logged_bytes = 0
+        self._late_commits: set[asyncio.Task[None]] = set()
         # The Python API runs on the caller's thread, requests on the server's.
         self._lock = threading.RLock()
 
@@ -39,6 +40,11 @@ class PracticeSystem(ABC):
     def writes(self) -> list[Request]:
         """The logged requests that tried to change data."""
         return [each for each in self.requests[:] if each.method in WRITE_METHODS and self._is_data(each)]
+
+    @property
+    def late_commits(self) -> int:
+        """How many requests a `commit_after` fault has yet to perform."""
+        return len(self._late_commits)
 
     @abstractmethod
     def _answer(self, request: Request) -> Reply: ...
@@ -52,6 +58,10 @@ class PracticeSystem(ABC):
 
     def _is_data(self, request: Request) -> bool:
         return not self._is_login(request)
+
+    def _admit(self, request: Request) -> None:
+        """Checks the login of a request that is about to be held up, where a login can end meanwhile."""
+        return
 
     async def handle(self, incoming: web.BaseRequest) -> web.Response:
         arrived = time.monotonic()
@@ -87,11 +97,21 @@ class PracticeSystem(ABC):
         with self._lock:
             return self._answer(request)
 
+    async def _perform_later(self, request: Request, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        self._perform(request)
+
     async def _misbehave(self, request: Request, fault: Fault) -> Reply | None:
         committed = self._perform(request) if fault.after_commit else None
         if fault.call is not None:
             await asyncio.to_thread(fault.call)  # off the loop, so that it may send requests itself
+        if fault.hang or fault.commit_after is not None:
+            self._admit(request)
         await asyncio.sleep(fault.hang)
+        if fault.commit_after is not None:
+            commit = asyncio.create_task(self._perform_later(request, fault.commit_after))
+            self._late_commits.add(commit)
+            commit.add_done_callback(self._late_commits.discard)
         if fault.drop:
             return None
         if fault.replaces_answer:

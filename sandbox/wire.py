@@ -30,6 +30,7 @@ class Request:
     at: float  # time.monotonic() on arrival
     status: int | None = None  # None while in flight, and for a dropped connection
     response_bytes: int = 0
+    admitted: bool = False  # its login was checked before a fault held it up
 
     @property
     def path(self) -> str:

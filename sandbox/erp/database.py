@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from itertools import count
 from typing import Any
 
-from waybill.sandbox.erp.errors import ErpError
+from waybill.sandbox.erp.errors import ErpError, invalid_data, too_long
 from waybill.sandbox.erp.model import Key, Scalar, Structure
-from waybill.sandbox.erp.schema import ADDRESS, DOCUMENT, ENTITY_SETS
+from waybill.sandbox.erp.schema import BUSINESS_PARTNER, DOCUMENT, DOCUMENT_TYPES, ENTITY_SETS
 from waybill.sandbox.erp.table import Table
-from waybill.sandbox.erp.values import checked, completed, merged_members
+from waybill.sandbox.erp.values import checked, completed
 from waybill.sandbox.wire import Record
 
 CHANGE_STAMPS = ("UpdateDate", "UpdateTime")
@@ -22,6 +23,11 @@ class Database:
         self.tables = {name: Table(structure) for name, structure in ENTITY_SETS.items()}
         self.case_sensitive = True
         self.clock = clock
+        self.series_numbers = count(20_001)
+        self._contact_codes = count(1)
+
+    def find(self, entity_set: str, key: str | int | None) -> Record | None:
+        return self.tables[entity_set].get((key,), self.case_sensitive)
 
     def existing(self, entity_set: str, key: Key) -> Record:
         record = self.tables[entity_set].get(key, self.case_sensitive)
@@ -38,30 +44,48 @@ class Database:
             if record[name] is None and structure.properties[name] is Scalar.INTEGER:
                 record[name] = table.next_number()
             if record[name] in (None, ""):
-                raise ErpError(400, -5002, f"Code undefined  [{name}]")
+                raise invalid_data(f"Code undefined  [{name}]")
             if name in KEY_LENGTHS and len(record[name]) > KEY_LENGTHS[name]:
-                raise ErpError(400, -5002, f"Value too long in property '{name}' of '{structure.name}'")
+                raise too_long(name, structure.name)
         if table.get(table.key_of(record), self.case_sensitive) is not None:
             raise ErpError(400, -2035, "This entry already exists in the following tables (ODBC -2035)")
         if structure is DOCUMENT and record["DocNum"] is None:
             record["DocNum"] = FIRST_DOCUMENT_NUMBER + record["DocEntry"]
-        return _store(table, record)
+        if entity_set in DOCUMENT_TYPES:
+            record["DocObjectCode"] = DOCUMENT_TYPES[entity_set]
+        return self._store(table, record)
 
-    def update(
-        self, entity_set: str, key: Key, changes: Mapping[str, Any], *, merge: bool, stamp: bool
-    ) -> Record:
-        """With `merge`, the members of collections are changed one by one instead of replaced."""
+    def update(self, entity_set: str, key: Key, changes: Mapping[str, Any], *, stamp: bool = True) -> Record:
+        """A collection is replaced whole."""
         table, old = self.tables[entity_set], self.existing(entity_set, key)
         structure = table.structure
         values = {
             name: value for name, value in checked(structure, changes).items() if name not in structure.key
         }
-        for name, kind in structure.properties.items():
-            if merge and name in values and isinstance(kind, Structure):
-                values[name] = merged_members(kind, old[name], values[name])
         stamps = self._stamps(structure, CHANGE_STAMPS) if stamp else {}
         version = _version(structure, (old.get("DataVersion") or 0) + 1)
-        return _store(table, completed(structure, old | stamps | version | values))
+        return self._store(table, completed(structure, old | stamps | version | values))
+
+    def delete(self, entity_set: str, key: Key) -> None:
+        self.tables[entity_set].remove(self.existing(entity_set, key))
+
+    def _store(self, table: Table, record: Record) -> Record:
+        if table.structure is BUSINESS_PARTNER:
+            self._link_to_partner(record)
+        table.put(record)
+        return record
+
+    def _link_to_partner(self, partner: Record) -> None:
+        addresses, contacts = partner["BPAddresses"], partner["ContactEmployees"]
+        if len({(address["AddressName"], address["AddressType"]) for address in addresses}) < len(addresses):
+            raise ErpError(400, -2035, "This address already exists (ODBC -2035)")
+        if len({contact["Name"] for contact in contacts}) < len(contacts):
+            raise ErpError(400, -2035, "This contact person already exists (ODBC -2035)")
+        for address in addresses:
+            address["BPCode"] = partner["CardCode"]
+        for contact in contacts:
+            contact["CardCode"] = partner["CardCode"]
+            contact["InternalCode"] = contact["InternalCode"] or next(self._contact_codes)
 
     def _stamps(self, structure: Structure, names: tuple[str, ...]) -> Record:
         now = self.clock()
@@ -72,13 +96,3 @@ class Database:
 
 def _version(structure: Structure, number: int) -> Record:
     return {"DataVersion": number} if "DataVersion" in structure.properties else {}
-
-
-def _store(table: Table, record: Record) -> Record:
-    if ADDRESS in table.structure.properties.values():
-        addresses = record["BPAddresses"]
-        if len({(address["AddressName"], address["AddressType"]) for address in addresses}) < len(addresses):
-            raise ErpError(400, -2035, "This address already exists (ODBC -2035)")
-        record["BPAddresses"] = [address | {"BPCode": record["CardCode"]} for address in addresses]
-    table.put(record)
-    return record

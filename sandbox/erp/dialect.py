@@ -46,15 +46,16 @@ class Dialect:
             return lambda record: {name: record[name] for name in kinds}
         names = [(name, self.wire_name(structure, name)) for name in kinds]
         dates = [name for name, kind in kinds.items() if kind is Scalar.DATE]
-        collections = [(n, self.renderer(kind)) for n, kind in kinds.items() if isinstance(kind, Structure)]
+        parts = [(n, self.renderer(kind)) for n, kind in kinds.items() if isinstance(kind, Structure)]
 
         def render(record: Record) -> Record:
             rendered = {wire_name: record[name] for name, wire_name in names}
             for name in dates:
                 if record[name] is not None:
                     rendered[name] += "T00:00:00Z"  # the Z is as false as the real server's
-            for name, render_member in collections:
-                rendered[name] = [render_member(member) for member in record[name]]
+            for name, render_part in parts:
+                part = record[name]
+                rendered[name] = list(map(render_part, part)) if isinstance(part, list) else render_part(part)
             return rendered
 
         return render

@@ -20,6 +20,18 @@ def unknown_resource() -> ErpError:
     return ErpError(400, 200, "Unrecognized resource path.")
 
 
+def invalid_data(reason: str) -> ErpError:
+    return ErpError(400, -5002, reason)
+
+
+def no_matching_record() -> ErpError:
+    return ErpError(404, -2028, "No matching records found (ODBC -2028)")
+
+
+def too_long(name: str, structure_name: str) -> ErpError:
+    return invalid_data(f"Value too long in property '{name}' of '{structure_name}'")
+
+
 def unsupported_action() -> ErpError:
     return ErpError(400, -5006, "The requested action is not supported for this object.")
 

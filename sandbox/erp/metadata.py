@@ -60,7 +60,8 @@ def _named_types(kind: Kind) -> Iterator[Enumeration | Structure]:
 def _type_name(kind: Kind, dialect: Dialect) -> str:
     if isinstance(kind, Scalar):
         return _EDM_TYPES[dialect][kind]
-    return f"Collection(SAPB1.{kind.name})" if isinstance(kind, Structure) else f"SAPB1.{kind.name}"
+    is_collection = isinstance(kind, Structure) and not kind.single
+    return f"Collection(SAPB1.{kind.name})" if is_collection else f"SAPB1.{kind.name}"
 
 
 def _entity_type(entity_set: str) -> str:
@@ -69,10 +70,10 @@ def _entity_type(entity_set: str) -> str:
 
 def _add_enumeration(schema: Element, enumeration: Enumeration, dialect: Dialect) -> None:
     element = SubElement(schema, "EnumType", Name=enumeration.name)
-    for number, name in enumerate(enumeration.letters):
+    for number, (name, stored) in enumerate(enumeration.letters.items()):
         member = SubElement(element, "Member", Name=name)
         if dialect is V2:
-            member.set("Value", str(number))
+            member.set("Value", stored if stored.isdecimal() else str(number))
     if dialect is V2:
         element.attrib.update(IsFlags="false", UnderlyingType="Edm.Int32")
 

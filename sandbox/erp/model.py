@@ -23,12 +23,14 @@ class Enumeration:
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """An entity type, or, as the type of a property, a collection of a complex type."""
+    """An entity type, or, as the type of a property, a complex type."""
 
     name: str
     properties: "dict[str, Scalar | Enumeration | Structure]"
     key: tuple[str, ...] = ()  # of a complex type: what identifies a member in a PATCH
     defaults: dict[str, Any] = field(default_factory=dict)
+    lengths: dict[str, int] = field(default_factory=dict)  # of text columns; $metadata does not tell them
+    single: bool = False  # of a complex type: the property holds one object, not a collection
 
 
 Kind = Scalar | Enumeration | Structure

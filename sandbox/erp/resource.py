@@ -9,19 +9,19 @@ from itertools import islice
 import msgspec
 
 from waybill.sandbox.erp.conditions import EVERYTHING, Column, equal_to
-from waybill.sandbox.erp.database import CREATION_STAMPS, Database
+from waybill.sandbox.erp.database import Database
 from waybill.sandbox.erp.dialect import V1, Dialect, Renderer
-from waybill.sandbox.erp.errors import ErpError, unsupported_action
+from waybill.sandbox.erp.errors import ErpError, no_matching_record, unsupported_action
 from waybill.sandbox.erp.filters import parse_filter
 from waybill.sandbox.erp.keys import format_key, parse_key
 from waybill.sandbox.erp.model import Key, Navigation, Structure
 from waybill.sandbox.erp.options import Options
-from waybill.sandbox.erp.schema import DOCUMENT, ENTITY_SETS, navigations
+from waybill.sandbox.erp.schema import ENTITY_SETS, navigations
 from waybill.sandbox.erp.table import Order
+from waybill.sandbox.erp.writer import Writer
 from waybill.sandbox.wire import Record, Reply, Request
 
 DEFAULT_PAGE_SIZE = 20
-READ_ONLY = {*CREATION_STAMPS, "DataVersion", "QuantityOnStock"}
 
 
 def json_object(request: Request) -> Record:
@@ -41,6 +41,7 @@ def _etag(version: int) -> str:
 @dataclass
 class Resource:
     database: Database
+    writer: Writer
     entity_set: str
     request: Request
     dialect: Dialect
@@ -54,7 +55,7 @@ class Resource:
             if key is not None:
                 return self._one(key, options)
             return self._count(options) if counting else self._page(options)
-        if self._structure is DOCUMENT or counting:
+        if counting or self.entity_set == "Drafts":
             raise unsupported_action()
         match self.request.method, key:
             case "POST", None:
@@ -62,6 +63,11 @@ class Resource:
             case "PATCH" | "DELETE", tuple():
                 return self._change(key)
         raise unsupported_action()
+
+    def act(self, key_text: str, action: str) -> Reply:
+        record = self._unchanged(parse_key(key_text, self._structure))
+        self.writer.finish(self.entity_set, record, cancel=action == "Cancel")
+        return Reply(204)
 
     @property
     def _structure(self) -> Structure:
@@ -111,7 +117,7 @@ class Resource:
     def _one(self, key: Key, options: Options) -> Reply:
         record = self.database.tables[self.entity_set].get(key, self._case_sensitive)
         if record is None:
-            raise ErpError(404, -2028, "No matching records found (ODBC -2028)")
+            raise no_matching_record()
         return self._entity(200, record, options)
 
     def _entity(self, status: int, record: Record, options: Options) -> Reply:
@@ -147,28 +153,29 @@ class Resource:
         column = Column(table.structure, navigation.target_property, self._case_sensitive)
         return table.find(equal_to(column, record[navigation.own_property]), (), self._case_sensitive)
 
-    def _writable_values(self) -> Record:
-        """Read-only properties and annotations are ignored without notice."""
-        sent = json_object(self.request)
-        return {name: value for name, value in sent.items() if name not in READ_ONLY and "odata." not in name}
-
     def _create(self) -> Reply:
-        record = self.database.insert(self.entity_set, self._writable_values())
-        key = format_key(self.database.tables[self.entity_set].key_of(record), self._structure)
-        if "return-no-content" in self.request.headers.get("Prefer", ""):
+        stored_in, record = self.writer.create(self.entity_set, json_object(self.request))
+        key = format_key(self.database.tables[stored_in].key_of(record), self._structure)
+        if stored_in != self.entity_set:  # the server looks for the document that it has just made a draft
+            reply = self.dialect.refusal(no_matching_record())
+        elif "return-no-content" in self.request.headers.get("Prefer", ""):
             reply = Reply(204).with_header("Preference-Applied", "return-no-content")
         else:
             reply = self._entity(201, record, Options("", self._structure, self.dialect))
-        return reply.with_header("Location", f"{self.root}/{self.entity_set}({key})")
+        return reply.with_header("Location", f"{self.root}/{stored_in}({key})")
 
-    def _change(self, key: Key) -> Reply:
+    def _unchanged(self, key: Key) -> Record:
         record = self.database.existing(self.entity_set, key)
         expected = self.request.headers.get("If-Match", "*")
         if "DataVersion" in record and expected not in ("*", _etag(record["DataVersion"])):
             raise ErpError(412, -2039, "Another user or another operation modified data (ODBC -2039)")
+        return record
+
+    def _change(self, key: Key) -> Reply:
+        record = self._unchanged(key)
         if self.request.method == "DELETE":
-            self.database.tables[self.entity_set].remove(record)
+            self.writer.delete(self.entity_set, record)
         else:
-            merge = not self._is_on("B1S-ReplaceCollectionsOnPatch")
-            self.database.update(self.entity_set, key, self._writable_values(), merge=merge, stamp=True)
+            replace = self._is_on("B1S-ReplaceCollectionsOnPatch")
+            self.writer.patch(self.entity_set, record, json_object(self.request), replace=replace)
         return Reply(204)

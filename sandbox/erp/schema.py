@@ -13,6 +13,13 @@ ADDRESS_TYPE = Enumeration("BoAddressType", {"bo_ShipTo": "S", "bo_BillTo": "B"}
 STATUS = Enumeration(
     "BoStatus", {"bost_Open": "O", "bost_Close": "C", "bost_Paid": "P", "bost_Delivered": "D"}
 )
+CANCEL_STATUS = Enumeration("CancelStatusEnum", {"csYes": "Y", "csNo": "N", "csCancellation": "C"})
+APPROVAL_STATUS = Enumeration(
+    "DocumentAuthorizationStatusEnum",
+    {"dasWithout": "-", "dasPending": "W", "dasApproved": "Y", "dasRejected": "N", "dasGenerated": "P"},
+)
+OBJECT_TYPE = Enumeration("BoObjectTypes", {"oDeliveryNotes": "15", "oOrders": "17"})
+ORDER_OBJECT_TYPE = 17
 
 
 def _all(kind: Kind, names: str) -> dict[str, Kind]:
@@ -84,6 +91,18 @@ ADDRESS = Structure(
         "RowNum": INTEGER,
     },
     key=("BPCode", "AddressName", "AddressType", "RowNum"),
+    lengths={"AddressName": 50, "Street": 100, "ZipCode": 20, "City": 100, "Country": 3},
+)
+CONTACT = Structure(
+    "ContactEmployee",
+    {
+        **_all(TEXT, "CardCode Name FirstName LastName E_Mail Phone1"),
+        "InternalCode": INTEGER,
+        "Active": YES_NO,
+    },
+    key=("InternalCode",),
+    defaults={"Active": "tYES"},
+    lengths={"Name": 50, "FirstName": 50, "LastName": 50, "E_Mail": 100, "Phone1": 50},
 )
 BUSINESS_PARTNER = Structure(
     "BusinessPartner",
@@ -91,15 +110,17 @@ BUSINESS_PARTNER = Structure(
         **_all(TEXT, "CardCode CardName Phone1 EmailAddress FederalTaxID Currency City Country"),
         **_all(TEXT, "BilltoDefault ShipToDefault"),
         "CardType": CARD_TYPE,
-        **_all(INTEGER, "GroupCode PriceListNum"),
+        **_all(INTEGER, "GroupCode PriceListNum Series"),
         "CreditLimit": AMOUNT,
         **_all(YES_NO, "Valid Frozen"),
         **_MASTER_DATA_STAMP,
         "U_ShopCustomerId": TEXT,
         "BPAddresses": ADDRESS,
+        "ContactEmployees": CONTACT,
     },
     key=("CardCode",),
     defaults={"Valid": "tYES", "Currency": "EUR", "GroupCode": 100, "PriceListNum": 1},
+    lengths={"CardName": 100, "Phone1": 50, "EmailAddress": 100},
 )
 SPECIAL_PRICE = Structure(
     "SpecialPrice",
@@ -122,13 +143,31 @@ DOCUMENT_LINE = Structure(
     "DocumentLine",
     {
         **_all(INTEGER, "LineNum BaseType BaseEntry BaseLine"),
-        **_all(TEXT, "ItemCode ItemDescription WarehouseCode"),
-        **_all(AMOUNT, "Quantity UnitPrice Price LineTotal"),
+        **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText"),
+        **_all(AMOUNT, "Quantity UnitPrice DiscountPercent Price LineTotal"),
         "LineStatus": STATUS,
         "BatchNumbers": BATCH,
     },
     key=("LineNum",),
     defaults={"BaseType": -1},
+    lengths={"ItemDescription": 200, "FreeText": 100, "WarehouseCode": 8},
+)
+EXPENSE = Structure(
+    "DocumentAdditionalExpense",
+    {**_all(INTEGER, "LineNum ExpenseCode"), "LineTotal": AMOUNT, "Remarks": TEXT},
+    key=("LineNum",),
+    lengths={"Remarks": 100},
+)
+_DOCUMENT_ADDRESS_LENGTHS = {
+    role + part: ADDRESS.lengths[part]
+    for role in ("ShipTo", "BillTo")
+    for part in ("Street", "ZipCode", "City", "Country")
+}
+DOCUMENT_ADDRESSES = Structure(
+    "AddressExtension",
+    dict.fromkeys(_DOCUMENT_ADDRESS_LENGTHS, TEXT),
+    lengths=_DOCUMENT_ADDRESS_LENGTHS,
+    single=True,
 )
 DOCUMENT = Structure(
     "Document",
@@ -140,11 +179,18 @@ DOCUMENT = Structure(
         **_all(AMOUNT, "DocTotal VatSum"),
         "DocumentStatus": STATUS,
         "Cancelled": YES_NO,
+        "CancelStatus": CANCEL_STATUS,
+        "AuthorizationStatus": APPROVAL_STATUS,
+        "DocObjectCode": OBJECT_TYPE,
         **_CHANGE_STAMP,
+        "U_ShopOrderId": TEXT,
         "DocumentLines": DOCUMENT_LINE,
+        "DocumentAdditionalExpenses": EXPENSE,
+        "AddressExtension": DOCUMENT_ADDRESSES,
     },
     key=("DocEntry",),
-    defaults={"DocCurrency": "EUR"},
+    defaults={"DocCurrency": "EUR", "CancelStatus": "csNo", "DocObjectCode": "oOrders"},
+    lengths={"CardName": 100, "NumAtCard": 100, "Comments": 254, "TrackingNumber": 30, "U_ShopOrderId": 100},
 )
 ADMIN_INFO = Structure(
     "AdminInfo",
@@ -164,7 +210,9 @@ ENTITY_SETS = {
     "SpecialPrices": SPECIAL_PRICE,
     "Orders": DOCUMENT,
     "DeliveryNotes": DOCUMENT,
+    "Drafts": DOCUMENT,
 }
+DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes"}
 
 FOREIGN_KEYS = (
     ForeignKey("Items", "ItemsGroupCode", "ItemGroups", "ItemGroups"),

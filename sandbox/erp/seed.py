@@ -1,7 +1,7 @@
 """Fills a company with data. The same seed gives the same records, all dated before 2026."""
 
 from datetime import date, datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import Decimal
 from functools import cache
 from itertools import product
 from random import Random
@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 
 from waybill.sandbox.erp import catalogue
 from waybill.sandbox.erp.database import Database
-from waybill.sandbox.erp.schema import ITEM, ITEM_STOCK
-from waybill.sandbox.erp.values import blank
+from waybill.sandbox.erp.documents import VAT_RATE
+from waybill.sandbox.erp.schema import ITEM, ITEM_STOCK, ORDER_OBJECT_TYPE
+from waybill.sandbox.erp.values import blank, money
 from waybill.sandbox.wire import Record
 
 COMPANY_SETTINGS: Record = {
@@ -27,8 +28,6 @@ COMPANY_SETTINGS: Record = {
 ORDERS = 60
 DELIVERED_ORDERS = 40
 SPECIAL_PRICES = 45
-ORDER_OBJECT_TYPE = 17
-VAT_RATE = Decimal("0.19")
 
 
 def seed_company(item_count: int, seed: int) -> Database:
@@ -57,10 +56,6 @@ def _day(number: int) -> str:
 def _office_time(random: Random) -> str:
     minutes, seconds = divmod(random.randrange(7 * 3600, 18 * 3600), 60)
     return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-
-
-def _money(amount: Decimal) -> Decimal:
-    return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
 def _history(random: Random) -> Record:
@@ -181,7 +176,7 @@ def _prices(cents: int, *, for_key_accounts: bool) -> list[Record]:
         rows.append(
             {
                 "PriceList": number,
-                "Price": _money(Decimal(factor) * cents / 100) if is_priced else Decimal("0.0"),
+                "Price": money(Decimal(factor) * cents / 100) if is_priced else Decimal("0.0"),
                 "Currency": "EUR" if is_priced else None,
                 "BasePriceList": 1,
                 "Factor": Decimal(factor),
@@ -204,7 +199,7 @@ def _add_special_prices(
     for item in random.sample(items, min(len(items), SPECIAL_PRICES // 3)):
         for customer in random.sample(customers, 3):
             discount = random.choice((5, 10, 20))
-            price = _money(item["ItemPrices"][0]["Price"] * (100 - discount) / 100)
+            price = money(item["ItemPrices"][0]["Price"] * (100 - discount) / 100)
             key = {"ItemCode": item["ItemCode"], "CardCode": customer["CardCode"]}
             database.insert(
                 "SpecialPrices", key | {"Price": price, "DiscountPercent": discount, "PriceListNum": 1}
@@ -223,8 +218,8 @@ def _add_sale(database: Database, number: int, items: list[Record], customer: Re
         "CardName": customer["CardName"],
         "NumAtCard": f"PO-{4700 + number}",
         "DocDueDate": _day(day + 7),
-        "VatSum": _money(net * VAT_RATE),
-        "DocTotal": net + _money(net * VAT_RATE),
+        "VatSum": money(net * VAT_RATE),
+        "DocTotal": net + money(net * VAT_RATE),
     }
     ordered = {"DocumentStatus": status, "DocumentLines": [line | {"LineStatus": status} for line in lines]}
     order = database.insert("Orders", header | _entered_on(day, random) | ordered)

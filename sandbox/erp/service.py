@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from http.client import responses
 from typing import Any
@@ -18,6 +19,7 @@ from waybill.sandbox.erp.resource import Resource, json_object
 from waybill.sandbox.erp.schema import ENTITY_SETS
 from waybill.sandbox.erp.seed import COMPANY_SETTINGS
 from waybill.sandbox.erp.sessions import Sessions
+from waybill.sandbox.erp.writer import Writer
 from waybill.sandbox.system import PracticeSystem
 from waybill.sandbox.wire import Record, Reply, Request, exact_copy, proxy_page
 
@@ -37,6 +39,8 @@ class Erp(PracticeSystem):
         self.max_page_size: int | None = None
         self.allow_encoded_slashes = True
         self.admin_info = dict(COMPANY_SETTINGS)
+        self.needs_approval: Callable[[Record], bool] | None = None
+        self.reject: Callable[[str, Record], str | None] | None = None
         self._database = database
         self._sessions = Sessions()
 
@@ -84,19 +88,33 @@ class Erp(PracticeSystem):
     ) -> None:
         """A collection is replaced whole. `stamp=False` keeps the change date, as a stock movement does."""
         with self._lock:
-            self._database.update(entity_set, _as_key(key), changes, merge=False, stamp=stamp)
+            self._database.update(entity_set, _as_key(key), changes, stamp=stamp)
 
     def delete(self, entity_set: str, key: str | int | Key) -> None:
         with self._lock:
-            self._database.tables[entity_set].remove(self._database.existing(entity_set, _as_key(key)))
+            self._database.delete(entity_set, _as_key(key))
 
     def clear(self, entity_set: str) -> None:
         with self._lock:
             self._database.tables[entity_set].clear()
 
+    def approve(self, draft: int) -> Record:
+        """Makes the document that a draft stands for, and returns it."""
+        with self._lock:
+            return dict(exact_copy(self._writer.approve(draft)))
+
     def expire_sessions(self) -> None:
         with self._lock:
             self._sessions.close_all()
+
+    @property
+    def _writer(self) -> Writer:
+        return Writer(self._database, self.reject, self.needs_approval)
+
+    def _admit(self, request: Request) -> None:
+        with self._lock, suppress(ErpError):
+            self._sessions.resume(request, self.session_timeout)
+            request.admitted = True
 
     def _is_login(self, request: Request) -> bool:
         return request.method == "POST" and request.path in ("/b1s/v1/Login", "/b1s/v2/Login")
@@ -160,11 +178,17 @@ class Erp(PracticeSystem):
         entity = _ENTITY_SEGMENT.fullmatch(segments[0])
         if entity is None or entity[1] not in ENTITY_SETS:
             raise unknown_resource()
-        counting = entity[2] is None and segments[1:] == ["$count"]
-        if len(segments) > 1 and not counting:
-            raise unknown_resource()
-        resource = Resource(self._database, entity[1], request, dialect, root, self.max_page_size)
-        return resource.answer(entity[2], counting)
+        resource = Resource(
+            self._database, self._writer, entity[1], request, dialect, root, self.max_page_size
+        )
+        match request.method, entity[2], segments[1:]:
+            case _, key_text, []:
+                return resource.answer(key_text, counting=False)
+            case _, None, ["$count"]:
+                return resource.answer(None, counting=True)
+            case "POST", str(key_text), ["Cancel" | "Close" as action]:
+                return resource.act(key_text, action)
+        raise unknown_resource()
 
 
 def _as_key(key: str | int | Key) -> Key:

@@ -22,6 +22,8 @@ class Sessions:
 
     def resume(self, request: Request, timeout: float) -> str:
         cookie = _SESSION_COOKIE.search(request.headers.get("Cookie", ""))
+        if cookie is not None and request.admitted:
+            return cookie[1]
         now = time.monotonic()
         if cookie is None or cookie[1] not in self._last_used or now - self._last_used[cookie[1]] > timeout:
             raise invalid_session()
@@ -29,7 +31,7 @@ class Sessions:
         return cookie[1]
 
     def close(self, session: str) -> None:
-        del self._last_used[session]
+        self._last_used.pop(session, None)
 
     def close_all(self) -> None:
         self._last_used.clear()

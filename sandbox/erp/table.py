@@ -1,6 +1,6 @@
 """The rows of one entity set, searched through cached sort orders."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -14,6 +14,11 @@ Order = tuple[tuple[str, bool], ...]  # property, and whether it descends
 CACHED_ORDERS = 16
 
 
+def _scrambled(key: Key) -> int:
+    """What an order leaves open is scrambled, so that no client comes to rely on it."""
+    return crc32(repr(key).encode())
+
+
 class Table:
     """Stored rows are replaced, never changed in place, so they may share their parts."""
 
@@ -21,6 +26,7 @@ class Table:
         self.structure = structure
         self._rows: dict[Key, Record] = {}
         self._sorted_keys: dict[tuple[Order, bool], list[Key]] = {}
+        self._highest_number = 0
 
     def key_of(self, record: Record) -> Key:
         return tuple(record[name] for name in self.structure.key)
@@ -28,21 +34,45 @@ class Table:
     def put(self, record: Record) -> None:
         key = self.key_of(record)
         old = self._rows.get(key)
+        moved = [
+            cached
+            for cached in self._sorted_keys
+            if old is None or any(old[name] != record[name] for name, _ in cached[0])
+        ]
+        kept = self._take_out(key, moved)
         self._rows[key] = record
-        for cached in list(self._sorted_keys):
-            if old is None or any(old[name] != record[name] for name, _ in cached[0]):
-                del self._sorted_keys[cached]
+        for cached in kept:
+            insort(self._sorted_keys[cached], key, key=self._place(*cached))
+        if isinstance(key[0], int):
+            self._highest_number = max(self._highest_number, key[0])
 
     def remove(self, record: Record) -> None:
-        del self._rows[self.key_of(record)]
-        self._sorted_keys.clear()
+        key = self.key_of(record)
+        self._take_out(key, list(self._sorted_keys))
+        del self._rows[key]
 
     def clear(self) -> None:
         self._rows.clear()
         self._sorted_keys.clear()
+        self._highest_number = 0
 
     def next_number(self) -> int:
-        return int(max(self._rows, default=(0,))[0]) + 1
+        """The number of a removed row is not given out again."""
+        return self._highest_number + 1
+
+    def _take_out(self, key: Key, orders: list[tuple[Order, bool]]) -> list[tuple[Order, bool]]:
+        """Takes a key out of cached orders and returns those that stay: only ascending ones bisect."""
+        for cached in orders:
+            if any(descending for _, descending in cached[0]):
+                del self._sorted_keys[cached]
+            elif key in self._rows:
+                keys, place = self._sorted_keys[cached], self._place(*cached)
+                del keys[keys.index(key, bisect_left(keys, place(key), key=place))]
+        return [cached for cached in orders if cached in self._sorted_keys]
+
+    def _place(self, order: Order, case_sensitive: bool) -> Callable[[Key], tuple[Any, ...]]:
+        ranks = [self._rank(name, case_sensitive) for name, _ in order]
+        return lambda key: (*(rank(key) for rank in ranks), _scrambled(key))
 
     def get(self, key: Key, case_sensitive: bool) -> Record | None:
         if key in self._rows or case_sensitive:
@@ -84,8 +114,7 @@ class Table:
         return self._sorted_keys[order, case_sensitive]
 
     def _sort(self, keys: Iterable[Key], order: Order, case_sensitive: bool) -> list[Key]:
-        # What the order leaves open is scrambled, so that no client comes to rely on it.
-        result = sorted(keys, key=lambda key: crc32(repr(key).encode()))
+        result = sorted(keys, key=_scrambled)
         for name, descending in reversed(order):
             result.sort(key=self._rank(name, case_sensitive), reverse=descending)
         return result

@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import cache
 from typing import Any
 
-from waybill.sandbox.erp.errors import ErpError
+from waybill.sandbox.erp.errors import ErpError, too_long
 from waybill.sandbox.erp.model import Enumeration, Kind, Scalar, Structure
 from waybill.sandbox.wire import Record
 
@@ -48,6 +48,10 @@ def _amount(number: Decimal) -> Decimal:
     return number.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
 
 
+def money(amount: Decimal) -> Decimal:
+    return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
+
+
 def checked(structure: Structure, values: Mapping[str, Any]) -> Record:
     """The given properties in stored form. Members of collections stay as partial as they came."""
     result: Record = {}
@@ -56,23 +60,39 @@ def checked(structure: Structure, values: Mapping[str, Any]) -> Record:
         if kind is None:
             raise ErpError(400, -1000, f"Property '{name}' of '{structure.name}' is invalid")
         try:
-            result[name] = _members(kind, value) if isinstance(kind, Structure) else stored_value(kind, value)
+            result[name] = _part(kind, value) if isinstance(kind, Structure) else stored_value(kind, value)
         except ValueError as error:
             raise ErpError(400, -1004, f"Property '{name}' of '{structure.name}': {error}") from error
     return result
 
 
-def _members(structure: Structure, members: object) -> list[Record]:
+def _part(structure: Structure, members: object) -> Record | list[Record]:
+    if structure.single:
+        if not isinstance(members, Mapping):
+            raise ValueError("expected an object")
+        return checked(structure, members)
     if not isinstance(members, list) or not all(isinstance(member, Mapping) for member in members):
         raise ValueError("expected a list of objects")
     return [checked(structure, member) for member in members]
+
+
+def check_lengths(structure: Structure, values: Record) -> None:
+    for name, value in values.items():
+        kind = structure.properties[name]
+        if isinstance(kind, Structure):
+            for member in [value] if kind.single else value:
+                check_lengths(kind, member)
+        elif name in structure.lengths and len(value or "") > structure.lengths[name]:
+            raise too_long(name, structure.name)
 
 
 def completed(structure: Structure, values: Record) -> Record:
     """Checked values with a default for every missing property, also inside collections."""
     record = blank(structure) | values
     for name, kind in structure.properties.items():
-        if isinstance(kind, Structure):
+        if isinstance(kind, Structure) and kind.single:
+            record[name] = completed(kind, record[name])
+        elif isinstance(kind, Structure):
             record[name] = _numbered(kind, [completed(kind, member) for member in record[name]])
     return record
 
@@ -94,20 +114,7 @@ def blank(structure: Structure) -> Record:
 
 def _empty(kind: Kind) -> object:
     if isinstance(kind, Structure):
-        return []
+        return {} if kind.single else []
     if isinstance(kind, Enumeration):
         return next(iter(kind.letters))
     return Decimal("0.0") if kind is Scalar.AMOUNT else None
-
-
-def merged_members(structure: Structure, stored: list[Record], sent: list[Record]) -> list[Record]:
-    """A PATCH changes the members that it identifies in full, appends the others and keeps the rest."""
-    members = list(stored)
-    for change in sent:
-        for position, member in enumerate(stored):
-            if all(name in change and change[name] == member[name] for name in structure.key):
-                members[position] = member | change
-                break
-        else:
-            members.append(change)
-    return members

@@ -7,9 +7,11 @@ from urllib.parse import urlencode
 
 from waybill.sandbox.shop.errors import ShopError
 from waybill.sandbox.shop.store import Collection
-from waybill.sandbox.wire import Record, Reply, json_reply
+from waybill.sandbox.wire import Record, Reply, encode, json_reply
 
 Paging = Literal["next_link", "link_header", "cursor", "page", "offset"]
+
+LIST_OPTIONS = {"since", "limit", "cursor", "page", "offset", "api_key"}
 
 _TOKEN = re.compile(r"rev-([0-9]{1,18})")
 _CURSOR = re.compile(r"c([0-9]{1,18})-([0-9]{1,18})")
@@ -20,6 +22,9 @@ def list_page(collection: Collection, query: dict[str, str], paging: Paging, siz
         raise ShopError(500, f"paging is set to {paging!r}, which is none of {get_args(Paging)}")
     (since,) = _numbers(_TOKEN, "since", query.get("since", "rev-0"))
     entries = [entry for entry in collection.entries.values() if entry.changed > since]
+    filters = {name: text for name, text in query.items() if name not in LIST_OPTIONS}
+    for name, text in filters.items():
+        entries = [entry for entry in entries if _as_text(entry.document.get(name)) == text]
     # A cursor carries the first page's revision, so a change made during the scan is in the next delta.
     revision, start = collection.revision, 0
     if paging == "page":
@@ -31,7 +36,7 @@ def list_page(collection: Collection, query: dict[str, str], paging: Paging, siz
         start = bisect_right(entries, after, key=lambda entry: entry.created)
     page = entries[start : start + size]
     cursor = f"c{page[-1].created}-{revision}" if start + size < len(entries) else None
-    repeated = {name: query[name] for name in ("since", "limit") if name in query}
+    repeated = {name: query[name] for name in ("since", "limit", *filters) if name in query}
     link = cursor and f"{url}?{urlencode(repeated | {'cursor': cursor})}"
 
     content: Record = {
@@ -45,6 +50,10 @@ def list_page(collection: Collection, query: dict[str, str], paging: Paging, siz
         content["next_cursor"] = cursor
     reply = json_reply(200, content)
     return reply.with_header("Link", f'<{link}>; rel="next"') if paging == "link_header" and link else reply
+
+
+def _as_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else encode(value).decode()
 
 
 def whole_number(query: dict[str, str], name: str, *, default: int, least: int) -> int:

@@ -10,7 +10,8 @@ import msgspec
 
 from waybill.sandbox.shop.access import TOKEN_PATH, Access
 from waybill.sandbox.shop.errors import ShopError
-from waybill.sandbox.shop.listing import Paging, list_page, whole_number
+from waybill.sandbox.shop.listing import LIST_OPTIONS, Paging, list_page, whole_number
+from waybill.sandbox.shop.queue import Queue
 from waybill.sandbox.shop.store import Collection
 from waybill.sandbox.shop.validation import validated
 from waybill.sandbox.system import PracticeSystem
@@ -27,6 +28,7 @@ class Shop(PracticeSystem, Access):
         self.bulk_key = "sku"
         self.reject: Callable[[str, Record], str | None] | None = None
         self._collections: defaultdict[str, Collection] = defaultdict(Collection)
+        self._queues: defaultdict[str, Queue] = defaultdict(Queue)
 
     @property
     def url(self) -> str:
@@ -55,6 +57,20 @@ class Shop(PracticeSystem, Access):
         with self._lock:
             self._collections[collection].entries.clear()
 
+    def enqueue(self, queue: str, message: Mapping[str, Any]) -> str | int:
+        """Returns the message's `id`, which it is given if it has none."""
+        with self._lock:
+            return self._queues[queue].add(exact_copy(message))
+
+    def pending(self, queue: str) -> list[Record]:
+        """Copies of all unacknowledged messages, in order."""
+        with self._lock:
+            return list(exact_copy(self._queues[queue].pending()))
+
+    def redeliver(self, queue: str, message_id: str | int) -> None:
+        with self._lock:
+            self._queues[queue].redeliver(message_id)
+
     def _is_login(self, request: Request) -> bool:
         return request.method == "POST" and request.path == TOKEN_PATH
 
@@ -64,7 +80,8 @@ class Shop(PracticeSystem, Access):
     def _answer(self, request: Request) -> Reply:
         if self._is_login(request):
             return self._issue_token(request)
-        query = dict(parse_qsl(request.query))
+        pairs = parse_qsl(request.query, keep_blank_values=True)  # a filter for "" must not match everything
+        query = {name: value for name, value in pairs if value or name not in LIST_OPTIONS}
         if not self._admits(request, query):
             refusal = ShopError(401, f"missing, wrong or expired credentials ({self.auth})").reply()
             return refusal.with_header("WWW-Authenticate", "Basic" if self.auth == "basic" else "Bearer")
@@ -77,11 +94,14 @@ class Shop(PracticeSystem, Access):
         # Split before decoding: an encoded slash belongs to the key.
         match request.method, [unquote(segment) for segment in request.path.split("/")[1:]]:
             case "GET", ["api", name] if name:
-                size = whole_number(query, "limit", default=self.page_size, least=1)
-                size = min(size, self.max_page_size or size)
-                return list_page(
-                    self._collections[name], query, self.paging, size, self.origin + request.path
-                )
+                url = self.origin + request.path
+                return list_page(self._collections[name], query, self.paging, self._page_size(query), url)
+            case "GET", ["api", name, "pending"] if name:
+                return json_reply(200, {"items": self._queues[name].pending(self._page_size(query))})
+            case "POST", ["api", name, "confirm"] if name:
+                return json_reply(200, {"id": self._queues[name].confirm(_content(request))})
+            case "POST", ["api", name, "messages"] if name:
+                return json_reply(201, {"id": self._queues[name].add(_content(request))})
             case "POST", ["api", name] if name:
                 return self._create(name, _content(request))
             case "POST", ["api", name, "bulk"] if name:
@@ -94,6 +114,10 @@ class Shop(PracticeSystem, Access):
             case _, ["api", *segments] if len(segments) in (1, 2) and all(segments):
                 raise ShopError(405, f"{request.method} is not allowed here")
         raise ShopError(404, "no such endpoint")
+
+    def _page_size(self, query: dict[str, str]) -> int:
+        size = whole_number(query, "limit", default=self.page_size, least=1)
+        return min(size, self.max_page_size or size)
 
     def _answer_for_existing(self, request: Request, name: str, key: str) -> Reply:
         collection = self._collections[name]

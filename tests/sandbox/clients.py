@@ -1,6 +1,7 @@
 """Plain httpx clients for the sandbox, sharing nothing with Waybill's connectors."""
 
 import json
+import time
 from decimal import Decimal
 from urllib.parse import quote
 
@@ -32,3 +33,10 @@ def refusal(response):
 def column(response, name="ItemCode"):
     assert response.status_code == 200, response.text
     return [row[name] for row in response.json()["value"]]
+
+
+def wait_until(holds):
+    deadline = time.monotonic() + 10
+    while not holds():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)

@@ -37,7 +37,7 @@ def test_everything_declared_is_also_in_the_real_metadata(request, version):
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_records_have_exactly_the_declared_properties(request, version):
+def test_records_have_exactly_the_declared_properties(box, request, version):
     http = request.getfixturevalue(version)
     root = ElementTree.fromstring(http.get("$metadata").content)
 
@@ -51,8 +51,10 @@ def test_records_have_exactly_the_declared_properties(request, version):
                 for member in record[each.get("Name")]:
                     check(member, each.get("Type"))
 
+    box.erp.add("Drafts", {"DocumentAdditionalExpenses": [{}]})
+    box.erp.update("BusinessPartners", "C10001", {"ContactEmployees": [{}]})
     entity_sets = root.findall(".//{*}EntitySet")
-    assert len(entity_sets) == 9
+    assert len(entity_sets) == 10
     for entity_set in entity_sets:
         records = http.get(entity_set.get("Name")).json()["value"]
         assert records

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.sandbox.clients import column, refusal
+from tests.sandbox.clients import column, refusal, wait_until
 from waybill.sandbox import Fault
 
 
@@ -86,6 +86,34 @@ def test_faults_and_delay_can_be_set_over_http(box, shop):
     assert shop.get("articles").status_code == 503
     assert shop.get(control).json()["faults"][0]["fired"] == 1
     shop.delete(control + "faults")
-    for bad in [{"staus": 500}, {"status": 42}, {"match": "("}, {"call": "print"}]:
+    for bad in [
+        {"staus": 500},
+        {"status": 42},
+        {"match": "("},
+        {"call": "print"},
+        {"chance": 2},
+        {"commit_after": 1},
+    ]:
         assert shop.post(control + "faults", json=bad).status_code == 400, bad
     assert shop.get("articles").status_code == 200
+
+
+@pytest.mark.parametrize("fault", [{"status": 502, "commit_after": 0.3}, {"hang": 0.4}])
+def test_a_write_commits_after_the_client_gave_up_and_lost_its_login(box, v2, fault):
+    box.erp.faults.append(Fault(**fault))
+    with pytest.raises(httpx.HTTPError):
+        v2.post("ItemGroups", json={"GroupName": "Late"}, timeout=0.1).raise_for_status()
+    box.erp.expire_sessions()
+    assert (len(box.erp.records("ItemGroups")), box.erp.late_commits) == (6, "commit_after" in fault)
+    wait_until(lambda: len(box.erp.records("ItemGroups")) == 7 and not box.erp.late_commits)
+
+
+def test_chance_fires_on_a_share_that_the_seed_decides(box, shop):
+    def statuses(seed):
+        box.shop.faults[:] = [Fault(status=each, chance=0.2, seed=seed, times=None) for each in (429, 503)]
+        return [shop.get("articles").status_code for _ in range(60)]
+
+    first = statuses(1)
+    assert first == statuses(1) != statuses(2)
+    assert 4 <= first.count(429) <= 20
+    assert 4 <= first.count(503) <= 20

@@ -133,3 +133,36 @@ def test_oauth_tokens_are_issued_and_expire(box, shop):
         == 401
     )
     assert (box.shop.logins, box.shop.writes) == (3, [])
+
+
+def test_a_queue_offers_messages_until_they_are_confirmed(box, shop):
+    def offered():
+        return [message["id"] for message in shop.get("orders/pending").json()["items"]]
+
+    box.shop.page_size = 2
+    assert [box.shop.enqueue("orders", message) for message in ({"id": "a"}, {"total": 5})] == ["a", 1]
+    assert shop.post("orders/messages", json={"id": "c"}).status_code == 201
+    assert offered() == offered() == ["a", 1]
+    receipts = [{"id": "a", "number": 7}, {"id": "a"}, {"id": "unknown"}, {}, []]
+    assert [shop.post("orders/confirm", json=each).status_code for each in receipts] == [
+        200,
+        200,
+        404,
+        422,
+        422,
+    ]
+    assert box.shop.pending("orders") == [{"id": 1, "total": 5}, {"id": "c"}]
+    box.shop.redeliver("orders", "a")
+    assert offered() == ["a", 1]
+
+
+def test_lists_filter_by_equality_across_pages(box, shop):
+    def skus(response):
+        return [article["sku"] for article in response.json()["items"]]
+
+    for number in range(6):
+        box.shop.put("articles", number, {"sku": f"A+{number}", "size": number % 2, "active": number < 5})
+    assert skus(shop.get("articles", params={"sku": "A+3"})) == ["A+3"]
+    assert skus(shop.get("articles?sku=")) == skus(shop.get("articles?colour=red")) == []
+    first = shop.get("articles?size=1&active=true&limit=1")
+    assert (skus(first), skus(shop.get(first.json()["next"])), first.json()["total"]) == (["A+1"], ["A+3"], 2)
