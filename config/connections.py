@@ -93,6 +93,7 @@ class HttpConnection(Model):
     concurrency: int = Field(4, ge=1, le=256)
     rate_limit: float | None = Field(None, gt=0)  # requests a second
     timeout: float = Field(60, gt=0, le=3600)
+    settle: float | None = Field(None, ge=0, le=3600)  # how late a write may still commit; None: the timeout
     retries: int = Field(3, ge=0, le=20)
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
@@ -105,6 +106,13 @@ class ServiceLayerConnection(HttpConnection):
     username: Text
     password: Secret
     page_size: int = Field(500, ge=1, le=10_000)
+
+
+class ShopwareConnection(HttpConnection):
+    type: Literal["shopware"]
+    client_id: Text
+    client_secret: Secret
+    page_size: int = Field(500, ge=1, le=500)
 
 
 class RestConnection(HttpConnection):

@@ -7,11 +7,13 @@ WaybillError
 ├── TryLater             the request may work when repeated
 └── RecordRejected       this record waits for a person; the others go on
     ├── RecordNotFound   the system itself says that there is no such record
+    ├── NeedsReview      nothing is wrong technically, but a person must decide
+    │   └── AwaitingApproval   the ERP keeps it as a draft; it must not be sent again
     ├── RecordConflict   someone else changed it meanwhile
     └── OutcomeUnknown   it may have been written, and repeating could write it twice
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from waybill.config.findings import Finding
 
@@ -34,7 +36,7 @@ class RunAborted(WaybillError):
 
 
 class LoginRefused(RunAborted):
-    pass
+    connection = ""
 
 
 class TryLater(WaybillError):
@@ -46,10 +48,18 @@ class TryLater(WaybillError):
 
 
 class RecordRejected(WaybillError):
-    pass
+    rows: Mapping[int, str] = {}  # of a bulk request: the rows that the answer blames, each with its reason
 
 
 class RecordNotFound(RecordRejected):
+    pass
+
+
+class NeedsReview(RecordRejected):
+    pass
+
+
+class AwaitingApproval(NeedsReview):
     pass
 
 

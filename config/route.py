@@ -18,6 +18,7 @@ Method = Annotated[
 
 class Acknowledge(Model):
     endpoint: Text
+    method: Method = "POST"
     mappings: list[Mapping] = []
 
 
@@ -34,7 +35,7 @@ class ConfiguredLink(Model):
 class Source(Model):
     connection: Text
     origin: Literal["dataset", "queue", "dispatch"] = "dataset"
-    endpoint: Text
+    endpoint: Text | None = None
     key: Names = []
     records: Text | None = None
     fetch_one: Text | None = None
@@ -89,6 +90,7 @@ class Update(Model):
 class Bulk(Model):
     path: Text
     size: int = Field(100, ge=1, le=10_000)
+    atomic: bool = False  # the target takes all rows of a request or none
 
 
 class Step(Model):
@@ -104,16 +106,35 @@ class Step(Model):
     update: Update | None = None
     key: KeySource | None = None
     find: Conditions = []
+    find_at: Text | None = None
     bulk: Bulk | None = None
     for_each: Text | None = None
     idempotent: bool = False
     sample_response: Any = None
 
 
+class Rule(Model):
+    to: Text
+    when: Conditions = Field([], alias="if")
+
+
+class Dispatch(Model):
+    match: Literal["first", "all"] = "first"
+    rules: list[Rule] = Field(min_length=1)
+
+
 class Route(Model):
+    """It has a target and steps, or else it dispatches its records to other routes."""
+
     name: Text | None = None
     source: Source
     additional_data: list[AdditionalData] = []
-    target: Text
-    steps: list[Step] = Field(min_length=1)
+    target: Text | None = None
+    steps: list[Step] = []
+    dispatch: Dispatch | None = None
+    time_limit: float = Field(600, gt=0, le=86_400)  # seconds for one write, with its retries
     triggers: list[Trigger] = []
+
+    @property
+    def connections(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.source.connection, self.target])))

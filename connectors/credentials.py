@@ -25,7 +25,8 @@ class Credentials:
     Repeated bad logins lock a Business One user out.
     """
 
-    def __init__(self, source: Grant | Callable[[], Awaitable[Grant]]) -> None:
+    def __init__(self, connection: str, source: Grant | Callable[[], Awaitable[Grant]]) -> None:
+        self._connection = connection
         self.grant = source if isinstance(source, Grant) else None
         self.secrets = set(self.grant.secrets if self.grant else ())
         self._login = None if isinstance(source, Grant) else source
@@ -37,7 +38,7 @@ class Credentials:
             return self.grant
         async with self._lock:
             if self._refusal or not self._login:
-                raise LoginRefused(self._refusal)
+                raise self.refuse(self._refusal or "")
             if not self.grant or self.grant.expires <= time.monotonic():
                 try:
                     self.grant = await self._login()
@@ -57,4 +58,6 @@ class Credentials:
 
     def refuse(self, reason: str) -> LoginRefused:
         self.grant, self._refusal = None, reason
-        return LoginRefused(reason)
+        error = LoginRefused(reason)
+        error.connection = self._connection
+        return error

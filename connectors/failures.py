@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from waybill.config.errors import RecordConflict, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer
@@ -46,6 +47,25 @@ def plain_failure(answer: Answer) -> WaybillError:
     if len(text) > MAX_REASON_LENGTH:
         text = text[:MAX_REASON_LENGTH] + "..."
     return by_status(answer, f"HTTP {answer.status}: {text}" if text else f"HTTP {answer.status}")
+
+
+def blamed_rows(body: Any, count: int) -> dict[int, str]:
+    """The rows of a bulk that its errors point at, as in {"pointer": "/3/price"} or {"index": 3}."""
+    errors = body.get("errors", body.get("error")) if isinstance(body, dict) else body
+    blamed: dict[int, str] = {}
+    for error in errors if isinstance(errors, list) else [errors]:
+        if not isinstance(error, dict):
+            return {}
+        source = error["source"] if isinstance(error.get("source"), dict) else error
+        row = re.match(
+            r"(?:/[^/0-9][^/]*)?/?([0-9]{1,6})(?:/(.*))?$", str(source.get("pointer", error.get("index")))
+        )
+        if not row or int(row[1]) >= count:
+            return {}  # one error without a row, and the others cannot be taken for the whole story
+        text = str(error.get("message") or error.get("detail") or error.get("title") or "rejected")
+        reason = f"{row[2]}: {text}" if row[2] else text
+        blamed[int(row[1])] = "; ".join(filter(None, [blamed.get(int(row[1])), reason]))[:MAX_REASON_LENGTH]
+    return blamed
 
 
 def _retry_after(answer: Answer) -> float:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -32,7 +32,7 @@ from waybill.config.urls import url_problem
 from waybill.connectors.credentials import Credentials, Grant
 from waybill.connectors.failures import Unauthorized
 from waybill.connectors.limits import Health, Pace
-from waybill.connectors.protocols import Answer
+from waybill.connectors.protocols import Answer, Change
 from waybill.connectors.transport import AiohttpTransport, AnswerTooLarge, CertificateRefused
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class HttpConnector:
         self._headers = JSON_HEADERS | _lowered(connection.headers)
         self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
         self._failure = failure
-        self._credentials = Credentials(grant)
+        self._credentials = Credentials(name, grant)
         self._check_headers()
         self._transport = AiohttpTransport(connection.timeout, _trust(name, connection, root))
         self._pace = Pace(connection.rate_limit)
@@ -71,10 +71,14 @@ class HttpConnector:
         self._slots = asyncio.Semaphore(1)
         self._closed_slots = connection.concurrency - 1
 
-    async def send(
-        self, method: str, path: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
-    ) -> Answer:
-        return await self._request(method, self._base + path, body, headers, repeatable=repeatable)
+    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
+        first, repeatable = changes[0], all(change.repeatable for change in changes)
+        if bulk_path is None:
+            return await self._request(
+                first.method, self._base + first.path, first.body, first.headers, repeatable=repeatable
+            )
+        body = b"[" + b",".join([change.body for change in changes]) + b"]"
+        return await self._request("POST", self._base + bulk_path, body, first.headers, repeatable=repeatable)
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
         for secret in (*self._credentials.secrets, *self._secrets):

@@ -1,7 +1,7 @@
 """What the stages ask of a system, whichever kind it is."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from waybill.config import json_codec
@@ -22,6 +22,7 @@ class Query:
     conditions: Sequence[Condition] = ()  # all of them
     alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
     delta_token: str | None = None
+    partial: bool = False  # the first page may be all that is wanted, as of a queue
 
 
 class Page(NamedTuple):
@@ -29,10 +30,27 @@ class Page(NamedTuple):
     delta_token: str | None = None
 
 
+@dataclass(slots=True)
+class Change:
+    """A document on its way to a target."""
+
+    method: str
+    path: str
+    body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)
+    repeatable: bool = True
+    earlier: Sequence[Any] = ()  # the confirmed document or None, then one that may have arrived since
+    key_fields: Sequence[str] = ()
+    force: bool = False  # send it although the target has these values
+    overwrite: bool = False  # although someone changed them there
+
+
 class Answer(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+    sent: bytes | None = None  # what went out, where the connector made something else of the document
+    record: Any = None  # the target's record, where the connector knows it and the body does not hold it
 
     def json(self) -> Any:
         """None where the body is empty or not JSON."""
@@ -54,10 +72,8 @@ class Connector(Protocol):
     async def highest(self, query: Query, field: str) -> Any:
         """The highest value of a number field just now, or None where the system cannot say."""
 
-    async def send(
-        self, method: str, path: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
-    ) -> Answer:
-        """Write, or raise. A write that is not repeatable is sent again only if it provably had no effect."""
+    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
+        """One change, or several to a bulk path. Unless repeatable, it is resent only if without effect."""
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
         """The text without this connection's secrets."""

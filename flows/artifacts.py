@@ -11,13 +11,13 @@ _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 
 
 def publish_summary(report: RunReport) -> None:
-    create_markdown_artifact(summary(report), description="Summary")
+    create_markdown_artifact("\n\n".join(map(_summary, report.parts)), description="Summary")
 
 
-def summary(report: RunReport) -> str:
+def _summary(report: RunReport) -> str:
     lines = [
         f"### {in_words(report.own_status).capitalize()}",
-        f"{report.type.capitalize()} run {report.id} on snapshot {report.snapshot}, "
+        f"{report.type.capitalize()} run {report.id} of {_plain(report.route)}, snapshot {report.snapshot}, "
         f"{report.seconds or 0:.1f} s: {composition(report.jobs)}.",
         *map(_plain, [report.reason, *report.notes]),
     ]
@@ -27,7 +27,7 @@ def summary(report: RunReport) -> str:
             for job in report.problems
         ]
         lines.append("\n".join(["| Record | Outcome | Step | Reason |", "|---|---|---|---|", *rows]))
-    return "\n\n".join(filter(None, [*lines, summary(report.cleanup) if report.cleanup else ""]))
+    return "\n\n".join(filter(None, lines))
 
 
 def _plain(text: str | None) -> str:

@@ -18,7 +18,7 @@ from waybill.flows.secret_blocks import read_secret_block
 from waybill.state.rows import RunType
 from waybill.tasks.operating.reports import RunReport, composition, in_words
 from waybill.tasks.running.observer import Observer
-from waybill.tasks.running.request import RunRequest
+from waybill.tasks.running.request import MAX_KEYS, RunRequest
 from waybill.tasks.running.runner import run_route
 
 RouteFlow = Flow[..., Any]
@@ -32,8 +32,12 @@ def route_flow(
     name: str,
     observer: Observer | None = None,
     on_report: Callable[[RunReport], None] | None = None,
+    base: RunRequest | None = None,
 ) -> RouteFlow:
-    """It returns the run's report, and ends as Failed if the run needs attention."""
+    """It returns the run's report, and ends as Failed if the run needs attention.
+
+    `base` carries what the flow's parameters cannot say, such as which cases are retried.
+    """
 
     @flow(
         name=_NOT_IN_NAMES.sub("-", name),
@@ -46,6 +50,7 @@ def route_flow(
         run: RunType | None = None,
         cleanup: bool = False,
         force: bool = False,
+        maximum: int | None = None,
         keys: list[str] | None = None,
         record: str | None = None,
     ) -> Any:
@@ -55,20 +60,18 @@ def route_flow(
             run: Incremental where the route allows it, unless told. "cleanup" releases a suspended one.
             cleanup: After a full run, report the records that have left the data filter.
             force: Send unchanged records too.
+            maximum: Collect at most so many messages from a queue.
             keys: Send just the records with these keys.
             record: Send just this source record, given as JSON.
         """
-        request = RunRequest(
-            "targeted" if keys or record else run,
-            cleanup,
-            force,
-            keys=tuple(keys or ()),
-            record=_pasted(record),
+        run_type = "targeted" if keys or record else run
+        request = base or RunRequest(
+            run_type, cleanup, force, maximum, keys=tuple(keys or ()), record=_pasted(record)
         )
         report = run_route(root, route_id, request, FlowObserver(observer or Observer()), read_secret_block)
         if on_report:
             on_report(report)
-        outcome = report.reason or (report.cleanup and report.cleanup.reason) or composition(report.jobs)
+        outcome = "; ".join(part.reason or composition(part.jobs) for part in report.parts)
         get_run_logger().info("%s", outcome)
         publish_summary(report)
         if report.needs_attention:
@@ -90,9 +93,10 @@ def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, obser
             ) from None
     reports: list[RunReport] = []
     try:
-        record = None if request.record is None else json_codec.encode(request.record).decode()
-        arguments = (request.type, request.cleanup, request.force, list(request.keys), record)
-        route_flow(root, route_id, name, observer, reports.append)(*arguments)
+        flow_of_route = route_flow(root, route_id, name, observer, reports.append, request)
+        flow_of_route(
+            request.type, request.cleanup, request.force, request.max, list(request.keys[:MAX_KEYS])
+        )
     except Exception:
         if not reports:  # otherwise the run is over, and its report says more than Prefect's error
             raise

@@ -12,6 +12,7 @@ from waybill.mapping.paths import compile_path, compile_plain_path
 from waybill.mapping.rows import RECORDED_KEY
 from waybill.mapping.scope import Reads, Scope
 from waybill.mapping.slots import RowError
+from waybill.mapping.targets import parse_target
 from waybill.mapping.transformations.reference import render_reference, transformation_schema
 from waybill.mapping.values import MappingFailed, Message, exact_copy, is_empty, to_text
 
@@ -34,6 +35,7 @@ __all__ = [
     "exact_copy",
     "is_empty",
     "key_is_generated",
+    "parse_target",
     "render_reference",
     "to_text",
     "transformation_schema",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from waybill.mapping.targets import Target, write
-from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
+from waybill.mapping.values import Getter, KeyAwaited, MappingFailed, Message, is_empty
 
 Clearable = tuple[Target, list[Any] | None]
 Fill = Callable[[Message, list["RowError"], list[Clearable]], dict[str, Any]]
@@ -19,7 +19,7 @@ LEFT_OUT: Any = b""  # nothing stands in for an empty value
 class RowError(Struct, frozen=True):
     target: str
     message: str
-    category: Literal["clarification", "review"] = "clarification"
+    category: Literal["clarification", "review", "blocked"] = "clarification"
 
 
 class Incomplete(Exception):
@@ -83,7 +83,13 @@ def filler(slots: Sequence[Slot]) -> Fill:
                 else:
                     slot.settle(value, message, document, errors, clearable)
             except MappingFailed as failure:
-                errors.append(RowError(slot.label, str(failure)))
+                errors.append(
+                    RowError(
+                        slot.label,
+                        str(failure),
+                        "blocked" if isinstance(failure, KeyAwaited) else "clarification",
+                    )
+                )
             except Incomplete as incomplete:
                 errors += incomplete.errors
                 if incomplete.elements:

@@ -22,6 +22,10 @@ class MappingFailed(WaybillError):
     """A value cannot be computed for this record."""
 
 
+class KeyAwaited(MappingFailed):
+    """Another route has yet to record a key. Nobody need act: the record goes on once it has."""
+
+
 def nothing(_: Any) -> None:
     """Stands in for whatever could not be compiled; a finding has said why."""
 

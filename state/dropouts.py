@@ -24,7 +24,8 @@ class Dropouts:
         self._db.append("seen", [(key,) for key in keys])
 
     def unseen(self) -> list[str]:
-        return self._keys("record_key NOT IN (SELECT record_key FROM seen)")
+        dismissed = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
+        return self._keys(f"record_key NOT IN (SELECT record_key FROM seen UNION ALL {dismissed})")
 
     def awaiting_release(self) -> list[str]:
         return self._keys("record_key IN (SELECT record_key FROM dropouts)")

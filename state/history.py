@@ -36,7 +36,7 @@ class History:
             WHERE ($1 IS NULL OR record_key = $1 OR target_key = $1)
               AND job_id BETWEEN $2 AND $3
               AND (len($4::VARCHAR[]) = 0 OR list_contains($4::VARCHAR[], status))
-            ORDER BY job_id DESC LIMIT $5""",
+            ORDER BY job_id DESC, finished_at DESC LIMIT $5""",
             search.key,
             (search.run_id or 0) * JOBS_PER_RUN,
             2**63 - 1 if search.run_id is None else (search.run_id + 1) * JOBS_PER_RUN - 1,
@@ -46,12 +46,24 @@ class History:
         return list(map(OutcomeRow._make, rows))
 
     def unfinished(self) -> dict[JobStatus, int]:
-        return dict(self._db.run("SELECT status, count(*) FROM unfinished GROUP BY status"))
+        return dict(
+            self._db.run(
+                "SELECT status, count(*) FROM unfinished WHERE status != 'dismissed' GROUP BY status"
+            )
+        )
 
-    def newest_case(self) -> OutcomeRow | None:
-        newest = self._db.value("SELECT max(job_id) FROM unfinished WHERE status IN ?", list(CASE_STATUSES))
-        rows = self._db.run(f"SELECT * FROM outcomes WHERE job_id IN {id_list([newest] if newest else [])}")
-        return OutcomeRow._make(rows[0]) if rows else None
+    def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
+        """The open ones, newest first: all of them, or those of these records."""
+        ids = self._db.run(
+            "SELECT job_id FROM unfinished WHERE status IN $1 "
+            "AND (len($2::VARCHAR[]) = 0 OR record_key IN $2::VARCHAR[]) "
+            "ORDER BY job_id DESC LIMIT $3",
+            *(list(CASE_STATUSES), list(keys), limit),
+        )
+        rows = self._db.run(
+            f"SELECT * FROM outcomes WHERE job_id IN {id_list([row[0] for row in ids])} ORDER BY finished_at"
+        )
+        return sorted({row[0]: OutcomeRow._make(row) for row in rows}.values(), reverse=True)
 
 
 def run_columns(run: RunRow) -> list[Any]:

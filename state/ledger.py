@@ -8,6 +8,7 @@ from waybill.config import json_codec
 from waybill.state.database import Database, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
+from waybill.state.inbox import Inbox
 from waybill.state.rows import (
     JOBS_PER_RUN,
     AnswerRow,
@@ -18,8 +19,10 @@ from waybill.state.rows import (
     OutcomeRow,
     Position,
     Recalled,
+    RequestRow,
     RunRow,
     Transmission,
+    TransmissionState,
     Unfinished,
 )
 
@@ -31,6 +34,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self._db = database
         self.dropouts = Dropouts(database)
+        self.inbox = Inbox(database)
 
     def binding(self) -> dict[str, str]:
         return dict(self._db.run("SELECT part, value FROM binding"))
@@ -47,12 +51,19 @@ class Ledger:
 
     def rename_step(self, old: str, new: str) -> None:
         with self._db.transaction():
-            for table in ("transmissions", "requests", "answers", "outcomes"):
+            for table in ("transmissions", "requests", "outcomes"):
                 self._db.run(f"UPDATE {table} SET step = ? WHERE step = ?", new, old)
 
     def next_run_id(self) -> int:
         run_id: int = self._db.value("SELECT coalesce(max(id), 0) + 1 FROM runs")
         return run_id
+
+    def start_run(self, run: RunRow) -> RunRow:
+        """Stores it under the next free id."""
+        with self._db.transaction():
+            run = replace(run, id=self.next_run_id())
+            self._db.append("runs", [run_columns(run)])
+        return run
 
     def save_run(self, run: RunRow, position: Position | None = None) -> None:
         with self._db.transaction():
@@ -68,14 +79,33 @@ class Ledger:
         unfinished = self._db.run(f"SELECT * FROM unfinished {among}", list(keys))
         return Recalled(list(map(Transmission._make, transmissions)), list(map(Unfinished._make, unfinished)))
 
-    def exchanges(self, job_ids: Sequence[int]) -> list[Exchange]:
-        ids = id_list(job_ids)
-        rows = self._db.run(f"""
-            SELECT job_id, step, element, method, path, request.body, status, answer.body
-            FROM (SELECT rowid AS number, * FROM requests WHERE job_id IN {ids}) request
-            LEFT JOIN (SELECT * FROM answers WHERE job_id IN {ids}) answer USING (job_id, step, element)
-            ORDER BY number""")
-        return list(map(Exchange._make, rows))
+    def exchanges(self, request_ids: Sequence[int]) -> list[Exchange]:
+        ids = id_list(request_ids)
+        answers = {
+            row[0]: AnswerRow._make(row)
+            for row in self._db.run(f"SELECT * FROM answers WHERE request_id IN {ids}")
+        }
+        requests = self._db.run(f"SELECT * FROM requests WHERE id IN {ids} ORDER BY id")
+        return [Exchange(RequestRow._make(row), answers.get(row[0])) for row in requests]
+
+    def exchanges_of(self, job_id: int) -> list[Exchange]:
+        return self.exchanges(
+            [number for (number,) in self._db.run("SELECT id FROM requests WHERE job_id = ?", job_id)]
+        )
+
+    def in_doubt(self) -> list[tuple[str, str]]:
+        """Each record with a step whose write may have arrived, or waits for approval."""
+        return self._db.run(
+            "SELECT record_key, step FROM transmissions WHERE state IN ('unknown', 'drafted')"
+        )
+
+    def other_holder(self, step: str, target_key: str, record_key: str) -> str | None:
+        holder: str | None = self._db.value(
+            "SELECT record_key FROM transmissions WHERE step = ? AND target_key = ? AND record_key != ? "
+            "AND confirmed_job IS NOT NULL",
+            *(step, target_key, record_key),
+        )
+        return holder
 
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
         return list(map(JobRow._make, self._db.run(f"SELECT * FROM jobs WHERE id IN {id_list(job_ids)}")))
@@ -105,8 +135,9 @@ class Ledger:
         """
         self._db.run(
             """
-            DELETE FROM unfinished WHERE job_id < ? AND event_type != 'Delete'
-            AND record_key NOT IN (SELECT record_key FROM transmissions WHERE state = 'unknown')""",
+            DELETE FROM unfinished WHERE job_id < ? AND event_type != 'Delete' AND status != 'dismissed'
+            AND record_key NOT IN (
+                SELECT record_key FROM transmissions WHERE state IN ('unknown', 'drafted'))""",
             before_run * JOBS_PER_RUN,
         )
 
@@ -147,26 +178,20 @@ class Ledger:
             return changes
         unanswered = self._db.run(
             f"""
-            SELECT job_id, record_key, step, element, repeatable, hash,
-                   coalesce(requests.target_key, transmissions.target_key), confirmed_job
-            FROM requests JOIN ({open_jobs}) ON id = job_id
-            ANTI JOIN (SELECT * FROM answers WHERE job_id BETWEEN $1 AND $2) USING (job_id, step, element)
-            LEFT JOIN transmissions USING (record_key, step, element)""",
+            SELECT requests.id, job_id, record_key, step, element, repeatable, hash, target_key
+            FROM requests JOIN ({open_jobs}) job ON job.id = job_id
+            WHERE requests.id BETWEEN $1 AND $2 AND requests.hash IS NOT NULL
+            AND requests.id NOT IN (SELECT request_id FROM answers WHERE request_id BETWEEN $1 AND $2)""",
             *span,
         )
-        for job_id, key, step, element, repeatable, digest, target_key, confirmed in unanswered:
-            changes.answers.append(AnswerRow(job_id, step, element, None, None))
+        known = {row[:3]: row for row in self.recall([row[2] for row in unanswered]).transmissions}
+        for request_id, job_id, key, step, element, repeatable, digest, target_key in unanswered:
+            changes.answers.append(AnswerRow(request_id, now))
+            before = known.get((key, step, element)) or Transmission(key, step, element, "unsure", None, None)
+            state: TransmissionState = "unsure" if repeatable else "unknown"
+            target_key = target_key or before.target_key
             changes.transmissions.append(
-                Transmission(
-                    key,
-                    step,
-                    element,
-                    "unsure" if repeatable else "unknown",
-                    digest,
-                    target_key,
-                    confirmed,
-                    job_id,
-                )
+                before._replace(state=state, hash=digest, target_key=target_key, attempted=request_id)
             )
             if not repeatable:
                 outcomes[job_id] = outcomes[job_id]._replace(
@@ -181,6 +206,8 @@ class Ledger:
         db.append("requests", changes.requests)
         db.append("answers", changes.answers)
         db.append("outcomes", changes.outcomes)
+        if changes.finished_messages:
+            db.run("DELETE FROM messages WHERE number IN (SELECT unnest(?))", changes.finished_messages)
         if latest := {row[:3]: row for row in changes.transmissions}:
             db.run(
                 "DELETE FROM transmissions "
@@ -190,7 +217,7 @@ class Ledger:
             db.append("transmissions", list(latest.values()))
         if ended := {row.record_key: row for row in changes.outcomes}:
             db.run("DELETE FROM unfinished WHERE record_key IN (SELECT unnest(?))", list(ended))
-            done = ("succeeded", "skipped", "dismissed")
+            done = ("succeeded", "skipped")
             failed = [row for row in ended.values() if row.status not in done]
             db.append(
                 "unfinished",

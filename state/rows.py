@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
-RunType = Literal["full", "incremental", "targeted", "cleanup"]
+RunType = Literal["full", "incremental", "queue", "dispatch", "event", "targeted", "cleanup"]
 RunStatus = Literal[
     "running",
     "succeeded",
@@ -26,6 +26,7 @@ TransmissionState = Literal[
     "sent",  # confirmed by the target
     "unsure",  # a later write may have arrived, and is safe to repeat
     "unknown",  # a write may have arrived, and is not safe to repeat
+    "drafted",  # the target keeps it until someone approves it
     "deleted",  # the target confirmed the Delete
 ]
 
@@ -46,22 +47,26 @@ class JobRow(NamedTuple):
 
 
 class RequestRow(NamedTuple):
+    id: int
     job_id: int
     step: str
     element: str
     repeatable: bool
+    hash: str | None
     target_key: str | None
     method: str
     path: str
     body: str
+    stored_at: float
 
 
 class AnswerRow(NamedTuple):
-    job_id: int
-    step: str
-    element: str
-    status: int | None
-    body: str | None
+    request_id: int
+    ended_at: float
+    status: int | None = None
+    body: str | None = None
+    sent: str | None = None
+    record: str | None = None
 
 
 class OutcomeRow(NamedTuple):
@@ -82,8 +87,20 @@ class Transmission(NamedTuple):
     state: TransmissionState
     hash: str | None
     target_key: str | None
-    confirmed_job: int | None
-    attempted_job: int
+    confirmed_job: int | None = None
+    confirmed: int | None = None
+    attempted: int | None = None
+    response: int | None = None
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.state in ("unknown", "drafted")
+
+
+class StoredMessage(NamedTuple):
+    number: int
+    id: str
+    body: str
 
 
 @dataclass
@@ -95,6 +112,7 @@ class Changes:
     answers: list[AnswerRow] = field(default_factory=list)
     outcomes: list[OutcomeRow] = field(default_factory=list)
     transmissions: list[Transmission] = field(default_factory=list)
+    finished_messages: list[int] = field(default_factory=list)
 
 
 class Unfinished(NamedTuple):
@@ -140,11 +158,13 @@ class Suspension(NamedTuple):
 class Exchange(NamedTuple):
     """A request with its answer, if one came."""
 
-    job_id: int
-    step: str
-    element: str
-    method: str
-    path: str
-    request: str
-    status: int | None
-    response: str | None
+    request: RequestRow
+    answer: AnswerRow | None
+
+
+class ConnectionHold(NamedTuple):
+    connection: str
+    kind: Literal["paused", "blocked"]
+    reason: str
+    since: float
+    settings_digest: str

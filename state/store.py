@@ -10,6 +10,7 @@ from waybill.state.database import Database, Engine
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.ledger import Ledger
+from waybill.state.switches import Switches
 
 
 class Snapshot(NamedTuple):
@@ -24,6 +25,7 @@ class Store:
         self._routes_folder.mkdir(exist_ok=True)
         self._engine = engine
         self._project = engine.open(folder / "project.duckdb", "project")
+        self.switches = Switches(self._project)
         self._routes: dict[str, Database] = {}
 
     def active_snapshot(self) -> Snapshot | None:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,8 +17,9 @@ from waybill.config.structure import Structure
 from waybill.state.history import JobSearch
 from waybill.state.rows import JobStatus, RunType
 from waybill.tasks.operating.activation import Activation, StateDecisions, activate
-from waybill.tasks.operating.active import active_project, checked_draft, hold_state, open_active
-from waybill.tasks.operating.reports import JobReport, RunReport, StatusReport
+from waybill.tasks.operating.active import Active, active_project, checked_draft, hold_state, open_active
+from waybill.tasks.operating.cases import Resolution, dismiss, open_cases, resolve
+from waybill.tasks.operating.reports import JobReport, RunReport, StatusReport, with_cleanup
 from waybill.tasks.planning.validation import Validation
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.request import RunRequest
@@ -107,6 +109,27 @@ class Workspace:
         with open_active(self.root, "a look at the history", self.observer.notice) as active:
             return active.history(route_id, JobSearch(key, run, tuple(status), limit), details=details)
 
+    def cases(
+        self,
+        route_id: str | None = None,
+        *,
+        keys: Sequence[str] = (),
+        limit: int = 1000,
+        details: bool = False,
+    ) -> list[JobReport]:
+        """The open cases, newest first."""
+        with open_active(self.root, "a look at the cases", self.observer.notice) as active:
+            return active.cases(route_id, keys, limit, details=details)
+
+    def pause(self, name: str) -> str:
+        """Switch off a route's automation, or a connection. Returns which of the two the name stands for."""
+        with open_active(self.root, "a switch", self.observer.notice) as active:
+            return active.switch(name, on=False)
+
+    def resume(self, name: str) -> str:
+        with open_active(self.root, "a switch", self.observer.notice) as active:
+            return active.switch(name, on=True)
+
 
 class Route:
     def __init__(self, workspace: Workspace, route_id: str) -> None:
@@ -135,6 +158,7 @@ class Route:
         incremental: bool = False,
         cleanup: bool = False,
         force: bool = False,
+        max: int | None = None,
         dry_run: bool = False,
         draft: bool = False,
     ) -> RunReport:
@@ -145,17 +169,45 @@ class Route:
         if full and incremental:
             raise ConfigError("a run is either full or incremental")
         run_type: RunType | None = "full" if full else "incremental" if incremental else None
-        return self._start(RunRequest(run_type, cleanup=cleanup, force=force, dry=dry_run, draft=draft))
+        return self._start(
+            RunRequest(run_type, cleanup=cleanup, force=force, max=max, dry=dry_run, draft=draft)
+        )
 
-    def transfer(self, *keys: str | int, record: Any = None) -> RunReport:
-        """Send the records with these keys, or one given record, whether or not they have changed."""
-        return self._start(RunRequest("targeted", keys=tuple(map(str, keys)), record=record))
+    def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
+        """Send the records with these keys, a given record or an earlier job's, changed or not."""
+        jobs: tuple[int, ...] = ()
+        if job is not None:
+            with self._active("a look at a job") as active:
+                jobs = (active.stored_job(self.id, job),)
+        return self._start(RunRequest("targeted", keys=tuple(map(str, keys)), record=record, jobs=jobs))
+
+    def retry(self, *keys: str | int, fresh: bool | None = None) -> RunReport:
+        """Take up the open cases of these records, or all. By default they are read again if possible."""
+        with self._active("a look at the cases") as active:
+            requests = active.retries(self.id, tuple(map(str, keys)), fresh=fresh)
+        return self._start_all(requests)
+
+    def dismiss(self, *keys: str | int) -> int:
+        """Close the open cases of these records, or all. Returns how many."""
+        with self._active("a decision") as active:
+            found = open_cases(active.history_of(self.id), self.id, tuple(map(str, keys)))
+            dismiss(active.store.ledger(self.id), found)
+        return len(found)
+
+    def resolve(self, *keys: str | int, how: Resolution, target_key: str | int | None = None) -> RunReport:
+        """Say that records are `there` or `not_there` in the target, or that `ours` or `theirs` wins."""
+        names = tuple(map(str, keys))
+        with self._active("a decision") as active:
+            requests = active.retries(self.id, names, fresh=None, overwrite=how == "ours")
+            found = open_cases(active.history_of(self.id), self.id, names)
+            resolve(active.store.ledger(self.id), found, how, None if target_key is None else str(target_key))
+        return self._start_all(requests)
 
     def release_cleanup(self) -> RunReport:
         return self._start(RunRequest("cleanup"))
 
     def discard_cleanup(self) -> RunReport:
-        with open_active(self._workspace.root, "a decision", self._workspace.observer.notice) as active:
+        with self._active("a decision") as active:
             return active.discard_cleanup(self.id)
 
     def count(self) -> int:
@@ -188,6 +240,13 @@ class Route:
 
         route, _ = Project.read(self._workspace.root).route(self.id, [])
         return route_flow(self._workspace.root, self.id, (route and route.name) or self.id)
+
+    def _active(self, purpose: str) -> AbstractContextManager[Active]:
+        return open_active(self._workspace.root, purpose, self._workspace.observer.notice)
+
+    def _start_all(self, requests: Sequence[RunRequest]) -> RunReport:
+        first, *others = map(self._start, requests)
+        return with_cleanup(first, others[0]) if others else first
 
     def _start(self, request: RunRequest) -> RunReport:
         # Both imports are slow, and most commands need neither.

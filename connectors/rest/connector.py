@@ -1,19 +1,19 @@
 """Reads lists from a REST API and writes to it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.connections import OAuth2, RestConnection
+from waybill.config.connections import NoPaging, OAuth2, RestConnection
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted
 from waybill.config.findings import Place
 from waybill.config.urls import url_problem
-from waybill.connectors.failures import plain_failure
+from waybill.connectors.failures import blamed_rows, plain_failure
 from waybill.connectors.http import HttpConnector
-from waybill.connectors.protocols import Page, Query
+from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.rest.auth import fixed_grant, request_token
 from waybill.connectors.rest.paging import Pager, with_param
 from waybill.mapping import compile_plain_path
@@ -42,7 +42,7 @@ class RestConnector(HttpConnector):
         url = self._base + query.endpoint
         if self._delta and query.delta_token:
             url = with_param(url, self._delta.param, query.delta_token)
-        pager = Pager(self._paging, url)
+        pager = Pager(self._paging or (NoPaging(type="none") if query.partial else None), url)
         visited: set[str] = set()
         previous = None
         while pager.url is not None:
@@ -73,6 +73,21 @@ class RestConnector(HttpConnector):
             if status == 410 or (status == 404 and body.lstrip().startswith("{")):
                 raise RecordNotFound(str(error)) from None
             raise
+
+    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
+        if bulk_path is None:
+            return await super().write(changes, None)
+        try:
+            answer = await super().write(changes, bulk_path)
+            body = answer.json()
+            if answer.status == 207 or (isinstance(body, dict) and body.get("errors")):
+                raise self._error(answer)
+        except RecordRejected as error:
+            error.rows = blamed_rows(
+                json_codec.decode_or_none(error.answer[1]) if error.answer else None, len(changes)
+            )
+            raise
+        return answer
 
     async def highest(self, query: Query, field: str) -> None:
         return None

@@ -11,14 +11,22 @@ import msgspec
 
 from waybill.config import json_codec
 from waybill.config.connections import ServiceLayerConnection
-from waybill.config.errors import LoginRefused, RecordRejected, RunAborted, TryLater, WaybillError
+from waybill.config.errors import (
+    LoginRefused,
+    OutcomeUnknown,
+    RecordRejected,
+    RunAborted,
+    TryLater,
+    WaybillError,
+)
 from waybill.config.structure import Structure
 from waybill.connectors.credentials import Grant
 from waybill.connectors.http import HttpConnector, with_query
-from waybill.connectors.protocols import Answer, Page, Query
+from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import filters, odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.connectors.service_layer.metadata import parse_metadata
+from waybill.connectors.service_layer.patching import patch_of
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
 _LOGOUT_SECONDS = 2
@@ -60,6 +68,50 @@ class ServiceLayerConnector(HttpConnector):
             await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
         )
         return records[0].get(field) if records and isinstance(records[0], dict) else None
+
+    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
+        (change,) = changes
+        if change.method != "PATCH":
+            return await super().write(changes, None)
+        in_doubt, tries = False, 0
+        while True:
+            try:
+                return await self._patch(change)
+            except WaybillError as error:
+                # After a lost answer the record is read again, which shows what is still to do.
+                overtaken = in_doubt and error.answer is not None and error.answer[0] == 412
+                in_doubt = error.maybe_applied = in_doubt or error.maybe_applied
+                if not (overtaken or isinstance(error, OutcomeUnknown)):
+                    raise
+                if (tries := tries + 1) > self._retries:
+                    raise TryLater(str(error), maybe_applied=True, outage=True) from None
+
+    async def _patch(self, change: Change) -> Answer:
+        # Whole and alone: under $select the tag is wrong, and inside $batch it is ignored.
+        read = await self._get(self._base + change.path)
+        current = read.json()
+        if not isinstance(current, dict):
+            raise RecordRejected(f"{change.path} does not answer with a record")
+        ours = {
+            name: value
+            for name, value in json_codec.decode(change.body).items()
+            if name not in change.key_fields
+        }
+        patch = patch_of(ours, change.earlier, current, overwrite=change.overwrite)
+        if change.force:
+            patch = {
+                name: value
+                for name, value in ours.items()
+                if value == current.get(name) and not isinstance(value, list)
+            } | patch
+        elif not patch:
+            return Answer(read.status, {}, read.body, sent=b"")
+        tag = read.headers.get("ETag") or current.get("@odata.etag") or current.get("odata.etag")
+        headers = {**({"if-match": str(tag)} if tag else {}), **change.headers}
+        body = json_codec.encode(patch)
+        answer = await self._request("PATCH", self._base + change.path, body, headers, repeatable=False)
+        plain = {name: value for name, value in patch.items() if not isinstance(value, list | dict)}
+        return answer._replace(sent=body, record=current | plain)
 
     async def _pages(self, query: Query, clauses: list[str]) -> AsyncIterator[Page]:
         """Pages by key. The server's own links skip by position, and lose a row when one is deleted."""

@@ -1,8 +1,9 @@
 """Reads the Service Layer's errors. Texts follow the session's language, so codes decide."""
 
+import re
 from typing import NamedTuple
 
-from waybill.config.errors import RecordConflict, RecordNotFound, TryLater, WaybillError
+from waybill.config.errors import AwaitingApproval, RecordConflict, RecordNotFound, TryLater, WaybillError
 from waybill.connectors.failures import by_status, plain_failure
 from waybill.connectors.protocols import Answer
 
@@ -41,6 +42,8 @@ def failure(answer: Answer) -> WaybillError:
     reason = f"HTTP {answer.status}, code {error.code}: {error.text}"
     if answer.status == 401:
         return by_status(answer, reason)
+    if draft := re.search(r"Drafts\(\d+\)$", answer.headers.get("Location", "")):
+        return AwaitingApproval(f"the ERP keeps it as {draft[0]} until it is approved")
     if error.code == _NO_SUCH_RECORD and answer.status == 404:
         return RecordNotFound(reason)
     if error.code == _CHANGED_MEANWHILE:

@@ -10,7 +10,7 @@ from waybill.config.model import Text
 from waybill.mapping.operands import Convert, compile_table
 from waybill.mapping.scope import KeyDirection, Scope
 from waybill.mapping.transformations.base import Converter, Example, unusable
-from waybill.mapping.values import MappingFailed, Message, describe, exact_copy, to_text
+from waybill.mapping.values import KeyAwaited, MappingFailed, Message, describe, exact_copy, to_text
 
 
 class ValueTable(Converter):
@@ -35,7 +35,7 @@ def _recorded_key(direction: KeyDirection, route: str, scope: Scope, place: Plac
         if scope.find_key is None:
             raise MappingFailed(f'the keys that the route "{route}" recorded are known only during a run')
         if (key := scope.find_key(direction, route, to_text(value))) is None:
-            raise MappingFailed(f'the route "{route}" has recorded no key for {describe(value)}')
+            raise KeyAwaited(f'the route "{route}" has recorded no key for {describe(value)}')
         return key
 
     return convert

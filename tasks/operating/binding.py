@@ -21,12 +21,14 @@ def system_of(name: str, connection: Connection, secrets: Secrets) -> str:
 
 def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secrets) -> dict[str, str]:
     """A part that cannot be told yet is left out. The first run that knows it fills it in."""
-    binding = {"endpoint": route.source.endpoint.partition("?")[0].strip("/")}
+    binding = {"endpoint": (route.source.endpoint or "").partition("?")[0].strip("/")}
     if key:
         binding["key"] = ", ".join(key)
     for part, name in [("source", route.source.connection), ("target", route.target)]:
         with suppress(ConfigError):
-            binding[part] = system_of(name, project.settings.connections[name], secrets)
+            binding[part] = (
+                system_of(name, project.settings.connections[name], secrets) if name else "other routes"
+            )
     return binding
 
 

@@ -21,7 +21,7 @@ class Preview:
     notes: list[str]
 
 
-async def count_matches(plan: SourcePlan, source: Connector) -> int:
+async def count_matches(plan: SourcePlan, source: Connector, _erp: Connector) -> int:
     """Counted as a run would, since the server alone would be wrong about case, nulls and links."""
     count = 0
     async for page in source.scan(plan.query(for_filter_only=True)):
@@ -29,7 +29,7 @@ async def count_matches(plan: SourcePlan, source: Connector) -> int:
     return count
 
 
-async def preview(plan: SourcePlan, source: Connector, key: str) -> Preview:
+async def preview(plan: SourcePlan, source: Connector, erp: Connector, key: str) -> Preview:
     """The message with all of the record's fields, also those that the route does not read yet."""
     results: dict[str, Any] = {}
     async for found in read_by_key(plan, source, plan.query(all_fields=True), [key]):
@@ -45,7 +45,7 @@ async def preview(plan: SourcePlan, source: Connector, key: str) -> Preview:
             f"the filter cannot be evaluated: {verdict}" if verdict else "it lies outside the data filter"
         )
     for enrichment in plan.enrichments:
-        (outcome,) = await enrichment.add_to(source, [message])
+        (outcome,) = await enrichment.add_to(erp, [message])
         if outcome:
             notes.append(
                 f"additional data {enrichment.name}: {outcome}"

@@ -1,13 +1,12 @@
 """What runs, `status` and `history` tell people. The commands print these, as text or as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.route import Route
-from waybill.state.history import History
 from waybill.state.ledger import Ledger
 from waybill.state.rows import (
     CASE_STATUSES,
@@ -21,6 +20,7 @@ from waybill.state.rows import (
     Suspension,
     job_label,
 )
+from waybill.state.store import Store
 from waybill.tasks.operating.differences import Rehearsal
 
 _RECENT_RUNS = 5
@@ -48,6 +48,7 @@ class JobReport:
     step: str | None
     reason: str | None
     finished_at: datetime
+    snapshot: int | None = None  # this and the rest with the details only
     source: Any = None
     exchanges: list[ExchangeReport] = field(default_factory=list)
 
@@ -70,9 +71,19 @@ class RunReport:
     problems: list[JobReport] = field(default_factory=list)
     draft_differs: bool = False
     cleanup: "RunReport | None" = None
+    dispatched: "list[RunReport]" = field(default_factory=list)  # the runs of the routes that it supplied
     dropped: int | None = None  # these two for a suspended cleanup
     transmitted: int | None = None
     dry_run: Rehearsal | None = None
+
+    @property
+    def parts(self) -> "list[RunReport]":
+        """This run, and those that it started."""
+        return [
+            self,
+            *([self.cleanup] if self.cleanup else []),
+            *(part for one in self.dispatched for part in one.parts),
+        ]
 
     @property
     def needs_attention(self) -> bool:
@@ -88,6 +99,8 @@ class RouteStatus:
     transmitted: int
     open_cases: int
     backlog: int
+    automation: str
+    connection_holds: dict[str, str]
     last_error: JobReport | None
     suspended_cleanup: dict[str, int] | None
     next_incremental_run: str | None
@@ -133,12 +146,17 @@ def run_report(route_id: str, row: RunRow) -> RunReport:
     )
 
 
+def with_follow_ups(report: RunReport, later: Sequence[RunReport]) -> RunReport:
+    """One outcome for a run and those that it started: whichever says most."""
+    status = max(
+        (report, *later),
+        key=lambda one: (one.status == "cleanup_suspended", one.needs_attention, one.status != "skipped"),
+    ).status
+    return replace(report, status=status)
+
+
 def with_cleanup(full_run: RunReport, cleanup: RunReport) -> RunReport:
-    """One outcome for the two runs: whichever says more."""
-    outranks = cleanup.status == "cleanup_suspended" or (
-        not full_run.needs_attention and cleanup.status != "skipped"
-    )
-    report = replace(full_run, cleanup=cleanup, status=cleanup.status if outranks else full_run.status)
+    report = with_follow_ups(replace(full_run, cleanup=cleanup), [cleanup])
     if full_run.dry_run and cleanup.dry_run:
         differences = full_run.dry_run.differences + cleanup.dry_run.differences
         both = replace(full_run.dry_run, deactivated=cleanup.dry_run.deactivated, differences=differences)
@@ -151,17 +169,7 @@ def suspension_notice(suspension: Suspension) -> str:
     return f"{share} transmitted records no longer match the data filter"
 
 
-def job_report(route_id: str, row: OutcomeRow, ledger: Ledger | None = None) -> JobReport:
-    """With a ledger, the source record and the requests are included."""
-    source, exchanges = None, []
-    if ledger:
-        source = next((json_codec.decode(job.source) for job in ledger.jobs([row.job_id])), None)
-        exchanges = [
-            ExchangeReport(
-                sent.step, sent.method, sent.path, _shown(sent.request), sent.status, _shown(sent.response)
-            )
-            for sent in ledger.exchanges([row.job_id])
-        ]
+def job_report(route_id: str, row: OutcomeRow) -> JobReport:
     return JobReport(
         route=route_id,
         id=job_label(row.job_id),
@@ -173,26 +181,48 @@ def job_report(route_id: str, row: OutcomeRow, ledger: Ledger | None = None) -> 
         step=row.step,
         reason=row.reason,
         finished_at=_moment(row.finished_at),
-        source=source,
-        exchanges=exchanges,
     )
 
 
-def route_status(
-    route_id: str, route: Route, history: History, ledger: Ledger, next_incremental_run: str | None
-) -> RouteStatus:
-    unfinished, newest = history.unfinished(), history.newest_case()
+def with_details(report: JobReport, job_id: int, ledger: Ledger, snapshot: int) -> JobReport:
+    exchanges = [
+        ExchangeReport(
+            request.step,
+            request.method,
+            request.path,
+            _shown(request.body if answer is None or answer.sent is None else answer.sent),
+            answer.status if answer else None,
+            _shown(answer.body if answer else None),
+        )
+        for request, answer in ledger.exchanges_of(job_id)
+    ]
+    source = next((json_codec.decode(job.source) for job in ledger.jobs([job_id])), None)
+    return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)
+
+
+def route_status(route_id: str, route: Route, store: Store, next_incremental_run: str | None) -> RouteStatus:
+    history, ledger, holds = (
+        store.history(route_id),
+        store.ledger(route_id, create=False),
+        store.switches.holds(),
+    )
+    unfinished, newest = history.unfinished(), next(iter(history.cases(1)), None)
     open_cases = sum(unfinished.get(status, 0) for status in CASE_STATUSES)
     return RouteStatus(
         route=route_id,
         name=route.name or route_id,
         source=route.source.connection,
-        target=route.target,
+        target=route.target
+        or ", ".join(dict.fromkeys(rule.to for rule in route.dispatch.rules) if route.dispatch else ()),
         transmitted=ledger.dropouts.transmitted(),
         suspended_cleanup=suspension._asdict() if (suspension := ledger.dropouts.suspension()) else None,
         next_incremental_run=next_incremental_run,
         open_cases=open_cases,
-        backlog=sum(unfinished.values()) - open_cases,
+        backlog=max(sum(unfinished.values()) - open_cases, ledger.inbox.count()),
+        automation="active" if route_id in store.switches.automated() else "paused",
+        connection_holds={
+            name: f"{holds[name].kind}: {holds[name].reason}" for name in route.connections if name in holds
+        },
         last_error=job_report(route_id, newest) if newest else None,
         recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
     )

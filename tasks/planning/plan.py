@@ -1,21 +1,26 @@
 """A route, compiled. Validation, runs and the test panel all start from here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from waybill.config import json_codec
+from waybill.config.connections import Connection, ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.config.settings import Separators
+from waybill.config.settings import Separators, Settings
 from waybill.config.structure import Structure
-from waybill.mapping import Scope
-from waybill.tasks.planning.step_plan import StepPlan
+from waybill.connectors.kinds import conventions_for
+from waybill.connectors.service_layer.conventions import DOCUMENTS
+from waybill.mapping import Scope, compile_conditions
+from waybill.tasks.planning.step_plan import Role, StepPlan
 from waybill.tasks.planning.user_functions import import_function
 from waybill.tasks.source.plan import SourcePlan
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
+Structures = Mapping[str, Structure | None]  # by connection
 
 
 class RoutePlan:
@@ -26,39 +31,73 @@ class RoutePlan:
         project: Project,
         route: Route,
         place: Place,
-        structure: Structure | None = None,
+        structures: Structures,
         find_key: FindKey | None = None,
     ) -> None:
-        settings = project.settings
-        if structure and structure.separators and "separators" not in settings.model_fields_set:
-            separators = Separators.model_validate(
-                dict(zip(("decimal", "thousands"), structure.separators, strict=True))
-            )
-            settings = settings.model_copy(update={"separators": separators})
+        connections = project.settings.connections
+        self.erp = erp_of(project, route)
+        self.imports = isinstance(connections.get(route.target or ""), ServiceLayerConnection)
+        erp_structure = structures.get(self.erp or "")
         scope = Scope(
-            settings=settings,
+            settings=_with_separators(project.settings, erp_structure),
             tables=project.tables,
-            structure=structure,
+            structure=structures.get(route.source.connection),
             routes=set(project.route_files),
             find_key=find_key,
             import_function=partial(import_function, project.root),
         )
         self.route = route
-        self.source = SourcePlan(route, settings.connections.get(route.source.connection), scope, place)
-        self.steps = _compile_steps(route, self.source.scope, place.at("steps"))
-        if route.source.on_exit == "deactivate" and not scope.reads.event_type:
+        self.source = SourcePlan(route, connections.get(route.source.connection), erp_structure, scope, place)
+        target = route.target or ""
+        self.steps = _steps(
+            route, connections.get(target), structures.get(target), self.source.scope, place.at("steps")
+        )
+        self.rules = [
+            (
+                rule.to,
+                compile_conditions(rule.when, self.source.scope, place.at("dispatch", "rules", index, "if")),
+            )
+            for index, rule in enumerate(route.dispatch.rules if route.dispatch else ())
+        ]
+        if route.additional_data and not self.erp and all(name in connections for name in route.connections):
+            place.at("additional_data").error(
+                "additional data needs a Service Layer as the source or the target"
+            )
+        scope.reads.whole_payload |= bool(self.rules)  # the other routes may read any field
+        if route.source.on_exit == "deactivate" and route.steps and not scope.reads.event_type:
             place.at("source", "on_exit").warn(
                 "no step reads EventType, so the target cannot tell a Delete from a change",
                 "map it, as in a `cases` row for the field that marks a record inactive",
             )
 
 
+def erp_of(project: Project, route: Route) -> str | None:
+    """Where additional data comes from: the Service Layer, whichever side it is on."""
+    connections = project.settings.connections
+    return next(
+        (name for name in route.connections if isinstance(connections.get(name), ServiceLayerConnection)),
+        None,
+    )
+
+
 def primary_step(route: Route) -> str:
-    """The step that writes the route's main object: the marked one, else the first that writes."""
-    return min(route.steps, key=lambda step: (not step.primary, step.mode != "write")).id
+    """The step of the main object: the marked one, else an ERP document, else the first that writes."""
+    steps = sorted(
+        route.steps, key=lambda step: (not step.primary, step.mode != "write", step.path not in DOCUMENTS)
+    )
+    return steps[0].id if steps else ""
 
 
-def _compile_steps(route: Route, scope: Scope, place: Place) -> list[StepPlan]:
+def _with_separators(settings: Settings, structure: Structure | None) -> Settings:
+    if not (structure and structure.separators) or "separators" in settings.model_fields_set:
+        return settings
+    separators = dict(zip(("decimal", "thousands"), structure.separators, strict=True))
+    return settings.model_copy(update={"separators": Separators.model_validate(separators)})
+
+
+def _steps(
+    route: Route, connection: Connection | None, structure: Structure | None, scope: Scope, place: Place
+) -> list[StepPlan]:
     plans: list[StepPlan] = []
     for index, step in enumerate(route.steps):
         earlier = {before.id: before.sample_response for before in route.steps[:index]}
@@ -66,13 +105,16 @@ def _compile_steps(route: Route, scope: Scope, place: Place) -> list[StepPlan]:
             place.at(index, "id").error(f'another step is called "{step.id}"', "give each its own id")
         if step.primary and step.id != primary_step(route):
             place.at(index, "primary").error("another step is the primary one", "mark only one")
+        later = json_codec.encode([one.model_dump(warnings=False) for one in route.steps[index + 1 :]])
+        role = Role(
+            primary=step.id == primary_step(route),
+            last=index + 1 == len(route.steps),
+            response_needed=b"Steps" in later,
+            # The customer before an order is shared by many records; the order is not.
+            own_record=step.primary or all(one.mode == "read" for one in route.steps[index + 1 :]),
+        )
+        conventions = conventions_for(connection, step, structure)
         plans.append(
-            StepPlan(
-                step,
-                replace(scope, steps=earlier),
-                place.at(index),
-                primary=step.id == primary_step(route),
-                response_needed=index + 1 < len(route.steps),
-            )
+            StepPlan(step, role, conventions, structure, replace(scope, steps=earlier), place.at(index))
         )
     return plans

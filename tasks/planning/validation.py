@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from waybill.config.connections import Connection, OAuth2, RestConnection, ServiceLayerConnection
+from waybill.config.connections import Connection, OAuth2, RestConnection
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Finding, Place, errors_among
+from waybill.config.findings import Place, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import REFERENCE, Secrets, is_typed_in, secret_options
@@ -15,8 +15,8 @@ from waybill.config.urls import url_problem
 from waybill.mapping import compile_plain_path
 from waybill.state.structures import cached_structure
 from waybill.tasks.operating.binding import system_of
-from waybill.tasks.planning.plan import RoutePlan
-from waybill.tasks.planning.unsupported import check_supported
+from waybill.tasks.planning.plan import RoutePlan, Structures
+from waybill.tasks.planning.route_checks import check_dispatching, check_route
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -24,20 +24,21 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 class Validation:
     def __init__(self, project: Project) -> None:
         self.plans: dict[str, RoutePlan] = {}
-        self._project = project
-        self._structures: dict[str, Structure | None] = {}
         check_settings(project)
-        findings = list(project.findings)
+        structures = known_structures(project)
+        routes: dict[str, tuple[Route, Place]] = {}
+        places = []
         for route_id in project.route_files:
-            own: list[Finding] = []
-            route, place = project.route(route_id, own)
+            route, place = project.route(route_id, [])
+            places.append(place)
             if route:
+                routes[route_id] = route, place
                 check_route(project, route, place)
-                self.plans[route_id] = RoutePlan(
-                    project, route, place, self._structure(route.source.connection)
-                )
-            findings += own
-        self.findings = sorted(findings)
+                self.plans[route_id] = RoutePlan(project, route, place, structures)
+        check_dispatching(routes, list(project.route_files))
+        self.findings = sorted(
+            [*project.findings, *(finding for place in places for finding in place.findings)]
+        )
 
     def raise_errors(self) -> None:
         if errors := errors_among(self.findings):
@@ -45,10 +46,9 @@ class Validation:
                 f"{len(errors)} error{'s' * (len(errors) > 1)}; nothing was changed", self.findings
             )
 
-    def _structure(self, connection: str) -> Structure | None:
-        if connection not in self._structures:
-            self._structures[connection] = known_structure(self._project, connection)
-        return self._structures[connection]
+
+def known_structures(project: Project) -> Structures:
+    return {name: known_structure(project, name) for name in project.settings.connections}
 
 
 def known_structure(project: Project, name: str) -> Structure | None:
@@ -88,19 +88,3 @@ def _check_connection(name: str, connection: Connection, place: Place) -> None:
 def _check_url(url: str, place: Place, *, allow_query: bool = False) -> None:
     if not REFERENCE.search(url) and (problem := url_problem(url, allow_query=allow_query)):
         place.error(*problem.split("; ", 1))
-
-
-def check_route(project: Project, route: Route, place: Place) -> None:
-    connections = project.settings.connections
-    for name, at in [
-        (route.source.connection, place.at("source", "connection")),
-        (route.target, place.at("target")),
-    ]:
-        if not project.declares_connection(name):
-            at.unknown("connection", name, connections)
-    source = connections.get(route.source.connection)
-    if isinstance(source, RestConnection) and not route.source.key:
-        place.at("source").error('"key" is missing', "name the field that tells records apart")
-    if isinstance(source, ServiceLayerConnection) and route.source.records:
-        place.at("source", "records").error("a Service Layer's answers have a fixed shape", "remove it")
-    check_supported(project, route, place)

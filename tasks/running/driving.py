@@ -30,7 +30,7 @@ async def drive(run: Run, first_stages: Sequence[Stage], observer: Observer) -> 
         while not (await asyncio.wait([chain], timeout=seconds))[0]:
             await action()
 
-    prefix = "cleanup: " if run.request.type == "cleanup" else ""
+    prefix = {"cleanup": "cleanup: ", "dispatch": f"{run.route_id}: "}.get(run.request.type or "", "")
     stages = [Stage(prefix + name, work) for name, work in (*first_stages, *_later_stages(run))]
     chain = asyncio.create_task(run_chain(run, stages, observer.stage))
     # With a slow target, confirmations would otherwise wait for the end of their batch.
@@ -70,8 +70,8 @@ def status_of(run: Run) -> RunStatus:
 
 def _later_stages(run: Run) -> list[Stage]:
     stages = [Stage("enrich", partial(enrich, run))] if run.plan.source.enrichments else []
-    write = rehearse_step if run.request.dry else write_step
     for step in run.plan.steps:
         stages.append(Stage(f"map {step.id}", partial(map_step, run, step)))
-        stages.append(Stage(f"write {step.id}", partial(write, run, step)))
+        write = rehearse_step if run.request.dry and not step.reads else write_step
+        stages.append(Stage(f"{'read' if step.reads else 'write'} {step.id}", partial(write, run, step)))
     return stages

@@ -1,8 +1,7 @@
 """A request carried out: its run, and the cleanup that may follow, each with a row in the state."""
 
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -11,40 +10,38 @@ from waybill.state.rows import Position, RunRow, RunStatus, RunType, Suspension
 from waybill.tasks.operating.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
 from waybill.tasks.planning.plan import RoutePlan
 from waybill.tasks.running.driving import drive, status_of
+from waybill.tasks.running.job import Batch
 from waybill.tasks.running.journal import Journal
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.positions import last_marks, position_scope
 from waybill.tasks.running.request import RunRequest
 from waybill.tasks.running.run import Run, describe_failure
 from waybill.tasks.running.session import OpenRoute
-from waybill.tasks.stages.chain import Stage
+from waybill.tasks.stages.chain import Batches, Stage
 from waybill.tasks.stages.cleanup import fetch_dropouts, filter_dropouts, looks_wrong
+from waybill.tasks.stages.dispatch import dispatch
 from waybill.tasks.stages.fetch import named, scan
 from waybill.tasks.stages.filter import filter_jobs
+from waybill.tasks.stages.inbox import work_off_inbox
 
 
-async def execute(route: OpenRoute, request: RunRequest, observer: Observer) -> RunReport:
-    """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
-    ledger = route.store.ledger(route.id, create=not request.dry)
-    with closing(Journal(ledger, dry=request.dry)) as journal:
-        return await _Execution(route, request, journal, observer).carry_out()
-
-
-class _Execution:
+class Execution:
     def __init__(self, route: OpenRoute, request: RunRequest, journal: Journal, observer: Observer) -> None:
         self._route, self._request, self._journal, self._observer = route, request, journal, observer
         self._ledger = journal.ledger
 
     async def carry_out(self) -> RunReport:
         request, dropouts = self._request, self._ledger.dropouts
-        released = dropouts.suspension() if request.type == "cleanup" else None
-        if request.type == "cleanup" and not released:
+        releasing = request.type == "cleanup" and not request.keys
+        released = dropouts.suspension() if releasing else None
+        if releasing and not released:
             raise ConfigError(f'"{self._route.id}" has no suspended cleanup')
         row = await self._open(request.type or "full", released.full_run_id if released else None)
         try:
             plan = await self._route.plan()
             await self._bind(plan)
         except BaseException as error:
+            self._route.session.note_failure(error)
             wrong_configuration = isinstance(error, ConfigError)
             status: RunStatus = "configuration_not_runnable" if wrong_configuration else "failed"
             report = await self._close(replace(row, status=status, reason=describe_failure(error)))
@@ -52,15 +49,11 @@ class _Execution:
                 raise
             return report
 
-        if released:
-            return await self._clean_up(row, plan, dropouts.awaiting_release())
-        if request.type == "targeted":
+        if request.type == "cleanup":
+            return await self._clean_up(row, plan, request.keys or dropouts.awaiting_release())
+        if request.type not in ("full", "incremental"):
             run = self._run(row, plan, request)
-            await drive(
-                run,
-                [Stage("fetch", partial(named, run)), Stage("filter", partial(filter_jobs, run))],
-                self._observer,
-            )
+            await self._drive(run, partial(named if request.type == "targeted" else work_off_inbox, run))
             return await self._conclude(row, run)
         report = await self._scan(row, plan)
         if request.cleanup and not report.reason:
@@ -76,8 +69,7 @@ class _Execution:
         last = last_marks(self._ledger, scope) if row.type == "incremental" else None
         if self._request.cleanup:
             self._ledger.dropouts.begin_scan()
-        stages = [Stage("fetch", partial(scan, run, last)), Stage("filter", partial(filter_jobs, run))]
-        await drive(run, stages, self._observer)
+        await self._drive(run, partial(scan, run, last))
         if run.failure or not run.marks:
             return await self._conclude(row, run)
         await self._journal.write(self._ledger.forget_unfinished, run.id)
@@ -100,18 +92,28 @@ class _Execution:
         return replace(report, dropped=len(keys), transmitted=transmitted)
 
     async def _clean_up(self, row: RunRow, plan: RoutePlan, keys: Sequence[str]) -> RunReport:
-        run = self._run(row, plan, RunRequest("cleanup", dry=self._request.dry))
+        run = self._run(
+            row, plan, RunRequest("cleanup", dry=self._request.dry, overwrite=self._request.overwrite)
+        )
         stages = [
             Stage("fetch", partial(fetch_dropouts, run, keys)),
             Stage("filter", partial(filter_dropouts, run, self._route, keys)),
         ]
         await drive(run, stages, self._observer)
-        if not run.failure:
+        if not (run.failure or self._request.keys):
             await self._journal.write(self._ledger.dropouts.suspend, None)
         return await self._conclude(row, run)
 
     def _run(self, row: RunRow, plan: RoutePlan, request: RunRequest) -> Run:
-        return Run(row.id, request, plan, self._journal, self._route.source, self._route.target)
+        return Run(row.id, self._route, request, plan, self._journal)
+
+    async def _drive(self, run: Run, fetch: Callable[[AsyncIterator[Batch]], Batches]) -> None:
+        stages = [Stage("fetch", fetch), Stage("filter", partial(filter_jobs, run))]
+        if run.plan.rules:
+            stages.append(
+                Stage("dispatch", partial(dispatch, run, lambda other: self._route.store.ledger(other).inbox))
+            )
+        await drive(run, stages, self._observer)
 
     def _position_scope(self) -> str:
         return position_scope(self._route.session.project, self._route.route)
@@ -119,10 +121,10 @@ class _Execution:
     async def _open(self, run_type: RunType, parent_id: int | None) -> RunRow:
         row = RunRow(self._ledger.next_run_id(), run_type, self._route.snapshot_id, time.time())
         row = replace(row, parent_id=parent_id, flow_run_id=self._observer.flow_run_id)
-        await self._journal.write(self._ledger.save_run, row)
-        return row
+        return row if self._request.dry else await self._journal.read(self._ledger.start_run, row)
 
     async def _conclude(self, row: RunRow, run: Run, position: Position | None = None) -> RunReport:
+        self._route.session.note_failure(run.failure)
         notes = [text if count == 1 else f"{text} ({count:,} records)" for text, count in run.notes.items()]
         row = replace(row, status=status_of(run), jobs=dict(run.counts), reason=run.reason, notes=notes)
         report = await self._close(row, position)

@@ -1,10 +1,15 @@
 """One record on its way through a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from waybill.connectors.protocols import Change
 from waybill.mapping import Message
 from waybill.state.rows import JobStatus, Transmission
+
+if TYPE_CHECKING:
+    from waybill.tasks.planning.finder import Search
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
 
@@ -19,6 +24,7 @@ class Job:
     message: Message
     flaw: str | None = None  # why it cannot be processed at all
     gone: bool = False  # from the source, by its own word
+    inbox_entry: tuple[int, str] | None = None  # the number and id of the stored message that it stands for
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
     known: dict[tuple[str, str], Transmission] = field(default_factory=dict)  # by step and element
@@ -28,20 +34,28 @@ class Job:
     target_key: str | None = None
     remark: str | None = None
     writes: list["Write"] = field(default_factory=list)  # from a step's map stage to its write stage
+    open_writes: int = 0
+    setback: tuple[JobStatus, str] | None = None  # the first of this step's writes that failed
+
+    def respond(self, step: str, position: int | None, response: Any) -> None:
+        if position is None:
+            self.message["Steps"][step] = response
+        else:
+            self.message["Steps"][step][position] = response
 
 
-@dataclass(slots=True)
-class Write:
+@dataclass(slots=True, kw_only=True)
+class Write(Change):
     job: Job
-    element: str
-    method: str
-    path: str
-    headers: dict[str, str]
-    body: bytes
-    repeatable: bool
-    hash: str
+    known: Transmission  # as it stands; a blank one for a record that was never sent
+    hash: str | None  # None for a read
     target_key: str | None
-    known: Transmission | None
+    position: int | None = None  # among the responses of a step with `for_each`
+    in_bulk: bool = False
+    request_id: int = 0
+    search: "Search | None" = None
+    as_update: "Callable[[], Write | None] | None" = None  # the same document for a record that is found
+    doubted_since: float | None = None  # when an earlier create ended without an answer
 
 
 Batch = list[Job]

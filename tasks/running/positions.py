@@ -14,7 +14,7 @@ from waybill.tasks.source.change_filter import Marks
 def position_scope(project: Project, route: Route) -> str:
     """Changes with whatever could make an unchanged source record give another document, or any at all."""
     parts = route.model_dump(
-        include={"source", "additional_data", "steps"}, exclude_defaults=True, warnings=False
+        include={"source", "additional_data", "steps", "dispatch"}, exclude_defaults=True, warnings=False
     )
     text = json_codec.encode(parts).decode()
     tables = {

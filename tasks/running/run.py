@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 
 from waybill.config import json_codec
 from waybill.config.errors import WaybillError
-from waybill.connectors.protocols import Connector
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
 from waybill.tasks.operating.differences import Rehearsal
 from waybill.tasks.planning.plan import RoutePlan
 from waybill.tasks.running.job import DELETE, Batch, Job
 from waybill.tasks.running.journal import Journal
 from waybill.tasks.running.request import RunRequest
+from waybill.tasks.running.session import OpenRoute
 from waybill.tasks.source.change_filter import Marks
 
 _PROBLEMS_KEPT = 50
@@ -27,21 +27,23 @@ def describe_failure(error: BaseException) -> str:
 
 class Run:
     def __init__(
-        self,
-        run_id: int,
-        request: RunRequest,
-        plan: RoutePlan,
-        journal: Journal,
-        source: Connector,
-        target: Connector,
+        self, run_id: int, route: OpenRoute, request: RunRequest, plan: RoutePlan, journal: Journal
     ) -> None:
+        connectors, target = route.session.connectors, plan.route.target or plan.route.source.connection
         self.id = run_id
+        self.route_id = route.id
         self.request = request
         self.plan = plan
         self.query = plan.source.query()
         self.journal = journal
-        self.source = source
-        self.target = target
+        self.traffic = route.traffic
+        self.source = connectors[plan.route.source.connection]
+        self.target = connectors[target]
+        self.erp = connectors[plan.erp or target]
+        settings = route.session.project.settings.connections[target]
+        self.settle_seconds = settings.timeout if settings.settle is None else settings.settle
+        self.unsettled_searches: set[bytes] = set()  # what a create that is in doubt was looking for
+        self.held_keys: set[str] = set()  # whose later messages must wait for an earlier one
         self.marks: Marks | None = None  # set by a scan that has read to its end
         self.problems: list[OutcomeRow] = []  # the first few
         self.notes: Counter[str] = Counter()  # how many records each applies to
@@ -50,7 +52,7 @@ class Run:
         self.counts: Counter[JobStatus] = Counter()
         self.failure: BaseException | None = None  # the first; the run reads no further
         self.halted = False  # and sends no further
-        self._stored = 0
+        self._stored = self._requests = 0
         self._in_flight: set[str] = set()
         self._released = asyncio.Event()
 
@@ -87,6 +89,10 @@ class Run:
         self._in_flight.difference_update([job.key for job in jobs])
         self._released.set()
 
+    def next_request_id(self) -> int:
+        self._requests += 1
+        return self.id * JOBS_PER_RUN + self._requests
+
     def store(self, job: Job) -> None:
         if not job.id:
             self._stored += 1
@@ -101,6 +107,10 @@ class Run:
             return
         job.status = status
         self.counts[status] += 1
+        if job.inbox_entry and status in ("blocked", "cancelled"):
+            self.held_keys.add(job.key)
+        elif job.inbox_entry:
+            self.journal.pending.finished_messages.append(job.inbox_entry[0])
         # An unchanged record is only counted, unless that closes its case.
         if status == "skipped" and not (job.was_unfinished or job.id or reason):
             return

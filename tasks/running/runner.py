@@ -1,11 +1,12 @@
-"""Calls that connect to a system. The commands, the Python API and the flows all come through here."""
+"""Blocking calls that connect to a system, for a process that holds the state itself."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from waybill.config.connections import ServiceLayerConnection
+from waybill.config.connections import RestConnection
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.config.findings import suggestion
 from waybill.config.project import Project
@@ -14,10 +15,13 @@ from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector
 from waybill.tasks.operating.active import checked_draft, checked_route, open_active
 from waybill.tasks.operating.reports import RunReport
-from waybill.tasks.running.execution import execute
+from waybill.tasks.planning.plan import erp_of
+from waybill.tasks.running.connector_pool import ConnectorPool
+from waybill.tasks.running.event_loop import run_blocking
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.request import RunRequest
-from waybill.tasks.running.session import OpenRoute, Session, in_session
+from waybill.tasks.running.runtime import Runtime
+from waybill.tasks.running.session import Session
 from waybill.tasks.source.plan import SourcePlan
 
 T = TypeVar("T")
@@ -31,53 +35,60 @@ def run_route(
     more_secrets: SecretLookup | None = None,
 ) -> RunReport:
     with open_active(root, f"a run of {route_id}", observer.notice, draft=request.draft) as active:
-        route = active.route(route_id)
-        request = request.checked(route, active.project.settings.connections[route.source.connection])
         if differs := not request.draft and active.draft_differs():
             observer.notice(f"The draft differs from snapshot {active.snapshot.id}, which this run uses.")
-
-        async def run(session: Session) -> RunReport:
-            session = replace(session, keeps_structures=not request.dry)
-            return await execute(
-                OpenRoute(route_id, route, active.snapshot.id, active.store, session), request, observer
-            )
-
-        report = in_session(
-            active.project, Secrets(root, more_secrets), [route.source.connection, route.target], run
-        )
+        secrets = Secrets(root, more_secrets)
+        report = with_pool(root, lambda pool: Runtime(pool).run(active, secrets, route_id, request, observer))
         return replace(report, draft_differs=differs)
 
 
 def read_source(
-    project: Project, route_id: str, secrets: Secrets, work: Callable[[SourcePlan, Connector], Awaitable[T]]
+    project: Project,
+    route_id: str,
+    secrets: Secrets,
+    work: Callable[[SourcePlan, Connector, Connector], Awaitable[T]],
 ) -> T:
-    """For a look at a route's source, which needs neither the state nor the target."""
+    """For a look at a route's source, which needs no state. `work` gets the source, then the ERP."""
     route = checked_route(project, route_id)
+    if route.source.origin != "dataset":
+        raise ConfigError(f'"{route_id}" is handed its records, so there is no data set to look at')
 
-    async def look(session: Session) -> T:
-        return await work(
-            (await session.plan(route_id, route)).source, session.connectors[route.source.connection]
-        )
+    async def look(pool: ConnectorPool) -> T:
+        session = Session(project, secrets, pool)
+        erp = erp_of(project, route) if route.additional_data else None
+        await session.connect(dict.fromkeys(filter(None, [route.source.connection, erp])))
+        plan = await session.plan(route_id, route)
+        source = session.connectors[route.source.connection]
+        return await work(plan.source, source, session.connectors.get(plan.erp or "", source))
 
-    return in_session(project, secrets, [route.source.connection], look)
+    return with_pool(project.root, look)
 
 
 def fetch_structures(root: Path, name: str | None, secrets: Secrets) -> dict[str, Structure]:
     project = checked_draft(root)
     known = [
-        name for name, one in project.settings.connections.items() if isinstance(one, ServiceLayerConnection)
+        name for name, one in project.settings.connections.items() if not isinstance(one, RestConnection)
     ]
     if name and name not in known:
         raise ConfigError(f'no connection "{name}" with a field structure; {suggestion(name, known)}')
 
-    async def fetch(session: Session) -> dict[str, Structure]:
-        structures = {}
+    async def fetch(pool: ConnectorPool) -> dict[str, Structure]:
+        session, structures = Session(project, secrets, pool), {}
+        await session.connect([name] if name else known)
         for connection in session.connectors:
             if not (structure := await session.fetch_structure(connection)):
                 raise RunAborted(
-                    f'"{connection}" gives no $metadata; routes on it run if they name their key'
+                    f'"{connection}" gives no field structure; routes on it run if they name their key'
                 )
             structures[connection] = structure
         return structures
 
-    return in_session(project, secrets, [name] if name else known, fetch)
+    return with_pool(root, fetch)
+
+
+def with_pool(root: Path, work: Callable[[ConnectorPool], Awaitable[T]]) -> T:
+    async def pooled() -> T:
+        async with aclosing(ConnectorPool(root)) as pool:
+            return await work(pool)
+
+    return run_blocking(pooled())

@@ -1,44 +1,70 @@
 """Connects to a project's systems, and compiles a route against what they say about themselves."""
 
+import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import msgspec
 
+from waybill.config.connections import Connection, RestConnection
 from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
 from waybill.config.findings import Finding, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
-from waybill.connectors.opening import open_connector
 from waybill.connectors.protocols import Connector
 from waybill.state.ledger import Ledger
 from waybill.state.store import Store
 from waybill.state.structures import cache_structure, cached_structure
+from waybill.state.switches import Switches
 from waybill.tasks.operating.binding import binding_conflict, binding_of, system_of
-from waybill.tasks.planning.plan import FindKey, RoutePlan
-from waybill.tasks.running.event_loop import run_blocking
+from waybill.tasks.planning.plan import FindKey, RoutePlan, Structures
+from waybill.tasks.running import holds
+from waybill.tasks.running.connector_pool import ConnectorPool
 from waybill.tasks.running.recorded_keys import RecordedKeys
-
-T = TypeVar("T")
+from waybill.tasks.running.traffic import Traffic
 
 _STRUCTURE_KEEPS_SECONDS = 24 * 3600
 
 
-@dataclass(frozen=True)
 class Session:
-    project: Project
-    secrets: Secrets
-    connectors: Mapping[str, Connector]
-    keeps_structures: bool = True
+    """With `switches`, a paused or blocked connection is refused. A dry session stores nothing."""
 
-    def system(self, name: str) -> str:
-        return system_of(name, self.project.settings.connections[name], self.secrets)
+    def __init__(
+        self,
+        project: Project,
+        secrets: Secrets,
+        pool: ConnectorPool,
+        switches: Switches | None = None,
+        *,
+        dry: bool = False,
+    ) -> None:
+        self.project, self.secrets = project, secrets
+        self.connectors: dict[str, Connector] = {}
+        self._pool, self._switches, self._dry = pool, switches, dry
+        self._resolved: dict[str, Connection] = {}
+
+    async def connect(self, names: Iterable[str]) -> None:
+        for name in names:
+            # Looking up a secret may wait for Prefect.
+            resolved = await asyncio.to_thread(
+                self.secrets.resolve, name, self.project.settings.connections[name]
+            )
+            if self._switches:
+                holds.check_available(self._switches, name, resolved)
+            self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)
+
+    def note_failure(self, error: BaseException | None) -> None:
+        if (
+            isinstance(error, LoginRefused)
+            and self._switches
+            and not self._dry
+            and error.connection in self._resolved
+        ):
+            holds.block(self._switches, error.connection, self._resolved[error.connection], str(error))
 
     async def fetch_structure(self, name: str) -> Structure | None:
         try:
@@ -50,53 +76,45 @@ class Session:
         if (
             structure
             and not structure.separators
-            and (cached := cached_structure(self.project.root, self.system(name)))
+            and (cached := cached_structure(self.project.root, self._system(name)))
         ):
             structure = msgspec.structs.replace(structure, separators=cached.structure.separators)
-        if structure and self.keeps_structures:
-            cache_structure(self.project.root, self.system(name), structure)
+        if structure and not self._dry:
+            cache_structure(self.project.root, self._system(name), structure)
         return structure
 
     async def plan(self, route_id: str, route: Route, find_key: FindKey | None = None) -> RoutePlan:
-        """A cached field structure is used while it is recent and the route agrees with it."""
+        """Cached field structures are used while they are recent and the route agrees with them."""
 
-        def compiled(structure: Structure | None) -> tuple[RoutePlan, list[Finding]]:
+        def compiled(structures: Structures) -> tuple[RoutePlan, list[Finding]]:
             place = self.project.route(route_id, [])[1]  # afresh, for findings of its own
-            plan = RoutePlan(self.project, route, place, structure, find_key)
+            plan = RoutePlan(self.project, route, place, structures, find_key)
             plan.source.check_runnable(place)
             return plan, errors_among(place.findings)
 
-        name = route.source.connection
-        cached = cached_structure(self.project.root, self.system(name))
-        if cached and time.time() - cached.fetched_at < _STRUCTURE_KEEPS_SECONDS:
-            plan, errors = compiled(cached.structure)
+        names = [
+            name for name, connection in self._resolved.items() if not isinstance(connection, RestConnection)
+        ]
+        cached = {
+            name: one for name in names if (one := cached_structure(self.project.root, self._system(name)))
+        }
+        structures: dict[str, Structure | None] = {name: one.structure for name, one in cached.items()}
+        stale = [
+            name
+            for name in names
+            if name not in cached or time.time() - cached[name].fetched_at > _STRUCTURE_KEEPS_SECONDS
+        ]
+        for refreshed in (stale, [name for name in names if name not in stale]):
+            structures |= {
+                name: await self.fetch_structure(name) or structures.get(name) for name in refreshed
+            }
+            plan, errors = compiled(structures)
             if not errors:
                 return plan
-        plan, errors = compiled(await self.fetch_structure(name) or (cached.structure if cached else None))
-        if errors:
-            raise ConfigError(
-                f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors)
-            )
-        return plan
+        raise ConfigError(f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors))
 
-
-def in_session(
-    project: Project, secrets: Secrets, names: Iterable[str], work: Callable[[Session], Awaitable[T]]
-) -> T:
-    # Looking up a secret may block, so that comes before the event loop.
-    connections = {name: secrets.resolve(name, project.settings.connections[name]) for name in names}
-
-    async def connected() -> T:
-        async with AsyncExitStack() as stack:
-            connectors = {
-                name: await stack.enter_async_context(
-                    aclosing(open_connector(name, connection, project.root))
-                )
-                for name, connection in connections.items()
-            }
-            return await work(Session(project, secrets, connectors))
-
-    return run_blocking(connected())
+    def _system(self, name: str) -> str:
+        return system_of(name, self._resolved[name], self.secrets)
 
 
 @dataclass(frozen=True)
@@ -108,29 +126,23 @@ class OpenRoute:
     snapshot_id: int
     store: Store
     session: Session
-
-    @property
-    def source(self) -> Connector:
-        return self.session.connectors[self.route.source.connection]
-
-    @property
-    def target(self) -> Connector:
-        return self.session.connectors[self.route.target]
+    traffic: Traffic
 
     @cached_property
     def with_same_target(self) -> dict[str, Route]:
         """This route, and every other that writes to the same system."""
         project = self.session.project
-        connections = project.settings.connections
+        urls = {name: connection.url for name, connection in project.settings.connections.items()}
         routes = {route_id: project.route(route_id, [])[0] for route_id in project.route_files}
-        url = connections[self.route.target].url
+        url = urls[self.route.target or ""]
         return {
             route_id: route
             for route_id, route in routes.items()
-            if route and route.target in connections and connections[route.target].url == url
+            if route and urls.get(route.target or "") == url
         }
 
     async def plan(self) -> RoutePlan:
+        await self.session.connect(self.route.connections)
         return await self.session.plan(
             self.id, self.route, RecordedKeys(self.session.project, self.store).find
         )

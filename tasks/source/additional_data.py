@@ -6,7 +6,7 @@ from typing import Any
 
 from waybill.config.findings import Place
 from waybill.config.route import AdditionalData
-from waybill.config.structure import FieldInfo, RecordType
+from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.protocols import Connector
 from waybill.mapping import (
     MappingFailed,
@@ -24,10 +24,10 @@ from waybill.tasks.source.narrowing import own_name
 class Enrichment:
     """`scope` knows the additional data before this one; `widened` adds this one to it."""
 
-    def __init__(self, data: AdditionalData, scope: Scope, place: Place) -> None:
+    def __init__(self, data: AdditionalData, erp: Structure | None, scope: Scope, place: Place) -> None:
         self.name, self.limit = data.name, data.limit
         self._data = data
-        theirs = scope_of(data.object, scope, place.at("object"))
+        theirs = scope_of(data.object, erp, scope, place.at("object"))
         self._lookup = Lookup(
             data.object, data.where, theirs, place.at("where"), key=data.key, sub_object=data.sub_object
         )
@@ -97,7 +97,7 @@ class Enrichment:
         data, main, types = (
             self._data,
             self._lookup.scope.record_type,
-            scope.structure.types if scope.structure else {},
+            erp.types if (erp := self._lookup.scope.structure) else {},
         )
         sub_field = main.fields.get(data.sub_object or "") if main else None
         sub_type = types.get(sub_field.type_name) if sub_field else None

@@ -1,11 +1,10 @@
-"""A source record's key as text. The parts of a composite key are comma-separated, quoted as in CSV."""
+"""A source record's key as text."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from typing import Any
 
+from waybill.config.composite_keys import join_key, split_key
 from waybill.config.findings import Place
 from waybill.mapping import MappingFailed, Message, Scope, compile_path, to_text
 from waybill.tasks.source.narrowing import own_name
@@ -26,15 +25,15 @@ class RecordKey:
             if value is None or value == "":
                 raise MappingFailed(f"its key {name} is empty")
             parts.append(to_text(value))
-        key = parts[0] if len(parts) == 1 else _joined(parts)
+        key = join_key(parts)
         if len(key) > MAX_KEY_LENGTH:
             raise MappingFailed(f"its key is longer than {MAX_KEY_LENGTH} characters")
         return key
 
     def parts(self, key: str) -> dict[str, Any]:
         """The key's fields with their values; numbers where the field structure says so."""
-        texts = [key] if len(self.fields) == 1 else next(csv.reader(io.StringIO(key)), [])
-        if len(texts) != len(self.fields):
+        texts = split_key(key, len(self.fields))
+        if texts is None:
             raise MappingFailed(f"a key here has {len(self.fields)} parts: {','.join(self.fields)}")
         declared = self._scope.record_type.fields if self._scope.record_type else {}
         parts: dict[str, Any] = dict(zip(self.fields, texts, strict=True))
@@ -55,9 +54,3 @@ class RecordKey:
                 block = block.setdefault(part, {})
             block[name] = value
         return record
-
-
-def _joined(parts: Sequence[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(parts)
-    return line.getvalue().removesuffix("\r\n")

@@ -1,7 +1,8 @@
 """Finds the records of another object that belong to many of ours, in few requests."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -11,8 +12,8 @@ from waybill.config.conditions import Comparison, Condition, Reference
 from waybill.config.errors import LoginRefused, RunAborted, WaybillError
 from waybill.config.findings import Place
 from waybill.config.settings import Separators
-from waybill.config.structure import FieldInfo, RecordType
-from waybill.connectors.protocols import Connector, Query
+from waybill.config.structure import FieldInfo, RecordType, Structure
+from waybill.connectors.protocols import Connector, Page, Query
 from waybill.mapping import MappingFailed, Reads, Scope, compile_conditions, is_empty, to_text, typed_constant
 from waybill.tasks.source.narrowing import (
     both,
@@ -28,15 +29,16 @@ MAX_ROWS = 100_000  # for one record
 _CACHED_ROWS = 100_000
 
 Arguments = list[Any]  # a value for each reference in the conditions
+Scan = Callable[[Query], AsyncIterator[Page]]
 Found = list[Any] | MappingFailed
 
 
-def scope_of(endpoint: str, scope: Scope, place: Place) -> Scope:
+def scope_of(endpoint: str, structure: Structure | None, scope: Scope, place: Place) -> Scope:
     """The scope of conditions on another object's records, with a list of read fields of its own."""
-    record_type = scope.structure.record_type(endpoint) if scope.structure else None
-    if not endpoint.isidentifier() or (scope.structure and not record_type):
-        place.unknown("entity set", endpoint, scope.structure.sets if scope.structure else [])
-    return Scope(scope.settings, scope.tables, scope.structure, record_type, now=scope.now, reads=Reads())
+    record_type = structure.record_type(endpoint) if structure else None
+    if not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type):
+        place.unknown("entity set", endpoint, structure.sets if structure else [])
+    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now, reads=Reads())
 
 
 class Lookup:
@@ -67,6 +69,7 @@ class Lookup:
         self._where = rewritten(where, place, self._numbered)
         self._matches = compile_conditions(self._where, self.scope, place, any_element=True)
         self._variable = [one for one in self._where if any(map(_argument_number, comparisons([one])))]
+        self._holds_arguments = compile_conditions(self._variable, self.scope, Place(""), any_element=True)
         self.links = [one for one in self._variable if isinstance(one, Comparison) and one.op == "equals"]
         self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
         self._cache: dict[bytes, Found] = {}
@@ -83,7 +86,7 @@ class Lookup:
             name: arguments for name, arguments in zip(names, wanted, strict=True) if name not in self._cache
         }
         try:
-            found = await self._fetch(connector, missing, limit or MAX_ROWS)
+            found = await self._fetch(connector.scan, missing, limit or MAX_ROWS)
         except LoginRefused:
             raise
         except WaybillError as error:
@@ -92,9 +95,24 @@ class Lookup:
         self._cached_rows += sum(1 + len(rows) for rows in found.values() if isinstance(rows, list))
         return [self._cache[name] for name in names]
 
-    async def _fetch(
-        self, connector: Connector, missing: dict[bytes, Arguments], limit: int
-    ) -> dict[bytes, Found]:
+    async def find_now(
+        self, connector: Connector, endpoint: str, arguments: Arguments, records: Callable[[Any], Any]
+    ) -> list[Any]:
+        """Never from the cache, and with the connector's own errors."""
+
+        def scan(query: Query) -> AsyncIterator[Page]:
+            return connector.scan(replace(query, endpoint=endpoint, records=records))
+
+        found = (await self._fetch(scan, {b"": arguments}, MAX_ROWS))[b""]
+        if isinstance(found, MappingFailed):
+            raise found
+        return found
+
+    def names(self, document: Any, arguments: Arguments) -> bool:
+        """Whether this document holds the values that these arguments ask for."""
+        return self._holds_arguments({"OriginalPayload": document, "Steps": {"arguments": arguments}})
+
+    async def _fetch(self, scan: Scan, missing: dict[bytes, Arguments], limit: int) -> dict[bytes, Found]:
         found: dict[bytes, Found] = {name: [] for name in missing}
         by_index: defaultdict[Any, list[bytes]] = defaultdict(list)
         for name, arguments in missing.items():
@@ -104,12 +122,12 @@ class Lookup:
             except MappingFailed as error:
                 found[name] = error
         if by_index:
-            found |= await self._match(connector, missing, by_index, limit)
+            found |= await self._match(scan, missing, by_index, limit)
         return found
 
     async def _match(
         self,
-        connector: Connector,
+        scan: Scan,
         missing: dict[bytes, Arguments],
         by_index: dict[Any, list[bytes]],
         limit: int,
@@ -117,7 +135,7 @@ class Lookup:
         rows: defaultdict[bytes, dict[Any, Any]] = defaultdict(dict)
         failures: dict[bytes, Found] = {}
         query = self._query([missing[name] for names in by_index.values() for name in names])
-        async for page in connector.scan(query):
+        async for page in scan(query):
             for identity, row in self._rows(page.records):
                 value = row.get(own_name(self._index.field)) if self._index else None
                 for name in by_index.get(self._indexed(value), ()):

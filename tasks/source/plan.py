@@ -5,6 +5,7 @@ from dataclasses import replace
 from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.route import Route
+from waybill.config.structure import Structure
 from waybill.connectors.protocols import Query
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.mapping import MappingFailed, Reads, Scope, compile_plain_path
@@ -13,15 +14,23 @@ from waybill.tasks.source.additional_data import Enrichment
 from waybill.tasks.source.change_filter import ChangeFilter
 from waybill.tasks.source.keys import RecordKey
 from waybill.tasks.source.narrowing import narrowing, own_name
+from waybill.tasks.source.queue import QueuePlan
 from waybill.tasks.source.record_filter import RecordFilter
 
 
 class SourcePlan:
     """`scope` ends up knowing the additional data, for the steps to be compiled in."""
 
-    def __init__(self, route: Route, connection: Connection | None, scope: Scope, route_place: Place) -> None:
+    def __init__(
+        self,
+        route: Route,
+        connection: Connection | None,
+        erp: Structure | None,
+        scope: Scope,
+        route_place: Place,
+    ) -> None:
         source, place, structure = route.source, route_place.at("source"), scope.structure
-        self.endpoint = _endpoint(source.endpoint, connection, scope, place.at("endpoint"))
+        self.endpoint = _endpoint(source.endpoint or "", connection, scope, place.at("endpoint"))
         self._on_service_layer = isinstance(connection, ServiceLayerConnection)
         self.record_type = structure.record_type(self.endpoint) if structure else None
         if structure and not self.record_type and self.endpoint.isidentifier():
@@ -29,25 +38,30 @@ class SourcePlan:
         scope = replace(scope, record_type=self.record_type)
 
         self.key = RecordKey(
-            source.key or (self.record_type.key if self.record_type else ()), scope, place.at("key")
+            source.key
+            or (
+                self.record_type.key if self.record_type else [source.message_id] if source.message_id else ()
+            ),
+            scope,
+            place.at("key"),
         )
         self.filter = RecordFilter(source.filter, scope, place.at("filter"), source.links)
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
         self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"))
 
+        self.queue = QueuePlan(source, scope, place) if source.origin == "queue" else None
         self._records = compile_plain_path(source.records, place.at("records")) if source.records else None
         self.record_in_answer = compile_plain_path(source.record or "$", place.at("record"))
         self.fetch_one = self._fetch_one(source.fetch_one, scope, place.at("fetch_one"))
 
         self.enrichments: list[Enrichment] = []
         for index, data in enumerate(route.additional_data):
-            self.enrichments.append(Enrichment(data, scope, route_place.at("additional_data", index)))
+            self.enrichments.append(Enrichment(data, erp, scope, route_place.at("additional_data", index)))
             scope = self.enrichments[-1].widened
         self.scope = scope
-        if isinstance(connection, RestConnection) and (source.links or self.enrichments):
-            at = place.at("links") if source.links else route_place.at("additional_data")
-            at.error("look-ups need a Service Layer as the source")
+        if isinstance(connection, RestConnection) and source.links:
+            place.at("links").error("a REST source has no field structure to link by", "remove it")
 
     def check_runnable(self, route_place: Place) -> None:
         """What validation must leave open until the source has been asked for its field structure."""

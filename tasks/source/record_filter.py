@@ -104,7 +104,12 @@ class RecordFilter:
             )
         if (path := ".".join([*walked, name])) not in self._branches:
             where = [comparison(link.target_field, "equals", reference(link.field))]
-            lookup = Lookup(link.target_set, where, scope_of(link.target_set, self._scope, place), place)
+            lookup = Lookup(
+                link.target_set,
+                where,
+                scope_of(link.target_set, self._scope.structure, self._scope, place),
+                place,
+            )
             values = compile_path(".".join([*walked, link.field]), self._scope, place)
             self._branches[path] = _Branch(link, lookup, values)
         branch = self._branches[path]

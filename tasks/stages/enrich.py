@@ -12,7 +12,7 @@ async def enrich(run: Run, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
         for enrichment in run.plan.source.enrichments:
             jobs = [job for job in batch if not job.status]
-            outcomes = await enrichment.add_to(run.source, [job.message for job in jobs])
+            outcomes = await enrichment.add_to(run.erp, [job.message for job in jobs])
             for job, outcome in zip(jobs, outcomes, strict=True):
                 if isinstance(outcome, MappingFailed):
                     run.settle(job, "clarification", f"additional data {enrichment.name}: {outcome}")

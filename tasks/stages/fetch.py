@@ -22,15 +22,17 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
     plan = run.plan.source
     query, changed = plan.change_filter.since(last, run.query) if last else (run.query, None)
     failed = await run.journal.read(run.journal.ledger.unfinished) if last else []
-    waiting = {row.record_key: row for row in failed if row.event_type != DELETE}
-    with _reading(run):
+    waiting = {
+        row.record_key: row for row in failed if row.event_type != DELETE and row.status != "dismissed"
+    }
+    with reading(run):
         marking = await plan.change_filter.begin(run.source, query, last)
         async for page in run.source.scan(query):
             marking.note(page)
             for start in range(0, len(page.records), BATCH_SIZE):
                 if run.failure:
                     return
-                jobs = [_job(run, record) for record in page.records[start : start + BATCH_SIZE]]
+                jobs = [job_of(run, record) for record in page.records[start : start + BATCH_SIZE]]
                 yield (
                     [job for job in jobs if waiting.pop(job.key, None) or changed(job.message)]
                     if changed
@@ -43,14 +45,15 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
 
 async def named(run: Run, _: AsyncIterator[Batch]) -> Batches:
     if run.request.record is not None:
-        yield [_job(run, exact_copy(run.request.record))]
-        return
+        yield [job_of(run, exact_copy(run.request.record))]
+    async for batch in stored_jobs(run, run.request.jobs):
+        yield batch
     async for results in by_key(run, run.request.keys):
         yield [job_for(run, key, result) for key, result in results.items()]
 
 
 async def by_key(run: Run, keys: Sequence[str]) -> AsyncIterator[dict[str, Any]]:
-    with _reading(run):
+    with reading(run):
         async for results in read_by_key(run.plan.source, run.source, run.query, keys):
             if run.failure:
                 return
@@ -63,11 +66,11 @@ def job_for(run: Run, key: str, result: Any) -> Job:
             "the source has no such record" if isinstance(result, RecordNotFound) else "it could not be read"
         )
         return Job(key, new_message(None), flaw=f"{what}: {result}")
-    return _job(run, result)
+    return job_of(run, result)
 
 
 @contextmanager
-def _reading(run: Run) -> Iterator[None]:
+def reading(run: Run) -> Iterator[None]:
     try:
         yield
     except LoginRefused:
@@ -88,12 +91,21 @@ async def _taken_up_again(run: Run, failed: list[Unfinished]) -> Batches:
             if not isinstance(result, RecordNotFound)
         ]
     stored = [row.job_id for row in failed if not can_fetch or row.record_key.startswith(_NO_KEY)]
-    for start in range(0, len(stored), BATCH_SIZE):
-        rows = await run.journal.read(run.journal.ledger.jobs, stored[start : start + BATCH_SIZE])
-        yield [_job(run, record) for row in rows if (record := json_codec.decode(row.source)) is not None]
+    async for batch in stored_jobs(run, stored):
+        yield batch
 
 
-def _job(run: Run, record: Any) -> Job:
+async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
+    for start in range(0, len(job_ids), BATCH_SIZE):
+        rows = await run.journal.read(run.journal.ledger.jobs, job_ids[start : start + BATCH_SIZE])
+        yield [
+            job_of(run, record)
+            for row in sorted(rows)
+            if (record := json_codec.decode(row.source)) is not None
+        ]
+
+
+def job_of(run: Run, record: Any) -> Job:
     message = new_message(record)
     try:
         return Job(run.plan.source.key.of(message), message)

@@ -1,17 +1,21 @@
 """The filter stage: keeps the records that belong to the route, and recalls what was sent for them."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
+from waybill.config import json_codec
 from waybill.mapping import MappingFailed
-from waybill.tasks.running.job import CHANGE, CREATE, Batch
+from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 
 
 async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
-        # A pasted record is processed as it stands.
-        inside, outside = (batch, []) if run.request.record is not None else await sort_out(run, batch)
+        # A pasted or stored record is processed as it stands.
+        inside, outside = (
+            (batch, []) if run.request.record is not None or run.request.jobs else await sort_out(run, batch)
+        )
         if run.request.cleanup:
             await run.journal.read(run.journal.ledger.dropouts.mark_seen, [job.key for job in inside])
         if run.request.type == "targeted":  # whoever names a record is told why it does not go
@@ -49,8 +53,12 @@ async def admit(run: Run, jobs: Batch, event_type: str | None = None) -> Batches
         run.found += len(claimed)
         await _recall(run, claimed)
         for job in claimed:
-            job.message["EventType"] = event_type or job.message["EventType"]
-            if job.flaw:
+            job.message["EventType"] = event_type or (
+                CHANGE if run.plan.imports else job.message["EventType"]
+            )
+            if job.inbox_entry and job.key in run.held_keys:
+                run.settle(job, "blocked", "an earlier message for this record is still waiting")
+            elif job.flaw:
                 run.settle(job, "clarification", job.flaw)
         yield claimed
 
@@ -70,3 +78,23 @@ async def _recall(run: Run, batch: Batch) -> None:
         job.was_unfinished = True
         if unfinished.event_type == CREATE:  # it stays one until all its steps are through
             job.message["EventType"] = CREATE
+    dismissed = [
+        row.job_id for row in recalled.unfinished if row.status == "dismissed" and row.event_type != DELETE
+    ]
+    if dismissed and run.request.type in ("full", "incremental") and not run.request.force:
+        for row in await run.journal.read(run.journal.ledger.jobs, dismissed):
+            job = jobs[row.record_key]
+            if _bare(json_codec.decode(row.source)) == _bare(job.message["OriginalPayload"]):
+                job.was_unfinished = False  # it stays dismissed
+                run.settle(job, "skipped")
+
+
+def _bare(value: Any) -> Any:
+    """Without row-level additional data, and without OData's annotations."""
+    if isinstance(value, dict):
+        return {
+            name: _bare(part)
+            for name, part in value.items()
+            if name != "Enrichments" and "odata." not in name
+        }
+    return [_bare(part) for part in value] if isinstance(value, list) else value

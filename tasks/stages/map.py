@@ -1,30 +1,44 @@
-"""A step's map stage: builds each record's document and decides whether, and how, it is written."""
+"""A step's map stage: builds each record's documents and decides whether, and how, they are written."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Any
 
 from waybill.config import json_codec
-from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, is_empty, to_text
-from waybill.state.rows import Exchange, Transmission, job_label
+from waybill.config.errors import RecordRejected
+from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message, is_empty, to_text
+from waybill.state.rows import JOBS_PER_RUN, Exchange, JobStatus, Transmission
 from waybill.tasks.planning.step_plan import Call, StepPlan
-from waybill.tasks.running.job import DELETE, Batch, Job, Write
+from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.updates import as_first_sent, with_emptied_fields, without
 
-Exchanges = dict[tuple[int | None, str], Exchange]  # by job and element
+Exchanges = dict[int | None, Exchange]  # by request
+
+ONLY_CREATES = "the record has changed, but this step can only create; the target keeps what it was sent"
+
+
+class _Stop(Exception):
+    def __init__(self, status: JobStatus, reason: str) -> None:
+        self.status, self.reason = status, reason
 
 
 async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
         jobs = [job for job in batch if not job.status]
-        earlier = await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}
+        mapper = _Mapper(
+            run, step, await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}
+        )
         for job in jobs:
             try:
-                _map(run, step, job, earlier)
-            except MappingFailed as error:
+                mapper.map(job)
+            except (_Stop, MappingFailed, RecordRejected) as error:
                 job.writes.clear()
                 if job.lacks_response:
                     run.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
+                elif isinstance(error, _Stop):
+                    run.settle(job, error.status, error.reason, step.id)
                 else:
                     run.settle(job, "clarification", str(error), step.id)
         yield batch
@@ -33,102 +47,215 @@ async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> B
 async def earlier_exchanges(run: Run, step: StepPlan, jobs: Batch) -> Exchanges:
     """They are wide rows, so they are read only where needed."""
     known = [row for job in jobs for row in job.known.values() if row.step == step.id]
-    ids = sorted({number for row in known for number in (row.confirmed_job, row.attempted_job) if number})
-    exchanges = await run.journal.read(run.journal.ledger.exchanges, ids) if ids else []
-    return {(row.job_id, row.element): row for row in exchanges if row.step == step.id}
-
-
-def _map(run: Run, step: StepPlan, job: Job, earlier: Exchanges) -> None:
-    message, known = job.message, job.known.get((step.id, ""))
-    if known and step.primary:
-        job.target_key = known.target_key
-    if known and known.state == "unknown":
-        reason = f"it is unknown whether the target received job {job_label(known.attempted_job)}"
-        return run.settle(job, "clarification", f"{reason}, so it is not sent again", step.id)
-    if step.applies and not step.applies(message):
-        return None
-    if known and step.response_needed and (before := earlier.get((known.confirmed_job, ""))):
-        message["Steps"][step.id] = json_codec.decode_or_none(before.response)
-    deleting = message["EventType"] == DELETE
-    if deleting and step.asks_event_type and known and known.state == "deleted":
-        known = None  # a step for Deletes alone is due again each time the record leaves
-    if deleting and not (known and known.confirmed_job) and not step.asks_event_type:
-        return None  # a Delete never creates
-
-    message[RECORDED_KEY] = known.target_key if known else None
-    mapped = step.document(message)
-    if mapped.errors and job.lacks_response:
-        raise MappingFailed
-    if mapped.errors:
-        technical = any(error.category == "clarification" for error in mapped.errors)
-        reason = "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10])
-        return run.settle(job, "clarification" if technical else "review", reason, step.id)
-
-    path = step.create.path
-    data = [template.data(message) for template in (path, *step.headers.values()) if template.names]
-    digest = json_codec.fingerprint([path.text, data, without(mapped.comparable, step.create_only)])
-    call = step.create
-    if known and known.confirmed_job:
-        updatable = step.update and (known.target_key or not step.key_in_answer)
-        resend = run.request.force or deleting or known.state != "sent"
-        if known.hash == digest and not (resend and updatable):
-            return None
-        if not (step.update and updatable):
-            reason = (
-                "the record has changed, but this step can only create; the target keeps what it was sent"
-            )
-            return run.settle(job, "review", reason, step.id)
-        call = step.update
-    job.writes.append(_write(run, step, job, call, mapped, digest, known, earlier))
-    return None
-
-
-def _write(
-    run: Run,
-    step: StepPlan,
-    job: Job,
-    call: Call,
-    mapped: Mapped,
-    digest: str,
-    known: Transmission | None,
-    earlier: Exchanges,
-) -> Write:
-    document, key = mapped.document, _target_key(run, step, job, mapped, known.target_key if known else None)
-    if known and call.method == "PATCH":
-        for number in {known.confirmed_job, known.attempted_job}:
-            if before := earlier.get((number, "")):
-                document = with_emptied_fields(
-                    document, mapped.clearable, json_codec.decode_or_none(before.request)
-                )
-    if known and (confirmed := earlier.get((known.confirmed_job, ""))):
-        first = None if call.method == "PATCH" else json_codec.decode_or_none(confirmed.request)
-        document = as_first_sent(document, step.create_only, first)
-    headers = {name: template.render(job.message, key) for name, template in step.headers.items()}
-    body = b"" if call.method == "DELETE" and not document else json_codec.encode(document)
-    return Write(
-        job,
-        "",
-        call.method,
-        call.path.render(job.message, key),
-        headers,
-        body,
-        call.repeatable,
-        digest,
-        key,
-        known,
+    ids = sorted(
+        {number for row in known for number in (row.confirmed, row.attempted, row.response) if number}
     )
+    exchanges = await run.journal.read(run.journal.ledger.exchanges, ids) if ids else []
+    return {exchange.request.id: exchange for exchange in exchanges}
 
 
-def _target_key(run: Run, step: StepPlan, job: Job, mapped: Mapped, recorded: str | None) -> str | None:
-    if step.key_in_answer or (recorded and job.message["EventType"] == DELETE):
-        return recorded
-    if not step.key_row:  # a record that is addressed by its own fields is known by them
-        parts = step.create.path.data(job.message) if step.create.method != "POST" else []
-        return ",".join(to_text(part) for part in parts if part is not None) or None
-    if is_empty(mapped.key):
-        raise MappingFailed(f"{step.key_row.to}: the key is empty")
-    key = to_text(mapped.key)
-    if recorded and recorded != key:
-        summary = "the target key changed, and the target may still hold a record under the old one"
-        run.remark(job, f'the target may still hold a record under the old key "{recorded}"', summary=summary)
-    return key
+def document_of(exchange: Exchange | None) -> Any:
+    return json_codec.decode_or_none(exchange.request.body) if exchange else None
+
+
+class _Mapper:
+    def __init__(self, run: Run, step: StepPlan, earlier: Exchanges) -> None:
+        self._run, self._step, self._earlier = run, step, earlier
+
+    def map(self, job: Job) -> None:
+        step, message = self._step, job.message
+        if step.role.primary and (known := job.known.get((step.id, ""))):
+            job.target_key = known.target_key
+        if step.applies and not step.applies(message):
+            self._take_as_sent_if_due_later(job)
+        elif step.elements:
+            elements = step.elements.messages(message)
+            message["Steps"][step.id] = [None] * len(elements)
+            names: set[str] = set()
+            for position, element in enumerate(elements):
+                self._map_one(job, element, position, names)
+        else:
+            self._map_one(job, message, None, None)
+        for row in job.known.values():
+            if row.in_doubt and row.step == step.id and all(write.known is not row for write in job.writes):
+                raise _doubt(row)
+
+    def _map_one(self, job: Job, message: Message, position: int | None, names: set[str] | None) -> None:
+        step, deleting = self._step, message["EventType"] == DELETE
+        element = "" if position is None else str(position + 1)
+        known = job.known.get((step.id, element))
+        if deleting and not (
+            step.asks_event_type or step.reads or any(row.step == step.id for row in job.known.values())
+        ):
+            return  # a Delete never creates, so the document need not even be complete
+        message[RECORDED_KEY] = known.target_key if known else None
+        mapped = _complete(step.document(message))
+        if step.key_names_element and names is not None:
+            element = self._key_of(mapped)
+            if element in names:
+                raise MappingFailed(f'two elements have the key "{element}"')
+            names.add(element)
+            known = job.known.get((step.id, element))
+        # A step for Deletes alone is due again each time the record leaves.
+        if known is None or (deleting and step.asks_event_type and known.state == "deleted"):
+            known = Transmission(job.key, step.id, element, "unsure", None, None)
+        if step.role.response_needed and known.confirmed_job:
+            self._recall_response(job, known, position)
+        digest = None if step.reads else self._digest(message, mapped)
+        if call := self._call(known, digest, deleting):
+            job.writes.append(self._write(job, message, mapped, digest, position, call, known))
+
+    def _call(self, known: Transmission, digest: str | None, deleting: bool) -> Call | None:
+        step, force = self._step, self._run.request.force
+        if step.reads:
+            return step.create
+        if known.in_doubt and (known.confirmed_job or not step.finder):
+            raise _doubt(known)
+        if not known.confirmed_job:
+            taken_as_sent = known.state == "sent" and known.hash == digest and not force
+            return None if taken_as_sent or (deleting and not step.asks_event_type) else step.create
+        update = (
+            step.update
+            if step.update and (known.target_key or not step.update.needs_key or step.key_row)
+            else None
+        )
+        if known.hash == digest and not (update and (force or deleting or known.state != "sent")):
+            return None
+        if update is None:
+            raise _Stop("review", ONLY_CREATES)
+        return update
+
+    def _write(
+        self,
+        job: Job,
+        message: Message,
+        mapped: Mapped,
+        digest: str | None,
+        position: int | None,
+        call: Call,
+        known: Transmission,
+    ) -> Write:
+        step, request, document = self._step, self._run.request, mapped.document
+        key = self._target_key(job, message, mapped, known.target_key)
+        earlier: Sequence[Any] = ()
+        if known.attempted and step.builds_on_earlier:
+            earlier = [
+                document_of(self._earlier.get(number))
+                for number in dict.fromkeys((known.confirmed, known.attempted))
+            ]
+        partial_update = call.method == "PATCH" or step.target.upserts
+        for before in earlier if partial_update else ():
+            document = with_emptied_fields(document, mapped.clearable, before)
+        if known.confirmed_job and step.create_only:
+            document = as_first_sent(
+                document, step.create_only, None if partial_update or not earlier else earlier[0]
+            )
+        write = Write(
+            call.method,
+            call.path(message, key),
+            b"" if call.method in ("DELETE", "GET") and not document else json_codec.encode(document),
+            {name: template.render(message, key) for name, template in step.headers.items()},
+            call.repeatable,
+            earlier,
+            step.target.key_fields,
+            request.force,
+            request.overwrite,
+            job=job,
+            known=known,
+            hash=digest,
+            target_key=key,
+            position=position,
+            in_bulk=step.bulk is not None and call is step.create,
+        )
+        if step.finder and not known.confirmed_job:
+            write.search = step.finder.search(message, document, key)
+            write.as_update = partial(self._as_update, job, message, mapped, digest, position, known.element)
+            if known.in_doubt and (lost := self._earlier.get(known.attempted)):
+                latest = lost.request.stored_at + self._run.plan.route.time_limit
+                write.doubted_since = min(lost.answer.ended_at, latest) if lost.answer else latest
+        return write
+
+    def _as_update(
+        self,
+        job: Job,
+        message: Message,
+        mapped: Mapped,
+        digest: str | None,
+        position: int | None,
+        element: str,
+    ) -> Write | None:
+        """Once `find` has adopted a record: the write that brings it up to date, if the step can."""
+        update, known = self._step.update, job.known[self._step.id, element]
+        if update is None or (update.needs_key and not known.target_key):
+            return None
+        return self._write(job, message, mapped, digest, position, update, known)
+
+    def _digest(self, message: Message, mapped: Mapped) -> str:
+        step = self._step
+        data = [template.data(message) for template in (step.path, *step.headers.values()) if template.names]
+        return json_codec.fingerprint([step.path.text, data, without(mapped.comparable, step.create_only)])
+
+    def _key_of(self, mapped: Mapped) -> str:
+        if is_empty(mapped.key):
+            raise MappingFailed(f"{self._step.key_row and self._step.key_row.to}: the key is empty")
+        return to_text(mapped.key)
+
+    def _target_key(self, job: Job, message: Message, mapped: Mapped, recorded: str | None) -> str | None:
+        step = self._step
+        if step.key_in_answer or (recorded and (step.finder or message["EventType"] == DELETE)):
+            return recorded
+        if not step.key_row:  # a record that is addressed by its own fields is known by them
+            parts = step.path.data(message) if step.create.method != "POST" else []
+            return ",".join(to_text(part) for part in parts if part is not None) or recorded
+        key = self._key_of(mapped)
+        if recorded and recorded != key:
+            summary = "the target key changed, and the target may still hold a record under the old one"
+            self._run.remark(
+                job, f'the target may still hold a record under the old key "{recorded}"', summary=summary
+            )
+        return key
+
+    def _recall_response(self, job: Job, known: Transmission, position: int | None) -> None:
+        answer = exchange.answer if (exchange := self._earlier.get(known.response)) else None
+        response = json_codec.decode_or_none(answer.record or answer.body) if answer else None
+        job.respond(
+            self._step.id,
+            position,
+            self._step.response_for(known.target_key) if response is None else response,
+        )
+
+    def _take_as_sent_if_due_later(self, job: Job) -> None:
+        """A step for changes alone must not fire just because Create turns into Change."""
+        step, later = self._step, job.message | {"EventType": CHANGE}
+        due_later = (
+            step.asks_event_type
+            and job.message["EventType"] == CREATE
+            and step.applies
+            and step.applies(later)
+        )
+        if (
+            due_later
+            and not step.elements
+            and (step.id, "") not in job.known
+            and not (mapped := step.document(later)).errors
+        ):
+            baseline = Transmission(job.key, step.id, "", "sent", self._digest(later, mapped), None)
+            self._run.journal.pending.transmissions.append(baseline)
+
+
+def _complete(mapped: Mapped) -> Mapped:
+    if not mapped.errors:
+        return mapped
+    categories = {error.category for error in mapped.errors}
+    status = next(one for one in ("clarification", "review", "blocked") if one in categories)
+    raise _Stop(status, "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10]))
+
+
+def _doubt(known: Transmission) -> _Stop:
+    if known.state == "drafted":
+        return _Stop("review", "the ERP keeps it as a draft until it is approved, so it is not sent again")
+    run_id = (known.attempted or 0) // JOBS_PER_RUN
+    return _Stop(
+        "clarification",
+        f"it is unknown whether the target received it in run {run_id}, so it is not sent again",
+    )

@@ -8,9 +8,10 @@ from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
-from waybill.tasks.stages.map import earlier_exchanges
+from waybill.tasks.stages.map import document_of, earlier_exchanges
 
-_ACTIONS: dict[str, Action] = {CREATE: "created", CHANGE: "changed", DELETE: "deactivated"}
+# An import's event type is always Change, also for a record that is new.
+_ACTIONS: dict[str, Action] = {CREATE: "created", CHANGE: "created", DELETE: "deactivated"}
 
 
 async def rehearse_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
@@ -19,16 +20,30 @@ async def rehearse_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch])
         writing = [job for job in batch if job.writes]
         earlier = await earlier_exchanges(run, step, writing[: MAX_LISTED - len(listed)])
         for job in writing:
-            action = _ACTIONS[job.message["EventType"]]
+            action = (
+                "changed"
+                if job.message["EventType"] == CHANGE and job.known
+                else _ACTIONS[job.message["EventType"]]
+            )
             for write in job.writes[: MAX_LISTED - len(listed)]:
-                before = earlier.get((write.known.confirmed_job, write.element)) if write.known else None
-                documents = map(json_codec.decode_or_none, (before and before.request, write.body))
-                fields = list(field_differences(*documents))
-                listed.append(Difference(job.key, action, step.id, write.method, write.path, fields))
+                before, after = (
+                    document_of(earlier.get(write.known.confirmed)),
+                    json_codec.decode_or_none(write.body),
+                )
+                listed.append(
+                    Difference(
+                        job.key,
+                        action,
+                        step.id,
+                        write.method,
+                        write.path,
+                        list(field_differences(before, after)),
+                    )
+                )
             if not job.wrote:
                 setattr(run.rehearsal, action, getattr(run.rehearsal, action) + 1)
             _pretend_sent(job, step)
-        if step is run.plan.steps[-1]:
+        if step.role.last:
             for job in batch:
                 run.finish(job)
         yield batch
@@ -37,5 +52,5 @@ async def rehearse_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch])
 def _pretend_sent(job: Job, step: StepPlan) -> None:
     job.wrote = True
     job.writes.clear()
-    if step.response_needed and job.message["Steps"].setdefault(step.id, step.sample_response) is None:
+    if step.role.response_needed and job.message["Steps"].setdefault(step.id, step.sample_response) is None:
         job.lacks_response = True

@@ -1,199 +1,150 @@
-"""A step's write stage. Each request is committed before it is sent, and counts only once confirmed."""
+"""A step's write stage: keeps the target busy, and gives each record of a bulk its own outcome."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from math import ceil
 
-from waybill.config.errors import (
-    OutcomeUnknown,
-    RecordConflict,
-    RecordRejected,
-    RunAborted,
-    TryLater,
-    WaybillError,
-)
+from waybill.config import json_codec
+from waybill.config.errors import OutcomeUnknown, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer
-from waybill.mapping import MappingFailed, to_text
-from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, TransmissionState
 from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import Batch, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import BATCH_SIZE, Batches, overlapped
+from waybill.tasks.stages.finding import find_or_create, read
+from waybill.tasks.stages.sending import Sender
 
-_SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
+_MOST_BATCHES = 20
+
+Request = list[Write]  # one write, or those of a bulk
 
 
 async def write_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
     writer = _Writer(run, step)
     # Enough batches to keep every lane busy while the next one is committed.
-    depth = 2 + ceil(run.target.concurrency * min(step.bulk_size, BATCH_SIZE) / BATCH_SIZE)
-    async for batch in overlapped(batches, writer.deliver, min(depth, 20)):
+    per_request = min(step.bulk.size, BATCH_SIZE) if step.bulk else 1
+    depth = 2 + ceil(run.target.concurrency * per_request / BATCH_SIZE)
+    async for batch in overlapped(batches, writer.deliver, min(depth, _MOST_BATCHES)):
         yield batch
-    if writer.aborted:
-        raise writer.aborted
+    if writer.sender.aborted:
+        raise writer.sender.aborted
 
 
 class _Writer:
     def __init__(self, run: Run, step: StepPlan) -> None:
-        self.aborted: RunAborted | None = None
-        self._run = run
-        self._step = step
-        self._last = step is run.plan.steps[-1]
-        self._bulk_path = step.bulk_path.fixed_part if step.bulk_path else None
+        self.sender = Sender(run, step)
+        self._run, self._step = run, step
         self._lanes = asyncio.Semaphore(run.target.concurrency)
 
     async def deliver(self, batch: Batch) -> None:
-        writes = [write for job in batch for write in job.writes]
-        if writes and not self._run.halted:
-            await self._announce([write for write in writes if write.repeatable])
-            size = self._step.bulk_size
-            requests = [writes[start : start + size] for start in range(0, len(writes), size)]
-            queue = iter(requests)
-            async with asyncio.TaskGroup() as lanes:
-                for _ in range(min(len(requests), self._run.target.concurrency)):
-                    lanes.create_task(self._lane(queue))
+        run, step = self._run, self._step
+        plain: list[Write] = []
+        searching: list[Request] = []
         for job in batch:
-            if job.writes:
-                self._run.settle(job, self._run.status_of_unsent, self._run.reason, self._step.id)
-                job.writes.clear()
-            elif self._last:
-                self._run.finish(job)
+            writes, job.writes = job.writes, []
+            job.open_writes = len(writes)
+            if not writes and step.role.last:
+                run.finish(job)
+            elif step.reads or any(write.search for write in writes):
+                searching.append(writes)
+            else:
+                plain += writes
+        if not run.halted:
+            await self.sender.announce([write for write in plain if write.repeatable])
+        requests = self._requests(plain)
+        queue = iter(requests)
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(min(len(requests), run.target.concurrency)):
+                tasks.create_task(self._lane(queue))
+            # A create that is in doubt comes first, so that no other record creates the same thing meanwhile.
+            for writes in sorted(
+                searching, key=lambda writes: not any(write.known.in_doubt for write in writes)
+            ):
+                tasks.create_task(self._search(writes))
 
-    async def _lane(self, queue: Iterator[list[Write]]) -> None:
+    def _requests(self, writes: list[Write]) -> list[list[Request]]:
+        """In runs that go one after the other: the elements of one record keep their order."""
+        size = self._step.bulk.size if self._step.bulk else 1
+        bulk = [write for write in writes if write.in_bulk]
+        runs = [[bulk[start : start + size]] for start in range(0, len(bulk), size)]
+        previous = None
+        for write in writes:
+            if not write.in_bulk:
+                if write.job is not previous:
+                    runs.append([])
+                runs[-1].append([write])
+                previous = write.job
+        return runs
+
+    async def _lane(self, queue: Iterator[list[Request]]) -> None:
         # Held for the whole batch: the next one takes over lane by lane, in order and without a gap.
         async with self._lanes:
-            for writes in queue:
-                if self._run.halted:
-                    self._answer([write for write in writes if write.repeatable], None, None)
-                    continue
-                # Announced one by one, or a crash would leave a whole batch with an unknown outcome.
-                if once := [write for write in writes if not write.repeatable]:
-                    await self._announce(once)
-                await self._send(writes)
-                if once:
-                    await self._run.journal.commit()
+            for requests in queue:
+                for request in requests:
+                    await self._deliver(request)
 
-    async def _announce(self, writes: list[Write]) -> None:
-        run, step = self._run, self._step.id
+    async def _search(self, writes: list[Write]) -> None:
         for write in writes:
-            run.store(write.job)
-            method, path = ("POST", self._bulk_path) if self._bulk_path else (write.method, write.path)
-            run.journal.pending.requests.append(
-                RequestRow(
-                    write.job.id,
-                    step,
-                    write.element,
-                    write.repeatable,
-                    write.target_key,
-                    method,
-                    path,
-                    write.body.decode(),
-                )
-            )
-        await run.journal.commit()
+            if self._step.reads:
+                async with self._lanes:
+                    await read(self.sender, write)
+            elif update := (await find_or_create(self.sender, write, self._lanes) if write.search else write):
+                async with self._lanes:
+                    await self._deliver([update])
 
-    async def _send(self, writes: list[Write], *, maybe_applied: bool = False) -> None:
-        first, repeatable = writes[0], all(write.repeatable for write in writes)
+    async def _deliver(self, writes: Request) -> None:
+        run, sender = self._run, self.sender
+        if run.halted:
+            for write in writes:
+                if write.request_id:
+                    sender.unanswered(write, None)
+                sender.set_back(write, run.status_of_unsent, run.reason or "")
+            return
+        # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
+        if late := [write for write in writes if not write.request_id]:
+            await sender.announce(late)
+        await self._send(writes)
+        if late:
+            await run.journal.commit()
+
+    async def _send(self, writes: Request, *, maybe_applied: bool = False) -> None:
         try:
-            if self._bulk_path:
-                answer = await self._send_bulk(self._bulk_path, writes, repeatable)
-            else:
-                answer = await self._run.target.send(
-                    first.method, first.path, first.body, first.headers, repeatable=repeatable
-                )
+            answer = await self.sender.send(writes)
         except WaybillError as error:
-            rejected = isinstance(error, RecordRejected)
-            error.maybe_applied |= maybe_applied and not rejected
-            about_a_row = rejected or (isinstance(error, TryLater) and not error.outage)
-            if len(writes) > 1 and about_a_row and repeatable:
-                for half in (writes[: len(writes) // 2], writes[len(writes) // 2 :]):
-                    await self._send(half, maybe_applied=True)
-            else:
-                error.maybe_applied |= (
-                    len(writes) > 1 and about_a_row
-                )  # it may have kept the rows before the bad one
-                self._failed(writes, error)
+            error.maybe_applied |= maybe_applied and not isinstance(error, RecordRejected)
+            await self._failed(writes, error)
         else:
-            self._confirmed(writes, answer)
+            for write, own in zip(writes, _answers(writes, answer), strict=True):
+                self.sender.confirmed(write, own)
 
-    async def _send_bulk(self, path: str, writes: list[Write], repeatable: bool) -> Answer:
-        body = b"[" + b",".join([write.body for write in writes]) + b"]"
-        answer = await self._run.target.send("POST", path, body, writes[0].headers, repeatable=repeatable)
-        parsed = answer.json()
-        if answer.status == 207 or (isinstance(parsed, dict) and parsed.get("errors")):
-            text = self._run.target.redact(answer.body.decode(errors="replace"))
-            error = RecordRejected(f"HTTP {answer.status}, but not every row was taken: {text[:500]}")
-            error.answer = (answer.status, text)
-            raise error
-        return answer
-
-    def _confirmed(self, writes: list[Write], answer: Answer) -> None:
-        run, step = self._run, self._step
-        text = run.target.redact(answer.body.decode(errors="replace"), shortest=_SHORTEST_SECRET_IN_DATA)
-        # The answer to a bulk is kept once, with its first record.
-        self._answer(writes[:1], answer.status, text)
-        self._answer(writes[1:], answer.status, None)
-        for write in writes:
-            job = write.job
-            if step.key_in_answer and not write.target_key:
-                write.target_key = _key_text(step.key_in_answer(answer))
-            if step.primary:
-                job.target_key = write.target_key
-            if step.response_needed:
-                job.message["Steps"][step.id] = answer.json()
-            job.wrote = True
-            job.writes.clear()
-            self._record(write, "sent", write.hash, job.id)
-            if step.key_in_answer and not write.target_key:
-                reason = (
-                    "the target took the record, but its answer holds no key where the step's `key` looks"
-                )
-                run.settle(job, "clarification", reason, step.id)
-            elif self._last:
-                run.finish(job)
-
-    def _failed(self, writes: list[Write], error: WaybillError) -> None:
-        run = self._run
-        if isinstance(error, RunAborted):
-            self.aborted = self.aborted or error
-            run.fail(error, halt=True)
-        self._answer(writes, *(error.answer or (None, None)))
-        for write in writes:
-            write.job.writes.clear()
-            unknown = isinstance(error, OutcomeUnknown) or (error.maybe_applied and not write.repeatable)
-            if error.maybe_applied:
-                hash_before, confirmed = (
-                    (write.known.hash, write.known.confirmed_job) if write.known else (None, None)
-                )
-                self._record(write, "unknown" if unknown else "unsure", hash_before, confirmed)
-            if unknown:
-                reason = f"it is unknown whether the target has the record, so it is not sent again: {error}"
-                run.settle(write.job, "clarification", reason, self._step.id)
-            elif isinstance(error, RunAborted) or (isinstance(error, TryLater) and error.outage):
-                run.settle(write.job, "blocked", str(error), self._step.id)
-            else:
-                status: JobStatus = "conflict" if isinstance(error, RecordConflict) else "clarification"
-                run.settle(write.job, status, str(error), self._step.id)
-
-    def _answer(self, writes: list[Write], status: int | None, body: str | None) -> None:
-        step = self._step.id
-        self._run.journal.pending.answers += [
-            AnswerRow(write.job.id, step, write.element, status, body) for write in writes
-        ]
-
-    def _record(
-        self, write: Write, state: TransmissionState, digest: str | None, confirmed_job: int | None
-    ) -> None:
-        job = write.job
-        row = Transmission(
-            job.key, self._step.id, write.element, state, digest, write.target_key, confirmed_job, job.id
-        )
-        job.known[row.step, row.element] = row
-        self._run.journal.pending.transmissions.append(row)
+    async def _failed(self, writes: Request, error: WaybillError) -> None:
+        step = self._step
+        rejected = isinstance(error, RecordRejected) and not isinstance(error, OutcomeUnknown)
+        atomic = rejected and (step.target.atomic_bulk or bool(step.bulk and step.bulk.atomic))
+        about_a_row = rejected or (isinstance(error, TryLater) and not error.outage)
+        may_repeat = atomic or all(write.repeatable for write in writes)
+        blamed = error.rows if isinstance(error, RecordRejected) else {}
+        for index, reason in blamed.items():
+            own = RecordRejected(f"HTTP {error.answer[0]}: {reason}" if error.answer else reason)
+            own.answer = error.answer
+            self.sender.failed(writes[index], own)
+        others = [write for index, write in enumerate(writes) if index not in blamed]
+        if len(writes) > 1 and about_a_row and may_repeat:
+            half = len(others) if blamed else len(others) // 2
+            for part in filter(None, (others[:half], others[half:])):
+                await self._send(part, maybe_applied=not atomic)
+            return
+        # A target that is not atomic may have kept the rows before the bad one.
+        error.maybe_applied |= len(writes) > 1 and about_a_row
+        for write in others:
+            self.sender.failed(write, error)
 
 
-def _key_text(value: object) -> str | None:
-    try:
-        return None if value is None else to_text(value) or None
-    except MappingFailed:
-        return None
+def _answers(writes: Request, answer: Answer) -> list[Answer]:
+    """A list with an entry for each row is shared out. Any other answer to a bulk is kept once."""
+    if not writes[0].in_bulk:
+        return [answer]
+    rows = answer.json()
+    if isinstance(rows, list) and len(rows) == len(writes):
+        return [answer._replace(body=json_codec.encode(row)) for row in rows]
+    return [answer] + [answer._replace(body=b"", sent=None)] * (len(writes) - 1)

@@ -1,6 +1,6 @@
 """One bad record never stops the rest."""
 
-from tests.site import ROWS, counts
+from tests.site import counts
 from waybill.sandbox import Fault
 
 
@@ -95,26 +95,3 @@ def test_an_outage_ends_the_run_early_and_loses_nothing(large_site):
     assert len(site.shop.writes) < 200
     site.shop.faults.clear()
     assert counts(site.run()) == {"succeeded": 1400, "skipped": 100}
-
-
-def test_one_bad_row_in_a_bulk_costs_one_case(site):
-    site.route(step={"bulk": {"path": "articles/bulk", "size": 16}})
-    reject(site, "A00007")
-    report = site.run()
-    assert (counts(report), report.problems[0].key) == ({"clarification": 1, "succeeded": 39}, "A00007")
-    assert len(site.articles()) == 39
-    assert len(site.shop.writes) == 3 + 2 * 4
-
-
-def test_a_bulk_that_reports_errors_under_200_is_not_taken_for_sent(site):
-    site.route(step={"bulk": {"path": "articles/bulk"}})
-    site.shop.faults.append(Fault(status=200, body={"errors": ["row 3"]}))
-    site.run()
-    assert sorted(site.articles()) == site.codes()
-
-
-def test_a_failed_bulk_that_only_creates_is_not_sent_again(site):
-    site.route(step={"path": "articles", "bulk": {"path": "articles/bulk"}, "mappings": ROWS})
-    reject(site, "A00007")
-    assert (counts(site.run()), len(site.shop.writes)) == ({"clarification": 40}, 1)
-    assert (counts(site.run()), len(site.shop.writes)) == ({"clarification": 40}, 0)

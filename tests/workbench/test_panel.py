@@ -3,11 +3,9 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-from hypothesis import HealthCheck, given, settings
 
 import waybill
 from tests.mapping.helpers import TYPED
-from tests.workbench.strategies import JSON
 
 TWO_STEPS = """
 - id: customer
@@ -207,28 +205,12 @@ def test_the_output_of_preview_can_be_piped_in(site):
     assert report["documents"]["article"]["sku"] == code
 
 
-def test_a_step_with_for_each_is_refused_rather_than_mapped_wrongly(desk):
-    route = desk.steps("- {id: a, path: a, for_each: 'Lines[*]', mappings: [{to: n, from: N}]}")
-    with pytest.raises(waybill.ConfigError, match="for_each"):
-        route.map({"Lines": [{"N": 1}]})
-
-
-@settings(
-    max_examples=60,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-@given(JSON, JSON)
-def test_any_record_gives_a_result_that_can_be_shown(desk, first, second):
-    route = desk.rows("""
-        - {to: a.b, from: A, key: true, transform: [trim]}
-        - {list: all, from: B, mappings: [{to: $, from: Element}]}
-        - {list: mixed, from: B}
-        - {list: mixed, from: A, mappings: [{list: inner, from: Element, mappings: [{to: x.y, from: x}]}]}
-    """)
-    for record in (first, {"A": first, "B": second}):
-        result = route.map(record)
-        assert "article" in result.documents and "article" in repr(result)
-        assert sum(bool(line.error) for line in result.lines(result.steps[0])) == len(result.errors)
+def test_a_step_with_for_each_gives_a_document_for_each_element(desk):
+    rows = [{"to": "net", "from": "Price", "required": "technical"}]
+    step = {"id": "price", "path": "prices", "for_each": "ItemPrices[*]", "mappings": rows}
+    route = {"source": {"connection": "erp", "endpoint": "Items"}, "target": "shop", "steps": [step]}
+    desk.write("routes/items.yaml", route)
+    result = waybill.load(desk.folder).route("items").map({"ItemPrices": [{"Price": 1}, {}]})
+    assert result.documents == {"price": [{"net": 1}, {}]}
+    assert [error.target for error in result.errors] == ["[1].net"]
+    assert "[0].net" in result._repr_html_()

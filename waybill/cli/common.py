@@ -11,7 +11,8 @@ import click
 from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
-    from waybill.api import Workspace
+    from waybill.api import Route, Workspace
+    from waybill.tasks.operating.reports import RunReport
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2
 
@@ -39,6 +40,19 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
         sys.exit(result.exit_code)
 
     return command
+
+
+def active_route(workspace: "Workspace", route_id: str) -> "Route":
+    """Not `workspace.route`, which wants it in the draft."""
+    from waybill.api import Route
+
+    return Route(workspace, route_id)
+
+
+def outcome_of(report: "RunReport") -> Result:
+    from waybill.cli.views import show_run
+
+    return Result(report, lambda: show_run(report), NEEDS_ATTENTION if report.needs_attention else 0)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from waybill.cli.common import Result, reporting
+from waybill.cli.common import Result, active_route, reporting
 from waybill.cli.screen import say, table
 from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
@@ -67,10 +67,9 @@ def count(workspace: "Workspace", route: str) -> Result:
 @reporting
 def preview(workspace: "Workspace", route: str, key: str, draft: bool) -> Result:
     """Show one record as the mappings see it."""
-    from waybill.api import Route
     from waybill.config import json_codec
 
-    message = Route(workspace, route).preview(key, draft=draft)
+    message = active_route(workspace, route).preview(key, draft=draft)
     return Result(message, lambda: say(json_codec.pretty(message)))
 
 

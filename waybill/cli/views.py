@@ -31,10 +31,10 @@ def show_findings(findings: Sequence[Finding]) -> None:
 def show_run(report: RunReport) -> None:
     if report.dry_run and not report.reason:
         _show_rehearsal(report.route, report.dry_run)
-        for part in filter(None, (report, report.cleanup)):
+        for part in report.parts:
             _show_remarks(part)
         return
-    for part in filter(None, (report, report.cleanup)):
+    for part in report.parts:
         status = part.own_status
         outcome = "found nothing to do" if status == "skipped" else in_words(status).removeprefix("cleanup ")
         say(
@@ -109,6 +109,8 @@ def show_status(report: StatusReport, *, one_route: bool) -> None:
 def _show_route(route: RouteStatus) -> None:
     say(f"{route.name} ({route.source} -> {route.target})")
     say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
+    for name, hold in route.connection_holds.items():
+        say(f'The connection "{name}" is {hold}', colour="yellow")
     if route.next_incremental_run:
         say(f"The next incremental run {route.next_incremental_run}.")
     if route.suspended_cleanup:
@@ -165,6 +167,7 @@ def _show_job(job: JobReport) -> None:
     )
     if job.reason:
         say(job.reason)
+    say(f"Snapshot: {job.snapshot}")
     say(f"Source: {json_codec.pretty(job.source)}")
     for sent in job.exchanges:
         say(f"{sent.method} {sent.path} {json_codec.pretty(sent.request)}")

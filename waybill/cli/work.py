@@ -1,14 +1,14 @@
 """Commands that start a run and wait for it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from waybill.cli.common import NEEDS_ATTENTION, Result, reporting
+from waybill.cli.common import Result, active_route, outcome_of, reporting
+from waybill.cli.screen import say
 
 if TYPE_CHECKING:
-    from waybill.api import Route, Workspace
-    from waybill.tasks.operating.reports import RunReport
+    from waybill.api import Workspace
 
 
 @click.command()
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     "--incremental", is_flag=True, help="Read what changed since the last run; the default if possible."
 )
 @click.option("--cleanup", is_flag=True, help="Then report the records that have left the data filter.")
+@click.option("--max", type=click.IntRange(1), metavar="N", help="Collect at most N messages from a queue.")
 @click.option("--force", is_flag=True, help="Send unchanged records too.")
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and write nothing.")
 @click.option("--draft", is_flag=True, help="With --dry-run: try the files instead of the active snapshot.")
 @reporting
-def run(workspace: "Workspace", route: str, **options: bool) -> Result:
+def run(workspace: "Workspace", route: str, **options: Any) -> Result:
     """Run ROUTE and send what has changed."""
-    return _outcome(_active_route(workspace, route).run(**options))
+    return outcome_of(active_route(workspace, route).run(**options))
 
 
 @click.command()
@@ -33,13 +34,18 @@ def run(workspace: "Workspace", route: str, **options: bool) -> Result:
 @click.option(
     "--record", metavar="FILE", help="A source record as JSON, in place of keys; - reads standard input."
 )
+@click.option("--job", metavar="ID", help="The record as an earlier job had it, in place of keys.")
 @reporting
-def transfer(workspace: "Workspace", route: str, keys: tuple[str, ...], record: str | None) -> Result:
+def transfer(
+    workspace: "Workspace", route: str, keys: tuple[str, ...], record: str | None, job: str | None
+) -> Result:
     """Send up to 100 records, changed or not. The parts of a key are comma-separated."""
     from waybill.workbench.pasted import read_record
 
-    return _outcome(
-        _active_route(workspace, route).transfer(*keys, record=read_record(record) if record else None)
+    return outcome_of(
+        active_route(workspace, route).transfer(
+            *keys, record=read_record(record) if record else None, job=job
+        )
     )
 
 
@@ -53,7 +59,7 @@ def cleanup() -> None:
 @reporting
 def release(workspace: "Workspace", route: str) -> Result:
     """Report the records after all. Each is checked again first."""
-    return _outcome(_active_route(workspace, route).release_cleanup())
+    return outcome_of(active_route(workspace, route).release_cleanup())
 
 
 @cleanup.command()
@@ -61,21 +67,26 @@ def release(workspace: "Workspace", route: str) -> Result:
 @reporting
 def discard(workspace: "Workspace", route: str) -> Result:
     """Report nothing. The next cleanup counts afresh."""
-    report = _active_route(workspace, route).discard_cleanup()
-    return Result(report, lambda: click.echo(f"{route}: the cleanup is discarded; nothing was sent."))
+    report = active_route(workspace, route).discard_cleanup()
+    return Result(report, lambda: say(f"{route}: the cleanup is discarded; nothing was sent."))
 
 
-def _active_route(workspace: "Workspace", route_id: str) -> "Route":
-    """Not `workspace.route`, which wants it in the draft."""
-    from waybill.api import Route
-
-    return Route(workspace, route_id)
-
-
-def _outcome(report: "RunReport") -> Result:
-    from waybill.cli.views import show_run
-
-    return Result(report, lambda: show_run(report), NEEDS_ATTENTION if report.needs_attention else 0)
+@click.command()
+@click.argument("name")
+@reporting
+def pause(workspace: "Workspace", name: str) -> Result:
+    """Switch off a route's automation, or a connection."""
+    kind = workspace.pause(name)
+    return Result({kind: name, "state": "paused"}, lambda: say(f'The {kind} "{name}" is paused.'))
 
 
-COMMANDS = [run, transfer, cleanup]
+@click.command()
+@click.argument("name")
+@reporting
+def resume(workspace: "Workspace", name: str) -> Result:
+    """Switch on a route's automation, or free a paused or blocked connection."""
+    kind = workspace.resume(name)
+    return Result({kind: name, "state": "active"}, lambda: say(f'The {kind} "{name}" is active.'))
+
+
+COMMANDS = [run, transfer, cleanup, pause, resume]

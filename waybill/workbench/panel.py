@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, errors_among, suggestion
 from waybill.config.model import as_list
 from waybill.config.project import Project
 from waybill.mapping import MappingFailed, Message, exact_copy, is_empty
 from waybill.tasks.planning.plan import RoutePlan
+from waybill.tasks.planning.route_checks import check_route
 from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.planning.validation import known_structure
+from waybill.tasks.planning.validation import known_structures
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, new_message
 from waybill.workbench.pasted import as_message
 from waybill.workbench.result import MapError, MapResult
@@ -45,16 +45,14 @@ class Panel:
         findings: list[Finding] = []
         route, place = project.route(route_id, findings)
         if route:
-            self._plan = RoutePlan(project, route, place, known_structure(project, route.source.connection))
-            for index, step in enumerate(route.steps):
-                if step.for_each:
-                    place.at("steps", index, "for_each").error("the test panel does not support for_each")
+            check_route(project, route, place)
+            self._plan = RoutePlan(project, route, place, known_structures(project))
         self._own_findings = sorted(findings)
         findings = sorted([*project.findings, *findings])
         if route is None or errors_among(findings):
             raise ConfigError(f'the route "{route_id}" cannot be tried until that is corrected', findings)
         self._route = route
-        self._imports = isinstance(project.settings.connections.get(route.target), ServiceLayerConnection)
+        self._imports = self._plan.imports
 
     @property
     def step_ids(self) -> list[str]:
@@ -122,9 +120,22 @@ def _map_step(step: StepPlan, message: Message, result: MapResult) -> None:
     except MappingFailed as failure:
         result.errors.append(MapError(step.id, "if", str(failure)))
         return
-    mapped = step.document(message)
-    result.documents[step.id] = mapped.document
-    result.errors += [MapError(step.id, error.target, error.message) for error in mapped.errors]
-    key_row = step.key_row
+    if step.elements is None:
+        result.documents[step.id] = _document(step, message, "", result)
+        return
+    try:
+        elements = step.elements.messages(message)
+    except MappingFailed as failure:
+        result.errors.append(MapError(step.id, "for_each", str(failure)))
+        return
+    result.documents[step.id] = [
+        _document(step, one, f"[{index}].", result) for index, one in enumerate(elements)
+    ]
+
+
+def _document(step: StepPlan, message: Message, prefix: str, result: MapResult) -> dict[str, Any]:
+    mapped, key_row = step.document(message), step.key_row
+    result.errors += [MapError(step.id, prefix + error.target, error.message) for error in mapped.errors]
     if key_row and is_empty(mapped.key) and all(error.target != key_row.to for error in mapped.errors):
-        result.errors.append(MapError(step.id, key_row.to, "the key is empty"))
+        result.errors.append(MapError(step.id, prefix + key_row.to, "the key is empty"))
+    return mapped.document

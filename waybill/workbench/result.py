@@ -35,7 +35,9 @@ class Line(NamedTuple):
 @dataclass(repr=False)
 class MapResult:
     steps: Sequence[Step]
-    documents: dict[str, dict[str, Any]] = field(default_factory=dict)  # partial where a row failed
+    documents: dict[str, Any] = field(
+        default_factory=dict
+    )  # partial where a row failed; a list for `for_each`
     errors: list[MapError] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the steps whose `if` does not hold
     warnings: list[str] = field(default_factory=list)
@@ -52,7 +54,18 @@ class MapResult:
         for error in self.errors:
             if error.step == step.id:
                 problems.setdefault(error.target, []).append(error.message)
-        mapped = _lines(step.mappings, self.documents[step.id], "") if step.id in self.documents else ()
+        document = self.documents.get(step.id)
+        parts = (
+            {f"[{index}]": one for index, one in enumerate(document)}
+            if isinstance(document, list)
+            else {"": document}
+        )
+        mapped = [
+            line
+            for prefix, one in parts.items()
+            if one is not None
+            for line in _lines(step.mappings, one, prefix)
+        ]
         lines = [line._replace(error="; ".join(problems.pop(line.target, []))) for line in mapped]
         lines += [Line(target, "", "", "; ".join(messages)) for target, messages in problems.items()]
         shown = [line for index, line in enumerate(lines) if index < _LINES_SHOWN or line.error]

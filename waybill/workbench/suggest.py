@@ -75,7 +75,7 @@ class StepEditor:
         return True
 
     def _declared_target(self) -> Outline:
-        target = self._route.target
+        target = self._route.target or ""
         if not (structure := known_structure(self._project, target)):
             raise ConfigError(
                 f'no field structure of "{target}" is known; fetch it with `waybill fields`, '
@@ -89,7 +89,7 @@ class StepEditor:
     def _known_message(self, pasted: Message) -> Outline:
         parts, source = dict(outline_of_samples([pasted]).fields), self._route.source
         structure = known_structure(self._project, source.connection)
-        if structure and (record_type := structure.record_type(_entity_set(source.endpoint))):
+        if structure and (record_type := structure.record_type(_entity_set(source.endpoint or ""))):
             parts["OriginalPayload"] = outline_of_type(record_type, structure)
         return Outline("object", parts)
 

@@ -10,3 +10,17 @@ CREATE TABLE activations (
     snapshot_id INTEGER NOT NULL,
     activated_at DOUBLE NOT NULL
 );
+
+-- A connection without a row is available.
+CREATE TABLE connection_holds (
+    connection VARCHAR NOT NULL,
+    kind VARCHAR NOT NULL,  -- paused by a person, or blocked by a refused login
+    reason VARCHAR NOT NULL,
+    since DOUBLE NOT NULL,
+    settings_digest VARCHAR NOT NULL  -- salted and slow: it only tells whether the settings have changed
+);
+
+-- A route without a row has its automation paused.
+CREATE TABLE automated_routes (
+    route VARCHAR NOT NULL
+);

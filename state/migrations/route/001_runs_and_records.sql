@@ -33,22 +33,26 @@ CREATE TABLE jobs (
 
 -- A request is stored before it is sent. One without an answer may have arrived.
 CREATE TABLE requests (
+    id BIGINT NOT NULL,  -- numbered like the jobs
     job_id BIGINT NOT NULL,
     step VARCHAR NOT NULL,
     element VARCHAR NOT NULL,
     repeatable BOOLEAN NOT NULL,
+    hash VARCHAR,  -- NULL for a request that only reads
     target_key VARCHAR,
     method VARCHAR NOT NULL,
     path VARCHAR NOT NULL,
-    body VARCHAR NOT NULL
+    body VARCHAR NOT NULL,
+    stored_at DOUBLE NOT NULL
 );
 
 CREATE TABLE answers (
-    job_id BIGINT NOT NULL,
-    step VARCHAR NOT NULL,
-    element VARCHAR NOT NULL,
+    request_id BIGINT NOT NULL,
+    ended_at DOUBLE NOT NULL,
     status SMALLINT,
-    body VARCHAR
+    body VARCHAR,
+    sent VARCHAR,  -- what went out, where the connector made something else of the request's body
+    record VARCHAR  -- the target's record, where the body does not hold it
 );
 
 CREATE TABLE outcomes (
@@ -71,7 +75,9 @@ CREATE TABLE transmissions (
     hash VARCHAR,
     target_key VARCHAR,
     confirmed_job BIGINT,  -- its source is the transmitted snapshot
-    attempted_job BIGINT NOT NULL
+    confirmed BIGINT,  -- the request whose document the target has
+    attempted BIGINT,  -- the latest request that may have arrived
+    response BIGINT  -- the request whose answer later steps read
 );
 
 -- Records whose latest job did not get through.
@@ -99,4 +105,17 @@ CREATE TABLE suspension (
 
 CREATE TABLE dropouts (
     record_key VARCHAR NOT NULL
+);
+
+-- Messages from a queue or a dispatch route that are stored and not yet through.
+CREATE TABLE messages (
+    number BIGINT NOT NULL,
+    id VARCHAR NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+-- Every message ever taken, so that a repeat is known for one.
+CREATE TABLE message_ids (
+    id VARCHAR NOT NULL,
+    received_at DOUBLE NOT NULL
 );

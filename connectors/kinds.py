@@ -1,0 +1,28 @@
+"""The kinds of system: the connector for each, and what it implies for a step."""
+
+from pathlib import Path
+
+from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.route import Step
+from waybill.config.structure import Structure
+from waybill.connectors.conventions import Conventions
+from waybill.connectors.protocols import Connector
+from waybill.connectors.service_layer.conventions import service_layer_conventions
+
+
+def open_connector(name: str, connection: Connection, root: Path) -> Connector:
+    """Needs a running event loop, and a connection whose secrets are filled in."""
+    # Imported here, because validation needs no HTTP library.
+    if isinstance(connection, ServiceLayerConnection):
+        from waybill.connectors.service_layer.connector import ServiceLayerConnector
+
+        return ServiceLayerConnector(name, connection, root)
+    from waybill.connectors.rest.connector import RestConnector
+
+    return RestConnector(name, connection, root)
+
+
+def conventions_for(connection: Connection | None, step: Step, structure: Structure | None) -> Conventions:
+    if isinstance(connection, ServiceLayerConnection):
+        return service_layer_conventions(step, structure)
+    return Conventions()

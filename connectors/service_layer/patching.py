@@ -1,0 +1,173 @@
+"""Builds a PATCH from three versions of a record: ours now, ours as last sent, and the server's.
+
+Only what we changed is sent, so other people's edits stay. Rows are addressed the way the server
+needs: a line without LineNum can overwrite another, and an address without RowNum is added again.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from waybill.config.errors import NeedsReview, RecordConflict
+
+Document = dict[str, Any]
+
+
+class _Rows(NamedTuple):
+    identity: tuple[str, ...]  # tells which of the server's rows one of ours is; nothing: its position
+    address: tuple[str, ...]  # tells the server which row is meant
+    are_lines: bool = False
+
+
+_KNOWN_ROWS = {
+    "BPAddresses": _Rows(("AddressName", "AddressType"), ("BPCode", "AddressName", "AddressType", "RowNum")),
+    "ContactEmployees": _Rows(("Name",), ("InternalCode",)),
+    "ItemPrices": _Rows(("PriceList",), ("PriceList",)),
+    "ItemWarehouseInfoCollection": _Rows(("WarehouseCode",), ("WarehouseCode",)),
+}
+_NEVER: Any = object()
+_LINE_NUMBERS = ("LineNum", "LineNumber", "LineId", "LineID")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d(?=T|$)")
+_ROUNDING = Decimal("0.005")  # the ERP rounds what it is sent to the company's decimal places
+
+
+def patch_of(
+    ours: Document, sent: Sequence[Any], theirs: Document, *, overwrite: bool, at: str = ""
+) -> Document:
+    """`sent` holds the confirmed version first, then any that may have arrived. Raises RecordConflict."""
+    patch: Document = {}
+    for name, value in ours.items():
+        before = [one.get(name, _NEVER) if isinstance(one, dict) else _NEVER for one in sent]
+        current, where = theirs.get(name), f"{at}{name}"
+        if isinstance(value, list):
+            rows = _rows_patch(name, value, before, current or [], overwrite, where)
+            patch |= {name: rows} if rows else {}
+        elif isinstance(value, dict):
+            inner = patch_of(value, before, current or {}, overwrite=overwrite, at=f"{where}.")
+            patch |= {name: inner} if inner else {}
+        elif _is_due(value, before, current, overwrite, where):
+            patch[name] = value
+    return patch
+
+
+def _is_due(value: Any, before: list[Any], current: Any, overwrite: bool, where: str) -> bool:
+    if _same(value, current):
+        return False
+    if overwrite or not before or before[0] is _NEVER:
+        return True
+    before = [one for one in before if one is not _NEVER]
+    if all(_same(value, one) for one in before):
+        return False  # only they changed it
+    if not any(_same(one, current, _ROUNDING) for one in before):
+        raise RecordConflict(
+            f'{where} was changed in the target to "{current}" since we sent "{before[0]}"; '
+            f'we now have "{value}"'
+        )
+    return True
+
+
+def _rows_patch(
+    name: str, ours: list[Any], sent: list[Any], theirs: list[Any], overwrite: bool, where: str
+) -> list[Any]:
+    sent = [rows if isinstance(rows, list) else [] for rows in sent]
+    if not theirs and (overwrite or not (sent and sent[0])):
+        return ours
+    kind = _kind_of(name, [*theirs, *ours])
+    if kind is None:
+        if sent and all(rows == ours for rows in sent):
+            return []
+        raise NeedsReview(f"{where} has changed, but its rows cannot be told apart, so it is not updated")
+    earlier = [_pairs(kind, ours, rows) for rows in sent]
+    matches = _pairs(kind, ours, theirs)
+    if kind.are_lines and sent:
+        _refuse_removal(kind, sent[0], earlier[0], theirs, matches, where)
+    changed, added = {}, []
+    for index, row in enumerate(ours):
+        before = [
+            rows[pairs[index]] if index in pairs else None for rows, pairs in zip(sent, earlier, strict=True)
+        ]
+        if index in matches:
+            changed[matches[index]] = patch_of(
+                row, before, theirs[matches[index]], overwrite=overwrite, at=f"{where}[{index}]."
+            )
+        elif overwrite or not (earlier and index in earlier[0]):
+            added.append(
+                {
+                    field: value
+                    for field, value in row.items()
+                    if not (kind.are_lines and field in kind.address)
+                }
+            )
+        elif row != before[0]:
+            raise RecordConflict(f"{where}[{index}] was removed in the target, and we have changed it")
+    listed = [
+        {field: row.get(field) for field in kind.address} | changed.get(index, {})
+        for index, row in enumerate(theirs)
+        if changed.get(index) or kind.are_lines  # every old line must be named, or new ones overwrite them
+    ]
+    return listed + added if added or any(changed.values()) else []
+
+
+def _refuse_removal(
+    kind: _Rows,
+    confirmed: list[Any],
+    kept: dict[int, int],
+    theirs: list[Any],
+    matches: dict[int, int],
+    where: str,
+) -> None:
+    dropped = [row for index, row in enumerate(confirmed) if index not in kept.values()]
+    unclaimed = [row for index, row in enumerate(theirs) if index not in matches.values()]
+    if _pairs(kind, dropped, unclaimed):
+        raise NeedsReview(f"a line has gone from {where}; remove it in the ERP, and the rest is then updated")
+
+
+def _kind_of(name: str, rows: list[Any]) -> _Rows | None:
+    if not all(isinstance(row, dict) for row in rows):
+        return None
+    if name in _KNOWN_ROWS:
+        return _KNOWN_ROWS[name]
+    number = next((field for field in _LINE_NUMBERS if rows and field in rows[0]), None)
+    return _Rows((number, "ItemCode"), (number,), are_lines=True) if number else None
+
+
+def _pairs(kind: _Rows, ours: list[Any], others: list[Any]) -> dict[int, int]:
+    """For each of our rows, the first free one of the others with the same identity."""
+    free: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
+    pairs: dict[int, int] = {}
+    taken: set[int] = set()
+    for index, row in enumerate(ours):
+        fields = tuple(field for field in kind.identity if row.get(field) is not None)
+        fields = fields[:1] if kind.are_lines else fields
+        if fields not in free:
+            free[fields] = {}
+            for number in reversed(range(len(others))):
+                free[fields].setdefault(tuple(str(others[number].get(field)) for field in fields), []).append(
+                    number
+                )
+        candidates = free[fields].get(tuple(str(row[field]) for field in fields), [])
+        while candidates and candidates[-1] in taken:
+            candidates.pop()
+        if candidates:
+            pairs[index] = candidates.pop()
+            taken.add(pairs[index])
+    return pairs
+
+
+def _same(ours: Any, theirs: Any, tolerance: Decimal = Decimal(0)) -> bool:
+    ours, theirs = _plain(ours), _plain(theirs)
+    if isinstance(ours, Decimal) and isinstance(theirs, Decimal):
+        return abs(ours - theirs) <= tolerance
+    return str(ours) == str(theirs)
+
+
+def _plain(value: Any) -> Any:
+    """Without the differences that the server's own spelling makes."""
+    if isinstance(value, bool):
+        return "tYES" if value else "tNO"
+    if isinstance(value, int):
+        return Decimal(value)
+    if isinstance(value, str):
+        return day[0] if (day := _DAY.match(value)) else value.strip()
+    return "" if value is None else value

@@ -1,0 +1,90 @@
+"""A person's decisions on open cases. Retrying is a run; these only change what is remembered."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from waybill.config.errors import ConfigError
+from waybill.state.history import History
+from waybill.state.ledger import Ledger
+from waybill.state.rows import Changes, OutcomeRow, Transmission
+
+Resolution = Literal["there", "not_there", "ours", "theirs"]
+
+MAX_CASES = 100_000  # in one call
+
+
+def open_cases(history: History, route_id: str, keys: Sequence[str]) -> list[OutcomeRow]:
+    """Those of these records, or all; the oldest first."""
+    cases = history.cases(MAX_CASES, keys)[::-1]
+    if missing := set(keys) - {case.record_key for case in cases}:
+        raise ConfigError(
+            f'"{route_id}" has no open case for {", ".join(sorted(missing))}; see `waybill cases list`'
+        )
+    return cases
+
+
+def dismiss(ledger: Ledger, cases: Sequence[OutcomeRow]) -> None:
+    """A scan leaves the record alone until it changes in the source."""
+    now = time.time()
+    outcomes = [
+        case._replace(status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
+        for case in cases
+    ]
+    ledger.commit(Changes(outcomes=outcomes))
+
+
+def resolve(
+    ledger: Ledger, cases: Sequence[OutcomeRow], resolution: Resolution, target_key: str | None
+) -> None:
+    """All of them, or none."""
+    if target_key and len(cases) != 1:
+        raise ConfigError("a key in the target belongs to one record; resolve them one by one")
+    for case in cases if resolution in ("ours", "theirs") else ():
+        if case.status != "conflict":
+            raise ConfigError(f"{case.record_key} is not in conflict")
+    if resolution != "ours":  # that is a retry which overwrites
+        ledger.commit(
+            Changes(transmissions=[_resolved(ledger, case, resolution, target_key) for case in cases])
+        )
+
+
+def _resolved(
+    ledger: Ledger, case: OutcomeRow, resolution: Resolution, target_key: str | None
+) -> Transmission:
+    known = [row for row in ledger.recall([case.record_key]).transmissions if row.step == case.step]
+    doubtful = next((row for row in known if row.in_doubt), None)
+    if resolution == "not_there":
+        if doubtful is None:
+            raise ConfigError(f"nothing is in doubt for {case.record_key}; retry it instead")
+        return doubtful._replace(state="unsure", hash=None)
+    row = doubtful._replace(confirmed=doubtful.attempted) if doubtful else _last_tried(ledger, case, known)
+    if resolution == "theirs":  # our version counts as sent, so only what we change from now on goes out
+        return row._replace(state="sent", confirmed_job=case.job_id, confirmed=row.attempted)
+    if target_key and doubtful and (holder := ledger.other_holder(row.step, target_key, case.record_key)):
+        raise ConfigError(f'"{target_key}" is already recorded for "{holder}"; check the key')
+    return row._replace(
+        state="sent" if doubtful else "unsure",
+        target_key=target_key or row.target_key,
+        confirmed_job=case.job_id,
+    )
+
+
+def _last_tried(ledger: Ledger, case: OutcomeRow, known: Sequence[Transmission]) -> Transmission:
+    tried = [
+        request
+        for request, answer in ledger.exchanges_of(case.job_id)
+        if request.step == case.step
+        and request.hash
+        and (request.method == "FIND" or not answer or (answer.status or 999) >= 300)
+    ]
+    if not tried:
+        if unkeyed := next((row for row in known if row.confirmed_job and not row.target_key), None):
+            return unkeyed
+        raise ConfigError(
+            f"nothing was sent for {case.record_key}; correct the cause and retry it, or dismiss it"
+        )
+    request = tried[-1]
+    before = next((row for row in known if row.element == request.element), None)
+    before = before or Transmission(case.record_key, request.step, request.element, "unsure", None, None)
+    return before._replace(hash=request.hash, attempted=request.id)

@@ -1,0 +1,160 @@
+"""Sends a step's requests and writes down what came of them. Each is committed before it goes out."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from waybill.config import json_codec
+from waybill.config.errors import (
+    AwaitingApproval,
+    NeedsReview,
+    OutcomeUnknown,
+    RecordConflict,
+    RunAborted,
+    TryLater,
+    WaybillError,
+)
+from waybill.connectors.protocols import Answer
+from waybill.mapping import MappingFailed, to_text
+from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, TransmissionState
+from waybill.tasks.planning.step_plan import StepPlan
+from waybill.tasks.running.job import Write
+from waybill.tasks.running.run import Run
+
+_SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
+
+
+class PastTimeLimit(OutcomeUnknown):
+    pass
+
+
+class Sender:
+    def __init__(self, run: Run, step: StepPlan) -> None:
+        self.run, self.step = run, step
+        self.aborted: RunAborted | None = None
+        self._bulk_path = step.bulk_path.fixed_part if step.bulk_path else None
+        self._time_limit = run.plan.route.time_limit
+
+    def note(self, write: Write, method: str, path: str, *, repeatable: bool) -> None:
+        """Gives the write a new request in the journal."""
+        self.run.store(write.job)
+        write.request_id = self.run.next_request_id()
+        self.run.journal.pending.requests.append(
+            RequestRow(
+                *(write.request_id, write.job.id, self.step.id, write.known.element, repeatable, write.hash),
+                *(write.target_key, method, path, write.body.decode(), time.time()),
+            )
+        )
+
+    async def announce(self, writes: Sequence[Write]) -> None:
+        for write in writes:
+            method, path = ("POST", self._bulk_path or "") if write.in_bulk else (write.method, write.path)
+            self.note(write, method, path, repeatable=write.repeatable)
+        if writes:
+            await self.run.journal.commit()
+
+    async def send(self, writes: Sequence[Write]) -> Answer:
+        try:
+            async with asyncio.timeout(self._time_limit):
+                return await self.run.target.write(writes, self._bulk_path if writes[0].in_bulk else None)
+        except TimeoutError:
+            raise PastTimeLimit(f"the time limit of {self._time_limit:g} s has passed") from None
+
+    def answered(self, write: Write, answer: Answer) -> None:
+        text = self.run.target.redact(answer.body.decode(errors="replace"), shortest=_SHORTEST_SECRET_IN_DATA)
+        sent = None if answer.sent is None else answer.sent.decode()
+        wanted = answer.record is not None and self.step.role.response_needed
+        record = json_codec.encode(answer.record).decode() if wanted else None
+        self.run.journal.pending.answers.append(
+            AnswerRow(write.request_id, time.time(), answer.status, text, sent, record)
+        )
+
+    def unanswered(self, write: Write, error: WaybillError | None) -> None:
+        status, body = (error and error.answer) or (None, None)
+        self.run.journal.pending.answers.append(AnswerRow(write.request_id, time.time(), status, body))
+
+    def confirmed(self, write: Write, answer: Answer) -> None:
+        step, job = self.step, write.job
+        self.answered(write, answer)
+        if step.key_in_answer and not write.target_key:
+            write.target_key = key_text(step.key_in_answer(answer))
+        # An update often answers nothing, and later steps then keep the response that they had.
+        responds = bool(answer.body) or answer.record is not None
+        if step.role.response_needed:
+            response = answer.json() if answer.record is None else answer.record
+            if responds or not write.known.confirmed_job:
+                job.respond(
+                    step.id,
+                    write.position,
+                    step.response_for(write.target_key) if response is None else response,
+                )
+        response_id = write.request_id if responds else write.known.response
+        self.record(write, "sent", confirmed_job=job.id, confirmed=write.request_id, response=response_id)
+        job.wrote = True
+        if step.key_in_answer and not write.target_key:
+            self.set_back(write, "clarification", "the target took the record, but its answer holds no key")
+        else:
+            self.done(write)
+
+    def failed(self, write: Write, error: WaybillError) -> None:
+        self.unanswered(write, error)
+        reason = str(error)
+        if isinstance(error, AwaitingApproval):
+            self.record(write, "drafted")
+        elif error.maybe_applied:
+            self.record(write, "unsure" if write.repeatable else "unknown")
+        if isinstance(error, PastTimeLimit) or (error.maybe_applied and not write.repeatable):
+            again = "" if write.repeatable else ", so it is not sent again"
+            self.status_of(error)
+            self.set_back(
+                write, "clarification", f"it is unknown whether the target has the record{again}: {reason}"
+            )
+        else:
+            self.set_back(write, self.status_of(error), reason)
+
+    def status_of(self, error: WaybillError) -> JobStatus:
+        """Halts the run where the error concerns all of it."""
+        if isinstance(error, RunAborted):
+            self.aborted = self.aborted or error
+            self.run.fail(error, halt=True)
+        if isinstance(error, RunAborted) or (isinstance(error, TryLater) and error.outage):
+            return "blocked"
+        if isinstance(error, RecordConflict):
+            return "conflict"
+        return "review" if isinstance(error, NeedsReview) else "clarification"
+
+    def record(self, write: Write, state: TransmissionState, **confirmation: int | None) -> None:
+        known, step = write.known, self.step
+        row = write.known = Transmission(
+            *(known.record_key, step.id, known.element, state, write.hash, write.target_key),
+            confirmation.get("confirmed_job", known.confirmed_job),
+            confirmation.get("confirmed", known.confirmed),
+            write.request_id,
+            confirmation.get("response", known.response),
+        )
+        write.job.known[step.id, row.element] = row
+        if step.role.primary and not row.element and row.confirmed_job:
+            write.job.target_key = row.target_key
+        self.run.journal.pending.transmissions.append(row)
+
+    def set_back(self, write: Write, status: JobStatus, reason: str) -> None:
+        write.job.setback = write.job.setback or (status, reason)
+        self.done(write)
+
+    def done(self, write: Write) -> None:
+        """The job goes on, or ends, once all its writes of this step are done."""
+        job = write.job
+        job.open_writes -= 1
+        if job.open_writes:
+            return
+        if job.setback:
+            self.run.settle(job, *job.setback, self.step.id)
+        elif self.step.role.last:
+            self.run.finish(job)
+
+
+def key_text(value: object) -> str | None:
+    try:
+        return None if value is None else to_text(value) or None
+    except MappingFailed:
+        return None

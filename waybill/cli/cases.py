@@ -1,0 +1,116 @@
+"""Commands for records that wait for a person."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from waybill.cli.common import Result, active_route, outcome_of, reporting
+from waybill.cli.screen import say
+from waybill.config.errors import ConfigError
+
+if TYPE_CHECKING:
+    from waybill.api import Workspace
+
+
+@click.group()
+def cases() -> None:
+    """See and settle clarifications, reviews and conflicts, by route and record key."""
+
+
+def _selecting(function: Callable[..., None]) -> Callable[..., None]:
+    every = click.option("--all", "every", is_flag=True, help="Every open case of the route.")
+    return click.argument("route")(click.argument("keys", nargs=-1)(every(function)))
+
+
+def _selected(keys: tuple[str, ...], every: bool) -> tuple[str, ...]:
+    if bool(keys) == every:
+        raise ConfigError("name the records' keys, or say --all")
+    return keys
+
+
+@cases.command("list")
+@click.argument("route", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most N; 1,000 by default."
+)
+@reporting
+def list_cases(workspace: "Workspace", route: str | None, limit: int) -> Result:
+    """List the open cases of all routes, or of ROUTE."""
+    from waybill.cli.views import show_jobs
+
+    found = workspace.cases(route, limit=limit)
+    return Result(
+        {"cases": found}, lambda: show_jobs(found, details=False) if found else say("No open cases.")
+    )
+
+
+@cases.command()
+@click.argument("route")
+@click.argument("key")
+@reporting
+def show(workspace: "Workspace", route: str, key: str) -> Result:
+    """Show a case with its source record, requests and answers."""
+    from waybill.cli.views import show_jobs
+
+    found = workspace.cases(route, keys=[key], details=True)
+    if not found:
+        raise ConfigError(f'"{route}" has no open case for {key}; see `waybill cases list`')
+    return Result(found[0], lambda: show_jobs(found, details=True))
+
+
+@cases.command()
+@_selecting
+@click.option(
+    "--fresh/--stored", default=None, help="Read the records again (the default if possible), or not."
+)
+@reporting
+def retry(
+    workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool, fresh: bool | None
+) -> Result:
+    """Process the records again, from the step that failed."""
+    return outcome_of(active_route(workspace, route).retry(*_selected(keys, every), fresh=fresh))
+
+
+@cases.command()
+@_selecting
+@reporting
+def dismiss(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool) -> Result:
+    """Close the cases and send nothing, until a record changes."""
+    dismissed = active_route(workspace, route).dismiss(*_selected(keys, every))
+    return Result(
+        {"dismissed": dismissed}, lambda: say(f"{dismissed:,} case{'s' * (dismissed != 1)} dismissed.")
+    )
+
+
+@cases.command()
+@_selecting
+@click.option("--key", "target_key", metavar="KEY", help="The target has the record, under this key.")
+@click.option("--there", is_flag=True, help="The target has the record, and it needs no key.")
+@click.option("--not-there", is_flag=True, help="You have checked that the target lacks it: send it.")
+@click.option("--keep", type=click.Choice(["ours", "theirs"]), help="Which side wins a conflict.")
+@reporting
+def resolve(
+    workspace: "Workspace",
+    route: str,
+    keys: tuple[str, ...],
+    every: bool,
+    target_key: str | None,
+    there: bool,
+    not_there: bool,
+    keep: Literal["ours", "theirs"] | None,
+) -> Result:
+    """Say what is true in the target; the records then go on."""
+    chosen: list[Any] = [
+        *["there"] * (there or bool(target_key)),
+        *["not_there"] * not_there,
+        *filter(None, [keep]),
+    ]
+    if len(chosen) != 1:
+        raise ConfigError("give one of --key, --there, --not-there and --keep")
+    return outcome_of(
+        active_route(workspace, route).resolve(*_selected(keys, every), how=chosen[0], target_key=target_key)
+    )
+
+
+COMMANDS = [cases]
