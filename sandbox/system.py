@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable
 from typing import Annotated
 
 import msgspec
@@ -23,7 +24,7 @@ class _Delay(msgspec.Struct, forbid_unknown_fields=True):
 
 class PracticeSystem(ABC):
     def __init__(self) -> None:
-        self.origin = ""  # scheme, host and port; known once the sandbox has started
+        self._origin = ""
         self.requests: list[Request] = []
         self.log_limit = 100_000
         self.faults: list[Fault] = []
@@ -37,6 +38,16 @@ class PracticeSystem(ABC):
         self._lock = threading.RLock()
 
     @property
+    def origin(self) -> str:
+        """Scheme, host and port. The sandbox sets it from its loop at every start."""
+        return self._origin
+
+    @origin.setter
+    def origin(self, value: str) -> None:
+        self._origin = value
+        self._listening()
+
+    @property
     def writes(self) -> list[Request]:
         """The logged requests that tried to change data."""
         return [each for each in self.requests[:] if each.method in WRITE_METHODS and self._is_data(each)]
@@ -47,7 +58,8 @@ class PracticeSystem(ABC):
         return len(self._late_commits)
 
     @abstractmethod
-    def _answer(self, request: Request) -> Reply: ...
+    def _answer(self, request: Request) -> Reply | Awaitable[Reply]:
+        """Runs under the lock. An answer that has to wait is awaited outside it."""
 
     @abstractmethod
     def _failure(self, request: Request, status: int) -> Reply:
@@ -58,6 +70,10 @@ class PracticeSystem(ABC):
 
     def _is_data(self, request: Request) -> bool:
         return not self._is_login(request)
+
+    def _listening(self) -> None:
+        """Begins work that runs on the sandbox's loop without a request."""
+        return
 
     def _admit(self, request: Request) -> None:
         """Checks the login of a request that is about to be held up, where a login can end meanwhile."""
@@ -89,20 +105,21 @@ class PracticeSystem(ABC):
         try:
             if self.delay:
                 await asyncio.sleep(self.delay)
-            return self._perform(request) if fault is None else await self._misbehave(request, fault)
+            return await (self._perform(request) if fault is None else self._misbehave(request, fault))
         finally:
             self._in_flight -= 1
 
-    def _perform(self, request: Request) -> Reply:
+    async def _perform(self, request: Request) -> Reply:
         with self._lock:
-            return self._answer(request)
+            answer = self._answer(request)
+        return answer if isinstance(answer, Reply) else await answer
 
     async def _perform_later(self, request: Request, seconds: float) -> None:
         await asyncio.sleep(seconds)
-        self._perform(request)
+        await self._perform(request)
 
     async def _misbehave(self, request: Request, fault: Fault) -> Reply | None:
-        committed = self._perform(request) if fault.after_commit else None
+        committed = await self._perform(request) if fault.after_commit else None
         if fault.call is not None:
             await asyncio.to_thread(fault.call)  # off the loop, so that it may send requests itself
         if fault.hang or fault.commit_after is not None:
@@ -117,7 +134,7 @@ class PracticeSystem(ABC):
         if fault.replaces_answer:
             reply = self._fault_reply(request, fault.status or 200, fault.body)
         else:
-            reply = committed or self._perform(request)
+            reply = committed or await self._perform(request)
         replaced = {name.lower() for name in fault.headers}
         kept = [(name, value) for name, value in reply.headers if name.lower() not in replaced]
         return Reply(reply.status, reply.body, [*kept, *fault.headers.items()])

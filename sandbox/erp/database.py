@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from waybill.sandbox.erp.errors import ErpError, invalid_data, too_long
+from waybill.sandbox.erp.events import BUSINESS_OBJECTS, Change, Operation
 from waybill.sandbox.erp.model import Key, Scalar, Structure
 from waybill.sandbox.erp.schema import BUSINESS_PARTNER, DOCUMENT, DOCUMENT_TYPES, ENTITY_SETS
 from waybill.sandbox.erp.table import Table
@@ -23,6 +24,7 @@ class Database:
         self.tables = {name: Table(structure) for name, structure in ENTITY_SETS.items()}
         self.case_sensitive = True
         self.clock = clock
+        self.on_change: Callable[[Change], None] = lambda change: None
         self.series_numbers = count(20_001)
         self._contact_codes = count(1)
 
@@ -53,27 +55,41 @@ class Database:
             record["DocNum"] = FIRST_DOCUMENT_NUMBER + record["DocEntry"]
         if entity_set in DOCUMENT_TYPES:
             record["DocObjectCode"] = DOCUMENT_TYPES[entity_set]
-        return self._store(table, record)
+        return self._store(entity_set, record, Operation.Created)
 
-    def update(self, entity_set: str, key: Key, changes: Mapping[str, Any], *, stamp: bool = True) -> Record:
+    def update(
+        self,
+        entity_set: str,
+        key: Key,
+        changes: Mapping[str, Any],
+        *,
+        stamp: bool = True,
+        operation: Operation = Operation.Updated,
+    ) -> Record:
         """A collection is replaced whole."""
-        table, old = self.tables[entity_set], self.existing(entity_set, key)
-        structure = table.structure
+        structure, old = ENTITY_SETS[entity_set], self.existing(entity_set, key)
         values = {
             name: value for name, value in checked(structure, changes).items() if name not in structure.key
         }
         stamps = self._stamps(structure, CHANGE_STAMPS) if stamp else {}
         version = _version(structure, (old.get("DataVersion") or 0) + 1)
-        return self._store(table, completed(structure, old | stamps | version | values))
+        return self._store(entity_set, completed(structure, old | stamps | version | values), operation)
 
     def delete(self, entity_set: str, key: Key) -> None:
-        self.tables[entity_set].remove(self.existing(entity_set, key))
+        record = self.existing(entity_set, key)
+        self.tables[entity_set].remove(record)
+        self._announce(Change(entity_set, Operation.Deleted, record))
 
-    def _store(self, table: Table, record: Record) -> Record:
-        if table.structure is BUSINESS_PARTNER:
+    def _store(self, entity_set: str, record: Record, operation: Operation) -> Record:
+        if ENTITY_SETS[entity_set] is BUSINESS_PARTNER:
             self._link_to_partner(record)
-        table.put(record)
+        self.tables[entity_set].put(record)
+        self._announce(Change(entity_set, operation, record))
         return record
+
+    def _announce(self, change: Change) -> None:
+        if change.entity_set in BUSINESS_OBJECTS:
+            self.on_change(change)
 
     def _link_to_partner(self, partner: Record) -> None:
         addresses, contacts = partner["BPAddresses"], partner["ContactEmployees"]

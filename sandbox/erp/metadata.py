@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from waybill.sandbox.erp.dialect import V1, V2, Dialect
 from waybill.sandbox.erp.model import Enumeration, ForeignKey, Kind, Navigation, Scalar, Structure
-from waybill.sandbox.erp.schema import ADMIN_INFO, ENTITY_SETS, FOREIGN_KEYS, navigations
+from waybill.sandbox.erp.schema import ADMIN_INFO, ENTITY_SETS, FOREIGN_KEYS, navigations, offered_sets
 
 ADMIN_INFO_FUNCTION = "CompanyService_GetAdminInfo"
 
@@ -18,18 +18,19 @@ _EDM_TYPES = {
 
 
 @cache
-def metadata_document(dialect: Dialect) -> bytes:
+def metadata_document(dialect: Dialect, *, webhooks: bool) -> bytes:
     root, schema = _envelope(dialect)
-    entity_types = list(dict.fromkeys(ENTITY_SETS.values()))
+    entity_sets = offered_sets(webhooks=webhooks)
+    entity_types = list(dict.fromkeys(entity_sets.values()))
     for kind in dict.fromkeys(used for top in (*entity_types, ADMIN_INFO) for used in _named_types(top)):
         if isinstance(kind, Enumeration):
             _add_enumeration(schema, kind, dialect)
         else:
             _add_structure(schema, kind, dialect, is_entity=kind in entity_types)
     if dialect is V1:
-        _add_v1_container(schema)
+        _add_v1_container(schema, entity_sets)
     else:
-        _add_v2_container(schema)
+        _add_v2_container(schema, entity_sets)
     indent(root)
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root)
 
@@ -130,7 +131,7 @@ def _v2_navigation(name: str, navigation: Navigation) -> Element:
     return element
 
 
-def _add_v1_container(schema: Element) -> None:
+def _add_v1_container(schema: Element, entity_sets: dict[str, Structure]) -> None:
     for name, link in {_association(link): link for link in FOREIGN_KEYS}.items():
         association = SubElement(schema, "Association", Name=name)
         for end, multiplicity in ((link.source, "*"), (link.target, "0..1")):
@@ -142,7 +143,7 @@ def _add_v1_container(schema: Element) -> None:
         SubElement(dependent, "PropertyRef", Name=link.property)
 
     container = SubElement(schema, "EntityContainer", Name="ServiceLayer")
-    for name in ENTITY_SETS:
+    for name in entity_sets:
         SubElement(container, "EntitySet", EntityType=_entity_type(name), Name=name)
     function = {"Name": ADMIN_INFO_FUNCTION, "ReturnType": "SAPB1.AdminInfo", "m:HttpMethod": "POST"}
     SubElement(container, "FunctionImport", function)
@@ -152,10 +153,10 @@ def _add_v1_container(schema: Element) -> None:
         SubElement(container, "AssociationSet", names).extend(ends)
 
 
-def _add_v2_container(schema: Element) -> None:
+def _add_v2_container(schema: Element, entity_sets: dict[str, Structure]) -> None:
     SubElement(SubElement(schema, "Function", Name=ADMIN_INFO_FUNCTION), "ReturnType", Type="SAPB1.AdminInfo")
     container = SubElement(schema, "EntityContainer", Name="ServiceLayer")
-    for name, structure in ENTITY_SETS.items():
+    for name, structure in entity_sets.items():
         entity_set = SubElement(container, "EntitySet", EntityType=_entity_type(name), Name=name)
         if "DataVersion" in structure.properties:
             annotation = SubElement(entity_set, "Annotation", Term="Org.OData.Core.V1.OptimisticConcurrency")

@@ -70,6 +70,10 @@ class Resource:
         return Reply(204)
 
     @property
+    def replaces_collections(self) -> bool:
+        return self._is_on("B1S-ReplaceCollectionsOnPatch")
+
+    @property
     def _structure(self) -> Structure:
         return ENTITY_SETS[self.entity_set]
 
@@ -176,6 +180,6 @@ class Resource:
         if self.request.method == "DELETE":
             self.writer.delete(self.entity_set, record)
         else:
-            replace = self._is_on("B1S-ReplaceCollectionsOnPatch")
-            self.writer.patch(self.entity_set, record, json_object(self.request), replace=replace)
+            sent = json_object(self.request)
+            self.writer.patch(self.entity_set, record, sent, replace=self.replaces_collections)
         return Reply(204)

@@ -199,6 +199,31 @@ ADMIN_INFO = Structure(
         **_all(INTEGER, "PriceAccuracy TotalsAccuracy AccuracyofQuantities"),
     },
 )
+OUTBOX = "U_WAYBILL_EVENTS"
+OUTBOX_ROW = Structure(
+    OUTBOX,
+    {"Code": INTEGER, **_all(TEXT, "Name U_Object U_Operation U_KeyNames U_KeyValues U_Route")},
+    key=("Code",),
+)
+SUBSCRIPTIONS = "EventSubscriptions"
+SUBSCRIBED_EVENT = Structure(
+    "Event", _all(TEXT, "BusinessObject TransactionType"), key=("BusinessObject", "TransactionType")
+)
+SUBSCRIPTION = Structure(
+    "EventSubscription",
+    {
+        **_all(TEXT, "WebhookID WebhookURL AuthenticationType AuthenticationCred State"),
+        **_all(YES_NO, "Handshake VerifyCertificate"),
+        "EventCollection": SUBSCRIBED_EVENT,
+    },
+    key=("WebhookID",),
+    defaults={
+        "AuthenticationType": "HMAC",
+        "State": "Active",
+        "Handshake": "tYES",
+        "VerifyCertificate": "tYES",
+    },
+)
 
 ENTITY_SETS = {
     "Items": ITEM,
@@ -211,6 +236,8 @@ ENTITY_SETS = {
     "Orders": DOCUMENT,
     "DeliveryNotes": DOCUMENT,
     "Drafts": DOCUMENT,
+    OUTBOX: OUTBOX_ROW,
+    SUBSCRIPTIONS: SUBSCRIPTION,
 }
 DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes"}
 
@@ -225,6 +252,10 @@ FOREIGN_KEYS = (
     ForeignKey("Orders", "CardCode", "BusinessPartners", "BusinessPartner"),
     ForeignKey("DeliveryNotes", "CardCode", "BusinessPartners", "BusinessPartner"),
 )
+
+
+def offered_sets(*, webhooks: bool) -> dict[str, Structure]:
+    return {name: structure for name, structure in ENTITY_SETS.items() if webhooks or name != SUBSCRIPTIONS}
 
 
 def navigations(structure: Structure) -> dict[str, Navigation]:

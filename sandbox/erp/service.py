@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from http.client import responses
@@ -13,12 +13,15 @@ from waybill.sandbox.erp.conditions import EVERYTHING
 from waybill.sandbox.erp.database import Database
 from waybill.sandbox.erp.dialect import DIALECTS, V2, Dialect
 from waybill.sandbox.erp.errors import ErpError, invalid_session, unknown_resource
+from waybill.sandbox.erp.events import Change
+from waybill.sandbox.erp.messenger import Messenger, WebhookSettings
 from waybill.sandbox.erp.metadata import ADMIN_INFO_FUNCTION, metadata_document
 from waybill.sandbox.erp.model import Key
 from waybill.sandbox.erp.resource import Resource, json_object
-from waybill.sandbox.erp.schema import ENTITY_SETS
+from waybill.sandbox.erp.schema import ENTITY_SETS, OUTBOX, SUBSCRIPTIONS, offered_sets
 from waybill.sandbox.erp.seed import COMPANY_SETTINGS
 from waybill.sandbox.erp.sessions import Sessions
+from waybill.sandbox.erp.subscriptions import SubscriptionRequest
 from waybill.sandbox.erp.writer import Writer
 from waybill.sandbox.system import PracticeSystem
 from waybill.sandbox.wire import Record, Reply, Request, exact_copy, proxy_page
@@ -29,9 +32,10 @@ _ENTITY_SEGMENT = re.compile(r"(\w+)(?:\((.*)\))?", re.DOTALL)
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
-class Erp(PracticeSystem):
+class Erp(PracticeSystem, WebhookSettings):
     def __init__(self, database: Database) -> None:
-        super().__init__()
+        PracticeSystem.__init__(self)
+        WebhookSettings.__init__(self)
         self.company = "SBODEMO"
         self.username = "manager"
         self.password = "practice-password"
@@ -41,8 +45,11 @@ class Erp(PracticeSystem):
         self.admin_info = dict(COMPANY_SETTINGS)
         self.needs_approval: Callable[[Record], bool] | None = None
         self.reject: Callable[[str, Record], str | None] | None = None
+        self.outbox = False
         self._database = database
         self._sessions = Sessions()
+        self._messenger = Messenger(database, self._lock, self)
+        database.on_change = self._announce
 
     def url(self, version: str = "v2") -> str:
         return f"{self.origin}/b1s/{version}"
@@ -111,6 +118,15 @@ class Erp(PracticeSystem):
     def _writer(self) -> Writer:
         return Writer(self._database, self.reject, self.needs_approval)
 
+    def _announce(self, change: Change) -> None:
+        if self.outbox:
+            self._database.insert(OUTBOX, change.outbox_row(self._database.tables[OUTBOX].next_number()))
+        if self.webhooks:
+            self._messenger.publish(change, self.company)
+
+    def _listening(self) -> None:
+        self._messenger.start()
+
     def _admit(self, request: Request) -> None:
         with self._lock, suppress(ErpError):
             self._sessions.resume(request, self.session_timeout)
@@ -127,7 +143,7 @@ class Erp(PracticeSystem):
         error = invalid_session() if status == 401 else ErpError(status, -1, responses.get(status, "Error"))
         return (DIALECTS[path[1]] if path else V2).refusal(error)
 
-    def _answer(self, request: Request) -> Reply:
+    def _answer(self, request: Request) -> Reply | Awaitable[Reply]:
         # These refusals come from the Apache in front, so they are HTML and carry no code.
         if len(request.target) > LONGEST_URL:
             return proxy_page(414)
@@ -163,24 +179,27 @@ class Erp(PracticeSystem):
             .with_header("Set-Cookie", "ROUTEID=.node1; Path=/b1s")
         )
 
-    def _route(self, request: Request, dialect: Dialect, segments: list[str]) -> Reply:
+    def _route(self, request: Request, dialect: Dialect, segments: list[str]) -> Reply | Awaitable[Reply]:
         session = self._sessions.resume(request, self.session_timeout)
-        root = self.url(dialect.version)
+        root, webhooks = self.url(dialect.version), self.webhooks and dialect is V2
         match request.method, segments:
             case "POST", ["Logout"]:
                 self._sessions.close(session)
                 return Reply(204)
             case "GET", ["$metadata"]:
-                return Reply(200, metadata_document(dialect), [("Content-Type", "application/xml")])
+                document = metadata_document(dialect, webhooks=webhooks)
+                return Reply(200, document, [("Content-Type", "application/xml")])
             case method, [name] if (method, name) == (dialect.admin_info_method, ADMIN_INFO_FUNCTION):
                 context = {dialect.context: f"{root}/$metadata#SAPB1.AdminInfo"}
                 return dialect.reply(200, context | self.admin_info)
         entity = _ENTITY_SEGMENT.fullmatch(segments[0])
-        if entity is None or entity[1] not in ENTITY_SETS:
+        if entity is None or entity[1] not in offered_sets(webhooks=webhooks):
             raise unknown_resource()
         resource = Resource(
             self._database, self._writer, entity[1], request, dialect, root, self.max_page_size
         )
+        if entity[1] == SUBSCRIPTIONS and request.method != "GET":
+            return SubscriptionRequest(resource, self._messenger, self._lock).answer(entity[2], segments[1:])
         match request.method, entity[2], segments[1:]:
             case _, key_text, []:
                 return resource.answer(key_text, counting=False)

@@ -6,13 +6,21 @@ from dataclasses import dataclass
 from waybill.sandbox.erp import documents
 from waybill.sandbox.erp.database import CREATION_STAMPS, Database
 from waybill.sandbox.erp.errors import ErpError, invalid_data, unsupported_action
+from waybill.sandbox.erp.events import BUSINESS_OBJECTS, Operation
 from waybill.sandbox.erp.model import Structure
 from waybill.sandbox.erp.patching import Member, patched_members
 from waybill.sandbox.erp.schema import BUSINESS_PARTNER, DOCUMENT, DOCUMENT_TYPES, ENTITY_SETS
 from waybill.sandbox.erp.values import check_lengths, checked, completed
 from waybill.sandbox.wire import Record, exact_copy
 
-READ_ONLY = {*CREATION_STAMPS, *documents.COMPUTED, *documents.STATUSES, "DataVersion", "QuantityOnStock"}
+READ_ONLY = {
+    *CREATION_STAMPS,
+    *documents.COMPUTED,
+    *documents.STATUSES,
+    "DataVersion",
+    "QuantityOnStock",
+    "State",
+}
 
 
 @dataclass
@@ -24,7 +32,7 @@ class Writer:
     def create(self, entity_set: str, sent: Record) -> tuple[str, Record]:
         """The new record and the set that holds it, which is Drafts if it awaits approval."""
         structure = ENTITY_SETS[entity_set]
-        values = self._applied(entity_set, {}, sent, replace=False)
+        values = self.applied(entity_set, {}, sent, replace=False)
         if structure is BUSINESS_PARTNER:
             values["CardCode"] = self._new_partner_code(values)
         if structure is DOCUMENT:
@@ -35,7 +43,7 @@ class Writer:
         return entity_set, self.database.insert(entity_set, values)
 
     def patch(self, entity_set: str, old: Record, sent: Record, *, replace: bool) -> None:
-        values = self._applied(entity_set, old, sent, replace=replace)
+        values = self.applied(entity_set, old, sent, replace=replace)
         self._allow_veto(entity_set, values)
         self._update(entity_set, old, {name: value for name, value in values.items() if value != old[name]})
 
@@ -49,7 +57,7 @@ class Writer:
             raise unsupported_action()
         changes = documents.finished(document, cancel=cancel)
         self._allow_veto(entity_set, document | changes)
-        self._update(entity_set, document, changes)
+        self._update(entity_set, document, changes, Operation.Cancelled if cancel else Operation.Closed)
 
     def approve(self, number: int) -> Record:
         draft = self.database.existing("Drafts", (number,))
@@ -62,10 +70,13 @@ class Writer:
         self._update("Drafts", draft, generated | {"DocumentStatus": documents.CLOSED})
         return self.database.insert(entity_set, values | generated)
 
-    def _update(self, entity_set: str, old: Record, changes: Record) -> None:
-        self.database.update(entity_set, self.database.tables[entity_set].key_of(old), changes)
+    def _update(
+        self, entity_set: str, old: Record, changes: Record, operation: Operation = Operation.Updated
+    ) -> None:
+        key = self.database.tables[entity_set].key_of(old)
+        self.database.update(entity_set, key, changes, operation=operation)
 
-    def _applied(self, entity_set: str, old: Record, sent: Record, *, replace: bool) -> Record:
+    def applied(self, entity_set: str, old: Record, sent: Record, *, replace: bool) -> Record:
         """The old record, which is empty for a POST, with what was sent worked in."""
         structure = ENTITY_SETS[entity_set]
         # Read-only properties and annotations are ignored without notice.
@@ -100,7 +111,9 @@ class Writer:
         return code
 
     def _allow_veto(self, entity_set: str, values: Record) -> None:
-        if self.reject and (reason := self.reject(entity_set, _preview(ENTITY_SETS[entity_set], values))):
+        if self.reject is None or entity_set not in BUSINESS_OBJECTS:
+            return
+        if reason := self.reject(entity_set, _preview(ENTITY_SETS[entity_set], values)):
             raise invalid_data(reason)
 
 

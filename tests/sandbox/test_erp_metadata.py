@@ -30,7 +30,8 @@ def real_facts(version):
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_everything_declared_is_also_in_the_real_metadata(request, version):
+def test_everything_declared_is_also_in_the_real_metadata(box, request, version):
+    box.erp.webhooks = False  # the real files come from a release without them
     ours = set(facts(ElementTree.fromstring(request.getfixturevalue(version).get("$metadata").content)))
     assert len(ours) > 200
     assert [fact[3:] for fact in ours - real_facts(version)] == []
@@ -51,10 +52,12 @@ def test_records_have_exactly_the_declared_properties(box, request, version):
                 for member in record[each.get("Name")]:
                     check(member, each.get("Type"))
 
+    box.erp.outbox = True
+    box.erp.add("EventSubscriptions", {"WebhookID": "w", "EventCollection": [{}]})
     box.erp.add("Drafts", {"DocumentAdditionalExpenses": [{}]})
     box.erp.update("BusinessPartners", "C10001", {"ContactEmployees": [{}]})
     entity_sets = root.findall(".//{*}EntitySet")
-    assert len(entity_sets) == 10
+    assert len(entity_sets) == {"v1": 11, "v2": 12}[version]
     for entity_set in entity_sets:
         records = http.get(entity_set.get("Name")).json()["value"]
         assert records
