@@ -1,4 +1,4 @@
-"""A practice ERP and shop on loopback sockets.
+"""A practice ERP, REST shop and Shopware shop on loopback sockets.
 
 Nothing here imports the rest of Waybill, so that the two can disagree.
 """
@@ -6,6 +6,7 @@ Nothing here imports the rest of Waybill, so that the two can disagree.
 from waybill.sandbox.box import Sandbox
 from waybill.sandbox.erp.errors import ErpError
 from waybill.sandbox.faults import Fault
+from waybill.sandbox.shopware.errors import ShopwareError
 from waybill.sandbox.wire import Request
 
-__all__ = ["ErpError", "Fault", "Request", "Sandbox"]
+__all__ = ["ErpError", "Fault", "Request", "Sandbox", "ShopwareError"]

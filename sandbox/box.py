@@ -1,4 +1,4 @@
-"""Starts and stops the two practice systems."""
+"""Starts and stops the practice systems."""
 
 import asyncio
 import socket
@@ -13,6 +13,7 @@ from aiohttp import web
 from waybill.sandbox.erp.seed import seed_company
 from waybill.sandbox.erp.service import Erp
 from waybill.sandbox.shop.service import Shop
+from waybill.sandbox.shopware.service import Shopware
 from waybill.sandbox.system import PracticeSystem
 
 HOST = "127.0.0.1"
@@ -21,7 +22,7 @@ LONGEST_REQUEST_LINE = 2**20
 
 
 class Sandbox:
-    """A practice ERP and shop, served on loopback from a background thread. Port 0 takes a free one."""
+    """A practice ERP and two shops, served on loopback from a background thread. Port 0 takes a free one."""
 
     def __init__(
         self,
@@ -30,15 +31,21 @@ class Sandbox:
         erp_port: int = 0,
         shop_port: int = 0,
         tls: ssl.SSLContext | None = None,
+        shopware_port: int = 0,
     ) -> None:
         self.erp = Erp(seed_company(items, seed))
         self.shop = Shop()
-        self._ports: dict[PracticeSystem, int] = {self.erp: erp_port, self.shop: shop_port}
+        self.shopware = Shopware()
+        self._ports: dict[PracticeSystem, int] = {
+            self.erp: erp_port,
+            self.shop: shop_port,
+            self.shopware: shopware_port,
+        }
         self._tls = tls
         self._running: tuple[threading.Thread, Future[None]] | None = None
 
     def start(self) -> Self:
-        """Returns once both systems listen. After `stop`, they come back on the same ports."""
+        """Returns once all systems listen. After `stop`, they come back on the same ports."""
         if self._running is not None:
             raise RuntimeError("The sandbox is already running.")
         listening: Future[None] = Future()

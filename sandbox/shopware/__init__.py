@@ -1,0 +1,1 @@
+"""The practice Shopware 6 Admin API."""
