@@ -37,6 +37,10 @@ class Job:
     open_writes: int = 0
     setback: tuple[JobStatus, str] | None = None  # the first of this step's writes that failed
 
+    def response(self, step: str, position: int | None) -> Any:
+        responses = self.message["Steps"].get(step)
+        return responses if position is None else responses[position]
+
     def respond(self, step: str, position: int | None, response: Any) -> None:
         if position is None:
             self.message["Steps"][step] = response

@@ -75,19 +75,12 @@ class Sender:
 
     def confirmed(self, write: Write, answer: Answer) -> None:
         step, job = self.step, write.job
-        self.answered(write, answer)
         if step.key_in_answer and not write.target_key:
             write.target_key = key_text(step.key_in_answer(answer))
-        # An update often answers nothing, and later steps then keep the response that they had.
-        responds = bool(answer.body) or answer.record is not None
         if step.role.response_needed:
-            response = answer.json() if answer.record is None else answer.record
-            if responds or not write.known.confirmed_job:
-                job.respond(
-                    step.id,
-                    write.position,
-                    step.response_for(write.target_key) if response is None else response,
-                )
+            answer = self._with_response(write, answer)
+        self.answered(write, answer)
+        responds = step.role.response_needed or not write.known.response
         response_id = write.request_id if responds else write.known.response
         self.record(write, "sent", confirmed_job=job.id, confirmed=write.request_id, response=response_id)
         job.wrote = True
@@ -95,6 +88,18 @@ class Sender:
             self.set_back(write, "clarification", "the target took the record, but its answer holds no key")
         else:
             self.done(write)
+
+    def _with_response(self, write: Write, answer: Answer) -> Answer:
+        """An update often answers little or nothing. Later steps still need what the create answered."""
+        step, given = self.step, answer.json()
+        before = write.job.response(step.id, write.position) or step.response_for(write.target_key)
+        response = given if answer.record is None else answer.record
+        if response is None:
+            response = before
+        elif write.known.confirmed_job and isinstance(before, dict) and isinstance(response, dict):
+            response = before | response
+        write.job.respond(step.id, write.position, response)
+        return answer._replace(record=None if response == given else response)
 
     def failed(self, write: Write, error: WaybillError) -> None:
         self.unanswered(write, error)

@@ -33,4 +33,6 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(tmp_path):
     assert "The shop received 3 writes: A00102, A00103, A00104" in result.stdout
     assert "incremental run 3 succeeded" in result.stdout
     assert "The shop received 2 writes: A00105, A00106" in result.stdout
+    assert "The ERP holds order WEB-1001 1 time." in result.stdout
+    assert "The ERP holds order WEB-1002 1 time." in result.stdout
     assert "What to try next" in result.stdout

@@ -16,7 +16,7 @@ from waybill.cli.screen import say
 from waybill.cli.views import show_run
 from waybill.config.errors import RunAborted
 from waybill.flows.server import prefect_server
-from waybill.sandbox import Sandbox
+from waybill.sandbox import Fault, Sandbox
 from waybill.state.folder import create_state_folder
 
 
@@ -35,7 +35,8 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
 
         workspace = Workspace(folder, stack.enter_context(terminal_observer()))
         workspace.activate()
-        changed = _tell_story(box, workspace)
+        changed = _export_items(box, workspace)
+        _import_orders(box, workspace)
 
         say("\nWhat to try next:", colour="cyan")
         if not shutil.which("waybill"):
@@ -54,7 +55,7 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
         yield
 
 
-def _tell_story(box: Sandbox, workspace: Workspace) -> str:
+def _export_items(box: Sandbox, workspace: Workspace) -> str:
     """Returns the key of an item that was changed."""
 
     def export(title: str, expected: Iterable[str], **options: bool) -> None:
@@ -88,6 +89,39 @@ def _tell_story(box: Sandbox, workspace: Workspace) -> str:
     export(title, [withdrawn, deleted], cleanup=True)
     _expect(not any(box.shop.records("articles")[code]["active"] for code in (withdrawn, deleted)))
     return renamed
+
+
+def _import_orders(box: Sandbox, workspace: Workspace) -> None:
+    def place(number: str, sku: str) -> None:
+        buyer = {"company": "Example Roofing Ltd", "email": "purchasing@example.com"}
+        order = {
+            "number": number,
+            "deliverBy": "2030-01-15",
+            "buyer": buyer,
+            "lines": [{"sku": sku, "quantity": 4}],
+        }
+        box.shop.enqueue("orders", order)
+
+    def booked(number: str) -> int:
+        count = sum(order["NumAtCard"] == number for order in box.erp.records("Orders"))
+        say(f"The ERP holds order {number} {count} time{'s' * (count != 1)}.")
+        return count
+
+    route = workspace.route("orders")
+    say("\n5. An order arrives. The ERP stores it, but its answer is lost", colour="cyan")
+    place("WEB-1001", "A00001")
+    box.erp.faults.append(Fault(method="POST", match="/Orders$", drop=True, after_commit=True))
+    show_run(route.run())
+    _expect(booked("WEB-1001") == 1)
+
+    say("\n6. An order names an item that the ERP lacks, and waits as a case", colour="cyan")
+    place("WEB-1002", "NEW-1")
+    show_run(route.run())
+    _expect([case.key for case in workspace.cases()] == ["WEB-1002"])
+    say("\n7. Add the item, then: waybill cases retry orders WEB-1002", colour="cyan")
+    box.erp.add("Items", {"ItemCode": "NEW-1", "ItemName": "Slate hammer", "SalesItem": "tYES"})
+    show_run(route.retry("WEB-1002"))
+    _expect(booked("WEB-1002") == 1 and not workspace.cases())
 
 
 def _expect(as_told: bool) -> None:
