@@ -65,7 +65,7 @@ class Presenter:
 
     def many(self, criteria: Criteria, found: Found) -> Reply:
         data = [self._data(criteria, row) for row in found.rows]
-        aggregations = found.aggregations or []  # PHP writes an empty map as a list
+        aggregations: object = found.aggregations or []  # PHP writes an empty map as a list
         if self._format == PLAIN:
             return json_reply(200, {"total": found.total, "data": data, "aggregations": aggregations})
         return self._document(data, {"meta": {"total": found.total}, "aggregations": aggregations})
@@ -81,7 +81,8 @@ class Presenter:
 
     def _resource(self, record: Record) -> Record:
         entity = ENTITIES[record["apiAlias"]]
-        attributes, relationships = {}, {}
+        attributes: Record = {}
+        relationships: Record = {}
         for name, value in record.items():
             if name not in entity.associations:
                 attributes[name] = value

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import Any
 
 from waybill.sandbox.shopware.entities import ENTITIES
 from waybill.sandbox.shopware.errors import not_found
@@ -17,7 +18,7 @@ TRANSLATIONS = "_translations"
 Index = defaultdict[object, dict[str, None]]
 
 
-def collated(value: object) -> object:
+def collated(value: Any) -> Any:
     """A value as the database compares it: text without regard to case."""
     return value.casefold() if isinstance(value, str) else value
 
