@@ -123,4 +123,6 @@ class RestConnection(HttpConnection):
     delta_token: DeltaToken | None = None
 
 
-Connection = Annotated[ServiceLayerConnection | RestConnection, Field(discriminator="type")]
+Connection = Annotated[
+    ServiceLayerConnection | ShopwareConnection | RestConnection, Field(discriminator="type")
+]

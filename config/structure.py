@@ -26,6 +26,7 @@ class RecordType(Struct, frozen=True, array_like=True):
     fields: dict[str, FieldInfo]
     key: tuple[str, ...] = ()
     links: dict[str, Link] = {}
+    fetch_one: str = ""  # a record's path, where OData's spelling does not apply
 
 
 class Structure(Struct, frozen=True):
@@ -33,6 +34,15 @@ class Structure(Struct, frozen=True):
     types: dict[str, RecordType]
     enums: dict[str, tuple[str, ...]]
     separators: tuple[str, str] | None = None  # the company's: decimal, thousands
+    searches_nested: bool = False  # a query can compare the fields of nested records too
 
     def record_type(self, endpoint: str) -> RecordType | None:
         return self.types.get(self.sets.get(endpoint, ""))
+
+    def nested_field(self, record_type: RecordType | None, path: str) -> FieldInfo | None:
+        """The field at a path such as transactions[*].updatedAt, if a query can compare it."""
+        field = None
+        for name in path.replace("[*]", "").split(".") if self.searches_nested else ():
+            field = record_type.fields.get(name) if record_type else None
+            record_type = self.types.get(field.type_name) if field else None
+        return field

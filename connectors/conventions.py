@@ -23,5 +23,6 @@ class Conventions:
     upserts: bool = False  # a create is safe to repeat, and updates the record if it is there
     atomic_bulk: bool = False  # a bulk request is taken whole or not at all
     needs_earlier: bool = False  # the connector wants the documents that were sent before
+    own_lists: frozenset[tuple[str, ...]] = frozenset()  # the lists whose rows the step itself creates
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
     problem: str | None = None  # why the step cannot work, then "; " and a fix

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.connections import Connection, ServiceLayerConnection, ShopwareConnection
 from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.conventions import Conventions
 from waybill.connectors.protocols import Connector
 from waybill.connectors.service_layer.conventions import service_layer_conventions
+from waybill.connectors.shopware.conventions import shopware_conventions
 
 
 def open_connector(name: str, connection: Connection, root: Path) -> Connector:
@@ -17,6 +18,10 @@ def open_connector(name: str, connection: Connection, root: Path) -> Connector:
         from waybill.connectors.service_layer.connector import ServiceLayerConnector
 
         return ServiceLayerConnector(name, connection, root)
+    if isinstance(connection, ShopwareConnection):
+        from waybill.connectors.shopware.connector import ShopwareConnector
+
+        return ShopwareConnector(name, connection, root)
     from waybill.connectors.rest.connector import RestConnector
 
     return RestConnector(name, connection, root)
@@ -25,4 +30,6 @@ def open_connector(name: str, connection: Connection, root: Path) -> Connector:
 def conventions_for(connection: Connection | None, step: Step, structure: Structure | None) -> Conventions:
     if isinstance(connection, ServiceLayerConnection):
         return service_layer_conventions(step, structure)
+    if isinstance(connection, ShopwareConnection):
+        return shopware_conventions(step, structure)
     return Conventions()

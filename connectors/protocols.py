@@ -23,6 +23,7 @@ class Query:
     alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
     delta_token: str | None = None
     partial: bool = False  # the first page may be all that is wanted, as of a queue
+    trails: frozenset[tuple[str, ...]] = frozenset()  # the names along each path that is read
 
 
 class Page(NamedTuple):
@@ -43,6 +44,7 @@ class Change:
     key_fields: Sequence[str] = ()
     force: bool = False  # send it although the target has these values
     overwrite: bool = False  # although someone changed them there
+    own_lists: frozenset[tuple[str, ...]] = frozenset()  # as in Conventions
 
 
 class Answer(NamedTuple):

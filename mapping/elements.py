@@ -38,8 +38,12 @@ def compile_elements(text: str, scope: Scope, place: Place) -> Elements:
     if isinstance(path.segments[-1], str) and isinstance(shape, ListShape):
         shape = shape.elements
     parent = path.shapes[cut - 1] if cut else scope.element
+    trails = {
+        "Element": scope.trail(path.segments),
+        "Parent": scope.trail(path.segments[:cut] or ["Element"]),
+    }
     inner, select = (
-        replace(scope, element=shape, parent=parent, nearest_record="Element"),
+        replace(scope, element=shape, parent=parent, nearest_record="Element", trails=trails),
         _spreading(path.segments[cut:]),
     )
     if not cut:
@@ -58,9 +62,8 @@ def compile_parts(source: TextSource, scope: Scope, place: Place) -> Elements:
         return [(message.get("Element"), [part for part in map(str.strip, parts) if part])]
 
     nearest = "Parent" if scope.nearest_record == "Element" else "OriginalPayload"
-    return Elements(
-        replace(scope, element=ValueShape(None), parent=scope.element, nearest_record=nearest), groups
-    )
+    inner = replace(scope, element=ValueShape(None), parent=scope.element, nearest_record=nearest)
+    return Elements(replace(inner, trails={"Parent": scope.trail(["Element"])}), groups)
 
 
 def _parent_length(segments: Segments) -> int:

@@ -21,7 +21,7 @@ from waybill.mapping.path_syntax import (
     is_singular,
     parse_path,
 )
-from waybill.mapping.scope import Reads, Scope
+from waybill.mapping.scope import Reads, Scope, Trail
 from waybill.mapping.selection import getter, reader, selector
 from waybill.mapping.shapes import (
     UNKNOWN,
@@ -110,7 +110,7 @@ def _from_top(path: Path, scope: Scope, place: Place) -> tuple[Segments, tuple[S
     if segments is not path.segments and rest and _is_misspelt_root(rest, shape, place):
         shape = UNKNOWN
     _note_read(root, rest, scope.reads)
-    rest, shapes = _follow(shape, rest, scope, place)
+    rest, shapes = _follow(shape, rest, scope.trail([root]), scope, place)
     return (root, *rest), (shape, *shapes)
 
 
@@ -159,7 +159,9 @@ def _note_read(root: str, rest: Segments, reads: Reads) -> None:
             reads.fields.add(rest[0])
 
 
-def _follow(shape: Shape, segments: Segments, scope: Scope, place: Place) -> tuple[Segments, list[Shape]]:
+def _follow(
+    shape: Shape, segments: Segments, trail: Trail, scope: Scope, place: Place
+) -> tuple[Segments, list[Shape]]:
     """The segments, with the paths in their filters resolved, and the shape after each."""
     resolved: list[Segment] = []
     shapes = []
@@ -167,27 +169,28 @@ def _follow(shape: Shape, segments: Segments, scope: Scope, place: Place) -> tup
         if segment == "Enrichments" and shape is UNKNOWN and scope.row_enrichments:
             shape = DeclaredShapes(scope.structure, scope.row_enrichments, typed=False).row_data()
         elif isinstance(segment, str):
-            shape = shape.member(segment, place)
+            shape, trail = shape.member(segment, place), (*trail, segment)
         elif isinstance(segment, Descendants | Several):
             shape = UNKNOWN
         else:
             shape = shape.element(place, by_index=isinstance(segment, int | slice))
         shapes.append(shape)
         if isinstance(segment, Filter):
-            segment = Filter(_resolve_test(segment.test, shape, scope, place))
+            segment = Filter(_resolve_test(segment.test, shape, trail, scope, place))
         resolved.append(segment)
+    scope.reads.trails.add(trail)
     return tuple(resolved), shapes
 
 
-def _resolve_test(test: Test, element: Shape, scope: Scope, place: Place) -> Test:
+def _resolve_test(test: Test, element: Shape, trail: Trail, scope: Scope, place: Place) -> Test:
     def inner(path: Path) -> Path:
         if path.start == "@":
-            return Path("@", _follow(element, path.segments, scope, place)[0])
+            return Path("@", _follow(element, path.segments, trail, scope, place)[0])
         return Path("$", _from_top(path, scope, place)[0])
 
     if isinstance(test, Junction):
         return Junction(
-            test.needs_all, tuple(_resolve_test(part, element, scope, place) for part in test.tests)
+            test.needs_all, tuple(_resolve_test(part, element, trail, scope, place) for part in test.tests)
         )
     if isinstance(test, Exists):
         return Exists(inner(test.path), test.negated)

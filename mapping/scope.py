@@ -1,6 +1,6 @@
 """What compilation may know, and what it reports back about the fields that are read."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from waybill.config.tables import Table
 from waybill.mapping.shapes import Shape
 
 KeyDirection = Literal["target_key", "source_key"]
+Trail = tuple[str, ...]  # the names along a path, without its brackets
 
 
 @dataclass
@@ -20,6 +21,10 @@ class Reads:
     whole_payload: bool = False
     event_type: bool = False
     create_or_change: int = 0  # how many of the reads of EventType can tell these two apart
+    trails: set[Trail] = field(default_factory=set, compare=False)  # of each path, from the message's top
+
+    def below(self, *start: str) -> frozenset[Trail]:
+        return frozenset(trail[len(start) :] for trail in self.trails if trail[: len(start)] == start)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Scope:
     element: Shape | None = None
     parent: Shape | None = None
     nearest_record: str = "OriginalPayload"  # what a bare name is a field of
+    trails: Mapping[str, Trail] = field(default_factory=dict)  # where Element and Parent lie in the message
+
+    def trail(self, segments: Sequence[object]) -> Trail:
+        root, *names = (segment for segment in segments if isinstance(segment, str))
+        return (*self.trails.get(root, (root,)), *names)
 
     @property
     def zone(self) -> ZoneInfo:

@@ -43,15 +43,22 @@ async def request_token(
         form |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
     asked_at = time.monotonic()
     answer = await exchange("POST", auth.token_url, urlencode(form).encode(), headers)
+    return token_grant(name, answer, asked_at, failure, "token_url")
+
+
+def token_grant(
+    name: str, answer: Answer, asked_at: float, failure: Callable[[Answer], WaybillError], url_option: str
+) -> Grant:
     if answer.status >= 300:
         error = failure(answer)
         if isinstance(error, TryLater):
             raise error
-        raise LoginRefused(f'"{name}" gives no token: {error}; check client_id, client_secret and token_url')
+        advice = f"check client_id, client_secret and {url_option}"
+        raise LoginRefused(f'"{name}" gives no token: {error}; {advice}')
     body = answer.json()
     token = body.get("access_token") if isinstance(body, dict) else None
     if not isinstance(token, str) or not (token.isascii() and token.isprintable()):
-        raise LoginRefused(f'the token_url of "{name}" answers without an access_token; check it')
+        raise LoginRefused(f'the {url_option} of "{name}" answers without an access_token; check it')
     try:
         life = float(body["expires_in"])
     except (KeyError, TypeError, ValueError):

@@ -29,6 +29,8 @@ def field_of(record_type: RecordType | None, name: str) -> FieldInfo | None:
 
 def single_fetch_path(endpoint: str, record_type: RecordType) -> str:
     """As in Items('{{ItemCode}}') or SpecialPrices(ItemCode='{{ItemCode}}',CardCode='{{CardCode}}')."""
+    if record_type.fetch_one:
+        return record_type.fetch_one
     parts = []
     for name in record_type.key:
         mark = "" if record_type.fields[name].kind in ("integer", "decimal") else "'"

@@ -1,5 +1,6 @@
 """A step's `find`: how our record is recognised in the target."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from waybill.config.findings import Place
@@ -23,6 +24,7 @@ class Finder:
         self, step: Step, target: Conventions, structure: Structure | None, scope: Scope, place: Place
     ) -> None:
         self._is_void = target.is_void
+        self._read_later = partial(scope.reads.below, "Steps", step.id)
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
         )
@@ -49,7 +51,9 @@ class Finder:
         )
 
     async def hits(self, connector: Connector, search: Search) -> list[Any]:
-        rows = await self._lookup.find_now(connector, search.path, search.arguments, _listed)
+        rows = await self._lookup.find_now(
+            connector, search.path, search.arguments, _listed, self._read_later()
+        )
         return [row for row in rows if not self._is_void(row)]
 
 

@@ -33,6 +33,7 @@ class RoutePlan:
         place: Place,
         structures: Structures,
         find_key: FindKey | None = None,
+        passed: frozenset[str] = frozenset(),  # the routes that a record was dispatched to on its way here
     ) -> None:
         connections = project.settings.connections
         self.erp = erp_of(project, route)
@@ -64,6 +65,10 @@ class RoutePlan:
                 "additional data needs a Service Layer as the source or the target"
             )
         scope.reads.whole_payload |= bool(self.rules)  # the other routes may read any field
+        for name in {name for name, _ in self.rules if name in project.route_files} - passed:
+            if fed := project.route(name, [])[0]:  # a source sends nested records only when asked for them
+                plan = RoutePlan(project, fed, Place(""), structures, passed=passed | {name})
+                scope.reads.trails |= plan.source.scope.reads.trails
         if route.source.on_exit == "deactivate" and route.steps and not scope.reads.event_type:
             place.at("source", "on_exit").warn(
                 "no step reads EventType, so the target cannot tell a Delete from a change",

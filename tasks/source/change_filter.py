@@ -20,9 +20,10 @@ from waybill.tasks.source.narrowing import (
     narrowing,
     own_name,
     rewritten,
+    searched_field,
 )
 
-_CREATION_DATES = ("CreateDate", "CreationDate")  # of master data, and of documents
+_CREATION_DATES = ("CreateDate", "CreationDate", "createdAt")  # of master data, of documents, in Shopware
 
 
 @dataclass
@@ -46,12 +47,12 @@ class ChangeFilter:
         self._kinds: dict[str, str] = {}
         declared = scope.record_type.fields if scope.record_type else {}
         self._created = next((name for name in _CREATION_DATES if name in declared), None)
-        compile_conditions(rewritten(conditions, place, self._checked), scope, place)
+        compile_conditions(rewritten(conditions, place, self._checked), scope, place, any_element=True)
 
     def since(self, last: Marks, query: Query) -> tuple[Query, Callable[[Message], bool]]:
         """The narrowed query, and the test for what it returns."""
         conditions = rewritten(self._conditions, Place(""), lambda test, _: self._since(test, last))
-        holds = compile_conditions(conditions, self._scope, Place(""))
+        holds = compile_conditions(conditions, self._scope, Place(""), any_element=True)
 
         def changed(message: Message) -> bool:
             try:
@@ -84,10 +85,10 @@ class ChangeFilter:
             return test
         name = own_name(test.field)
         self._readers[name] = compile_path(test.field, self._scope, place.at("field"))
-        declared = self._scope.record_type.fields.get(name) if self._scope.record_type else None
+        declared = searched_field(name, self._scope.record_type, self._scope)
         if declared:
             self._kinds[name] = declared.kind
-        if "[" in name or (
+        if ("[" in name and not (declared and declared.kind == "date")) or (
             declared and (declared.is_list or declared.kind not in ("date", "integer", "decimal"))
         ):
             place.at("op").error(
@@ -109,6 +110,13 @@ class ChangeFilter:
         if name not in last.dates:
             return EVERYTHING
         day = last.reads_from(self._scope.zone).isoformat()
+        if "." in name and self._scope.record_type:  # a nested record: it has changed, or it is new
+            created = f"{name.rpartition('.')[0]}.{self._created}"
+            dates = [
+                one for one in (name, created) if searched_field(one, self._scope.record_type, self._scope)
+            ]
+            if dates:
+                return either(*(comparison(one, "at_least", day) for one in dates))
         if self._created:  # a new record may have no change date yet
             unset = both(
                 unset,

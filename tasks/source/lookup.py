@@ -96,12 +96,19 @@ class Lookup:
         return [self._cache[name] for name in names]
 
     async def find_now(
-        self, connector: Connector, endpoint: str, arguments: Arguments, records: Callable[[Any], Any]
+        self,
+        connector: Connector,
+        endpoint: str,
+        arguments: Arguments,
+        records: Callable[[Any], Any],
+        trails: frozenset[tuple[str, ...]],
     ) -> list[Any]:
         """Never from the cache, and with the connector's own errors."""
 
         def scan(query: Query) -> AsyncIterator[Page]:
-            return connector.scan(replace(query, endpoint=endpoint, records=records))
+            return connector.scan(
+                replace(query, endpoint=endpoint, records=records, trails=query.trails | trails)
+            )
 
         found = (await self._fetch(scan, {b"": arguments}, MAX_ROWS))[b""]
         if isinstance(found, MappingFailed):
@@ -173,6 +180,7 @@ class Lookup:
             self._record_type,
             conditions=narrowing(self._where, self._record_type, self.scope),
             alternatives=list(map(bound, wanted)) if self._variable else (),
+            trails=reads.below("OriginalPayload"),
         )
 
     def _rows(self, records: list[Any]) -> Iterator[tuple[Any, dict[str, Any]]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from waybill.config.conditions import AllOf, AnyOf, Comparison, Condition, Reference
 from waybill.config.findings import Place
-from waybill.config.structure import RecordType
+from waybill.config.structure import FieldInfo, RecordType
 from waybill.mapping import MappingFailed, Scope, is_empty, typed_constant
 
 EVERYTHING = AllOf.model_construct(all=[])
@@ -29,6 +29,11 @@ def reference(path: str) -> Reference:
 
 def own_name(path: str) -> str:
     return path.removeprefix("OriginalPayload.").removeprefix("$.")
+
+
+def searched_field(name: str, record_type: RecordType | None, scope: Scope) -> FieldInfo | None:
+    own = record_type.fields.get(name) if record_type else None
+    return own or (scope.structure.nested_field(record_type, name) if scope.structure else None)
 
 
 def rewritten(
@@ -68,7 +73,7 @@ def narrowing(
 
     def prepared(test: Comparison, _: Place) -> Condition:
         name = own_name(test.field)
-        field = record_type.fields.get(name) if record_type else None
+        field = searched_field(name, record_type, scope)
         known = not field.is_list if field else typed_by_value and not record_type and name.isidentifier()
         if not known or isinstance(test.value, Reference):
             return EVERYTHING

@@ -33,7 +33,7 @@ class SourcePlan:
         self.endpoint = _endpoint(source.endpoint or "", connection, scope, place.at("endpoint"))
         self._on_service_layer = isinstance(connection, ServiceLayerConnection)
         self.record_type = structure.record_type(self.endpoint) if structure else None
-        if structure and not self.record_type and self.endpoint.isidentifier():
+        if structure and not self.record_type and self.endpoint.replace("-", "_").isidentifier():
             place.at("endpoint").unknown("entity set", self.endpoint, structure.sets)
         scope = replace(scope, record_type=self.record_type)
 
@@ -84,6 +84,7 @@ class SourcePlan:
             record_type=self.record_type,
             records=self._records,
             conditions=narrowing(self._conditions, self.record_type, self.scope),
+            trails=reads.below("OriginalPayload"),
         )
 
     def path_of(self, key: str) -> str:

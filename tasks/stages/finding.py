@@ -22,7 +22,8 @@ async def read(sender: Sender, write: Write) -> None:
         if write.search:
             response = await _one_hit(sender, write)
         else:
-            response = await sender.run.target.fetch_one(Query(write.path), write.path)
+            query = Query(write.path, trails=sender.step.scope.reads.below("Steps", sender.step.id))
+            response = await sender.run.target.fetch_one(query, write.path)
     except RecordNotFound:
         response = None
     except WaybillError as error:

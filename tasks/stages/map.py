@@ -160,6 +160,7 @@ class _Mapper:
             step.target.key_fields,
             request.force,
             request.overwrite,
+            own_lists=step.target.own_lists,
             job=job,
             known=known,
             hash=digest,

@@ -1,0 +1,64 @@
+"""Reads Shopware's errors."""
+
+from decimal import Decimal
+from typing import Any
+
+from waybill.config.errors import RecordNotFound, RecordRejected, TryLater, WaybillError
+from waybill.connectors.failures import MAX_REASON_LENGTH, blamed_rows, by_status, plain_failure
+from waybill.connectors.protocols import Answer
+
+# An unknown route or entity is a 404 in the same shape, and says nothing about a record.
+_NO_SUCH_RECORD = ("FRAMEWORK__RESOURCE_NOT_FOUND", "FRAMEWORK__ENTITY_NOT_FOUND")
+_NO_SUCH_ASSOCIATION = "FRAMEWORK__ASSOCIATION_NOT_FOUND"
+
+
+class NoSuchAssociation(RecordRejected):
+    pass
+
+
+def failure(answer: Answer) -> WaybillError:
+    errors = _errors(answer.json())
+    if not errors:
+        return plain_failure(answer)
+    code = errors[0].get("code")
+    texts = "; ".join(dict.fromkeys(map(_text, errors)))[:MAX_REASON_LENGTH]
+    reason = f"HTTP {answer.status}, code {code}: {texts}"
+    if code == _NO_SUCH_ASSOCIATION:
+        return NoSuchAssociation(reason)
+    if answer.status == 404 and code in _NO_SUCH_RECORD:
+        return RecordNotFound(reason)
+    error = by_status(answer, reason)
+    if isinstance(error, TryLater) and not error.wait:  # a throttled token call has no Retry-After
+        seconds = _member(errors[0], "meta", "parameters", "seconds")
+        error.wait = float(seconds) if isinstance(seconds, int | Decimal) else 0
+    return error
+
+
+def rows_at_fault(body: Any, operation: int, count: int) -> dict[int, str]:
+    """The rows of one operation of a sync call that pointers such as /0/17/stock blame."""
+    start = f"/{operation}/"
+    errors = _errors(body)
+    if not all(_pointer(error).startswith(start) for error in errors):
+        return {}
+    inside = [error | {"source": {"pointer": _pointer(error).removeprefix(start)}} for error in errors]
+    return blamed_rows(inside, count)
+
+
+def _errors(body: Any) -> list[dict[str, Any]]:
+    errors = _member(body, "errors")
+    return [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
+
+
+def _text(error: dict[str, Any]) -> str:
+    field = _pointer(error).lstrip("/0123456789")
+    return ": ".join(filter(None, [field, str(error.get("detail") or error.get("title") or "")]))
+
+
+def _pointer(error: dict[str, Any]) -> str:
+    return str(_member(error, "source", "pointer") or "")
+
+
+def _member(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
