@@ -41,8 +41,12 @@ class Marks:
 
 
 class ChangeFilter:
-    def __init__(self, conditions: Sequence[Condition], scope: Scope, place: Place) -> None:
-        self._conditions, self._scope = conditions, scope
+    """With `watches_rows`, a date in the rows of a list counts too."""
+
+    def __init__(
+        self, conditions: Sequence[Condition], scope: Scope, place: Place, *, watches_rows: bool
+    ) -> None:
+        self._conditions, self._scope, self._watches_rows = conditions, scope, watches_rows
         self._readers: dict[str, Callable[[Message], Any]] = {}
         self._kinds: dict[str, str] = {}
         declared = scope.record_type.fields if scope.record_type else {}
@@ -88,7 +92,8 @@ class ChangeFilter:
         declared = searched_field(name, self._scope.record_type, self._scope)
         if declared:
             self._kinds[name] = declared.kind
-        if ("[" in name and not (declared and declared.kind == "date")) or (
+        is_date = declared.kind == "date" if declared else not self._scope.record_type
+        if ("[" in name and not (self._watches_rows and is_date)) or (
             declared and (declared.is_list or declared.kind not in ("date", "integer", "decimal"))
         ):
             place.at("op").error(

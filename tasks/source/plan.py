@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection
+from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection, ShopwareConnection
 from waybill.config.findings import Place
 from waybill.config.route import Route
 from waybill.config.structure import Structure
@@ -48,7 +48,12 @@ class SourcePlan:
         self.filter = RecordFilter(source.filter, scope, place.at("filter"), source.links)
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
-        self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"))
+        self.change_filter = ChangeFilter(
+            source.change_filter,
+            scope,
+            place.at("change_filter"),
+            watches_rows=isinstance(connection, ShopwareConnection),
+        )
 
         self.queue = QueuePlan(source, scope, place) if source.origin == "queue" else None
         self._records = compile_plain_path(source.records, place.at("records")) if source.records else None
