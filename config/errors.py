@@ -28,6 +28,7 @@ class WaybillError(Exception):
 class ConfigError(WaybillError):
     def __init__(self, message: str, findings: Sequence[Finding] = ()) -> None:
         super().__init__("\n".join([*map(str, findings), message]))
+        self.summary = message
         self.findings = list(findings)
 
 

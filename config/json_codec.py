@@ -30,6 +30,11 @@ def decode(text: bytes | str) -> Any:
         raise ValueError(str(error)) from None
 
 
+def decode_as(text: bytes | msgspec.Raw, kind: Any) -> Any:
+    """Raises msgspec.DecodeError for anything that is not of this type."""
+    return msgspec.json.Decoder(kind, float_hook=Decimal).decode(text)
+
+
 def decode_or_none(text: bytes | str | None) -> Any:
     try:
         return decode(text) if text else None

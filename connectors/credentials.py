@@ -31,14 +31,14 @@ class Credentials:
         self.secrets = set(self.grant.secrets if self.grant else ())
         self._login = None if isinstance(source, Grant) else source
         self._lock = asyncio.Lock()
-        self._refusal: str | None = None
+        self.refusal: str | None = None
 
     async def current(self) -> Grant:
         if self.grant and self.grant.expires > time.monotonic():
             return self.grant
         async with self._lock:
-            if self._refusal or not self._login:
-                raise self.refuse(self._refusal or "")
+            if self.refusal or not self._login:
+                raise self.refuse(self.refusal or "")
             if not self.grant or self.grant.expires <= time.monotonic():
                 try:
                     self.grant = await self._login()
@@ -57,7 +57,7 @@ class Credentials:
         return self._login is not None
 
     def refuse(self, reason: str) -> LoginRefused:
-        self.grant, self._refusal = None, reason
+        self.grant, self.refusal = None, reason
         error = LoginRefused(reason)
         error.connection = self._connection
         return error

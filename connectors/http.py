@@ -71,6 +71,10 @@ class HttpConnector:
         self._slots = asyncio.Semaphore(1)
         self._closed_slots = connection.concurrency - 1
 
+    @property
+    def refused(self) -> bool:
+        return self._credentials.refusal is not None
+
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
         first, repeatable = changes[0], all(change.repeatable for change in changes)
         if bulk_path is None:

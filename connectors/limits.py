@@ -57,4 +57,5 @@ class Health:
 
     def check(self, name: str) -> None:
         if self._outages >= self._patience:
+            self.answered()  # this ends the run; the next one, in a process that stays up, starts afresh
             raise RunAborted(f'"{name}" is not available: {self._last}')

@@ -62,6 +62,10 @@ class Answer(NamedTuple):
 class Connector(Protocol):
     concurrency: int
 
+    @property
+    def refused(self) -> bool:
+        """Whether a login was refused, after which this connector tries no other."""
+
     async def structure(self) -> Structure | None:
         """The field structure, or None where the system does not give one."""
 

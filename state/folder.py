@@ -1,11 +1,13 @@
 """The `.waybill` folder and its lock. DuckDB allows one process at a time, readers included."""
 
+import json
 import os
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +16,11 @@ from waybill.config.errors import RunAborted
 
 class StateBusy(RunAborted):
     pass
+
+
+class ServiceAddress(NamedTuple):
+    url: str
+    token: str
 
 
 def state_folder(root: Path) -> Path:
@@ -59,3 +66,28 @@ def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str],
     finally:
         note.unlink(missing_ok=True)
         lock.release()
+
+
+@contextmanager
+def announced(root: Path, address: ServiceAddress) -> Iterator[None]:
+    """Tells commands in this folder where the service is. The lock beside the note shows that it is alive."""
+    note = state_folder(root) / "service.json"
+    try:
+        with FileLock(state_folder(root) / "service.lock", thread_local=False):
+            note.write_text(json.dumps(address._asdict()))
+            note.chmod(0o600)
+            yield
+    finally:
+        note.unlink(missing_ok=True)
+
+
+def running_service(root: Path) -> ServiceAddress | None:
+    note = state_folder(root) / "service.json"
+    try:
+        if note.exists():
+            with FileLock(state_folder(root) / "service.lock", timeout=0):
+                note.unlink(missing_ok=True)  # left by a service that was killed
+    except Timeout:
+        with suppress(OSError, ValueError):
+            return ServiceAddress(**json.loads(note.read_text()))
+    return None

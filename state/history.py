@@ -22,8 +22,13 @@ class History:
         self._db = database
 
     def runs(self, limit: int) -> list[RunRow]:
-        """The newest first."""
-        return list(map(run_from_columns, self._db.run("SELECT * FROM runs ORDER BY id DESC LIMIT ?", limit)))
+        """Those that have ended, the newest first."""
+        return list(
+            map(
+                run_from_columns,
+                self._db.run("SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?", limit),
+            )
+        )
 
     def run(self, run_id: int) -> RunRow:
         return run_from_columns(self._db.run("SELECT * FROM runs WHERE id = ?", run_id)[0])

@@ -128,17 +128,17 @@ class Ledger:
     def unfinished(self) -> list[Unfinished]:
         return list(map(Unfinished._make, self._db.run("SELECT * FROM unfinished ORDER BY job_id")))
 
-    def forget_unfinished(self, before_run: int) -> None:
+    def forget_unfinished(self, before: float) -> None:
         """After a run that looked for them all: what it did not take up has left the route's scope.
 
         A write that may have arrived keeps its case, and so does a Delete.
         """
         self._db.run(
             """
-            DELETE FROM unfinished WHERE job_id < ? AND event_type != 'Delete' AND status != 'dismissed'
+            DELETE FROM unfinished WHERE since < ? AND event_type != 'Delete' AND status != 'dismissed'
             AND record_key NOT IN (
                 SELECT record_key FROM transmissions WHERE state IN ('unknown', 'drafted'))""",
-            before_run * JOBS_PER_RUN,
+            before,
         )
 
     def recorded_keys(self, step: str) -> list[tuple[str, str]]:
@@ -221,5 +221,8 @@ class Ledger:
             failed = [row for row in ended.values() if row.status not in done]
             db.append(
                 "unfinished",
-                [Unfinished(row.record_key, row.job_id, row.event_type, row.status) for row in failed],
+                [
+                    Unfinished(row.record_key, row.job_id, row.event_type, row.status, row.finished_at)
+                    for row in failed
+                ],
             )

@@ -12,6 +12,7 @@ RunStatus = Literal[
     "configuration_not_runnable",
     "conflict",
     "skipped",
+    "not_started",
     "cleanup_suspended",
     "cleanup_declined",
 ]
@@ -120,6 +121,7 @@ class Unfinished(NamedTuple):
     job_id: int
     event_type: str
     status: JobStatus
+    since: float
 
 
 class Recalled(NamedTuple):
@@ -168,3 +170,11 @@ class ConnectionHold(NamedTuple):
     reason: str
     since: float
     settings_digest: str
+
+
+@dataclass(frozen=True)
+class Rights:
+    name: str
+    configuration: Literal["read", "full"] | None
+    execution: Literal["read", "full"] | None
+    created_at: float

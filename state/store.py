@@ -1,8 +1,10 @@
 """The one way into a project's state: its snapshots, and a file for each route."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.ledger import Ledger
 from waybill.state.switches import Switches
+from waybill.state.tokens import Tokens
 
 
 class Snapshot(NamedTuple):
@@ -26,13 +29,16 @@ class Store:
         self._engine = engine
         self._project = engine.open(folder / "project.duckdb", "project")
         self.switches = Switches(self._project)
+        self.tokens = Tokens(self._project)
+        self._opening = threading.RLock()
         self._routes: dict[str, Database] = {}
 
-    def active_snapshot(self) -> Snapshot | None:
-        rows = self._project.run(
-            "SELECT * FROM snapshots WHERE id = (SELECT arg_max(snapshot_id, number) FROM activations)"
-        )
-        return Snapshot._make(rows[0]) if rows else None
+    def active_snapshot_id(self) -> int | None:
+        snapshot_id: int | None = self._project.value("SELECT arg_max(snapshot_id, number) FROM activations")
+        return snapshot_id
+
+    def snapshot(self, snapshot_id: int) -> Snapshot:
+        return Snapshot._make(self._project.run("SELECT * FROM snapshots WHERE id = ?", snapshot_id)[0])
 
     def activate(self, content: str) -> Snapshot:
         with self._project.transaction():
@@ -49,14 +55,10 @@ class Store:
 
     def ledger(self, route_id: str, *, create: bool = True) -> Ledger:
         """Without `create`, a route that has no file yet gets an empty ledger in memory."""
-        if create or self.has_state(route_id):
-            return Ledger(self._route(route_id))
-        return Ledger(self._engine.open(None, "route"))
+        return Ledger(self._route(route_id) if create or self.has_state(route_id) else self._empty)
 
     def history(self, route_id: str) -> History:
-        return History(
-            self._route(route_id) if self.has_state(route_id) else self._engine.open(None, "route")
-        )
+        return History(self._route(route_id) if self.has_state(route_id) else self._empty)
 
     def move_state(self, old_id: str, new_id: str) -> None:
         self.reset_state(new_id)
@@ -85,10 +87,16 @@ class Store:
         return self._routes_folder / f"{route_id}.duckdb"
 
     def _route(self, route_id: str) -> Database:
-        if route_id not in self._routes:
-            self._routes[route_id] = self._engine.open(self._path(route_id), "route")
-            Ledger(self._routes[route_id]).settle_dead_runs()
-        return self._routes[route_id]
+        with self._opening:
+            if route_id not in self._routes:
+                self._routes[route_id] = self._engine.open(self._path(route_id), "route")
+                Ledger(self._routes[route_id]).settle_dead_runs()
+            return self._routes[route_id]
+
+    @cached_property
+    def _empty(self) -> Database:
+        with self._opening:
+            return self._engine.open(None, "route")
 
 
 @contextmanager

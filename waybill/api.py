@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,12 +13,19 @@ from waybill.config.findings import Finding
 from waybill.config.project import Project, require_project
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
+from waybill.mapping import MappingFailed, exact_copy
 from waybill.state.history import JobSearch
-from waybill.state.rows import JobStatus, RunType
-from waybill.tasks.operating.activation import Activation, StateDecisions, activate
-from waybill.tasks.operating.active import Active, active_project, checked_draft, hold_state, open_active
-from waybill.tasks.operating.cases import Resolution, dismiss, open_cases, resolve
-from waybill.tasks.operating.reports import JobReport, RunReport, StatusReport, with_cleanup
+from waybill.state.rows import JobStatus, Rights, RunType
+from waybill.tasks.operating.activation import Activation, StateDecisions, activate, active_content
+from waybill.tasks.operating.active import checked_draft
+from waybill.tasks.operating.cases import Resolution, dismiss, resolve, retries
+from waybill.tasks.operating.desk import Access, Level
+from waybill.tasks.operating.jobs import cases, history, stored_job
+from waybill.tasks.operating.reports import JobReport, RunReport, with_cleanup
+from waybill.tasks.operating.starting import route_name
+from waybill.tasks.operating.status import StatusReport, status
+from waybill.tasks.operating.switching import discard_cleanup, switch
+from waybill.tasks.operating.tokens import create_token, list_tokens, revoke_token
 from waybill.tasks.planning.validation import Validation
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.request import RunRequest
@@ -28,6 +34,13 @@ if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
     from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
+
+
+def _exact(record: Any) -> Any:
+    try:
+        return exact_copy(record)
+    except MappingFailed as error:
+        raise ConfigError(f"the record cannot be used: {error}") from None
 
 
 def _uses_prefect() -> bool:
@@ -43,8 +56,11 @@ class Workspace:
     """A project folder. Its files are read anew for each call, so edits show at once."""
 
     def __init__(self, folder: str | PathLike[str], observer: Observer | None = None) -> None:
-        self.root = require_project(Path(folder).expanduser().resolve())
+        self.root = Path(folder).expanduser().resolve()
+        if not os.environ.get("WAYBILL_URL"):
+            require_project(self.root)
         self.observer = observer or _Logging()
+        self.access = Access(self.root, self.observer.notice)
 
     def route(self, route_id: str) -> "Route":
         """A route of the draft."""
@@ -62,15 +78,8 @@ class Workspace:
         move_state: Mapping[str, str] | None = None,
     ) -> Activation:
         """Make the draft the snapshot that runs use."""
-        if both := set(keep_state) & set(reset_state):
-            raise ConfigError(f'the state of "{both.pop()}" cannot be both kept and reset')
-        draft = Project.read(self.root)
-        validation = Validation(draft)
-        validation.raise_errors()
-        with hold_state(self.root, "an activation", self.observer.notice) as store:
-            return activate(
-                draft, validation, store, StateDecisions(keep_state, reset_state, move_state or {})
-            )
+        decisions = StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}))
+        return self.access.call(activate, decisions)
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew. Validation and runs use them from then on."""
@@ -92,8 +101,7 @@ class Workspace:
         return run_saved_tests(self.root, files)
 
     def status(self, route_id: str | None = None) -> StatusReport:
-        with open_active(self.root, "a status report", self.observer.notice) as active:
-            return StatusReport(active.snapshot.id, active.draft_differs(), active.status(route_id))
+        return self.access.call(status, route_id)
 
     def history(
         self,
@@ -106,8 +114,7 @@ class Workspace:
         details: bool = False,
     ) -> list[JobReport]:
         """The newest jobs. `key` is either side's; `details` adds the source, requests and responses."""
-        with open_active(self.root, "a look at the history", self.observer.notice) as active:
-            return active.history(route_id, JobSearch(key, run, tuple(status), limit), details=details)
+        return self.access.call(history, route_id, JobSearch(key, run, tuple(status), limit), details)
 
     def cases(
         self,
@@ -118,23 +125,31 @@ class Workspace:
         details: bool = False,
     ) -> list[JobReport]:
         """The open cases, newest first."""
-        with open_active(self.root, "a look at the cases", self.observer.notice) as active:
-            return active.cases(route_id, keys, limit, details=details)
+        return self.access.call(cases, route_id, list(keys), limit, details)
 
     def pause(self, name: str) -> str:
         """Switch off a route's automation, or a connection. Returns which of the two the name stands for."""
-        with open_active(self.root, "a switch", self.observer.notice) as active:
-            return active.switch(name, on=False)
+        return self.access.call(switch, name, False)
 
     def resume(self, name: str) -> str:
-        with open_active(self.root, "a switch", self.observer.notice) as active:
-            return active.switch(name, on=True)
+        return self.access.call(switch, name, True)
+
+    def create_token(
+        self, name: str, *, execution: Level | None = None, configuration: Level | None = None
+    ) -> str:
+        return self.access.call(create_token, name, configuration, execution)
+
+    def tokens(self) -> list[Rights]:
+        return self.access.call(list_tokens)
+
+    def revoke_token(self, name: str) -> None:
+        self.access.call(revoke_token, name)
 
 
 class Route:
     def __init__(self, workspace: Workspace, route_id: str) -> None:
         self.id = route_id
-        self._workspace = workspace
+        self._workspace, self._access = workspace, workspace.access
 
     def map(
         self,
@@ -175,40 +190,29 @@ class Route:
 
     def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""
-        jobs: tuple[int, ...] = ()
-        if job is not None:
-            with self._active("a look at a job") as active:
-                jobs = (active.stored_job(self.id, job),)
-        return self._start(RunRequest("targeted", keys=tuple(map(str, keys)), record=record, jobs=jobs))
+        jobs = () if job is None else (self._access.call(stored_job, self.id, job),)
+        return self._start(
+            RunRequest("targeted", keys=tuple(map(str, keys)), record=_exact(record), jobs=jobs)
+        )
 
     def retry(self, *keys: str | int, fresh: bool | None = None) -> RunReport:
         """Take up the open cases of these records, or all. By default they are read again if possible."""
-        with self._active("a look at the cases") as active:
-            requests = active.retries(self.id, tuple(map(str, keys)), fresh=fresh)
-        return self._start_all(requests)
+        return self._start_all(self._access.call(retries, self.id, list(map(str, keys)), fresh))
 
     def dismiss(self, *keys: str | int) -> int:
         """Close the open cases of these records, or all. Returns how many."""
-        with self._active("a decision") as active:
-            found = open_cases(active.history_of(self.id), self.id, tuple(map(str, keys)))
-            dismiss(active.store.ledger(self.id), found)
-        return len(found)
+        return self._access.call(dismiss, self.id, list(map(str, keys)))
 
     def resolve(self, *keys: str | int, how: Resolution, target_key: str | int | None = None) -> RunReport:
         """Say that records are `there` or `not_there` in the target, or that `ours` or `theirs` wins."""
-        names = tuple(map(str, keys))
-        with self._active("a decision") as active:
-            requests = active.retries(self.id, names, fresh=None, overwrite=how == "ours")
-            found = open_cases(active.history_of(self.id), self.id, names)
-            resolve(active.store.ledger(self.id), found, how, None if target_key is None else str(target_key))
-        return self._start_all(requests)
+        key = None if target_key is None else str(target_key)
+        return self._start_all(self._access.call(resolve, self.id, list(map(str, keys)), how, key))
 
     def release_cleanup(self) -> RunReport:
         return self._start(RunRequest("cleanup"))
 
     def discard_cleanup(self) -> RunReport:
-        with self._active("a decision") as active:
-            return active.discard_cleanup(self.id)
+        return self._access.call(discard_cleanup, self.id)
 
     def count(self) -> int:
         """How many records pass the draft's data filter just now."""
@@ -225,7 +229,8 @@ class Route:
         from waybill.tasks.running.runner import read_source
 
         root, observer = self._workspace.root, self._workspace.observer
-        project = None if draft else active_project(root, observer.notice)
+        content = None if draft else self._access.call(active_content)
+        project = Project.from_content(root, content) if content else None
         if project is None or self.id not in project.route_files:
             project = checked_draft(root)
         found = read_source(project, self.id, self._workspace.secrets(), partial(preview, key=str(key)))
@@ -241,9 +246,6 @@ class Route:
         route, _ = Project.read(self._workspace.root).route(self.id, [])
         return route_flow(self._workspace.root, self.id, (route and route.name) or self.id)
 
-    def _active(self, purpose: str) -> AbstractContextManager[Active]:
-        return open_active(self._workspace.root, purpose, self._workspace.observer.notice)
-
     def _start_all(self, requests: Sequence[RunRequest]) -> RunReport:
         first, *others = map(self._start, requests)
         return with_cleanup(first, others[0]) if others else first
@@ -251,13 +253,10 @@ class Route:
     def _start(self, request: RunRequest) -> RunReport:
         # Both imports are slow, and most commands need neither.
         root, observer = self._workspace.root, self._workspace.observer
-        if request.dry or not _uses_prefect():
+        if request.dry or not _uses_prefect() or self._access.service():
             from waybill.tasks.running.runner import run_route
 
             return run_route(root, self.id, request, observer)
-        with open_active(root, f"a run of {self.id}", observer.notice) as active:
-            route = active.route(self.id)
-            request = request.checked(route, active.project.settings.connections[route.source.connection])
         from waybill.flows.route_flow import run_as_flow
 
-        return run_as_flow(root, self.id, route.name or self.id, request, observer)
+        return run_as_flow(root, self.id, self._access.call(route_name, self.id), request, observer)

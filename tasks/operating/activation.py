@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, suggestion
@@ -10,25 +9,32 @@ from waybill.config.project import Project
 from waybill.config.secrets import Secrets
 from waybill.state.store import Store
 from waybill.tasks.operating.binding import binding_conflict, binding_of
+from waybill.tasks.operating.desk import Desk, operation
 from waybill.tasks.planning.validation import Validation
 
 
 @dataclass(frozen=True)
 class StateDecisions:
-    keep: Sequence[str] = ()
-    reset: Sequence[str] = ()
-    move: Mapping[str, str] = field(default_factory=dict)  # old id -> new id, each ROUTE or ROUTE/STEP
+    keep: tuple[str, ...] = ()
+    reset: tuple[str, ...] = ()
+    move: dict[str, str] = field(default_factory=dict)  # old id -> new id, each ROUTE or ROUTE/STEP
 
 
-class Activation(NamedTuple):
+@dataclass(frozen=True)
+class Activation:
     snapshot: int
     changed: bool
     warnings: list[Finding]
 
 
-def activate(draft: Project, validation: Validation, store: Store, decisions: StateDecisions) -> Activation:
-    active = store.active_snapshot()
-    before = Project.from_content(draft.root, active.content).route_files if active else {}
+@operation("configuration", "full")
+def activate(desk: Desk, decisions: StateDecisions) -> Activation:
+    draft = Project.read(desk.root)
+    validation = Validation(draft)
+    validation.raise_errors()
+    store = desk.store
+    active = desk.active.snapshot if store.active_snapshot_id() else None
+    before = desk.active.project.route_files if active else {}
     secrets = Secrets(draft.root)
     bindings = {
         route_id: binding_of(draft, plan.route, plan.source.key.fields, secrets)
@@ -58,6 +64,12 @@ def activate(draft: Project, validation: Validation, store: Store, decisions: St
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
 
+    touched = {
+        *decisions.reset,
+        *(name.partition("/")[0] for pair in decisions.move.items() for name in pair),
+    }
+    if busy := [view.route for view in desk.live.running() if view.route in touched] if desk.live else []:
+        raise ConfigError(f'"{busy[0]}" is running, so its state cannot be moved or reset; wait for its end')
     for route_id in decisions.reset:
         store.reset_state(route_id)
     for old, new in route_moves.items():
@@ -79,6 +91,8 @@ def _check_names(
     drafted: set[str],
     active: set[str],
 ) -> None:
+    if both := set(decisions.keep) & set(decisions.reset):
+        raise ConfigError(f'the state of "{both.pop()}" cannot be both kept and reset')
     for name in (*decisions.keep, *decisions.reset):
         if name not in drafted | active:
             raise ConfigError(f'no route "{name}"; {suggestion(name, drafted | active)}')
@@ -117,3 +131,8 @@ def _step_problems(
             f"  It was renamed:      waybill activate --move-state {route_id}/{gone[0]} {fresh[0]}\n"
             f"  It is another step:  waybill activate --keep-state {route_id}"
         )
+
+
+@operation("configuration", "read")
+def active_content(desk: Desk) -> str | None:
+    return desk.active.snapshot.content if desk.store.active_snapshot_id() else None

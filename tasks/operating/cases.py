@@ -2,21 +2,25 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from waybill.config.errors import ConfigError
-from waybill.state.history import History
 from waybill.state.ledger import Ledger
 from waybill.state.rows import Changes, OutcomeRow, Transmission
+from waybill.tasks.operating.desk import Desk, operation
+from waybill.tasks.running.job import DELETE
+from waybill.tasks.running.request import RunRequest
 
 Resolution = Literal["there", "not_there", "ours", "theirs"]
 
 MAX_CASES = 100_000  # in one call
 
 
-def open_cases(history: History, route_id: str, keys: Sequence[str]) -> list[OutcomeRow]:
+def _open_cases(desk: Desk, route_id: str, keys: Sequence[str]) -> list[OutcomeRow]:
     """Those of these records, or all; the oldest first."""
-    cases = history.cases(MAX_CASES, keys)[::-1]
+    desk.active.route(route_id)
+    cases = desk.store.history(route_id).cases(MAX_CASES, keys)[::-1]
     if missing := set(keys) - {case.record_key for case in cases}:
         raise ConfigError(
             f'"{route_id}" has no open case for {", ".join(sorted(missing))}; see `waybill cases list`'
@@ -24,20 +28,44 @@ def open_cases(history: History, route_id: str, keys: Sequence[str]) -> list[Out
     return cases
 
 
-def dismiss(ledger: Ledger, cases: Sequence[OutcomeRow]) -> None:
+@operation("execution", "read")
+def retries(desk: Desk, route_id: str, keys: list[str], fresh: bool | None = None) -> list[RunRequest]:
+    """The runs that take these cases up, or all. Deletes get one of their own, which checks them anew."""
+    fetches = desk.active.route(route_id).source.origin == "dataset"
+    if fresh and not fetches:
+        raise ConfigError(f'"{route_id}" is handed its records, so it has only the stored ones')
+    cases = _open_cases(desk, route_id, keys)
+    if not cases:
+        raise ConfigError(f'"{route_id}" has no open cases')
+    requests = []
+    if (others := [case for case in cases if case.event_type != DELETE]) and fetches and fresh is not False:
+        requests.append(RunRequest("targeted", retry=True, keys=tuple(case.record_key for case in others)))
+    elif others:
+        requests.append(RunRequest("targeted", retry=True, jobs=tuple(case.job_id for case in others)))
+    if deletes := tuple(case.record_key for case in cases if case.event_type == DELETE):
+        requests.append(RunRequest("cleanup", retry=True, keys=deletes))
+    return requests
+
+
+@operation("execution", "full")
+def dismiss(desk: Desk, route_id: str, keys: list[str]) -> int:
     """A scan leaves the record alone until it changes in the source."""
-    now = time.time()
+    cases, now = _open_cases(desk, route_id, keys), time.time()
     outcomes = [
         case._replace(status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
         for case in cases
     ]
-    ledger.commit(Changes(outcomes=outcomes))
+    desk.store.ledger(route_id).commit(Changes(outcomes=outcomes))
+    return len(cases)
 
 
+@operation("execution", "full")
 def resolve(
-    ledger: Ledger, cases: Sequence[OutcomeRow], resolution: Resolution, target_key: str | None
-) -> None:
-    """All of them, or none."""
+    desk: Desk, route_id: str, keys: list[str], resolution: Resolution, target_key: str | None = None
+) -> list[RunRequest]:
+    """All of them, or none. Returns the runs with which the records go on."""
+    requests = retries(desk, route_id, keys)
+    cases, ledger = _open_cases(desk, route_id, keys), desk.store.ledger(route_id)
     if target_key and len(cases) != 1:
         raise ConfigError("a key in the target belongs to one record; resolve them one by one")
     for case in cases if resolution in ("ours", "theirs") else ():
@@ -47,6 +75,7 @@ def resolve(
         ledger.commit(
             Changes(transmissions=[_resolved(ledger, case, resolution, target_key) for case in cases])
         )
+    return [replace(request, overwrite=resolution == "ours") for request in requests]
 
 
 def _resolved(

@@ -6,10 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.route import Route
 from waybill.state.ledger import Ledger
 from waybill.state.rows import (
-    CASE_STATUSES,
     JOB_STATUSES,
     JOBS_PER_RUN,
     JobStatus,
@@ -20,10 +18,7 @@ from waybill.state.rows import (
     Suspension,
     job_label,
 )
-from waybill.state.store import Store
 from waybill.tasks.operating.differences import Rehearsal
-
-_RECENT_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -88,30 +83,6 @@ class RunReport:
     @property
     def needs_attention(self) -> bool:
         return self.status not in ("succeeded", "skipped", "cleanup_declined")
-
-
-@dataclass(frozen=True)
-class RouteStatus:
-    route: str
-    name: str
-    source: str
-    target: str
-    transmitted: int
-    open_cases: int
-    backlog: int
-    automation: str
-    connection_holds: dict[str, str]
-    last_error: JobReport | None
-    suspended_cleanup: dict[str, int] | None
-    next_incremental_run: str | None
-    recent_runs: list[RunReport]
-
-
-@dataclass(frozen=True)
-class StatusReport:
-    snapshot: int
-    draft_differs: bool
-    routes: list[RouteStatus]
 
 
 def in_words(status: RunStatus) -> str:
@@ -198,34 +169,6 @@ def with_details(report: JobReport, job_id: int, ledger: Ledger, snapshot: int) 
     ]
     source = next((json_codec.decode(job.source) for job in ledger.jobs([job_id])), None)
     return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)
-
-
-def route_status(route_id: str, route: Route, store: Store, next_incremental_run: str | None) -> RouteStatus:
-    history, ledger, holds = (
-        store.history(route_id),
-        store.ledger(route_id, create=False),
-        store.switches.holds(),
-    )
-    unfinished, newest = history.unfinished(), next(iter(history.cases(1)), None)
-    open_cases = sum(unfinished.get(status, 0) for status in CASE_STATUSES)
-    return RouteStatus(
-        route=route_id,
-        name=route.name or route_id,
-        source=route.source.connection,
-        target=route.target
-        or ", ".join(dict.fromkeys(rule.to for rule in route.dispatch.rules) if route.dispatch else ()),
-        transmitted=ledger.dropouts.transmitted(),
-        suspended_cleanup=suspension._asdict() if (suspension := ledger.dropouts.suspension()) else None,
-        next_incremental_run=next_incremental_run,
-        open_cases=open_cases,
-        backlog=max(sum(unfinished.values()) - open_cases, ledger.inbox.count()),
-        automation="active" if route_id in store.switches.automated() else "paused",
-        connection_holds={
-            name: f"{holds[name].kind}: {holds[name].reason}" for name in route.connections if name in holds
-        },
-        last_error=job_report(route_id, newest) if newest else None,
-        recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
-    )
 
 
 def _moment(seconds: float) -> datetime:

@@ -15,8 +15,8 @@ class ConnectorPool:
         self._closing = AsyncExitStack()
 
     def connector(self, name: str, resolved: Connection) -> Connector:
-        """A new one once the settings have changed; the old one stays open for the runs that hold it."""
-        if name not in self._open or self._open[name][0] != resolved:
+        """A new one after a change of settings or a refused login; the old stays open for its runs."""
+        if name not in self._open or self._open[name][0] != resolved or self._open[name][1].refused:
             self._open[name] = resolved, open_connector(name, resolved, self._root)
             self._closing.push_async_callback(self._open[name][1].aclose)
         return self._open[name][1]

@@ -22,7 +22,13 @@ _GRACE_SECONDS = 10
 
 async def drive(run: Run, first_stages: Sequence[Stage], observer: Observer) -> None:
     """Every kind of run is this one chain behind other first stages. A failure is left in `run`."""
+    try:
+        await _drive(run, first_stages, observer)
+    finally:
+        run.records.release_all(run, by_scan=run.request.exclusive)
 
+
+async def _drive(run: Run, first_stages: Sequence[Stage], observer: Observer) -> None:
     async def report(final: bool = False) -> None:
         await observer.progress(Progress(run.counts.total(), run.found, final))
 

@@ -53,7 +53,7 @@ class Execution:
             return await self._clean_up(row, plan, request.keys or dropouts.awaiting_release())
         if request.type not in ("full", "incremental"):
             run = self._run(row, plan, request)
-            await self._drive(run, partial(named if request.type == "targeted" else work_off_inbox, run))
+            await self._drive(run, partial(work_off_inbox if request.exclusive else named, run))
             return await self._conclude(row, run)
         report = await self._scan(row, plan)
         if request.cleanup and not report.reason:
@@ -72,7 +72,7 @@ class Execution:
         await self._drive(run, partial(scan, run, last))
         if run.failure or not run.marks:
             return await self._conclude(row, run)
-        await self._journal.write(self._ledger.forget_unfinished, run.id)
+        await self._journal.write(self._ledger.forget_unfinished, row.started_at)
         return await self._conclude(row, run, Position(scope, time.time(), asdict(run.marks)))
 
     async def _cleanup_after(self, full_run: RunReport, plan: RoutePlan) -> RunReport:

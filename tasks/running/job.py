@@ -23,8 +23,11 @@ class Job:
     key: str
     message: Message
     flaw: str | None = None  # why it cannot be processed at all
+    flaw_passes: bool = False  # it is the source that is away for now
     gone: bool = False  # from the source, by its own word
     inbox_entry: tuple[int, str] | None = None  # the number and id of the stored message that it stands for
+    read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
+    on_wire: bool = False  # from its first request on, it cannot be overtaken
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
     known: dict[tuple[str, str], Transmission] = field(default_factory=dict)  # by step and element

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from waybill.tasks.running.request import RunRequest
+
 
 class Progress(NamedTuple):
     done: int
@@ -15,6 +17,9 @@ class Observer:
 
     def notice(self, text: str) -> None:
         """Something that the user should know at once."""
+
+    def begun(self, request: RunRequest) -> None:
+        """With its type decided."""
 
     async def progress(self, progress: Progress) -> None:
         """Called a few times a second, and once at the end."""

@@ -25,6 +25,13 @@ class RunRequest:
     jobs: tuple[int, ...] = ()  # whose stored records are processed again
     retry: bool = False  # of cases, which may be any number
     overwrite: bool = False  # settles a conflict in our favour
+    automatic: bool = False  # started by a trigger, not by a person
+    unfiltered: bool = False  # an event run whose trigger has conditions of its own
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether it scans or works off messages, which one run of a route does at a time."""
+        return self.type != "targeted" and not (self.type == "event" and self.keys)
 
     def checked(self, route: Route, source: Connection) -> "RunRequest":
         """With its type decided."""
@@ -57,13 +64,17 @@ class RunRequest:
                 "a maximum is a positive number, and for queues only",
             ),
             (self.draft and not self.dry, "only a dry run can use the draft; activate it first"),
+            (
+                run_type == "event" and origin == "dataset" and not keys,
+                "an event run needs the keys of its records",
+            ),
             (run_type == "targeted" and given != 1, "give either keys, one record or a job"),
             (
                 bool(keys) and origin != "dataset",
                 "this route is handed its records, so it cannot fetch one by key; give the record",
             ),
             (
-                len(keys) > MAX_KEYS and not self.retry,
+                len(keys) > MAX_KEYS and run_type == "targeted" and not self.retry,
                 f"a transfer takes up to {MAX_KEYS} keys, not {len(keys)}",
             ),
         ]

@@ -10,7 +10,7 @@ from waybill.config.errors import WaybillError
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
 from waybill.tasks.operating.differences import Rehearsal
 from waybill.tasks.planning.plan import RoutePlan
-from waybill.tasks.running.job import DELETE, Batch, Job
+from waybill.tasks.running.job import CHANGE, DELETE, Batch, Job
 from waybill.tasks.running.journal import Journal
 from waybill.tasks.running.request import RunRequest
 from waybill.tasks.running.session import OpenRoute
@@ -53,13 +53,12 @@ class Run:
         self.failure: BaseException | None = None  # the first; the run reads no further
         self.halted = False  # and sends no further
         self._stored = self._requests = 0
-        self._in_flight: set[str] = set()
-        self._released = asyncio.Event()
+        self.records = route.traffic.routes[route.id]
 
     def fail(self, error: BaseException, *, halt: bool) -> None:
         self.failure = self.failure or error
         self.halted |= halt
-        self._released.set()
+        self.records.notify()
 
     @property
     def status_of_unsent(self) -> JobStatus:
@@ -69,25 +68,24 @@ class Run:
     def reason(self) -> str | None:
         return describe_failure(self.failure) if self.failure else None
 
-    async def claim(self, jobs: Batch) -> AsyncIterator[Batch]:
+    def claim(self, jobs: Batch) -> AsyncIterator[Batch]:
         """The jobs in batches, each held back until no other job for its record is in flight."""
-        while jobs and not self.halted:
-            self._released.clear()
-            free, waiting = [], []
-            for job in jobs:
-                if job.key in self._in_flight:
-                    waiting.append(job)
-                else:
-                    self._in_flight.add(job.key)
-                    free.append(job)
-            if free:
-                yield free
-            if jobs := waiting:
-                await self._released.wait()
+        return self.records.claim(
+            self, jobs, urgent=self.request.type == "event" and not self.request.exclusive
+        )
 
     def release(self, jobs: Batch) -> None:
-        self._in_flight.difference_update([job.key for job in jobs])
-        self._released.set()
+        self.records.release(jobs, by_scan=self.request.exclusive)
+
+    async def give_up(self, job: Job) -> bool:
+        """To an event, which reads the record anew, and so need not wait behind a long scan."""
+        if self.request.type not in ("full", "incremental") or (job.on_wire and not job.status):
+            return False
+        job.message["EventType"] = job.message["EventType"] or CHANGE
+        job.was_unfinished = False
+        self.settle(job, "skipped")
+        await self.journal.commit()
+        return True
 
     def next_request_id(self) -> int:
         self._requests += 1
@@ -107,6 +105,7 @@ class Run:
             return
         job.status = status
         self.counts[status] += 1
+        self.records.notify()
         if job.inbox_entry and status in ("blocked", "cancelled"):
             self.held_keys.add(job.key)
         elif job.inbox_entry:

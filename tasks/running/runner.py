@@ -1,8 +1,7 @@
-"""Blocking calls that connect to a system, for a process that holds the state itself."""
+"""Blocking calls that connect to a system."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,11 +12,13 @@ from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector
-from waybill.tasks.operating.active import checked_draft, checked_route, open_active
+from waybill.tasks.operating.active import checked_draft, checked_route
+from waybill.tasks.operating.desk import Access
 from waybill.tasks.operating.reports import RunReport
 from waybill.tasks.planning.plan import erp_of
 from waybill.tasks.running.connector_pool import ConnectorPool
 from waybill.tasks.running.event_loop import run_blocking
+from waybill.tasks.running.following import run_in_service
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.request import RunRequest
 from waybill.tasks.running.runtime import Runtime
@@ -34,12 +35,13 @@ def run_route(
     observer: Observer,
     more_secrets: SecretLookup | None = None,
 ) -> RunReport:
-    with open_active(root, f"a run of {route_id}", observer.notice, draft=request.draft) as active:
-        if differs := not request.draft and active.draft_differs():
-            observer.notice(f"The draft differs from snapshot {active.snapshot.id}, which this run uses.")
-        secrets = Secrets(root, more_secrets)
-        report = with_pool(root, lambda pool: Runtime(pool).run(active, secrets, route_id, request, observer))
-        return replace(report, draft_differs=differs)
+    access = Access(root, observer.notice)
+    if service := access.service():
+        return run_blocking(run_in_service(access, service, route_id, request, observer))
+    with access.held(f"a run of {route_id}") as desk:
+        return with_pool(
+            root, lambda pool: Runtime(desk, pool, more_secrets).run(route_id, request, observer)
+        )
 
 
 def read_source(

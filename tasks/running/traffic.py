@@ -1,15 +1,87 @@
 """Keeps runs that go on side by side out of each other's way."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple, Protocol
+
+from waybill.tasks.running.job import Batch, Job
+
+
+class Holder(Protocol):
+    """The run that a job in flight belongs to."""
+
+    halted: bool
+
+    async def give_up(self, job: Job) -> bool: ...
+
+
+class _Claim(NamedTuple):
+    job: Job
+    run: Holder
+
+
+class RouteTraffic:
+    """One scan at a time, and one job at a time for each record."""
+
+    def __init__(self) -> None:
+        self.scanning = asyncio.Lock()
+        self._claims: dict[str, _Claim] = {}
+        self._touched: dict[str, float] = {}  # records that other runs had while a scan was reading
+        self._waiters: list[asyncio.Future[None]] = []
+
+    async def claim(self, run: Holder, jobs: Batch, *, urgent: bool) -> AsyncIterator[Batch]:
+        """The jobs in batches, each once its record is free. Urgent ones overtake jobs that only queue."""
+        while jobs and not run.halted:
+            changed = asyncio.get_running_loop().create_future()
+            self._waiters.append(changed)
+            free: Batch = []
+            waiting: Batch = []
+            for job in jobs:
+                held = self._claims.get(job.key)
+                if held and urgent and held.run is not run and await held.run.give_up(held.job):
+                    held = None if (now := self._claims.get(job.key)) is held else now
+                if held is None:
+                    self._claims[job.key] = held = _Claim(job, run)
+                (free if held.job is job else waiting).append(job)
+            if free:
+                yield free
+            if jobs := waiting:
+                await changed
+
+    def release(self, jobs: Batch, *, by_scan: bool) -> None:
+        now, watched = time.monotonic(), self.scanning.locked() and not by_scan
+        for job in jobs:
+            if (held := self._claims.get(job.key)) and held.job is job:
+                del self._claims[job.key]
+                if watched:
+                    self._touched[job.key] = now
+        self.notify()
+
+    def release_all(self, run: Holder, *, by_scan: bool) -> None:
+        self.release([held.job for held in self._claims.values() if held.run is run], by_scan=by_scan)
+        if by_scan:
+            self._touched.clear()
+
+    def overtaken(self, jobs: Batch) -> Batch:
+        """Those of a scan whose record another run has handled since the scan read it."""
+        return (
+            [job for job in jobs if self._touched.get(job.key, 0) > job.read_at > 0] if self._touched else []
+        )
+
+    def notify(self) -> None:
+        while self._waiters:
+            if not (waiter := self._waiters.pop()).done():
+                waiter.set_result(None)
 
 
 class Traffic:
     """One for all runs of a project, in one event loop."""
 
     def __init__(self) -> None:
+        self.routes: defaultdict[str, RouteTraffic] = defaultdict(RouteTraffic)
         self._search_locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._searchers: Counter[bytes] = Counter()
 

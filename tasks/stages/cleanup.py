@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator, Sequence
 
 from waybill.config import json_codec
-from waybill.config.errors import RecordNotFound, RunAborted
+from waybill.config.errors import RunAborted
 from waybill.config.route import Route, Step
 from waybill.tasks.planning.plan import primary_step
 from waybill.tasks.running.job import DELETE, Batch, Job, new_message
 from waybill.tasks.running.run import Run
 from waybill.tasks.running.session import OpenRoute
 from waybill.tasks.stages.chain import Batches
-from waybill.tasks.stages.fetch import by_key, job_for
+from waybill.tasks.stages.fetch import by_key, read_again
 from waybill.tasks.stages.filter import admit, sort_out
 
 _SUSPICIOUS_SHARE = 0.25
@@ -24,16 +24,9 @@ def looks_wrong(dropped: int, transmitted: int, found: int) -> bool:
 
 async def fetch_dropouts(run: Run, keys: Sequence[str], _: AsyncIterator[Batch]) -> Batches:
     await _check_single_fetch(run, keys)
-    async for results in by_key(run, keys):
-        jobs = []
-        for key, result in results.items():
-            job = (
-                Job(key, new_message(None), gone=True)
-                if isinstance(result, RecordNotFound)
-                else job_for(run, key, result)
-            )
-            job.key = key  # a server that ignores case may spell it differently
-            jobs.append(job)
+    async for jobs in by_key(run, keys):
+        for job in jobs:
+            job.flaw = None if job.gone else job.flaw
         yield jobs
 
 
@@ -44,8 +37,10 @@ async def filter_dropouts(
     async for batch in batches:
         inside, outside = await sort_out(run, batch)
         doubtful = [job for job in inside if job.gone or job.flaw]
-        run.found += len(inside) - len(doubtful)
-        run.counts["skipped"] += len(inside) - len(doubtful)  # the scan missed them, and they still belong
+        belonging = [job for job in inside if not (job.gone or job.flaw)]  # the scan has missed them
+        run.found += len(belonging)
+        run.counts["skipped"] += len(belonging)
+        run.release(belonging)
         async for jobs in admit(run, outside + doubtful, DELETE):
             await _restore_snapshots(run, [job for job in jobs if job.gone])
             await _spare_those_in_use(run, route, [job for job in jobs if not job.status], leaving)
@@ -57,8 +52,8 @@ async def _check_single_fetch(run: Run, keys: Sequence[str]) -> None:
     if not (keys and run.plan.route.source.fetch_one):
         return
     control = await run.journal.read(run.journal.ledger.dropouts.another_transmitted_key, keys)
-    async for results in by_key(run, [control] if control else []):
-        if isinstance(results[control or ""], RecordNotFound):
+    async for jobs in read_again(run, [Job(control, new_message(None))] if control else []):
+        if any(job.gone for job in jobs):
             raise RunAborted(
                 f'source.fetch_one does not find "{control}", which the list holds, '
                 'so its "not found" proves nothing'

@@ -1,12 +1,13 @@
 """The first stage, in its kinds: a scan, or records named by key. Each makes a job of every record."""
 
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, WaybillError
-from waybill.mapping import MappingFailed, exact_copy
+from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
+from waybill.mapping import MappingFailed
 from waybill.state.rows import Unfinished
 from waybill.tasks.running.job import DELETE, Batch, Job, new_message
 from waybill.tasks.running.run import Run
@@ -27,17 +28,19 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
     }
     with reading(run):
         marking = await plan.change_filter.begin(run.source, query, last)
+        asked_at = time.monotonic()
         async for page in run.source.scan(query):
             marking.note(page)
             for start in range(0, len(page.records), BATCH_SIZE):
                 if run.failure:
                     return
-                jobs = [job_of(run, record) for record in page.records[start : start + BATCH_SIZE]]
+                jobs = [job_of(run, record, asked_at) for record in page.records[start : start + BATCH_SIZE]]
                 yield (
                     [job for job in jobs if waiting.pop(job.key, None) or changed(job.message)]
                     if changed
                     else jobs
                 )
+            asked_at = time.monotonic()
     async for batch in _taken_up_again(run, list(waiting.values())):
         yield batch
     run.marks = marking.marks
@@ -45,28 +48,54 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
 
 async def named(run: Run, _: AsyncIterator[Batch]) -> Batches:
     if run.request.record is not None:
-        yield [job_of(run, exact_copy(run.request.record))]
+        yield [job_of(run, run.request.record)]
     async for batch in stored_jobs(run, run.request.jobs):
         yield batch
-    async for results in by_key(run, run.request.keys):
-        yield [job_for(run, key, result) for key, result in results.items()]
+    async for jobs in by_key(run, run.request.keys):
+        named_jobs = [
+            _under_own_key(run, job) for job in jobs if not (job.gone and run.request.type == "event")
+        ]
+        run.release([job for job in jobs if job.gone and run.request.type == "event"])
+        yield named_jobs
 
 
-async def by_key(run: Run, keys: Sequence[str]) -> AsyncIterator[dict[str, Any]]:
+async def by_key(run: Run, keys: Sequence[str]) -> Batches:
+    """Each record is claimed before it is read, so no older version of it can go out afterwards."""
+    size = (
+        BATCH_SIZE if run.plan.source.fetch_one else max(len(keys), 1)
+    )  # without it, each reading is a scan
+    for start in range(0, len(keys), size):
+        async for jobs in run.claim([Job(key, new_message(None)) for key in keys[start : start + size]]):
+            async for read in read_again(run, jobs):
+                if run.failure:
+                    return
+                yield read
+
+
+async def read_again(run: Run, jobs: Batch) -> Batches:
+    """Fills in each job's record, or its flaw."""
+    waiting = {job.key: job for job in jobs}
     with reading(run):
-        async for results in read_by_key(run.plan.source, run.source, run.query, keys):
-            if run.failure:
-                return
-            yield results
+        async for results in read_by_key(run.plan.source, run.source, run.query, list(waiting)):
+            for key, result in results.items():
+                job = waiting[key]
+                job.gone = isinstance(result, RecordNotFound)
+                job.message["OriginalPayload"] = None if isinstance(result, Exception) else result
+                if isinstance(result, Exception):
+                    job.flaw = (
+                        f"{'the source has no such record' if job.gone else 'it could not be read'}: {result}"
+                    )
+                    job.flaw_passes = isinstance(result, TryLater)
+            yield [waiting[key] for key in results]
 
 
-def job_for(run: Run, key: str, result: Any) -> Job:
-    if isinstance(result, Exception):
-        what = (
-            "the source has no such record" if isinstance(result, RecordNotFound) else "it could not be read"
-        )
-        return Job(key, new_message(None), flaw=f"{what}: {result}")
-    return job_of(run, result)
+def _under_own_key(run: Run, job: Job) -> Job:
+    """A server that ignores case may spell the key differently."""
+    own = job if job.flaw else job_of(run, job.message["OriginalPayload"])
+    if own.key == job.key:
+        return job
+    run.release([job])
+    return own
 
 
 @contextmanager
@@ -84,12 +113,9 @@ async def _taken_up_again(run: Run, failed: list[Unfinished]) -> Batches:
     """The position has moved past these, so no scan brings them back."""
     can_fetch = run.plan.source.fetch_one is not None
     keys = [row.record_key for row in failed if can_fetch and not row.record_key.startswith(_NO_KEY)]
-    async for results in by_key(run, keys):
-        yield [
-            job_for(run, key, result)
-            for key, result in results.items()
-            if not isinstance(result, RecordNotFound)
-        ]
+    async for jobs in by_key(run, keys):
+        run.release([job for job in jobs if job.gone])
+        yield [job for job in jobs if not job.gone]
     stored = [row.job_id for row in failed if not can_fetch or row.record_key.startswith(_NO_KEY)]
     async for batch in stored_jobs(run, stored):
         yield batch
@@ -105,10 +131,10 @@ async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
         ]
 
 
-def job_of(run: Run, record: Any) -> Job:
+def job_of(run: Run, record: Any, read_at: float = 0) -> Job:
     message = new_message(record)
     try:
-        return Job(run.plan.source.key.of(message), message)
+        return Job(run.plan.source.key.of(message), message, read_at=read_at)
     except MappingFailed as error:
         # Named by its content, so that it has one case however often it is read.
         name = f"{_NO_KEY}{json_codec.fingerprint(record)[:8]})"

@@ -8,14 +8,14 @@ from waybill.mapping import MappingFailed
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
+from waybill.tasks.stages.fetch import read_again
 
 
 async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
-        # A pasted or stored record is processed as it stands.
-        inside, outside = (
-            (batch, []) if run.request.record is not None or run.request.jobs else await sort_out(run, batch)
-        )
+        request = run.request
+        as_it_stands = request.record is not None or request.jobs or request.unfiltered
+        inside, outside = (batch, []) if as_it_stands else await sort_out(run, batch)
         if run.request.cleanup:
             await run.journal.read(run.journal.ledger.dropouts.mark_seen, [job.key for job in inside])
         if run.request.type == "targeted":  # whoever names a record is told why it does not go
@@ -28,6 +28,8 @@ async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
                     )
                     run.finish(job)
                 yield admitted
+        else:
+            run.release(outside)
         async for admitted in admit(run, inside):
             yield admitted
 
@@ -51,6 +53,7 @@ async def admit(run: Run, jobs: Batch, event_type: str | None = None) -> Batches
     """Makes the jobs part of the run, with what is known about their records."""
     async for claimed in run.claim(jobs):
         run.found += len(claimed)
+        await _refresh(run, run.records.overtaken(claimed))
         await _recall(run, claimed)
         for job in claimed:
             job.message["EventType"] = event_type or (
@@ -59,8 +62,15 @@ async def admit(run: Run, jobs: Batch, event_type: str | None = None) -> Batches
             if job.inbox_entry and job.key in run.held_keys:
                 run.settle(job, "blocked", "an earlier message for this record is still waiting")
             elif job.flaw:
-                run.settle(job, "clarification", job.flaw)
+                run.settle(job, "blocked" if job.flaw_passes else "clarification", job.flaw)
         yield claimed
+
+
+async def _refresh(run: Run, overtaken: Batch) -> None:
+    """An older read never overwrites a newer one."""
+    async for jobs in read_again(run, overtaken):
+        for job in [job for job in jobs if job.gone] + (await sort_out(run, jobs))[1]:
+            run.settle(job, "skipped")
 
 
 async def _recall(run: Run, batch: Batch) -> None:

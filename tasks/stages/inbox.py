@@ -9,7 +9,7 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted, WaybillError
 from waybill.mapping import MappingFailed
-from waybill.tasks.running.job import Batch
+from waybill.tasks.running.job import Batch, Job
 from waybill.tasks.running.run import Run
 from waybill.tasks.source.queue import QueuePlan
 from waybill.tasks.stages.chain import BATCH_SIZE, Batches
@@ -21,7 +21,7 @@ NO_ID = "(no id "
 async def work_off_inbox(run: Run, _: AsyncIterator[Batch]) -> Batches:
     """What is stored comes first, then what the queue delivers until nothing new comes."""
     ledger, queue = run.journal.ledger, run.plan.source.queue
-    poller = _Poller(run, queue) if queue else None
+    poller = _Poller(run, queue) if queue and run.request.type == "queue" else None
     doubtful = await _doubtful(run)
     after, more = 0, True
     while more and not run.failure:
@@ -57,7 +57,7 @@ async def _doubtful(run: Run) -> dict[str, int]:
     }
 
 
-def _job(run: Run, record: Any, number: int, name: str) -> Any:
+def _job(run: Run, record: Any, number: int, name: str) -> Job:
     job = job_of(run, record)
     job.inbox_entry = (number, name)
     if name.startswith(NO_ID):

@@ -41,7 +41,7 @@ class _Writer:
         plain: list[Write] = []
         searching: list[Request] = []
         for job in batch:
-            writes, job.writes = job.writes, []
+            writes, job.writes = [] if job.status else job.writes, []
             job.open_writes = len(writes)
             if not writes and step.role.last:
                 run.finish(job)
@@ -84,7 +84,8 @@ class _Writer:
                     await self._deliver(request)
 
     async def _search(self, writes: list[Write]) -> None:
-        for write in writes:
+        writes[0].job.on_wire = True
+        for write in writes if not writes[0].job.status else ():
             if self._step.reads:
                 async with self._lanes:
                     await read(self.sender, write)
@@ -94,11 +95,13 @@ class _Writer:
 
     async def _deliver(self, writes: Request) -> None:
         run, sender = self._run, self.sender
-        if run.halted:
-            for write in writes:
+        for write in writes:
+            write.job.on_wire = True
+            if run.halted or write.job.status:  # the latter if an event has overtaken it
                 if write.request_id:
                     sender.unanswered(write, None)
                 sender.set_back(write, run.status_of_unsent, run.reason or "")
+        if run.halted or not (writes := [write for write in writes if not write.job.status]):
             return
         # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
         if late := [write for write in writes if not write.request_id]:

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import pytest
 
 from tests.site import ROWS, counts
@@ -16,10 +18,10 @@ def test_runs_use_the_snapshot_and_say_when_the_draft_differs(site):
 
 
 def test_an_unchanged_draft_makes_no_new_snapshot(site):
-    assert site.workspace.activate()[:2] == (1, True)
-    assert site.workspace.activate()[:2] == (1, False)
+    assert astuple(site.workspace.activate())[:2] == (1, True)
+    assert astuple(site.workspace.activate())[:2] == (1, False)
     site.route(name="Renamed")
-    assert site.workspace.activate()[:2] == (2, True)
+    assert astuple(site.workspace.activate())[:2] == (2, True)
 
 
 def test_nothing_runs_before_it_is_activated(site):

@@ -26,7 +26,7 @@ def misbehave(site, messages, chance):
         now_and_then(0.02, **create, drop=True, after_commit=True),
         now_and_then(0.02, **create, status=502, after_commit=True),
         now_and_then(0.02, **create, status=502, commit_after=0.5),
-        now_and_then(0.01, **create, drop=True, commit_after=0.5),
+        now_and_then(0.03, **create, drop=True, commit_after=0.5),
         now_and_then(0.02, status=502),
         now_and_then(0.02, status=429, headers={"Retry-After": "0"}),
         now_and_then(0.002, call=site.erp.expire_sessions),
@@ -53,7 +53,7 @@ def test_orders_through_faults_and_kills(site, find):
 
     for _ in range(KILLS):
         process = site.spawn("run", "orders")
-        moment = len(site.erp.writes) + chance.randrange(1, ORDERS // KILLS)
+        moment = len(site.erp.writes) + chance.randrange(1, ORDERS // KILLS // 2)
         wait_until(lambda: len(site.erp.writes) >= moment or process.poll() is not None, 120)  # noqa: B023
         time.sleep(chance.random() / 50)
         assert process.poll() is None, "the orders ran out before the kills did"

@@ -30,8 +30,7 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
     @functools.wraps(function)
     def command(project: str | None, as_json: bool, **options: Any) -> None:
-        folder = project or click.get_current_context().find_root().params["project"] or "."
-        with plain_errors(as_json=as_json), _workspace(folder) as workspace:
+        with plain_errors(as_json=as_json), _workspace(project_folder(project)) as workspace:
             result = function(workspace, **options)
         if as_json:
             _print_json(result.data)
@@ -40,6 +39,11 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
         sys.exit(result.exit_code)
 
     return command
+
+
+def project_folder(given: str | None) -> str:
+    """--project may stand before the command or after it."""
+    return given or click.get_current_context().find_root().params["project"] or "."
 
 
 def active_route(workspace: "Workspace", route_id: str) -> "Route":

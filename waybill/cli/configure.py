@@ -51,7 +51,7 @@ def activate(
         show_findings(done.warnings)
         say(f"Snapshot {done.snapshot} is active" + ("." if done.changed else "; the draft equals it."))
 
-    return Result(done._asdict(), show)
+    return Result(done, show)
 
 
 COMMANDS = [validate, activate]

@@ -32,20 +32,26 @@ def demo(serve: bool) -> None:
 @click.command()
 @click.option("--erp-port", type=_PORT, default=50000, show_default=True)
 @click.option("--shop-port", type=_PORT, default=50001, show_default=True)
+@click.option("--shopware-port", type=_PORT, default=0, help="A free one by default.")
 @click.option("--items", type=click.IntRange(0, 1_000_000), default=1200, show_default=True)
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed gives the same data.")
 @click.option(
     "--delay", type=click.FloatRange(0, 600), default=0, help="Seconds that the shop takes to answer."
 )
-def sandbox(erp_port: int, shop_port: int, items: int, seed: int, delay: float) -> None:
+def sandbox(erp_port: int, shop_port: int, shopware_port: int, items: int, seed: int, delay: float) -> None:
     """Serve the practice ERP and shop on this machine."""
     from waybill.sandbox import Sandbox
 
-    with plain_errors(), _listening(Sandbox(items, seed, erp_port, shop_port)) as box:
+    with (
+        plain_errors(),
+        _listening(Sandbox(items, seed, erp_port, shop_port, shopware_port=shopware_port)) as box,
+    ):
         box.shop.delay = delay
         erp = box.erp
         say(f"ERP   {erp.url('v2')}  company {erp.company}, user {erp.username}, password {erp.password}")
         say(f"Shop  {box.shop.url}  bearer token {box.shop.token}")
+        shopware = box.shopware
+        say(f"Shopware  {shopware.url}  client {shopware.client_id}, secret {shopware.client_secret}")
         _wait_for_ctrl_c()
 
 

@@ -11,13 +11,12 @@ from waybill.state.rows import Suspension
 from waybill.tasks.operating.differences import MAX_LISTED, Action, Rehearsal
 from waybill.tasks.operating.reports import (
     JobReport,
-    RouteStatus,
     RunReport,
-    StatusReport,
     composition,
     in_words,
     suspension_notice,
 )
+from waybill.tasks.operating.status import RouteStatus, StatusReport
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10

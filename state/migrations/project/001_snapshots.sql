@@ -24,3 +24,11 @@ CREATE TABLE connection_holds (
 CREATE TABLE automated_routes (
     route VARCHAR NOT NULL
 );
+
+CREATE TABLE tokens (
+    digest VARCHAR NOT NULL,
+    name VARCHAR NOT NULL,
+    configuration VARCHAR,
+    execution VARCHAR,
+    created_at DOUBLE NOT NULL
+);

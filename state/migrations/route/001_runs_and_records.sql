@@ -85,7 +85,8 @@ CREATE TABLE unfinished (
     record_key VARCHAR NOT NULL,
     job_id BIGINT NOT NULL,
     event_type VARCHAR NOT NULL,
-    status VARCHAR NOT NULL
+    status VARCHAR NOT NULL,
+    since DOUBLE NOT NULL
 );
 
 -- Where the next incremental run starts. It holds only for the configuration that `scope` stands for.

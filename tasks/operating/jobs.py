@@ -1,0 +1,50 @@
+"""Finds jobs and cases across routes."""
+
+import re
+from collections.abc import Callable
+
+from waybill.config.errors import ConfigError
+from waybill.state.history import History, JobSearch
+from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
+from waybill.tasks.operating.desk import Desk, operation
+from waybill.tasks.operating.reports import JobReport, job_report, with_details
+
+
+@operation("execution", "read")
+def history(desk: Desk, route_id: str | None, search: JobSearch, details: bool = False) -> list[JobReport]:
+    return _newest(desk, route_id, lambda history: history.outcomes(search), search.limit, details)
+
+
+@operation("execution", "read")
+def cases(
+    desk: Desk, route_id: str | None, keys: list[str], limit: int, details: bool = False
+) -> list[JobReport]:
+    return _newest(desk, route_id, lambda history: history.cases(limit, keys), limit, details)
+
+
+@operation("execution", "read")
+def stored_job(desk: Desk, route_id: str, label: str) -> int:
+    desk.active.route(route_id)
+    parts = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", label)
+    job_id = int(parts[1]) * JOBS_PER_RUN + int(parts[2]) if parts else 0
+    if not any(job.source != "null" for job in desk.store.ledger(route_id, create=False).jobs([job_id])):
+        raise ConfigError(f'"{route_id}" has no job {label} with a stored record; see `waybill history`')
+    return job_id
+
+
+def _newest(
+    desk: Desk, route_id: str | None, find: Callable[[History], list[OutcomeRow]], limit: int, details: bool
+) -> list[JobReport]:
+    store = desk.store
+    names = list(desk.active.routes(route_id) if route_id else desk.active.project.route_files)
+    found = [(name, row) for name in names if store.has_state(name) for row in find(store.history(name))]
+    found.sort(key=lambda entry: entry[1].finished_at, reverse=True)
+    reports = []
+    for name, row in found[:limit]:
+        report = job_report(name, row)
+        if details:
+            report = with_details(
+                report, row.job_id, store.ledger(name), store.history(name).run(report.run).snapshot_id
+            )
+        reports.append(report)
+    return reports

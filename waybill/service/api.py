@@ -1,0 +1,63 @@
+"""`/health`, and each operation as `POST /api/<name>` with its arguments as a JSON object."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from waybill.config import json_codec
+from waybill.config.errors import ConfigError, WaybillError
+from waybill.service.core import Forbidden, Service
+from waybill.tasks.operating.desk import OPERATIONS
+
+MAX_BODY_BYTES = 25_000_000
+
+
+class TooLarge(WaybillError):
+    pass
+
+
+def api_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/health")
+    async def health() -> Response:
+        return json_response(200, {"status": "ok"})
+
+    @routes.post("/api/{name}")
+    async def call(name: str, request: Request) -> Response:
+        rights = service.rights(bearer_token(request))
+        if rights is None:
+            return json_response(
+                401, {"error": "the service needs a valid token; see `waybill tokens --help`"}
+            )
+        if name not in OPERATIONS:
+            return json_response(404, {"error": f"the service has no such operation as {name}"})
+        try:
+            service.authorize(rights, OPERATIONS[name].function)
+            arguments = OPERATIONS[name].decode_arguments(await read_body(request, MAX_BODY_BYTES))
+            return json_response(200, await service.perform(rights, OPERATIONS[name].function, **arguments))
+        except ConfigError as error:
+            return json_response(400, {"error": error.summary, "findings": error.findings})
+        except WaybillError as error:
+            return json_response({Forbidden: 403, TooLarge: 413}.get(type(error), 409), {"error": str(error)})
+
+    return routes
+
+
+def bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Refuses as soon as the limit is passed, whatever the headers promise."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise TooLarge(f"the body is larger than {limit:,} bytes")
+    return bytes(body)
+
+
+def json_response(status: int, content: Any) -> Response:
+    return Response(json_codec.encode(content), status, media_type="application/json")

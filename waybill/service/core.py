@@ -1,0 +1,86 @@
+"""What the parts of the running service share."""
+
+import asyncio
+import inspect
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from waybill.config.errors import WaybillError
+from waybill.config.secrets import SecretLookup
+from waybill.state.rows import Rights
+from waybill.tasks.operating.desk import OPERATIONS, Desk
+from waybill.tasks.operating.tokens import OWNER, allows, rights_of
+from waybill.tasks.running.connector_pool import ConnectorPool
+from waybill.tasks.running.live import LiveRuns
+from waybill.tasks.running.runtime import Runtime
+
+log = logging.getLogger("waybill")
+
+_RESTART_SECONDS = 5
+
+
+class Forbidden(WaybillError):
+    pass
+
+
+class Service:
+    """Made inside the event loop."""
+
+    def __init__(self, desk: Desk, url: str, more_secrets: SecretLookup | None = None) -> None:
+        self.desk, self.url = desk, url
+        self.owner_token = f"wb_{secrets.token_urlsafe(24)}"  # for whoever can read the state folder
+        self.pool = ConnectorPool(desk.root)
+        self.runtime = Runtime(desk, self.pool, more_secrets)
+        self.live = desk.live = LiveRuns(self.runtime.run)
+        self._loop = asyncio.get_running_loop()
+
+    def changes(self) -> asyncio.Event:
+        """An event of the caller's own, set after each activation, switch or decision."""
+        event = asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop has ended
+                self._loop.call_soon_threadsafe(event.set)
+
+        self.desk.when_changed.append(wake)
+        return event
+
+    def rights(self, token: str) -> Rights | None:
+        if secrets.compare_digest(token.encode(errors="replace"), self.owner_token.encode()):
+            return OWNER
+        return rights_of(self.desk, token)
+
+    def authorize(self, rights: Rights, function: Callable[..., Any]) -> None:
+        known = OPERATIONS[function.__name__]
+        if not allows(rights, known.area, known.level):
+            raise Forbidden(
+                f'the token "{rights.name}" lacks {known.level.capitalize()} rights on {known.area}'
+            )
+
+    async def perform(
+        self, rights: Rights, function: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Any:
+        """Every call from outside comes through here, whether from the API or from the console."""
+        self.authorize(rights, function)
+        if inspect.iscoroutinefunction(function):
+            return await function(self.desk, *arguments, **options)
+        try:
+            return await asyncio.to_thread(function, self.desk, *arguments, **options)
+        finally:
+            if OPERATIONS[function.__name__].level == "full":
+                self.desk.changed()
+
+
+async def keep_going(duty: Callable[[Service], Awaitable[None]], service: Service) -> None:
+    """One duty's trouble must not take the others down. A duty that returns is over."""
+    while True:
+        try:
+            return await duty(service)
+        except WaybillError as error:
+            log.warning("%s", error)
+        except Exception:
+            log.exception("%s failed, and starts again", duty.__name__)
+        await asyncio.sleep(_RESTART_SECONDS)

@@ -1,0 +1,77 @@
+"""Starts the service, keeps its duties going, and stops it in good order."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
+
+import uvicorn
+from fastapi import APIRouter, FastAPI
+
+import waybill.api  # noqa: F401  (registers every operation)
+from waybill.config.errors import ConfigError, RunAborted
+from waybill.service.api import api_routes
+from waybill.service.core import Service, keep_going
+from waybill.state.folder import ServiceAddress, announced
+from waybill.tasks.operating.desk import Access, Desk
+from waybill.tasks.running.event_loop import run_blocking
+
+ROUTERS: list[Callable[[Service], APIRouter]] = [
+    api_routes,
+]
+DUTIES: list[Callable[[Service], Awaitable[None]]] = []
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    host: str = "127.0.0.1"
+    port: int = 8420
+
+
+def serve(access: Access, options: ServeOptions, on_ready: Callable[[Service], None]) -> None:
+    """Returns after Ctrl-C or SIGTERM, once running requests have been answered."""
+    if running := access.service():
+        raise RunAborted(f"this project is already served at {running.url}")
+    with access.held("the service") as desk, _listener(options) as listener:
+        desk.active  # noqa: B018  (says so if nothing is active yet)
+        run_blocking(_serve(desk, listener, options, on_ready))
+
+
+@contextmanager
+def _listener(options: ServeOptions) -> Iterator[socket.socket]:
+    family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+    try:
+        listener = socket.create_server((options.host, options.port), family=family, backlog=1024)
+    except OSError as error:
+        raise ConfigError(
+            f"cannot listen on port {options.port}: {error.strerror}; choose another with --port"
+        ) from None
+    with listener:
+        yield listener
+
+
+async def _serve(
+    desk: Desk, listener: socket.socket, options: ServeOptions, on_ready: Callable[[Service], None]
+) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
+    service = Service(desk, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    app = FastAPI(openapi_url=None)
+    for router in ROUTERS:
+        app.include_router(router(service))
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
+    )
+    async with aclosing(service.pool):
+        answering = asyncio.create_task(server.serve([listener]))
+        duties = [asyncio.create_task(keep_going(duty, service)) for duty in DUTIES]
+        try:
+            with announced(desk.root, ServiceAddress(service.url, service.owner_token)):
+                on_ready(service)
+                await asyncio.shield(answering)
+        finally:
+            for duty in duties:
+                duty.cancel()
+            await asyncio.gather(*duties, service.live.stop(), return_exceptions=True)
+            server.should_exit = True
+            await answering
