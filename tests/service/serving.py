@@ -12,8 +12,9 @@ from tests.site import wait_until
 
 
 class Served:
-    def __init__(self, site, *arguments, env=None):
-        self.site, self._arguments, self._env = site, arguments, env
+    def __init__(self, site, *arguments, env=None, prefect=False):
+        self.site, self._env = site, env
+        self._arguments = arguments if prefect else (*arguments, "--no-prefect")
         self.log = site.folder.parent / "serve.log"
         self.port = 0
 
@@ -55,9 +56,9 @@ class Served:
 
 
 @contextmanager
-def serving(site, *arguments, env=None):
+def serving(site, *arguments, env=None, prefect=False):
     site.workspace.activate()
-    served = Served(site, *arguments, env=env).start()
+    served = Served(site, *arguments, env=env, prefect=prefect).start()
     try:
         yield served
     finally:

@@ -22,7 +22,8 @@ _LEVEL = click.Choice(["read", "full"])
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, put a TLS proxy in front."
 )
-def serve(project: str | None, host: str, port: int) -> None:
+@click.option("--no-prefect", is_flag=True, help="Do without Prefect, and so without schedules.")
+def serve(project: str | None, host: str, port: int, no_prefect: bool) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.api import Workspace
     from waybill.service import serving
@@ -33,7 +34,8 @@ def serve(project: str | None, host: str, port: int) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waybill").setLevel(logging.INFO)
     with plain_errors(), suppress(KeyboardInterrupt):
-        serving.serve(Workspace(project_folder(project)).access, serving.ServeOptions(host, port), ready)
+        options = serving.ServeOptions(host, port, prefect=not no_prefect)
+        serving.serve(Workspace(project_folder(project)).access, options, ready)
 
 
 @click.group()

@@ -27,6 +27,7 @@ DUTIES: list[Callable[[Service], Awaitable[None]]] = []
 class ServeOptions:
     host: str = "127.0.0.1"
     port: int = 8420
+    prefect: bool = True
 
 
 def serve(access: Access, options: ServeOptions, on_ready: Callable[[Service], None]) -> None:
