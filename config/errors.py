@@ -38,6 +38,7 @@ class RunAborted(WaybillError):
 
 class LoginRefused(RunAborted):
     connection = ""
+    by_the_system = True  # and not by something in front of it; only that blocks the connection
 
 
 class TryLater(WaybillError):

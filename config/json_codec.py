@@ -12,6 +12,7 @@ MAX_EXPONENT = 400  # beyond any double; written out, 1e999999999 would fill the
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
 _fast_encoder = msgspec.json.Encoder(decimal_format="number")
 _sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="deterministic")
+_HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _exponent = re.compile(rb"E[+-]\d")
 
 
@@ -26,7 +27,14 @@ def decode(text: bytes | str) -> Any:
     """Raises ValueError for anything that is not JSON."""
     try:
         return _decoder.decode(text)
-    except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
+    except msgspec.DecodeError as error:
+        # Shops cut text in the middle of an emoji, and one such record must not cost its whole page.
+        given = text.encode() if isinstance(text, str) else text
+        mended = _HALF_A_PAIR.sub(lambda escape: escape[1] or rb"\ufffd", given)
+        if mended == given:
+            raise ValueError(str(error)) from None
+        return decode(mended)
+    except (RecursionError, ArithmeticError) as error:
         raise ValueError(str(error)) from None
 
 

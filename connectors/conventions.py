@@ -20,6 +20,7 @@ class Conventions:
     address: Callable[[str], str] | None = None  # a record's path by its key; None: the step's path/key
     key_in_answer: Callable[[Answer], Any] | None = None
     created_once: bool = False  # never updated unless the step says how
+    drafts: str = ""  # where a created record waits for approval, if it can
     upserts: bool = False  # a create is safe to repeat, and updates the record if it is there
     atomic_bulk: bool = False  # a bulk request is taken whole or not at all
     needs_earlier: bool = False  # the connector wants the documents that were sent before

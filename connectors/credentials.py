@@ -30,6 +30,7 @@ class Credentials:
         self.grant = source if isinstance(source, Grant) else None
         self.secrets = set(self.grant.secrets if self.grant else ())
         self._login = None if isinstance(source, Grant) else source
+        self._by_the_system = True
         self._lock = asyncio.Lock()
         self.refusal: str | None = None
 
@@ -38,12 +39,12 @@ class Credentials:
             return self.grant
         async with self._lock:
             if self.refusal or not self._login:
-                raise self.refuse(self.refusal or "")
+                raise self.refuse(self.refusal or "", by_the_system=self._by_the_system)
             if not self.grant or self.grant.expires <= time.monotonic():
                 try:
                     self.grant = await self._login()
                 except LoginRefused as error:
-                    raise self.refuse(str(error)) from None
+                    raise self.refuse(str(error), by_the_system=error.by_the_system) from None
                 except TryLater as error:
                     error.maybe_applied = False  # the request that needed the login has not gone out
                     raise
@@ -56,8 +57,8 @@ class Credentials:
             self.grant = None
         return self._login is not None
 
-    def refuse(self, reason: str) -> LoginRefused:
-        self.grant, self.refusal = None, reason
+    def refuse(self, reason: str, *, by_the_system: bool = True) -> LoginRefused:
+        self.grant, self.refusal, self._by_the_system = None, reason, by_the_system
         error = LoginRefused(reason)
-        error.connection = self._connection
+        error.connection, error.by_the_system = self._connection, by_the_system
         return error

@@ -34,7 +34,9 @@ def by_status(answer: Answer, reason: str) -> WaybillError:
     if status == 404:
         return NotFound(reason)
     if 300 <= status < 400:
-        return RecordRejected(f"{reason} (a redirect, which is not followed; check the connection's url)")
+        error = RecordRejected(f"{reason} (a redirect, which is not followed; check the connection's url)")
+        error.maybe_applied = status in (302, 303)  # these may also mean "done, see here"
+        return error
     return RecordRejected(reason)
 
 

@@ -61,6 +61,8 @@ class HttpConnector:
         self._retries = connection.retries
         self._headers = JSON_HEADERS | _lowered(connection.headers)
         self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
+        # Of a header such as "Bearer TOKEN", a server may quote the token alone.
+        self._secrets |= {word for secret in self._secrets for word in re.findall(r"[^\s=;]{8,}", secret)}
         self._failure = failure
         self._credentials = Credentials(name, grant)
         self._check_headers()
@@ -117,7 +119,7 @@ class HttpConnector:
                 raise unknown from None
             raise
         except WaybillError as error:
-            error.maybe_applied = failures[-1].maybe_applied
+            error.maybe_applied |= failures[-1].maybe_applied
             raise
 
     async def _retry(

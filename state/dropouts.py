@@ -30,11 +30,13 @@ class Dropouts:
     def awaiting_release(self) -> list[str]:
         return self._keys("record_key IN (SELECT record_key FROM dropouts)")
 
-    def another_transmitted_key(self, keys: Sequence[str]) -> str | None:
-        key: str | None = self._db.value(
-            f"SELECT record_key {_TRANSMITTED} AND record_key NOT IN (SELECT unnest(?)) LIMIT 1", list(keys)
+    def other_transmitted_keys(self, keys: Sequence[str]) -> list[str]:
+        """A few that are most likely still in the source."""
+        others = "SELECT unnest(?) UNION ALL SELECT record_key FROM unfinished"
+        rows = self._db.run(
+            f"SELECT DISTINCT record_key {_TRANSMITTED} AND record_key NOT IN ({others}) LIMIT 5", list(keys)
         )
-        return key
+        return [key for (key,) in rows]
 
     def holders(self, step: str, target_keys: Sequence[str]) -> list[tuple[str, str]]:
         """Each of these target keys that a transmitted record has, with that record's key."""

@@ -99,11 +99,12 @@ class Ledger:
             "SELECT record_key, step FROM transmissions WHERE state IN ('unknown', 'drafted')"
         )
 
-    def other_holder(self, step: str, target_key: str, record_key: str) -> str | None:
+    def other_holder(self, ours: Transmission, target_key: str) -> str | None:
+        """Another record, or another element of ours, that this step has recorded under the key."""
         holder: str | None = self._db.value(
-            "SELECT record_key FROM transmissions WHERE step = ? AND target_key = ? AND record_key != ? "
-            "AND confirmed_job IS NOT NULL",
-            *(step, target_key, record_key),
+            "SELECT record_key FROM transmissions WHERE target_key = ? AND confirmed_job IS NOT NULL "
+            "AND step = ? AND NOT (record_key = ? AND element = ?)",
+            *(target_key, ours.step, ours.record_key, ours.element),
         )
         return holder
 
@@ -128,17 +129,20 @@ class Ledger:
     def unfinished(self) -> list[Unfinished]:
         return list(map(Unfinished._make, self._db.run("SELECT * FROM unfinished ORDER BY job_id")))
 
-    def forget_unfinished(self, before: float) -> None:
-        """After a run that looked for them all: what it did not take up has left the route's scope.
+    def holds_anything(self) -> bool:
+        """Whether losing this state would lose a record or a memory of one."""
+        return any(
+            self._db.run(f"SELECT 1 FROM {table} LIMIT 1")
+            for table in ("transmissions", "messages", "unfinished")
+        )
 
-        A write that may have arrived keeps its case, and so does a Delete.
-        """
-        self._db.run(
-            """
-            DELETE FROM unfinished WHERE since < ? AND event_type != 'Delete' AND status != 'dismissed'
-            AND record_key NOT IN (
-                SELECT record_key FROM transmissions WHERE state IN ('unknown', 'drafted'))""",
-            before,
+    def shared_target_keys(self, step: str) -> list[tuple[str, str, str]]:
+        """A few target keys that several records are sent under, each with two of those records."""
+        return self._db.run(
+            "SELECT target_key, min(record_key), max(record_key) FROM transmissions "
+            "WHERE step = ? AND state = 'sent' AND element = '' GROUP BY 1 HAVING count(*) > 1 "
+            "ORDER BY 1 LIMIT 5",
+            step,
         )
 
     def recorded_keys(self, step: str) -> list[tuple[str, str]]:

@@ -80,7 +80,10 @@ class RestConnector(HttpConnector):
         try:
             answer = await super().write(changes, bulk_path)
             body = answer.json()
-            if answer.status == 207 or (isinstance(body, dict) and body.get("errors")):
+            parts = body if isinstance(body, list) else [body]
+            if answer.status == 207 or any(
+                isinstance(one, dict) and (one.get("errors") or one.get("error")) for one in parts
+            ):
                 raise self._error(answer)
         except RecordRejected as error:
             error.rows = blamed_rows(

@@ -192,7 +192,9 @@ class ServiceLayerConnector(HttpConnector):
             advice = f'check the password of "{settings.username}"'
         else:
             advice = "check the url, which ends in /b1s/v1 or /b1s/v2"
-        return LoginRefused(f'"{self.name}" refused the login: {advice} ({error})')
+        refusal = LoginRefused(f'"{self.name}" refused the login: {advice} ({error})')
+        refusal.by_the_system = answer.status == 401 or known is not None
+        return refusal
 
     def _failure_on_node(self, answer: Answer) -> WaybillError:
         error = failure(answer)

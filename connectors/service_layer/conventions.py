@@ -68,6 +68,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         address=partial(_address, entity, RecordType(key)) if key else None,
         key_in_answer=partial(_key_in_answer, tuple(key)),
         created_once=not key or "DocEntry" in key,
+        drafts="Drafts" if "DocEntry" in key and entity != "Drafts" else "",
         needs_earlier=True,
         is_void=_is_cancelled,
     )

@@ -28,7 +28,7 @@ _KNOWN_ROWS = {
 }
 _NEVER: Any = object()
 _LINE_NUMBERS = ("LineNum", "LineNumber", "LineId", "LineID")
-_DAY = re.compile(r"\d{4}-\d\d-\d\d(?=T|$)")
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)(T00:00:00Z)?")
 _ROUNDING = Decimal("0.005")  # the ERP rounds what it is sent to the company's decimal places
 
 
@@ -80,7 +80,7 @@ def _rows_patch(
         raise NeedsReview(f"{where} has changed, but its rows cannot be told apart, so it is not updated")
     earlier = [_pairs(kind, ours, rows) for rows in sent]
     matches = _pairs(kind, ours, theirs)
-    if kind.are_lines and sent:
+    if sent:
         _refuse_removal(kind, sent[0], earlier[0], theirs, matches, where)
     changed, added = {}, []
     for index, row in enumerate(ours):
@@ -120,7 +120,7 @@ def _refuse_removal(
     dropped = [row for index, row in enumerate(confirmed) if index not in kept.values()]
     unclaimed = [row for index, row in enumerate(theirs) if index not in matches.values()]
     if _pairs(kind, dropped, unclaimed):
-        raise NeedsReview(f"a line has gone from {where}; remove it in the ERP, and the rest is then updated")
+        raise NeedsReview(f"a row has gone from {where}; remove it in the ERP, and the rest is then updated")
 
 
 def _kind_of(name: str, rows: list[Any]) -> _Rows | None:
@@ -156,6 +156,8 @@ def _pairs(kind: _Rows, ours: list[Any], others: list[Any]) -> dict[int, int]:
 
 
 def _same(ours: Any, theirs: Any, tolerance: Decimal = Decimal(0)) -> bool:
+    if isinstance(ours, str) and isinstance(theirs, str) and (day := _DAY.fullmatch(theirs)):
+        return ours.partition("T")[0] == day[1]  # a date field keeps no time
     ours, theirs = _plain(ours), _plain(theirs)
     if isinstance(ours, Decimal) and isinstance(theirs, Decimal):
         return abs(ours - theirs) <= tolerance
@@ -169,5 +171,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, int):
         return Decimal(value)
     if isinstance(value, str):
-        return day[0] if (day := _DAY.match(value)) else value.strip()
+        return value.strip()
     return "" if value is None else value

@@ -52,7 +52,7 @@ def activate(desk: Desk, decisions: StateDecisions) -> Activation:
         _orphan_message(route_id)
         for route_id in before
         if route_id not in {*bindings, *decided, *route_moves}
-        and store.ledger(route_id, create=False).transmitted_steps()
+        and store.ledger(route_id, create=False).holds_anything()
     ]
     for route_id, binding in bindings.items():
         ledger = store.ledger(file_of[route_id], create=False)
@@ -102,7 +102,7 @@ def _check_names(
     for old, new in route_moves.items():
         if old in drafted or old in decisions.reset or not store.has_state(old):
             raise ConfigError(f'"{old}" is not a route that has state and is gone from the draft')
-        taken = new not in decisions.reset and store.ledger(new, create=False).transmitted_steps()
+        taken = new not in decisions.reset and store.ledger(new, create=False).holds_anything()
         if taken or list(route_moves.values()).count(new) > 1:
             raise ConfigError(f'"{new}" has state of its own, so that of "{old}" cannot move there')
 

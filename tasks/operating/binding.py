@@ -1,19 +1,26 @@
 """Ties a route's state to the systems and the key that it describes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from waybill.config import json_codec
 from waybill.config.connections import Connection, ServiceLayerConnection
 from waybill.config.errors import ConfigError
+from waybill.config.mappings import Row
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import Secrets
 from waybill.state.ledger import Ledger
 
+_LONG_SEGMENT = re.compile(r"(?<!/)/[^/]{12,}")
+
 
 def system_of(name: str, connection: Connection, secrets: Secrets) -> str:
     """Which system a connection leads to, whatever it is called and whoever logs in."""
     url = secrets.text(connection.url, ("connections", name, "url")).rstrip("/")
+    # A long part of a path may be a secret, as in a webhook's address.
+    url = _LONG_SEGMENT.sub(lambda part: f"/({json_codec.fingerprint(part[0])[:8]})", url)
     if isinstance(connection, ServiceLayerConnection):
         return f"{url} (company {secrets.text(connection.company, ('connections', name, 'company'))})"
     return url
@@ -24,6 +31,10 @@ def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secr
     binding = {"endpoint": (route.source.endpoint or "").partition("?")[0].strip("/")}
     if key:
         binding["key"] = ", ".join(key)
+    for step in route.steps:  # under other names, its elements would all be created again
+        keyed = any(isinstance(row, Row) and row.key for row in step.mappings)
+        split = f"{step.for_each} by {'key' if keyed else 'position'}" if step.for_each else "not set"
+        binding[f"for_each of the step {step.id}"] = split
     for part, name in [("source", route.source.connection), ("target", route.target)]:
         with suppress(ConfigError):
             binding[part] = (

@@ -90,7 +90,7 @@ def _resolved(
     row = doubtful._replace(confirmed=doubtful.attempted) if doubtful else _last_tried(ledger, case, known)
     if resolution == "theirs":  # our version counts as sent, so only what we change from now on goes out
         return row._replace(state="sent", confirmed_job=case.job_id, confirmed=row.attempted)
-    if target_key and doubtful and (holder := ledger.other_holder(row.step, target_key, case.record_key)):
+    if target_key and doubtful and (holder := ledger.other_holder(row, target_key)):
         raise ConfigError(f'"{target_key}" is already recorded for "{holder}"; check the key')
     return row._replace(
         state="sent" if doubtful else "unsure",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
+from waybill.state.rows import ConnectionHold
 from waybill.tasks.operating.desk import Desk, operation
 from waybill.tasks.operating.reports import RunReport, run_report
 from waybill.tasks.running import holds
@@ -41,6 +42,11 @@ def discard_cleanup(desk: Desk, route_id: str) -> RunReport:
     ledger.dropouts.suspend(None)
     ledger.save_run(declined)
     return run_report(route_id, declined)
+
+
+@operation("configuration", "read")
+def connection_holds(desk: Desk) -> dict[str, ConnectionHold]:
+    return desk.store.switches.holds()
 
 
 def may_start_by_itself(desk: Desk, route_id: str) -> bool:

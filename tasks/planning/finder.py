@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, NamedTuple
 
+from waybill.config.errors import RecordRejected
 from waybill.config.findings import Place
 from waybill.config.route import Step
 from waybill.config.structure import Structure
@@ -23,7 +24,7 @@ class Finder:
     def __init__(
         self, step: Step, target: Conventions, structure: Structure | None, scope: Scope, place: Place
     ) -> None:
-        self._is_void = target.is_void
+        self._is_void, self._drafts = target.is_void, target.drafts
         self._read_later = partial(scope.reads.below, "Steps", step.id)
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
@@ -39,7 +40,7 @@ class Finder:
         if step.find_at and target.entity:
             place.at("find_at").error("Waybill builds the query for this kind of system", "remove it")
 
-    def search(self, message: Message, document: dict[str, Any], key: str | None) -> Search:
+    def search(self, message: Message, document: Any, key: str | None) -> Search:
         arguments = [read(message) for read in self._operands]
         for value, (operand, _) in zip(arguments, self._lookup.references, strict=True):
             if is_empty(value):
@@ -55,6 +56,27 @@ class Finder:
             connector, search.path, search.arguments, _listed, self._read_later()
         )
         return [row for row in rows if not self._is_void(row)]
+
+    async def lookalikes(self, connector: Connector, search: Search) -> list[Any]:
+        """Records with our values that fail a constant of `find`. Our own create may be one of them."""
+        rows = await self._lookup.relaxed().find_now(
+            connector, search.path, search.arguments, _listed, frozenset()
+        )
+        return [row for row in rows if not self._is_void(row)]
+
+    async def drafts(self, connector: Connector, search: Search) -> list[Any]:
+        """Under an approval procedure, a document that we created waits among the drafts."""
+        try:
+            rows = (
+                await self._lookup.relaxed().find_now(
+                    connector, self._drafts, search.arguments, _listed, frozenset()
+                )
+                if self._drafts
+                else []
+            )
+        except RecordRejected:  # this user sees no drafts, or this kind of document has none
+            return []
+        return [row for row in rows if row.get("DocumentStatus") != "bost_Close"]
 
 
 def _collection(path: str) -> str:

@@ -55,9 +55,11 @@ class Execution:
             run = self._run(row, plan, request)
             await self._drive(run, partial(work_off_inbox if request.exclusive else named, run))
             return await self._conclude(row, run)
+        # Counted first: records that this scan adds must not make the share of dropouts look small.
+        transmitted = dropouts.transmitted() if request.cleanup else 0
         report = await self._scan(row, plan)
         if request.cleanup and not report.reason:
-            return with_cleanup(report, await self._cleanup_after(report, plan))
+            return with_cleanup(report, await self._cleanup_after(report, plan, transmitted))
         return report
 
     async def _bind(self, plan: RoutePlan) -> None:
@@ -72,12 +74,23 @@ class Execution:
         await self._drive(run, partial(scan, run, last))
         if run.failure or not run.marks:
             return await self._conclude(row, run)
-        await self._journal.write(self._ledger.forget_unfinished, row.started_at)
+        primary = next((step for step in plan.steps if step.role.primary), None)
+        if (
+            row.type == "full"
+            and run.counts["succeeded"]
+            and primary
+            and primary.key_row
+            and primary.create.repeatable
+        ):
+            for target_key, *records in await self._journal.read(self._ledger.shared_target_keys, primary.id):
+                run.notes[
+                    '{} and {} overwrite each other under the key "{}"'.format(*records, target_key)
+                ] = 1
         return await self._conclude(row, run, Position(scope, time.time(), asdict(run.marks)))
 
-    async def _cleanup_after(self, full_run: RunReport, plan: RoutePlan) -> RunReport:
+    async def _cleanup_after(self, full_run: RunReport, plan: RoutePlan, transmitted: int) -> RunReport:
         dropouts = self._ledger.dropouts
-        keys, transmitted = dropouts.unseen(), dropouts.transmitted()
+        keys = dropouts.unseen()
         row = await self._open("cleanup", full_run.id)
         if not looks_wrong(len(keys), transmitted, sum(full_run.jobs.values())):
             await self._journal.write(dropouts.suspend, None)

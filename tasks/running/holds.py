@@ -22,11 +22,9 @@ def pause(switches: Switches, name: str) -> None:
     switches.hold(name, ConnectionHold(name, "paused", "paused on purpose", time.time(), ""))
 
 
-def check_available(switches: Switches, name: str, resolved: Connection) -> None:
-    """A block ends by itself once the connection's settings or secrets have changed."""
-    hold = switches.holds().get(name)
-    if hold is None:
-        return
+def check_available(hold: ConnectionHold, resolved: Connection) -> None:
+    """A block does not hold for other settings or secrets than those that were refused."""
+    name = hold.connection
     if hold.kind == "paused":
         raise RunAborted(f'the connection "{name}" is paused; to go on: waybill resume {name}')
     if hold.settings_digest == _digest(resolved, bytes.fromhex(hold.settings_digest)[:_SALT_BYTES]):
@@ -34,7 +32,6 @@ def check_available(switches: Switches, name: str, resolved: Connection) -> None
             f'the connection "{name}" is blocked, because {hold.reason}. '
             f"Correct its settings or, to try the same again: waybill resume {name}"
         )
-    switches.hold(name, None)
 
 
 def _digest(resolved: Connection, salt: bytes) -> str:

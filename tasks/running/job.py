@@ -32,6 +32,7 @@ class Job:
     status: JobStatus | None = None  # once set, the remaining stages let it pass
     known: dict[tuple[str, str], Transmission] = field(default_factory=dict)  # by step and element
     was_unfinished: bool = False
+    taken_up: JobStatus | None = None  # how the job ended that a scan takes up again
     wrote: bool = False
     lacks_response: bool = False  # in a dry run
     target_key: str | None = None
@@ -61,7 +62,7 @@ class Write(Change):
     in_bulk: bool = False
     request_id: int = 0
     search: "Search | None" = None
-    as_update: "Callable[[], Write | None] | None" = None  # the same document for a record that is found
+    as_update: "Callable[[Any], Write | None] | None" = None  # the same document for a record that is found
     doubted_since: float | None = None  # when an earlier create ended without an answer
 
 

@@ -130,6 +130,8 @@ class Run:
     def finish(self, job: Job) -> None:
         """For a job that is through its last step."""
         if job.message["EventType"] == DELETE and not job.status:
+            if not (job.wrote or job.remark):
+                self.remark(job, "no step sent its Delete, so the target has not been told that it left")
             self.journal.pending.transmissions += [
                 row._replace(state="deleted") for row in job.known.values()
             ]

@@ -12,9 +12,11 @@ from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector
+from waybill.state.folder import state_folder
 from waybill.tasks.operating.active import checked_draft, checked_route
 from waybill.tasks.operating.desk import Access
 from waybill.tasks.operating.reports import RunReport
+from waybill.tasks.operating.switching import connection_holds
 from waybill.tasks.planning.plan import erp_of
 from waybill.tasks.running.connector_pool import ConnectorPool
 from waybill.tasks.running.event_loop import run_blocking
@@ -56,7 +58,7 @@ def read_source(
         raise ConfigError(f'"{route_id}" is handed its records, so there is no data set to look at')
 
     async def look(pool: ConnectorPool) -> T:
-        session = Session(project, secrets, pool)
+        session = _looking(project, secrets, pool)
         erp = erp_of(project, route) if route.additional_data else None
         await session.connect(dict.fromkeys(filter(None, [route.source.connection, erp])))
         plan = await session.plan(route_id, route)
@@ -75,7 +77,7 @@ def fetch_structures(root: Path, name: str | None, secrets: Secrets) -> dict[str
         raise ConfigError(f'no connection "{name}" with a field structure; {suggestion(name, known)}')
 
     async def fetch(pool: ConnectorPool) -> dict[str, Structure]:
-        session, structures = Session(project, secrets, pool), {}
+        session, structures = _looking(project, secrets, pool), {}
         await session.connect([name] if name else known)
         for connection in session.connectors:
             if not (structure := await session.fetch_structure(connection)):
@@ -86,6 +88,14 @@ def fetch_structures(root: Path, name: str | None, secrets: Secrets) -> dict[str
         return structures
 
     return with_pool(root, fetch)
+
+
+def _looking(project: Project, secrets: Secrets, pool: ConnectorPool) -> Session:
+    """A look must not offer a password again that was refused."""
+    session = Session(project, secrets, pool)
+    if (state_folder(project.root) / "project.duckdb").exists():
+        session.known_holds = Access(project.root, lambda _: None).call(connection_holds)
+    return session
 
 
 def with_pool(root: Path, work: Callable[[ConnectorPool], Awaitable[T]]) -> T:

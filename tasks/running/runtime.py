@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 
 from waybill.config.secrets import SecretLookup, Secrets
+from waybill.state.ledger import Ledger
 from waybill.state.rows import RunRow
 from waybill.tasks.operating.active import Active, on_trial
 from waybill.tasks.operating.desk import Desk
@@ -68,7 +69,13 @@ class Runtime:
         dispatched = [
             await self._run(active, other, RunRequest("dispatch", automatic=request.automatic), observer)
             for other in supplied
-            if store.ledger(other).inbox.count()
+            if _has_work(store.ledger(other))
             and (not request.automatic or other in store.switches.automated())
         ]
         return with_follow_ups(replace(report, dispatched=dispatched), dispatched)
+
+
+def _has_work(ledger: Ledger) -> bool:
+    return bool(ledger.inbox.count()) or any(
+        row.status in ("blocked", "cancelled") for row in ledger.unfinished()
+    )

@@ -17,6 +17,7 @@ from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector
 from waybill.state.ledger import Ledger
+from waybill.state.rows import ConnectionHold
 from waybill.state.store import Store
 from waybill.state.structures import cache_structure, cached_structure
 from waybill.state.switches import Switches
@@ -44,6 +45,7 @@ class Session:
     ) -> None:
         self.project, self.secrets = project, secrets
         self.connectors: dict[str, Connector] = {}
+        self.known_holds: dict[str, ConnectionHold] = {}  # for a session without the state
         self._pool, self._switches, self._dry = pool, switches, dry
         self._resolved: dict[str, Connection] = {}
 
@@ -53,13 +55,16 @@ class Session:
             resolved = await asyncio.to_thread(
                 self.secrets.resolve, name, self.project.settings.connections[name]
             )
-            if self._switches:
-                holds.check_available(self._switches, name, resolved)
+            if hold := (self._switches.holds() if self._switches else self.known_holds).get(name):
+                holds.check_available(hold, resolved)
+                if self._switches and not self._dry:
+                    self._switches.hold(name, None)
             self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)
 
     def note_failure(self, error: BaseException | None) -> None:
         if (
             isinstance(error, LoginRefused)
+            and error.by_the_system
             and self._switches
             and not self._dry
             and error.connection in self._resolved

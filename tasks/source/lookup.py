@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -114,6 +115,12 @@ class Lookup:
         if isinstance(found, MappingFailed):
             raise found
         return found
+
+    def relaxed(self) -> "Lookup":
+        """The same without the conditions that compare with constants alone."""
+        other = copy(self)
+        other._where, other._matches = self._variable, self._holds_arguments
+        return other
 
     def names(self, document: Any, arguments: Arguments) -> bool:
         """Whether this document holds the values that these arguments ask for."""

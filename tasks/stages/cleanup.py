@@ -51,11 +51,11 @@ async def _check_single_fetch(run: Run, keys: Sequence[str]) -> None:
     """A wrong path is answered "not found" for every key. A record that the scan has seen shows that."""
     if not (keys and run.plan.route.source.fetch_one):
         return
-    control = await run.journal.read(run.journal.ledger.dropouts.another_transmitted_key, keys)
-    async for jobs in read_again(run, [Job(control, new_message(None))] if control else []):
-        if any(job.gone for job in jobs):
+    controls = await run.journal.read(run.journal.ledger.dropouts.other_transmitted_keys, keys)
+    async for jobs in read_again(run, [Job(key, new_message(None)) for key in controls]):
+        if jobs and all(job.gone for job in jobs):
             raise RunAborted(
-                f'source.fetch_one does not find "{control}", which the list holds, '
+                f'source.fetch_one does not find "{controls[0]}", which the list holds, '
                 'so its "not found" proves nothing'
             )
 

@@ -19,10 +19,10 @@ _NO_KEY = "(no key "
 
 
 async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches:
-    """Everything, or with `last` what has changed since then and what failed before."""
+    """Everything, or with `last` what has changed since then; and what failed before."""
     plan = run.plan.source
     query, changed = plan.change_filter.since(last, run.query) if last else (run.query, None)
-    failed = await run.journal.read(run.journal.ledger.unfinished) if last else []
+    failed = await run.journal.read(run.journal.ledger.unfinished)
     waiting = {
         row.record_key: row for row in failed if row.event_type != DELETE and row.status != "dismissed"
     }
@@ -35,13 +35,11 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
                 if run.failure:
                     return
                 jobs = [job_of(run, record, asked_at) for record in page.records[start : start + BATCH_SIZE]]
-                yield (
-                    [job for job in jobs if waiting.pop(job.key, None) or changed(job.message)]
-                    if changed
-                    else jobs
-                )
+                for job in jobs if waiting else ():
+                    job.taken_up = row.status if (row := waiting.pop(job.key, None)) else None
+                yield [job for job in jobs if job.taken_up or changed(job.message)] if changed else jobs
             asked_at = time.monotonic()
-    async for batch in _taken_up_again(run, list(waiting.values())):
+    async for batch in _taken_up_again(run, waiting, complete=last is None):
         yield batch
     run.marks = marking.marks
 
@@ -109,16 +107,23 @@ def reading(run: Run) -> Iterator[None]:
         raise RunAborted(f'reading {source.endpoint} from "{source.connection}" failed: {error}') from None
 
 
-async def _taken_up_again(run: Run, failed: list[Unfinished]) -> Batches:
-    """The position has moved past these, so no scan brings them back."""
-    can_fetch = run.plan.source.fetch_one is not None
-    keys = [row.record_key for row in failed if can_fetch and not row.record_key.startswith(_NO_KEY)]
-    async for jobs in by_key(run, keys):
-        run.release([job for job in jobs if job.gone])
-        yield [job for job in jobs if not job.gone]
-    stored = [row.job_id for row in failed if not can_fetch or row.record_key.startswith(_NO_KEY)]
-    async for batch in stored_jobs(run, stored):
-        yield batch
+async def _taken_up_again(run: Run, failed: dict[str, Unfinished], *, complete: bool) -> Batches:
+    """Failed records that the scan did not bring. Being absent from it proves nothing."""
+    keyless = {key for key in failed if key.startswith(_NO_KEY)}
+    # Without a single fetch, a second scan tells. An import must arrive even if its list has moved on.
+    readable = run.plan.source.fetch_one is not None or (complete and not run.plan.imports)
+    stored = [row.job_id for key, row in failed.items() if (not complete if key in keyless else not readable)]
+    batches = [
+        by_key(run, [key for key in failed if readable and key not in keyless]),
+        stored_jobs(run, stored),
+    ]
+    for source in batches:
+        async for jobs in source:
+            for job in jobs:
+                job.taken_up = row.status if (row := failed.get(job.key)) else None
+            yield jobs
+    if complete:
+        yield [Job(key, new_message(None), gone=True, taken_up=failed[key].status) for key in keyless]
 
 
 async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:

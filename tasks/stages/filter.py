@@ -5,6 +5,7 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.mapping import MappingFailed
+from waybill.state.rows import CASE_STATUSES
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
@@ -16,6 +17,8 @@ async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
         request = run.request
         as_it_stands = request.record is not None or request.jobs or request.unfiltered
         inside, outside = (batch, []) if as_it_stands else await sort_out(run, batch)
+        outside += [job for job in inside if job.gone and job.taken_up]
+        inside = [job for job in inside if not (job.gone and job.taken_up)]
         if run.request.cleanup:
             await run.journal.read(run.journal.ledger.dropouts.mark_seen, [job.key for job in inside])
         if run.request.type == "targeted":  # whoever names a record is told why it does not go
@@ -29,7 +32,9 @@ async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
                     run.finish(job)
                 yield admitted
         else:
-            run.release(outside)
+            run.release([job for job in outside if not job.taken_up])
+            async for leaving in _let_go(run, [job for job in outside if job.taken_up]):
+                yield leaving
         async for admitted in admit(run, inside):
             yield admitted
 
@@ -66,6 +71,27 @@ async def admit(run: Run, jobs: Batch, event_type: str | None = None) -> Batches
         yield claimed
 
 
+async def _let_go(run: Run, jobs: Batch) -> Batches:
+    """Failed records that have since left the route's scope. Only a person gives up an import or a doubt."""
+    async for claimed in run.claim(jobs):
+        await _recall(run, claimed)
+        for job in claimed:
+            needs_a_person = run.plan.imports or any(row.in_doubt for row in job.known.values())
+            if needs_a_person and job.taken_up in CASE_STATUSES:
+                continue
+            run.found += 1
+            left = "it left the source or the data filter before it was sent"
+            if needs_a_person:
+                run.settle(job, "clarification", left)
+            else:
+                run.remark(
+                    job, left, summary="a case is closed: its record has left the source or the data filter"
+                )
+                run.settle(job, "skipped", left)
+        run.release([job for job in claimed if not job.status])
+        yield [job for job in claimed if job.status]
+
+
 async def _refresh(run: Run, overtaken: Batch) -> None:
     """An older read never overwrites a newer one."""
     async for jobs in read_again(run, overtaken):
@@ -88,6 +114,12 @@ async def _recall(run: Run, batch: Batch) -> None:
         job.was_unfinished = True
         if unfinished.event_type == CREATE:  # it stays one until all its steps are through
             job.message["EventType"] = CREATE
+    # A record that cannot be read again keeps the version that its case had.
+    unread = [
+        row.job_id for row in recalled.unfinished if jobs[row.record_key].message["OriginalPayload"] is None
+    ]
+    for row in await run.journal.read(run.journal.ledger.jobs, unread) if unread else ():
+        jobs[row.record_key].message["OriginalPayload"] = json_codec.decode(row.source)
     dismissed = [
         row.job_id for row in recalled.unfinished if row.status == "dismissed" and row.event_type != DELETE
     ]

@@ -24,6 +24,8 @@ async def read(sender: Sender, write: Write) -> None:
         else:
             query = Query(write.path, trails=sender.step.scope.reads.below("Steps", sender.step.id))
             response = await sender.run.target.fetch_one(query, write.path)
+            if response is None:
+                raise RecordRejected(f"the answer to {write.path} is not JSON")
     except RecordNotFound:
         response = None
     except WaybillError as error:
@@ -95,6 +97,8 @@ class _Creation:
             async with self._lanes:
                 if (hit := await self._look()) is not None:
                     return await self._adopt(hit)
+                if write.known.state == "unknown":
+                    await self._rule_out_hiding_places()
                 if write.known.state == "drafted":
                     sender.set_back(write, "review", "the ERP still keeps it as a draft until it is approved")
                     return None
@@ -108,6 +112,16 @@ class _Creation:
         if self._limit.when() is None:  # waiting for a first turn does not count
             self._limit.reschedule(asyncio.get_running_loop().time() + self._run.plan.route.time_limit)
         return await _one_hit(self._sender, self._write)
+
+    async def _rule_out_hiding_places(self) -> None:
+        finder, write = self._sender.step.finder, self._write
+        if not (finder and write.search):
+            return
+        if await finder.lookalikes(self._run.target, write.search):
+            raise OutcomeUnknown("the target has a record with its values, which fails a constant of `find`")
+        if await finder.drafts(self._run.target, write.search):
+            write.request_id = write.known.attempted or 0
+            self._sender.record(write, "drafted")
 
     async def _let_it_settle(self) -> None:
         write = self._write
@@ -152,7 +166,7 @@ class _Creation:
         if key and step.one_record_each:
             await self._run.journal.commit()
             if holder := await self._run.journal.read(
-                self._run.journal.ledger.other_holder, step.id, key, job.key
+                self._run.journal.ledger.other_holder, write.known, key
             ):
                 raise RecordRejected(f'find leads to "{key}", which is already recorded for "{holder}"')
 
@@ -177,7 +191,7 @@ class _Creation:
             )
         if up_to_date:
             sender.done(write)
-        elif update := write.as_update() if write.as_update else None:
+        elif update := write.as_update(hit) if write.as_update else None:
             return update
         elif lost and lost.hash != wanted:
             sender.set_back(write, "review", ONLY_CREATES)

@@ -22,7 +22,7 @@ async def work_off_inbox(run: Run, _: AsyncIterator[Batch]) -> Batches:
     """What is stored comes first, then what the queue delivers until nothing new comes."""
     ledger, queue = run.journal.ledger, run.plan.source.queue
     poller = _Poller(run, queue) if queue and run.request.type == "queue" else None
-    doubtful = await _doubtful(run)
+    left_over = await _left_over(run)
     after, more = 0, True
     while more and not run.failure:
         while (
@@ -32,10 +32,10 @@ async def work_off_inbox(run: Run, _: AsyncIterator[Batch]) -> Batches:
                 _job(run, json_codec.decode(message.body), message.number, message.id) for message in messages
             ]
             for job in jobs:
-                doubtful.pop(job.key, None)
+                left_over.pop(job.key, None)
             after = messages[-1].number
             yield jobs
-        async for batch in stored_jobs(run, [doubtful.pop(key) for key in list(doubtful)]):
+        async for batch in stored_jobs(run, [left_over.pop(key) for key in list(left_over)]):
             yield batch
         fresh = await poller.poll() if poller else None
         if fresh and run.request.dry:
@@ -45,15 +45,15 @@ async def work_off_inbox(run: Run, _: AsyncIterator[Batch]) -> Batches:
         raise poller.refusal
 
 
-async def _doubtful(run: Run) -> dict[str, int]:
-    """Cases that `find` may settle by now, as when a draft has been approved."""
+async def _left_over(run: Run) -> dict[str, int]:
+    """Jobs whose message is through, but not their record: a retry that was cut short, or a case that
+    `find` may settle by now, as when a draft has been approved."""
     ledger, finding = run.journal.ledger, {step.id for step in run.plan.steps if step.finder}
     keys = {key for key, step in await run.journal.read(ledger.in_doubt) if step in finding}
-    unfinished = await run.journal.read(ledger.unfinished) if keys else []
     return {
         row.record_key: row.job_id
-        for row in unfinished
-        if row.record_key in keys and row.status != "dismissed"
+        for row in await run.journal.read(ledger.unfinished)
+        if row.status in ("blocked", "cancelled") or (row.record_key in keys and row.status != "dismissed")
     }
 
 
@@ -78,7 +78,9 @@ class _Poller:
         if self._room == 0 or self.refusal:
             return None
         with reading(run):
-            async with aclosing(run.source.scan(replace(run.query, partial=True))) as pages:  # type: ignore[type-var]
+            async with aclosing(
+                run.source.scan(replace(run.query, partial=self._queue.acknowledges))
+            ) as pages:  # type: ignore[type-var]
                 async for page in pages:
                     delivered = {self._name(record): record for record in reversed(page.records)}
                     delivered = dict(reversed(delivered.items()))

@@ -112,13 +112,20 @@ class _Mapper:
         if known.in_doubt and (known.confirmed_job or not step.finder):
             raise _doubt(known)
         if not known.confirmed_job:
-            taken_as_sent = known.state == "sent" and known.hash == digest and not force
+            taken_as_sent = (
+                known.state == "sent" and known.hash == digest and not (force and step.create.repeatable)
+            )
             return None if taken_as_sent or (deleting and not step.asks_event_type) else step.create
         update = (
             step.update
             if step.update and (known.target_key or not step.update.needs_key or step.key_row)
             else None
         )
+        if known.state == "deleted" and update is None and step.role.primary:
+            raise _Stop(
+                "review",
+                "the record is back after its Delete, but this step can only create, and did so before",
+            )
         if known.hash == digest and not (update and (force or deleting or known.state != "sent")):
             return None
         if update is None:
@@ -134,6 +141,7 @@ class _Mapper:
         position: int | None,
         call: Call,
         known: Transmission,
+        found: Any = None,
     ) -> Write:
         step, request, document = self._step, self._run.request, mapped.document
         key = self._target_key(job, message, mapped, known.target_key)
@@ -147,9 +155,8 @@ class _Mapper:
         for before in earlier if partial_update else ():
             document = with_emptied_fields(document, mapped.clearable, before)
         if known.confirmed_job and step.create_only:
-            document = as_first_sent(
-                document, step.create_only, None if partial_update or not earlier else earlier[0]
-            )
+            first = (earlier and earlier[0]) or found or self._stored_response(known)  # or as it was adopted
+            document = as_first_sent(document, step.create_only, None if partial_update else first)
         write = Write(
             call.method,
             call.path(message, key),
@@ -169,9 +176,11 @@ class _Mapper:
             in_bulk=step.bulk is not None and call is step.create,
         )
         if step.finder and not known.confirmed_job:
-            write.search = step.finder.search(message, document, key)
+            lost = self._earlier.get(known.attempted) if known.in_doubt else None
+            # A miss proves something only if `find` would recognise the document that was sent back then.
+            write.search = step.finder.search(message, document_of(lost) if lost else document, key)
             write.as_update = partial(self._as_update, job, message, mapped, digest, position, known.element)
-            if known.in_doubt and (lost := self._earlier.get(known.attempted)):
+            if lost:
                 latest = lost.request.stored_at + self._run.plan.route.time_limit
                 write.doubted_since = min(lost.answer.ended_at, latest) if lost.answer else latest
         return write
@@ -184,12 +193,13 @@ class _Mapper:
         digest: str | None,
         position: int | None,
         element: str,
+        found: Any,
     ) -> Write | None:
         """Once `find` has adopted a record: the write that brings it up to date, if the step can."""
         update, known = self._step.update, job.known[self._step.id, element]
         if update is None or (update.needs_key and not known.target_key):
             return None
-        return self._write(job, message, mapped, digest, position, update, known)
+        return self._write(job, message, mapped, digest, position, update, known, found)
 
     def _digest(self, message: Message, mapped: Mapped) -> str:
         step = self._step
@@ -216,9 +226,12 @@ class _Mapper:
             )
         return key
 
-    def _recall_response(self, job: Job, known: Transmission, position: int | None) -> None:
+    def _stored_response(self, known: Transmission) -> Any:
         answer = exchange.answer if (exchange := self._earlier.get(known.response)) else None
-        response = json_codec.decode_or_none(answer.record or answer.body) if answer else None
+        return json_codec.decode_or_none(answer.record or answer.body) if answer else None
+
+    def _recall_response(self, job: Job, known: Transmission, position: int | None) -> None:
+        response = self._stored_response(known)
         job.respond(
             self._step.id,
             position,

@@ -121,7 +121,8 @@ def test_a_failed_record_that_has_left_the_scope_is_let_go(site):
     site.shop.reject = None
     site.erp.delete("Items", "A00001")
     site.erp.update("Items", "A00002", {"Frozen": "tYES"})
-    assert (counts(site.run()), site.workspace.status().routes[0].open_cases) == ({}, 0)
+    report = site.run()
+    assert (site.shop.writes, site.workspace.cases(), "a case is closed" in report.notes[0]) == ([], [], True)
 
 
 def test_the_position_stays_when_a_page_fails(site):

@@ -1,6 +1,8 @@
 """What the commands share: the project option, JSON output and exit codes."""
 
 import functools
+import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +33,8 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(project: str | None, as_json: bool, **options: Any) -> None:
         with plain_errors(as_json=as_json), _workspace(project_folder(project)) as workspace:
+            if re.search("[\ud800-\udfff]", json.dumps(options, ensure_ascii=False, default=str)):
+                raise ConfigError("an argument is not UTF-8 text; check the terminal's encoding")
             result = function(workspace, **options)
         if as_json:
             _print_json(result.data)
