@@ -106,6 +106,10 @@ class ServiceLayerConnection(HttpConnection):
     username: Text
     password: Secret
     page_size: int = Field(500, ge=1, le=10_000)
+    webhook_url: Text | None = None  # where the ERP reaches /hooks/<connection>; Waybill then subscribes
+    webhook_verify_certificate: bool = True
+    outbox: bool = False  # for releases without webhooks, and for custom procedures
+    outbox_interval: float = Field(2, ge=0.05, le=3600)
 
 
 class ShopwareConnection(HttpConnection):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from waybill.config.events import Event
 from waybill.config.model import Model, Text
 
 
@@ -22,11 +23,6 @@ class Schedule(Model):
     at: Text | None = None
     run: Literal["full", "incremental"] | None = None
     cleanup: bool = False
-
-
-class Event(Model):
-    type: Literal["event"]
-    operations: list[Literal["created", "changed"]] = Field(min_length=1)
 
 
 Trigger = Annotated[Schedule | Event, Field(discriminator="type")]

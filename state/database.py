@@ -12,7 +12,7 @@ import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted
 
-FileKind = Literal["project", "route"]
+FileKind = Literal["project", "route", "events"]
 
 
 def migrations(kind: FileKind) -> list[str]:

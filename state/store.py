@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waybill.state.database import Database, Engine
+from waybill.state.events import Events
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.ledger import Ledger
@@ -32,6 +33,7 @@ class Store:
         self.tokens = Tokens(self._project)
         self._opening = threading.RLock()
         self._routes: dict[str, Database] = {}
+        self.events = Events(folder / "events.duckdb", self._open_events)
 
     def active_snapshot_id(self) -> int | None:
         snapshot_id: int | None = self._project.value("SELECT arg_max(snapshot_id, number) FROM activations")
@@ -63,6 +65,7 @@ class Store:
     def move_state(self, old_id: str, new_id: str) -> None:
         self.reset_state(new_id)
         self._rename(old_id, self._path(new_id))
+        self.events.move(old_id, new_id)
 
     def reset_state(self, route_id: str) -> Path | None:
         """The route starts afresh. Its file is set aside, not deleted; the result says where."""
@@ -75,8 +78,13 @@ class Store:
 
     def close(self) -> None:
         with ExitStack() as stack:
+            stack.callback(self.events.close)
             for database in [self._project, *self._routes.values()]:
                 stack.callback(database.close)
+
+    def _open_events(self, path: Path) -> Database:
+        with self._opening:
+            return self._engine.open(path, "events")
 
     def _rename(self, route_id: str, path: Path) -> None:
         self._route(route_id)  # opening and closing folds the write-ahead log into the file

@@ -1,0 +1,170 @@
+"""Events between their answer and their delivery, and the ids by which a repeat is known."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from waybill.state.database import Database, id_list
+
+
+class Arrival(NamedTuple):
+    """An event, for one of the routes that listen to it."""
+
+    route: str
+    id: str | None  # without one, it is never taken for a repeat
+    object: str
+    key: str
+    operation: str
+    body: str | None = None
+
+
+class Pending(NamedTuple):
+    """All stored events of a route on one object and key."""
+
+    object: str
+    key: str
+    operations: list[str]
+    body: str | None
+    numbers: list[int]
+    attempts: int
+
+
+class Setback(NamedTuple):
+    event: Pending
+    due_at: float
+    reason: str
+
+
+class WaitingEvents(NamedTuple):
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    oldest_at: float | None
+    retrying: int
+
+
+class FeedProblem(NamedTuple):
+    connection: str
+    feed: str
+    reason: str
+    since: float
+
+
+class Events:
+    """The file is opened when it is first needed, and made by the first write."""
+
+    def __init__(self, path: Path, open_file: Callable[[Path], Database]) -> None:
+        self._path, self._open_file = path, open_file
+        self._database: Database | None = None
+        self._opening = threading.Lock()
+        self._last_number = 0
+
+    def database(self, *, create: bool = False) -> Database | None:
+        return self._created() if create or self._path.exists() else None
+
+    def receive(self, arrivals: Sequence[Arrival]) -> list[bool]:
+        """One commit. The result says of each arrival whether it is new."""
+        db, now = self._created(), time.time()
+        digests = [_digest(one) for one in arrivals]
+        with db.transaction():
+            asked = id_list([digest for digest in digests if digest])
+            seen = {digest for (digest,) in db.run(f"SELECT digest FROM event_ids WHERE digest IN {asked}")}
+            rows, ids, verdicts = [], [], []
+            for one, digest in zip(arrivals, digests, strict=True):
+                verdicts.append(digest not in seen)
+                if digest in seen:
+                    continue
+                self._last_number += 1
+                rows.append((self._last_number, one.route, *one[2:], now, 0, now, None))
+                if digest:
+                    seen.add(digest)
+                    ids.append((digest, now))
+            db.append("events", rows)
+            db.append("event_ids", ids)
+        return verdicts
+
+    def due(self, route_id: str, limit: int, *, retries: bool) -> list[Pending]:
+        """The oldest that were not tried yet, or else the retries whose time has come."""
+        having = "min(attempts) > 0 AND min(due_at) <= $3" if retries else "min(attempts) = 0"
+        rows = self._ask(
+            f"""
+            SELECT object, key, list(operation), any_value(body), list(number), max(attempts)
+            FROM events WHERE route = $1 GROUP BY object, key HAVING {having}
+            ORDER BY {"min(due_at), " if retries else ""}min(number) LIMIT $2""",
+            *(route_id, limit, *([time.time()] if retries else [])),
+        )
+        return list(map(Pending._make, rows))
+
+    def next_retry_at(self, route_id: str) -> float | None:
+        rows = self._ask("SELECT min(due_at) FROM events WHERE route = ? AND attempts > 0", route_id)
+        return rows[0][0] if rows else None
+
+    def settle(self, through: Sequence[Pending], setbacks: Sequence[Setback]) -> None:
+        """By number, so that an event which arrived meanwhile on the same key stays."""
+        db = self._created()
+        later: dict[tuple[int, float, str], list[int]] = {}
+        for event, due_at, reason in setbacks:
+            later.setdefault((event.attempts + 1, due_at, reason), []).extend(event.numbers)
+        with db.transaction():
+            done = id_list([number for event in through for number in event.numbers])
+            db.run(f"DELETE FROM events WHERE number IN {done}")
+            for values, numbers in later.items():
+                among = f"WHERE number IN {id_list(numbers)}"
+                db.run(f"UPDATE events SET attempts = ?, due_at = ?, reason = ? {among}", *values)
+
+    def hasten(self, route_id: str) -> None:
+        """Ends the back-off, when whatever stood in the way may have been put right."""
+        self._ask("UPDATE events SET due_at = 0 WHERE route = ? AND attempts > 0", route_id)
+
+    def waiting(self, route_id: str) -> WaitingEvents:
+        """Events on one key count once."""
+        rows = self._ask(
+            """
+            SELECT count(*), min(received_at), count(*) FILTER (attempts > 0) FROM (
+                SELECT min(received_at) AS received_at, max(attempts) AS attempts
+                FROM events WHERE route = ? GROUP BY object, key)""",
+            route_id,
+        )
+        return WaitingEvents._make(rows[0] if rows else (0, None, 0))
+
+    def last_reason(self, route_id: str) -> str | None:
+        rows = self._ask("SELECT arg_max(reason, number) FROM events WHERE route = ?", route_id)
+        return rows[0][0] if rows else None
+
+    def move(self, old_id: str, new_id: str) -> None:
+        self._ask("UPDATE events SET route = ? WHERE route = ?", new_id, old_id)
+
+    def forget_ids(self, before: float) -> None:
+        self._ask("DELETE FROM event_ids WHERE received_at < ?", before)
+
+    def feed_problems(self) -> list[FeedProblem]:
+        return list(map(FeedProblem._make, self._ask("SELECT * FROM feed_problems ORDER BY ALL")))
+
+    def note_feeds(self, problems: Mapping[tuple[str, str], FeedProblem]) -> None:
+        if db := self.database(create=bool(problems)):
+            with db.transaction():
+                db.run("DELETE FROM feed_problems")
+                db.append("feed_problems", list(problems.values()))
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def _ask(self, sql: str, *parameters: object) -> list[Any]:
+        db = self.database()
+        return db.run(sql, *parameters) if db else []
+
+    def _created(self) -> Database:
+        with self._opening:
+            if self._database is None:
+                database = self._open_file(self._path)
+                self._last_number = database.value("SELECT coalesce(max(number), 0) FROM events")
+                self._database = database
+            return self._database
+
+
+def _digest(arrival: Arrival) -> int | None:
+    """63 bits, which fit a BIGINT."""
+    return xxh3_64_intdigest(f"{arrival.route}\n{arrival.id}".encode()) >> 1 if arrival.id else None
