@@ -6,6 +6,7 @@ from waybill.config.connections import RestConnection, ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
+from waybill.tasks.planning.schedules import check_triggers
 
 _ONLY_FOR = {
     "dataset": ("filter", "change_filter", "links", "fetch_one", "record", "on_exit"),
@@ -32,8 +33,7 @@ def check_route(project: Project, route: Route, place: Place) -> None:
             )
     if route.dispatch and route.source.on_exit != "nothing":
         place.at("source", "on_exit").error("a dispatch route cannot clean up", "remove it")
-    if route.triggers:
-        place.at("triggers").warn("this version starts no route by itself", "use `waybill run`")
+    check_triggers(route, project.settings.connections.get(route.source.connection), place.at("triggers"))
 
 
 def _check_source(project: Project, route: Route, place: Place) -> None:

@@ -17,6 +17,7 @@ from waybill.state.structures import cached_structure
 from waybill.tasks.operating.binding import system_of
 from waybill.tasks.planning.plan import RoutePlan, Structures
 from waybill.tasks.planning.route_checks import check_dispatching, check_route
+from waybill.tasks.planning.schedules import check_chains
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -36,6 +37,7 @@ class Validation:
                 check_route(project, route, place)
                 self.plans[route_id] = RoutePlan(project, route, place, structures)
         check_dispatching(routes, list(project.route_files))
+        check_chains(routes, list(project.route_files))
         self.findings = sorted(
             [*project.findings, *(finding for place in places for finding in place.findings)]
         )

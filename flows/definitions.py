@@ -1,0 +1,89 @@
+"""A route's deployment as plain data: `waybill serve` applies it, `waybill deploy` writes it.
+
+Nothing here imports Prefect.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+import yaml
+
+from waybill.config.project import Project
+from waybill.config.route import Route
+from waybill.config.schedules import Schedule
+from waybill.tasks.planning.schedules import interval_anchor, request_of, schedules_of
+from waybill.tasks.running.request import runs_incrementally
+
+Definition = dict[str, Any]  # an entry of `deployments` in prefect.yaml
+
+HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
+
+_MODULE = "waybill.flows.deployed"
+
+
+@dataclass(frozen=True)
+class FlowOutline:
+    """All that a route's flow is made from. The entrypoint spells it out, so a worker needs no project."""
+
+    route_id: str
+    name: str
+    offers: tuple[str, ...]  # run types and the form's fields
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        route_id, offers, name = map(unquote, text.split("/"))
+        return cls(route_id, name, tuple(offers.split("+")))
+
+    @property
+    def entrypoint(self) -> str:
+        parts = (self.route_id, "+".join(self.offers), self.name)
+        escaped = (re.sub(r"[%/.:{}\x00-\x1f]", lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts)
+        return f"{_MODULE}.{'/'.join(escaped)}"
+
+
+def definition(
+    project: Project, route_id: str, route: Route, work_pool: str | None, *, scheduled: bool = True
+) -> Definition:
+    source, zone = project.settings.connections[route.source.connection], ZoneInfo(project.settings.timezone)
+    dataset = route.source.origin == "dataset"
+    fitting = {
+        "incremental": runs_incrementally(route, source),
+        "full": dataset,
+        "cleanup": route.source.on_exit == "deactivate",
+        "force": dataset,
+        "maximum": route.source.origin == "queue",
+        "keys": dataset,
+        "record": True,
+    }
+    outline = FlowOutline(route_id, route.name or route_id, tuple(name for name in fitting if fitting[name]))
+    schedules = []
+    for schedule in schedules_of(route) if scheduled else ():
+        request = request_of(schedule).checked(route, source)
+        wanted = {"run": dataset and request.type, "cleanup": request.cleanup, "maximum": request.max}
+        parameters = {name: value for name, value in wanted.items() if value}
+        schedules.append(schedule_entry(schedule, zone) | {"parameters": parameters})
+    entry: Definition = {"name": route_id, "entrypoint": outline.entrypoint, "schedules": schedules}
+    if work_pool:
+        entry["work_pool"] = {"name": work_pool}
+    return entry | {"version": f"waybill-{hashlib.sha256(json.dumps(entry).encode()).hexdigest()[:10]}"}
+
+
+def schedule_entry(schedule: Schedule, zone: ZoneInfo) -> dict[str, Any]:
+    if not schedule.interval:
+        return {"cron": schedule.expression, "timezone": zone.key}
+    # In any other zone, Prefect stretches an interval of a day or more when the clocks change.
+    seconds = int(schedule.interval.total_seconds())
+    return {"interval": seconds, "anchor_date": interval_anchor(zone).isoformat(), "timezone": "UTC"}
+
+
+def prefect_yaml(project: Project, routes: dict[str, Route], work_pool: str) -> str:
+    deployments = [definition(project, route_id, routes[route_id], work_pool) for route_id in sorted(routes)]
+    content = yaml.safe_dump(
+        {"pull": [], "deployments": deployments}, sort_keys=False, allow_unicode=True, width=200
+    )
+    return f"{HEADING}\n# Workers need Waybill installed, and WAYBILL_URL and WAYBILL_TOKEN set.\n{content}"
