@@ -1,0 +1,61 @@
+# yaml-language-server: $schema=../schemas/route.json
+#
+# The first parcel of a shop order marks it as shipped, and the shop mails the customer once.
+# Later parcels only add their tracking codes.
+name: Deliveries to the shop
+source:
+  connection: erp
+  endpoint: DeliveryNotes
+  filter:
+    - {field: DocDate, op: at_least, value: 2026-01-01}   # FIRST DAY: no mails about old parcels
+    - {field: NumAtCard, op: is_not_empty}
+    - &tracked {field: TrackingNumber, op: is_not_empty}   # waits for the code, so that the mail has it
+    - &not_cancelled {field: CancelStatus, op: equals, value: csNo}
+  change_filter:
+    - {field: UpdateDate, op: since_last_run}
+
+additional_data:
+  - name: Customer
+    object: BusinessPartners
+    fields: [EmailAddress]
+    where:
+      - &same_partner {field: CardCode, op: equals, value: {from: CardCode}}
+      - {field: EmailAddress, op: is_not_empty}
+  # The shop replaces its list of codes whole, so each write names all parcels of the order.
+  - name: Parcels
+    object: DeliveryNotes
+    fields: [DocEntry, TrackingNumber]
+    where:
+      - {field: NumAtCard, op: equals, value: {from: NumAtCard}}
+      - *same_partner
+      - *tracked
+      - *not_cancelled
+
+target: shop
+steps:
+  # Finds nothing for an order that did not come from the shop, even if it bears the same number.
+  - id: delivery
+    mode: read
+    if: [{field: Enrichments.Customer, op: is_not_empty}]
+    path: order-delivery
+    find:
+      - {field: order.orderNumber, op: equals, value: {from: NumAtCard}}
+      - {field: order.orderCustomer.email, op: equals, value: {from: "Enrichments.Customer[0].EmailAddress"}}
+
+  - id: tracking
+    if: [{field: Steps.delivery.id, op: is_not_empty}]
+    path: order-delivery/{{Steps.delivery.id}}
+    mappings:
+      - {to: trackingCodes, from: "Enrichments.Parcels[*].TrackingNumber"}
+
+  - id: ship
+    if:
+      - {field: Steps.delivery.stateMachineState.technicalName, op: one_of, value: [open, shipped_partially]}
+      - {field: DocEntry, op: equals, value: {from: "Enrichments.Parcels[0].DocEntry"}}
+    path: _action/order_delivery/{{Steps.delivery.id}}/state/ship
+    mappings:
+      - {to: sendMail, value: true}   # false, if the ERP or the carrier tells the customer
+
+triggers:
+  - {type: event, operations: [created, changed]}
+  - {type: schedule, cron: "*/15 * * * *", run: incremental}
