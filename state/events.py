@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +46,8 @@ class WaitingEvents(NamedTuple):
     retrying: int
 
 
-class FeedProblem(NamedTuple):
+@dataclass(frozen=True)
+class FeedProblem:
     connection: str
     feed: str
     reason: str
@@ -140,13 +142,13 @@ class Events:
         self._ask("DELETE FROM event_ids WHERE received_at < ?", before)
 
     def feed_problems(self) -> list[FeedProblem]:
-        return list(map(FeedProblem._make, self._ask("SELECT * FROM feed_problems ORDER BY ALL")))
+        return [FeedProblem(*row) for row in self._ask("SELECT * FROM feed_problems ORDER BY ALL")]
 
-    def note_feeds(self, problems: Mapping[tuple[str, str], FeedProblem]) -> None:
+    def note_feeds(self, problems: Sequence[FeedProblem]) -> None:
         if db := self.database(create=bool(problems)):
             with db.transaction():
                 db.run("DELETE FROM feed_problems")
-                db.append("feed_problems", list(problems.values()))
+                db.append("feed_problems", [astuple(problem) for problem in problems])
 
     def close(self) -> None:
         if self._database:

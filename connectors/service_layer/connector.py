@@ -86,6 +86,10 @@ class ServiceLayerConnector(HttpConnector):
                 if (tries := tries + 1) > self._retries:
                     raise TryLater(str(error), maybe_applied=True, outage=True) from None
 
+    async def send(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> Answer:
+        """As it stands, where `write` would merge a PATCH with what others have changed."""
+        return await self._request(method, self._base + path, body, headers, repeatable=False)
+
     async def _patch(self, change: Change) -> Answer:
         # Whole and alone: under $select the tag is wrong, and inside $batch it is ignored.
         read = await self._get(self._base + change.path)

@@ -38,6 +38,10 @@ def single_fetch_path(endpoint: str, record_type: RecordType) -> str:
     return f"{endpoint}({','.join(parts)})"
 
 
+def record_path(endpoint: str, key: Any) -> str:
+    return f"{endpoint}({encoded(literal(key))})"
+
+
 def after(key: Sequence[str], last: Mapping[str, Any], record_type: RecordType | None) -> str:
     """The filter for the records that follow `last` in key order."""
     first, *rest = key

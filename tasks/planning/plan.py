@@ -15,6 +15,7 @@ from waybill.config.structure import Structure
 from waybill.connectors.kinds import conventions_for
 from waybill.connectors.service_layer.conventions import DOCUMENTS
 from waybill.mapping import Scope, compile_conditions
+from waybill.tasks.events.plan import compile_events
 from waybill.tasks.planning.step_plan import Role, StepPlan
 from waybill.tasks.planning.user_functions import import_function
 from waybill.tasks.source.plan import SourcePlan
@@ -49,6 +50,7 @@ class RoutePlan:
         )
         self.route = route
         self.source = SourcePlan(route, connections.get(route.source.connection), erp_structure, scope, place)
+        self.events = compile_events(route, self.source, place)
         target = route.target or ""
         self.steps = _steps(
             route, connections.get(target), structures.get(target), self.source.scope, place.at("steps")

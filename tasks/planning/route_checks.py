@@ -6,6 +6,7 @@ from waybill.config.connections import RestConnection, ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
+from waybill.tasks.events.checks import check_event_triggers
 from waybill.tasks.planning.schedules import check_triggers
 
 _ONLY_FOR = {
@@ -34,6 +35,7 @@ def check_route(project: Project, route: Route, place: Place) -> None:
     if route.dispatch and route.source.on_exit != "nothing":
         place.at("source", "on_exit").error("a dispatch route cannot clean up", "remove it")
     check_triggers(route, project.settings.connections.get(route.source.connection), place.at("triggers"))
+    check_event_triggers(route, project.settings.connections.get(route.source.connection), place)
 
 
 def _check_source(project: Project, route: Route, place: Place) -> None:
@@ -41,7 +43,8 @@ def _check_source(project: Project, route: Route, place: Place) -> None:
     for origin, options in _ONLY_FOR.items():
         for option in source.model_fields_set.intersection(options) if origin != source.origin else ():
             place.at(option).error(f"only the origin {origin} has this", "remove it, or change `origin`")
-    if not source.endpoint and source.origin != "dispatch":
+    by_hook = source.origin == "queue" and any(trigger.type == "event" for trigger in route.triggers)
+    if not source.endpoint and source.origin != "dispatch" and not by_hook:
         place.error('"endpoint" is missing', "add it")
     if source.origin == "queue" and not source.message_id:
         place.error('"message_id" is missing', "name the field that tells messages apart")

@@ -14,6 +14,7 @@ from waybill.config.structure import Structure
 from waybill.config.urls import url_problem
 from waybill.mapping import compile_plain_path
 from waybill.state.structures import cached_structure
+from waybill.tasks.events.checks import check_event_options
 from waybill.tasks.operating.binding import system_of
 from waybill.tasks.planning.plan import RoutePlan, Structures
 from waybill.tasks.planning.route_checks import check_dispatching, check_route
@@ -69,6 +70,7 @@ def check_settings(project: Project) -> None:
 
 def _check_connection(name: str, connection: Connection, place: Place) -> None:
     _check_url(connection.url, place.at("url"))
+    check_event_options(connection, place)
     for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
         if is_typed_in(block[option]):
             variable = re.sub(r"\W", "_", f"{name}_{option}", flags=re.ASCII).upper()

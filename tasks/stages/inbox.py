@@ -21,7 +21,7 @@ NO_ID = "(no id "
 async def work_off_inbox(run: Run, _: AsyncIterator[Batch]) -> Batches:
     """What is stored comes first, then what the queue delivers until nothing new comes."""
     ledger, queue = run.journal.ledger, run.plan.source.queue
-    poller = _Poller(run, queue) if queue and run.request.type == "queue" else None
+    poller = _Poller(run, queue) if queue and run.request.type == "queue" and run.query.endpoint else None
     left_over = await _left_over(run)
     after, more = 0, True
     while more and not run.failure:

@@ -13,14 +13,21 @@ import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.service.api import api_routes
 from waybill.service.core import Service, keep_going
+from waybill.service.event_feeds import keep_feeds
+from waybill.service.event_hub import deliver_events
+from waybill.service.hooks import hook_routes
 from waybill.state.folder import ServiceAddress, announced
 from waybill.tasks.operating.desk import Access, Desk
 from waybill.tasks.running.event_loop import run_blocking
 
 ROUTERS: list[Callable[[Service], APIRouter]] = [
     api_routes,
+    hook_routes,
 ]
-DUTIES: list[Callable[[Service], Awaitable[None]]] = []
+DUTIES: list[Callable[[Service], Awaitable[None]]] = [
+    deliver_events,
+    keep_feeds,
+]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From a webhook or an outbox row to the run that sends its record."""

@@ -1,0 +1,36 @@
+"""Whether a hook comes from somebody who knows the connection's secret. Nothing here hands out a signature."""
+
+import base64
+import hmac
+from collections.abc import Mapping
+
+SIGNATURE_HEADERS = (
+    "x-waybill-signature",
+    "x-b1-webhook-signature",
+    "shopware-shop-signature",
+    "x-hub-signature-256",
+)
+_ALGORITHMS = {32: "sha256", 48: "sha384", 64: "sha512"}  # by the length of their digests
+
+
+def is_secret(token: str, secret: str) -> bool:
+    return hmac.compare_digest(token.encode(errors="replace"), secret.encode())
+
+
+def signature_in(headers: Mapping[str, str]) -> bytes | None:
+    """The digest, from hex or base64, with or without a prefix such as `sha256=`."""
+    text = next((headers[name] for name in SIGNATURE_HEADERS if name in headers), "").strip()
+    for algorithm in _ALGORITHMS.values():
+        text = text.removeprefix(f"{algorithm}=")
+    for decode in (bytes.fromhex, base64.b64decode):
+        try:
+            digest = decode(text)
+        except ValueError:
+            continue
+        if len(digest) in _ALGORITHMS:
+            return digest
+    return None
+
+
+def signs(signature: bytes, message: bytes, secret: str) -> bool:
+    return hmac.compare_digest(signature, hmac.digest(secret.encode(), message, _ALGORITHMS[len(signature)]))

@@ -1,0 +1,126 @@
+"""Keeps each Service Layer's subscription and outbox going, and says why when one does not work."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import cast
+
+from waybill.config.connections import ServiceLayerConnection
+from waybill.config.errors import WaybillError
+from waybill.connectors.service_layer.connector import ServiceLayerConnector
+from waybill.connectors.service_layer.subscriptions import Subscription
+from waybill.service.core import Service
+from waybill.service.event_hub import hub_of
+from waybill.state.events import FeedProblem
+from waybill.tasks.events.audience import Audience
+from waybill.tasks.events.outbox import empty_outbox
+from waybill.tasks.running.session import Session
+
+log = logging.getLogger("waybill")
+
+_SUBSCRIPTION_CHECK_SECONDS = 30
+_LONGEST_BACK_OFF_SECONDS = 60
+
+Turn = Callable[[str, Session, ServiceLayerConnection, Audience], Awaitable[float]]  # returns its pause
+
+
+async def keep_feeds(service: Service) -> None:
+    await _Feeds(service).keep()
+
+
+class _Feeds:
+    def __init__(self, service: Service) -> None:
+        self._service, self._hub = service, hub_of(service)
+        self._problems: dict[tuple[str, str], FeedProblem] = {}
+        self._wakers: dict[tuple[str, str], asyncio.Event] = {}
+        self._noting = asyncio.Lock()
+
+    async def keep(self) -> None:
+        desk, changed = self._service.desk, self._service.changes()
+        await asyncio.to_thread(desk.store.events.note_feeds, [])
+        async with asyncio.TaskGroup() as working:
+            while True:
+                changed.clear()
+                connections = await asyncio.to_thread(lambda: desk.active.project.settings.connections)
+                for name, connection in connections.items():
+                    turns: dict[str, Turn] = {
+                        "subscription": partial(_subscribe, Subscription()),
+                        "outbox": self._poll,
+                    }
+                    for feed, turn in turns.items():
+                        if _is_wanted(feed, connection) and (name, feed) not in self._wakers:
+                            self._wakers[name, feed] = asyncio.Event()
+                            working.create_task(self._keep_one(name, feed, turn))
+                for waker in self._wakers.values():
+                    waker.set()
+                await changed.wait()
+
+    async def _keep_one(self, name: str, feed: str, turn: Turn) -> None:
+        waker, back_off = self._wakers[name, feed], 1.0
+        while True:
+            waker.clear()
+            try:
+                pause, back_off = await self._take_turn(name, feed, turn), 1.0
+                await self._note(name, feed, None)
+            except WaybillError as error:
+                pause, back_off = back_off, min(back_off * 2, _LONGEST_BACK_OFF_SECONDS)
+                await self._note(name, feed, str(error))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await waker.wait()
+
+    async def _take_turn(self, name: str, feed: str, turn: Turn) -> float | None:
+        active, audience = await asyncio.to_thread(self._hub.audience, name)
+        connection = active.project.settings.connections.get(name)
+        if not (isinstance(connection, ServiceLayerConnection) and _is_wanted(feed, connection)):
+            return None
+        session = self._service.runtime.session(active)
+        try:
+            await session.connect([name])
+            return await turn(name, session, connection, audience)
+        except WaybillError as error:
+            await asyncio.to_thread(session.note_failure, error)
+            raise
+
+    async def _poll(
+        self, name: str, session: Session, connection: ServiceLayerConnection, audience: Audience
+    ) -> float:
+        found = await empty_outbox(session.connectors[name], audience, self._hub.intake.store)
+        return 0 if found else connection.outbox_interval
+
+    async def _note(self, name: str, feed: str, reason: str | None) -> None:
+        before = self._problems.get((name, feed))
+        if reason == (before and before.reason):
+            return
+        if reason:
+            log.warning('The %s of "%s" does not work: %s', feed, name, reason)
+            self._problems[name, feed] = FeedProblem(
+                name, feed, reason, before.since if before else time.time()
+            )
+        else:
+            log.info('The %s of "%s" is in order again', feed, name)
+            del self._problems[name, feed]
+        async with self._noting:
+            await asyncio.to_thread(self._service.desk.store.events.note_feeds, list(self._problems.values()))
+
+
+async def _subscribe(
+    subscription: Subscription,
+    name: str,
+    session: Session,
+    connection: ServiceLayerConnection,
+    audience: Audience,
+) -> float:
+    resolved = await asyncio.to_thread(session.secrets.resolve, name, connection)
+    connector = cast(ServiceLayerConnector, session.connectors[name])
+    await subscription.maintain(connector, resolved, audience.topics())
+    return _SUBSCRIPTION_CHECK_SECONDS
+
+
+def _is_wanted(feed: str, connection: object) -> bool:
+    return isinstance(connection, ServiceLayerConnection) and bool(
+        connection.outbox if feed == "outbox" else connection.webhook_url
+    )
