@@ -1,13 +1,14 @@
 """waybill.yaml: the company's settings and its connections."""
 
+import re
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from waybill.config.connections import Connection
 from waybill.config.findings import suggestion
-from waybill.config.model import AnyText, Model, Text
+from waybill.config.model import AnyText, Model, Text, as_list
 
 
 def _checked_zone(name: str) -> str:
@@ -15,6 +16,12 @@ def _checked_zone(name: str) -> str:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise ValueError(f'no time zone "{name}"; {suggestion(name, available_timezones())}') from None
+    return name
+
+
+def _checked_block(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", name):
+        raise ValueError("not a Prefect block; write its type and name, as in slack-webhook/operations")
     return name
 
 
@@ -29,8 +36,22 @@ class Separators(Model):
         return self
 
 
+class Alerts(Model):
+    notify: Annotated[list[Annotated[Text, AfterValidator(_checked_block)]], BeforeValidator(as_list)] = []
+    no_success_hours: float | None = Field(24, gt=0)
+
+
+class Retention(Model):
+    """At least two days, which the key figures compare. Payloads go with their history at the latest."""
+
+    history_days: int = Field(90, ge=2, le=36_500)
+    payload_days: int = Field(30, ge=2, le=36_500)
+
+
 class Settings(Model):
     environment: Literal["Test", "Live", "Development"] | None = None
     timezone: Annotated[Text, AfterValidator(_checked_zone)] = "UTC"
     separators: Separators = Separators()
+    alerts: Alerts = Alerts()
+    retention: Retention = Retention()
     connections: dict[str, Connection] = {}

@@ -50,13 +50,6 @@ class History:
         )
         return list(map(OutcomeRow._make, rows))
 
-    def unfinished(self) -> dict[JobStatus, int]:
-        return dict(
-            self._db.run(
-                "SELECT status, count(*) FROM unfinished WHERE status != 'dismissed' GROUP BY status"
-            )
-        )
-
     def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""
         ids = self._db.run(

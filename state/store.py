@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from waybill.state.database import Database, Engine
 from waybill.state.events import Events
+from waybill.state.figures import Figures
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
+from waybill.state.incidents import AlertedCases, AlertedIncidents
 from waybill.state.ledger import Ledger
 from waybill.state.switches import Switches
 from waybill.state.tokens import Tokens
@@ -31,6 +33,7 @@ class Store:
         self._project = engine.open(folder / "project.duckdb", "project")
         self.switches = Switches(self._project)
         self.tokens = Tokens(self._project)
+        self.alerted_incidents = AlertedIncidents(self._project)
         self._opening = threading.RLock()
         self._routes: dict[str, Database] = {}
         self.events = Events(folder / "events.duckdb", self._open_events)
@@ -57,10 +60,16 @@ class Store:
 
     def ledger(self, route_id: str, *, create: bool = True) -> Ledger:
         """Without `create`, a route that has no file yet gets an empty ledger in memory."""
-        return Ledger(self._route(route_id) if create or self.has_state(route_id) else self._empty)
+        return Ledger(self._route(route_id) if create else self._route_or_empty(route_id))
 
     def history(self, route_id: str) -> History:
-        return History(self._route(route_id) if self.has_state(route_id) else self._empty)
+        return History(self._route_or_empty(route_id))
+
+    def figures(self, route_id: str) -> Figures:
+        return Figures(self._route_or_empty(route_id))
+
+    def alerted_cases(self, route_id: str) -> AlertedCases:
+        return AlertedCases(self._route_or_empty(route_id))
 
     def move_state(self, old_id: str, new_id: str) -> None:
         self.reset_state(new_id)
@@ -100,6 +109,9 @@ class Store:
                 self._routes[route_id] = self._engine.open(self._path(route_id), "route")
                 Ledger(self._routes[route_id]).settle_dead_runs()
             return self._routes[route_id]
+
+    def _route_or_empty(self, route_id: str) -> Database:
+        return self._route(route_id) if self.has_state(route_id) else self._empty
 
     @cached_property
     def _empty(self) -> Database:

@@ -1,5 +1,7 @@
 """What people and refused logins have switched off. It outlasts restarts and activations."""
 
+import time
+
 from waybill.state.database import Database
 from waybill.state.rows import ConnectionHold
 
@@ -17,9 +19,19 @@ class Switches:
             self._db.append("connection_holds", [hold] if hold else [])
 
     def automated(self) -> set[str]:
-        return {route for (route,) in self._db.run("SELECT route FROM automated_routes")}
+        return set(self.automated_since())
 
-    def automate(self, route_id: str, on: bool) -> None:
+    def automated_since(self) -> dict[str, float]:
+        return dict(self._db.run("SELECT route, since FROM automated_routes"))
+
+    def pause_reasons(self) -> dict[str, str]:
+        return dict(self._db.run("SELECT route, reason FROM pause_reasons"))
+
+    def automate(self, route_id: str, on: bool, reason: str | None = None) -> None:
+        """A `reason` is for a pause that no person asked for. It stays until the route is resumed."""
         with self._db.transaction():
             self._db.run("DELETE FROM automated_routes WHERE route = ?", route_id)
-            self._db.append("automated_routes", [(route_id,)] if on else [])
+            self._db.append("automated_routes", [(route_id, time.time())] if on else [])
+            if on or reason:
+                self._db.run("DELETE FROM pause_reasons WHERE route = ?", route_id)
+                self._db.append("pause_reasons", [(route_id, reason)] if reason else [])

@@ -89,6 +89,13 @@ def in_words(status: RunStatus) -> str:
     return status.replace("_", " ")
 
 
+def duration(seconds: float) -> str:
+    for unit, length in [("days", 86_400), ("h", 3600), ("min", 60)]:
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
 def composition(jobs: Mapping[JobStatus, int]) -> str:
     """As in "40 jobs: 2 awaiting clarification, 38 skipped"."""
     words = {"clarification": "awaiting clarification", "conflict": "in conflict", "review": "for review"}

@@ -22,7 +22,9 @@ def position_scope(project: Project, route: Route) -> str:
         for name, table in project.tables.items()
         if json_codec.encode(name).decode() in text
     }
-    settings = project.settings.model_dump(exclude={"connections"}, exclude_defaults=True)
+    settings = project.settings.model_dump(
+        exclude={"connections", "alerts", "retention"}, exclude_defaults=True
+    )
     return json_codec.fingerprint([parts, tables, settings])
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @reporting
 def status(workspace: "Workspace", route: str | None) -> Result:
     """Show where all routes stand, or ROUTE with its recent runs."""
-    from waybill.cli.views import show_status
+    from waybill.cli.views_status import show_status
 
     report = workspace.status(route)
     return Result(report, lambda: show_status(report, one_route=bool(route)))

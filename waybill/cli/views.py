@@ -7,16 +7,8 @@ from typing import get_args
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
-from waybill.state.rows import Suspension
 from waybill.tasks.operating.differences import MAX_LISTED, Action, Rehearsal
-from waybill.tasks.operating.reports import (
-    JobReport,
-    RunReport,
-    composition,
-    in_words,
-    suspension_notice,
-)
-from waybill.tasks.operating.status import RouteStatus, StatusReport
+from waybill.tasks.operating.reports import JobReport, RunReport, composition, in_words
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10
@@ -37,12 +29,12 @@ def show_run(report: RunReport) -> None:
         status = part.own_status
         outcome = "found nothing to do" if status == "skipped" else in_words(status).removeprefix("cleanup ")
         say(
-            f"{part.route}: {part.type} run {part.id} {outcome} in {_took(part)}, {composition(part.jobs)}",
+            f"{part.route}: {part.type} run {part.id} {outcome} in {took(part)}, {composition(part.jobs)}",
             colour="green" if status in ("succeeded", "skipped") else "red",
         )
         _show_remarks(part)
         if status == "cleanup_suspended":
-            _show_decision(part.route)
+            show_decision(part.route)
 
 
 def _show_remarks(report: RunReport) -> None:
@@ -55,7 +47,7 @@ def _show_remarks(report: RunReport) -> None:
         say(f"  The others: waybill history {report.route} {search}")
 
 
-def _show_decision(route_id: str) -> None:
+def show_decision(route_id: str) -> None:
     say(f"  Nothing was reported. If that is right: waybill cleanup release {route_id}")
     say(f"  If it is not: waybill cleanup discard {route_id}")
 
@@ -81,61 +73,6 @@ def _show_rehearsal(route_id: str, rehearsal: Rehearsal) -> None:
         say(f"  The first {_DIFFERENCES_SHOWN} of each are shown; --json lists up to {MAX_LISTED:,}.")
 
 
-def show_status(report: StatusReport, *, one_route: bool) -> None:
-    say(f"Snapshot {report.snapshot} is active" + ("; the draft differs." if report.draft_differs else "."))
-    if one_route:
-        _show_route(report.routes[0])
-        return
-    rows = []
-    for route in report.routes:
-        last = route.recent_runs[0] if route.recent_runs else None
-        run = (_local(last.started_at), in_words(last.status)) if last else ("never", "")
-        rows.append(
-            (
-                route.route,
-                f"{route.source} -> {route.target}",
-                *run,
-                f"{route.transmitted:,}",
-                route.open_cases,
-            )
-        )
-    table(["Route", "Systems", "Last run", "Outcome", "Transmitted", "Open cases"], rows)
-    for route in report.routes:
-        if route.suspended_cleanup:
-            say(f"A cleanup waits for a decision: waybill status {route.route}", colour="yellow")
-
-
-def _show_route(route: RouteStatus) -> None:
-    say(f"{route.name} ({route.source} -> {route.target})")
-    say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
-    for name, hold in route.connection_holds.items():
-        say(f'The connection "{name}" is {hold}', colour="yellow")
-    if route.next_incremental_run:
-        say(f"The next incremental run {route.next_incremental_run}.")
-    if route.suspended_cleanup:
-        say(
-            f"Cleanup suspended: {suspension_notice(Suspension(**route.suspended_cleanup))}.", colour="yellow"
-        )
-        _show_decision(route.route)
-    if error := route.last_error:
-        say(f"Last error: {_local(error.finished_at)}, {error.key}: {error.reason}")
-    if route.recent_runs:
-        say()
-        rows = [
-            (
-                run.id,
-                run.type,
-                in_words(run.status),
-                _local(run.started_at),
-                _took(run),
-                composition(run.jobs),
-                run.reason,
-            )
-            for run in route.recent_runs
-        ]
-        table(["Run", "Type", "Outcome", "Started", "Took", "Jobs", "Reason"], rows)
-
-
 def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
     if not jobs:
         say("No jobs.")
@@ -147,7 +84,7 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
             (
                 job.route,
                 job.id,
-                _local(job.finished_at),
+                local_time(job.finished_at),
                 job.key,
                 job.target_key,
                 job.event_type,
@@ -160,10 +97,8 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
 
 
 def _show_job(job: JobReport) -> None:
-    say(
-        f"{job.route} job {job.id}, {_local(job.finished_at)}: {job.event_type} of {job.key}, {job.status}",
-        colour="cyan",
-    )
+    what = f"{job.event_type} of {job.key}, {job.status}"
+    say(f"{job.route} job {job.id}, {local_time(job.finished_at)}: {what}", colour="cyan")
     if job.reason:
         say(job.reason)
     say(f"Snapshot: {job.snapshot}")
@@ -174,9 +109,9 @@ def _show_job(job: JobReport) -> None:
     say()
 
 
-def _took(run: RunReport) -> str:
+def took(run: RunReport) -> str:
     return f"{run.seconds or 0:.1f} s"
 
 
-def _local(moment: datetime) -> str:
+def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"

@@ -22,7 +22,8 @@ CREATE TABLE connection_holds (
 
 -- A route without a row has its automation paused.
 CREATE TABLE automated_routes (
-    route VARCHAR NOT NULL
+    route VARCHAR NOT NULL,
+    since DOUBLE NOT NULL
 );
 
 CREATE TABLE tokens (
@@ -31,4 +32,21 @@ CREATE TABLE tokens (
     configuration VARCHAR,
     execution VARCHAR,
     created_at DOUBLE NOT NULL
+);
+
+-- Why Waybill itself, and no person, paused a route.
+CREATE TABLE pause_reasons (
+    route VARCHAR NOT NULL,
+    reason VARCHAR NOT NULL
+);
+
+-- Incidents that people were told of, for as long as they last.
+CREATE TABLE alerted_incidents (
+    kind VARCHAR NOT NULL,
+    subject VARCHAR NOT NULL
+);
+
+-- One row: when retention was last applied.
+CREATE TABLE housekeeping (
+    applied_at DOUBLE NOT NULL
 );

@@ -120,3 +120,14 @@ CREATE TABLE message_ids (
     id VARCHAR NOT NULL,
     received_at DOUBLE NOT NULL
 );
+
+-- Records whose open case people were told of.
+CREATE TABLE alerted_cases (
+    record_key VARCHAR NOT NULL
+);
+
+-- One row from a restore until a person lifts it: the target may hold records that this state does not know.
+CREATE TABLE restore_mark (
+    backup_at DOUBLE NOT NULL,
+    first_run_id INTEGER NOT NULL  -- the first after the restore
+);
