@@ -1,5 +1,6 @@
 """The business rules of sales documents: what must exist, what is filled in, and the totals."""
 
+from collections import defaultdict
 from decimal import Decimal
 
 from waybill.sandbox.erp.database import Database
@@ -10,6 +11,7 @@ from waybill.sandbox.erp.values import money
 from waybill.sandbox.wire import Record
 
 VAT_RATE = Decimal("0.19")
+_VAT_GROUPS = {"A0": Decimal(0), "A1": Decimal("0.07"), "A2": VAT_RATE, "A6": Decimal(0)}
 CLOSED = "bost_Close"
 COMPUTED = {"DocEntry", "DocNum", "DocTotal", "VatSum", "DocObjectCode"}
 STATUSES = {"DocumentStatus", "Cancelled", "CancelStatus", "AuthorizationStatus"}
@@ -20,6 +22,7 @@ _COPIED_FROM_ORDER = (
     "Quantity",
     "UnitPrice",
     "DiscountPercent",
+    "VatGroup",
 )
 
 
@@ -43,13 +46,14 @@ def booked(database: Database, entity_set: str, old: Record, document: Record, l
     priced = [_line(database, customer, line, number) for number, line in enumerate(lines, 1)]
     rows = [*priced, *document.get("DocumentAdditionalExpenses", [])]
     net = sum((row.get("LineTotal") or 0 for row in rows), Decimal(0))
+    vat = _vat(rows)
     return document | {
         "CardCode": customer["CardCode"],
         "CardName": document.get("CardName") or customer["CardName"],
         "DocumentLines": priced,
         "DocumentStatus": CLOSED if all(line.get("LineStatus") == CLOSED for line in priced) else "bost_Open",
-        "VatSum": money(net * VAT_RATE),
-        "DocTotal": net + money(net * VAT_RATE),
+        "VatSum": vat,
+        "DocTotal": net + vat,
     }
 
 
@@ -66,6 +70,16 @@ def finished(document: Record, *, cancel: bool) -> Record:
     lines = [line | {"LineStatus": CLOSED} for line in document["DocumentLines"]]
     cancelled = {"Cancelled": "tYES", "CancelStatus": "csYes"} if cancel else {}
     return {"DocumentStatus": CLOSED, "DocumentLines": lines, **cancelled}
+
+
+def _vat(rows: list[Record]) -> Decimal:
+    """Rounded once for each tax group. A row without one has the standard rate."""
+    sums: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for row in rows:
+        sums[row.get("VatGroup") or "A2"] += row.get("LineTotal") or 0
+    if unknown := sums.keys() - _VAT_GROUPS.keys():
+        raise invalid_data(f"There is no tax group with the code {min(unknown)!r}  [VatGroup]")
+    return sum((money(net * _VAT_GROUPS[group]) for group, net in sums.items()), Decimal(0))
 
 
 def _customer(database: Database, code: str | None) -> Record:

@@ -122,6 +122,21 @@ BUSINESS_PARTNER = Structure(
     defaults={"Valid": "tYES", "Currency": "EUR", "GroupCode": 100, "PriceListNum": 1},
     lengths={"CardName": 100, "Phone1": 50, "EmailAddress": 100},
 )
+QUANTITY_PRICE = Structure(
+    "SpecialPriceQuantityArea",
+    {"RowNumber": INTEGER, **_all(AMOUNT, "Quantity SpecialPrice Discountin")},
+    key=("RowNumber",),
+)
+PERIOD_PRICE = Structure(
+    "SpecialPriceDataArea",
+    {
+        "RowNumber": INTEGER,
+        **_all(DATE, "DateFrom Dateto"),
+        **_all(AMOUNT, "SpecialPrice Discount"),
+        "SpecialPriceQuantityAreas": QUANTITY_PRICE,
+    },
+    key=("RowNumber",),
+)
 SPECIAL_PRICE = Structure(
     "SpecialPrice",
     {
@@ -130,6 +145,7 @@ SPECIAL_PRICE = Structure(
         "PriceListNum": INTEGER,
         "Valid": YES_NO,
         **_all(DATE, "ValidFrom ValidTo"),
+        "SpecialPriceDataAreas": PERIOD_PRICE,
     },
     key=("ItemCode", "CardCode"),
     defaults={"Valid": "tYES", "Currency": "EUR"},
@@ -143,7 +159,7 @@ DOCUMENT_LINE = Structure(
     "DocumentLine",
     {
         **_all(INTEGER, "LineNum BaseType BaseEntry BaseLine"),
-        **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText"),
+        **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText VatGroup"),
         **_all(AMOUNT, "Quantity UnitPrice DiscountPercent Price LineTotal"),
         "LineStatus": STATUS,
         "BatchNumbers": BATCH,

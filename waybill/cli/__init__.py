@@ -8,7 +8,7 @@ import signal
 
 import click
 
-from waybill.cli import cases, configure, events, explore, observe, practice, serve, work, workbench
+from waybill.cli import cases, configure, events, explore, observe, practice, serve, starting, work, workbench
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,7 +18,7 @@ def cli(project: str | None) -> None:
     """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
 
 
-for module in (practice, configure, explore, workbench, work, observe, cases, events, serve):
+for module in (practice, starting, configure, explore, workbench, work, observe, cases, events, serve):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.resources import as_file, files
+from importlib.resources import files
 from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,6 +17,7 @@ from waybill.cli.views import show_run
 from waybill.config.errors import RunAborted
 from waybill.flows.server import prefect_server
 from waybill.sandbox import Fault, Sandbox
+from waybill.starter.copying import template_files, write_files
 from waybill.state.folder import create_state_folder
 
 
@@ -132,20 +133,12 @@ def _expect(as_told: bool) -> None:
 def _write_project(parent: Path, box: Sandbox) -> Path:
     names = (f"waybill-demo-{number}" if number > 1 else "waybill-demo" for number in count(1))
     folder = next(parent / name for name in names if not (parent / name).exists())
-    try:
-        with as_file(files("waybill") / "demo_project") as template:
-            for source in template.rglob("*.yaml"):
-                (copy := folder / source.relative_to(template)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, copy)
-    except OSError as error:
-        raise RunAborted(
-            f"the demo cannot write to {parent}: {error.strerror}; start it in another folder"
-        ) from None
     settings = {
         "DEMO_ERP_URL": box.erp.url("v2"),
         "DEMO_ERP_PASSWORD": box.erp.password,
         "DEMO_SHOP_URL": box.shop.url,
         "DEMO_SHOP_TOKEN": box.shop.token,
     }
-    (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    env = "".join(f"{name}={value}\n" for name, value in settings.items())
+    write_files(folder, template_files(files("waybill") / "demo_project") | {".env": env})
     return folder

@@ -32,20 +32,21 @@ def demo(serve: bool) -> None:
 @click.command()
 @click.option("--erp-port", type=_PORT, default=50000, show_default=True)
 @click.option("--shop-port", type=_PORT, default=50001, show_default=True)
-@click.option("--shopware-port", type=_PORT, default=0, help="A free one by default.")
+@click.option("--shopware-port", type=_PORT, default=50002, show_default=True)
 @click.option("--items", type=click.IntRange(0, 1_000_000), default=1200, show_default=True)
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed gives the same data.")
 @click.option(
     "--delay", type=click.FloatRange(0, 600), default=0, help="Seconds that the shop takes to answer."
 )
 def sandbox(erp_port: int, shop_port: int, shopware_port: int, items: int, seed: int, delay: float) -> None:
-    """Serve the practice ERP and shop on this machine."""
-    from waybill.sandbox import Sandbox
+    """Serve the practice ERP and shops on this machine, with a few orders to import."""
+    from waybill.sandbox import Sandbox, open_for_business
 
     with (
         plain_errors(),
         _listening(Sandbox(items, seed, erp_port, shop_port, shopware_port=shopware_port)) as box,
     ):
+        open_for_business(box)
         box.shop.delay = delay
         erp = box.erp
         say(f"ERP   {erp.url('v2')}  company {erp.company}, user {erp.username}, password {erp.password}")
@@ -61,7 +62,7 @@ def _listening(box: "Sandbox") -> Iterator["Sandbox"]:
         box.start()
     except OSError as error:
         raise ConfigError(
-            f"the sandbox cannot listen: {error.strerror}; choose --erp-port and --shop-port"
+            f"the sandbox cannot listen: {error.strerror}; choose --erp-port, --shop-port and --shopware-port"
         ) from None
     try:
         yield box

@@ -1,0 +1,1 @@
+"""The projects that `waybill init` starts from."""
