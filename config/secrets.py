@@ -63,13 +63,20 @@ class Secrets:
             return self._typed_in(trail)
         return REFERENCE.sub(lambda match: self._value(match[1], trail), text)
 
+    def unset_in(self, text: str) -> list[str]:
+        """The variables that the text refers to and that only `elsewhere` could supply."""
+        return sorted({name for name in REFERENCE.findall(text) if not self._here(name)})
+
+    def _here(self, name: str) -> str | None:
+        return os.environ.get(name) or self._dotenv.get(name)
+
     def _fill(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, dict):
             return {name: self._fill(entry, (*trail, name)) for name, entry in value.items()}
         return self.text(value, trail) if isinstance(value, str) else value
 
     def _value(self, name: str, trail: Trail) -> str:
-        value = os.environ.get(name) or self._dotenv.get(name) or (self._elsewhere and self._elsewhere(name))
+        value = self._here(name) or (self._elsewhere and self._elsewhere(name))
         if not value:
             raise ConfigError(
                 f"{'.'.join(map(str, trail))} needs {name}, which is not set; "

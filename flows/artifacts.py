@@ -11,10 +11,14 @@ _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 
 
 def publish_summary(report: RunReport) -> None:
-    create_markdown_artifact("\n\n".join(map(_summary, report.parts)), description="Summary")
+    create_markdown_artifact(summary(report), description="Summary")
 
 
-def _summary(report: RunReport) -> str:
+def summary(report: RunReport) -> str:
+    return "\n\n".join(map(_part, report.parts))
+
+
+def _part(report: RunReport) -> str:
     lines = [
         f"### {in_words(report.own_status).capitalize()}",
         f"{report.type.capitalize()} run {report.id} of {_plain(report.route)}, snapshot {report.snapshot}, "

@@ -7,21 +7,24 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import yaml
 
+from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.schedules import Schedule
+from waybill.tasks.operating.active import checked_draft, checked_route
 from waybill.tasks.planning.schedules import interval_anchor, request_of, schedules_of
 from waybill.tasks.running.request import runs_incrementally
 
 Definition = dict[str, Any]  # an entry of `deployments` in prefect.yaml
 
-HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
+_HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
 
 _MODULE = "waybill.flows.deployed"
 
@@ -81,9 +84,23 @@ def schedule_entry(schedule: Schedule, zone: ZoneInfo) -> dict[str, Any]:
     return {"interval": seconds, "anchor_date": interval_anchor(zone).isoformat(), "timezone": "UTC"}
 
 
-def prefect_yaml(project: Project, routes: dict[str, Route], work_pool: str) -> str:
-    deployments = [definition(project, route_id, routes[route_id], work_pool) for route_id in sorted(routes)]
+def write_prefect_yaml(root: Path, work_pool: str, *, force: bool = False) -> Path:
+    path, content = root / "prefect.yaml", prefect_yaml(root, work_pool)
+    try:
+        if path.exists() and not force and not path.read_bytes().startswith(_HEADING.encode()):
+            raise ConfigError("prefect.yaml was not written by this command; replace it with --force")
+        path.write_text(content, "utf-8")
+    except OSError as error:
+        raise ConfigError(f"prefect.yaml cannot be written: {error.strerror}") from None
+    return path
+
+
+def prefect_yaml(root: Path, work_pool: str) -> str:
+    draft = checked_draft(root)
+    deployments = [
+        definition(draft, name, checked_route(draft, name), work_pool) for name in sorted(draft.route_files)
+    ]
     content = yaml.safe_dump(
         {"pull": [], "deployments": deployments}, sort_keys=False, allow_unicode=True, width=200
     )
-    return f"{HEADING}\n# Workers need Waybill installed, and WAYBILL_URL and WAYBILL_TOKEN set.\n{content}"
+    return f"{_HEADING}\n# Workers need Waybill installed, and WAYBILL_URL and WAYBILL_TOKEN set.\n{content}"

@@ -1,22 +1,27 @@
 """The flow of one route."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from prefect import Flow, flow, get_run_logger
 from prefect.client.orchestration import get_client
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
-from prefect.states import Failed
+from prefect.states import Cancelled
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.flows.artifacts import publish_summary
+from waybill.flows.form import offer_only
 from waybill.flows.observer import FlowObserver
+from waybill.flows.outcome import final_state
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.state.rows import RunType
-from waybill.tasks.operating.reports import RunReport, composition, in_words
+from waybill.tasks.operating.desk import Access
+from waybill.tasks.operating.reports import RunReport
+from waybill.tasks.operating.switching import may_start_by_itself
 from waybill.tasks.running.observer import Observer
 from waybill.tasks.running.request import MAX_KEYS, RunRequest
 from waybill.tasks.running.runner import run_route
@@ -33,19 +38,14 @@ def route_flow(
     observer: Observer | None = None,
     on_report: Callable[[RunReport], None] | None = None,
     base: RunRequest | None = None,
+    offers: Sequence[str] | None = None,
 ) -> RouteFlow:
     """It returns the run's report, and ends as Failed if the run needs attention.
 
     `base` carries what the flow's parameters cannot say, such as which cases are retried.
+    `offers` narrows the parameters.
     """
 
-    @flow(
-        name=_NOT_IN_NAMES.sub("-", name),
-        flow_run_name=lambda: f"{route_id} {flow_run.parameters.get('run') or 'run'}",
-        description=f"The Waybill route {route_id}.",
-        persist_result=False,
-        retries=0,
-    )
     def run(
         run: RunType | None = None,
         cleanup: bool = False,
@@ -57,28 +57,43 @@ def route_flow(
         """Run the route.
 
         Args:
-            run: Incremental where the route allows it, unless told. "cleanup" releases a suspended one.
+            run: A full run reads every record, an incremental one the changes since the last run.
             cleanup: After a full run, report the records that have left the data filter.
             force: Send unchanged records too.
             maximum: Collect at most so many messages from a queue.
             keys: Send just the records with these keys.
             record: Send just this source record, given as JSON.
         """
+        watcher, scheduled = FlowObserver(observer or Observer()), _is_scheduled()
+        if scheduled and not Access(root, watcher.notice).call(may_start_by_itself, route_id):
+            return Cancelled(name="Paused", message="The route's automation or its connection is off.")
         run_type = "targeted" if keys or record else run
         request = base or RunRequest(
-            run_type, cleanup, force, maximum, keys=tuple(keys or ()), record=_pasted(record)
+            run_type,
+            cleanup,
+            force,
+            maximum,
+            keys=tuple(keys or ()),
+            record=_pasted(record),
+            automatic=scheduled,
         )
-        report = run_route(root, route_id, request, FlowObserver(observer or Observer()), read_secret_block)
+        report = run_route(root, route_id, request, watcher, read_secret_block)
         if on_report:
             on_report(report)
-        outcome = "; ".join(part.reason or composition(part.jobs) for part in report.parts)
-        get_run_logger().info("%s", outcome)
+        state = final_state(report, data=report)
+        get_run_logger().info("%s", state.message)
         publish_summary(report)
-        if report.needs_attention:
-            return Failed(name=in_words(report.status).capitalize(), message=outcome)
-        return report
+        return state
 
-    return run
+    if offers:
+        offer_only(run, offers)
+    return flow(
+        name=_NOT_IN_NAMES.sub("-", name),
+        flow_run_name=lambda: _run_name(route_id),
+        description=f"The Waybill route {route_id}.",
+        persist_result=False,
+        retries=0,
+    )(run)
 
 
 def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, observer: Observer) -> RunReport:
@@ -101,6 +116,18 @@ def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, obser
         if not reports:  # otherwise the run is over, and its report says more than Prefect's error
             raise
     return reports[0]
+
+
+def _run_name(route_id: str) -> str:
+    given = flow_run.parameters
+    return (
+        f"{route_id} {'targeted' if given.get('keys') or given.get('record') else given.get('run') or 'run'}"
+    )
+
+
+def _is_scheduled() -> bool:
+    context = FlowRunContext.get()
+    return bool(context and context.flow_run and context.flow_run.auto_scheduled)
 
 
 def _pasted(record: str | None) -> Any:

@@ -49,6 +49,7 @@ def connection_holds(desk: Desk) -> dict[str, ConnectionHold]:
     return desk.store.switches.holds()
 
 
+@operation("execution", "read")
 def may_start_by_itself(desk: Desk, route_id: str) -> bool:
     """A paused or blocked connection overrides the automation switch."""
     switches, active = desk.store.switches, desk.active

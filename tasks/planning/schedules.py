@@ -1,6 +1,8 @@
 """When a route's schedules fire, worked out as Prefect does it, and whether its triggers fit it."""
 
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from graphlib import CycleError, TopologicalSorter
 from zoneinfo import ZoneInfo
@@ -10,9 +12,36 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import Place
 from waybill.config.route import Route
 from waybill.config.schedules import After, Schedule, Start
+from waybill.config.settings import Settings
 from waybill.tasks.running.request import RunRequest
 
 _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
+
+
+@dataclass(frozen=True)
+class UpcomingRun:
+    at: datetime
+    run: str
+    cleanup: bool
+    max: int | None
+
+
+def thoroughness(run: str | None, cleanup: bool, maximum: int | None) -> tuple[bool, bool, float]:
+    """Of scheduled runs that fall together, only the one that does most takes place."""
+    return cleanup, run == "full", maximum or math.inf
+
+
+def upcoming(settings: Settings, route: Route, after: datetime, count: int) -> list[UpcomingRun]:
+    zone, source = ZoneInfo(settings.timezone), settings.connections[route.source.connection]
+    requests = [(request_of(one).checked(route, source), one) for one in schedules_of(route)]
+    runs = {
+        moment: UpcomingRun(moment.astimezone(zone), str(request.type), request.cleanup, request.max)
+        for request, one in sorted(
+            requests, key=lambda pair: thoroughness(pair[0].type, pair[0].cleanup, pair[0].max)
+        )
+        for moment in firings(one, zone, after, count)
+    }
+    return [runs[moment] for moment in sorted(runs)[:count]]
 
 
 def schedules_of(route: Route) -> list[Schedule]:

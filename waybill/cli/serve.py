@@ -1,7 +1,9 @@
 """Commands for unattended operation."""
 
 import logging
+import shlex
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -11,6 +13,7 @@ from waybill.cli.screen import say, table
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
+    from waybill.flows.server import PrefectServer
     from waybill.service.core import Service
 
 _LEVEL = click.Choice(["read", "full"])
@@ -23,19 +26,77 @@ _LEVEL = click.Choice(["read", "full"])
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, put a TLS proxy in front."
 )
 @click.option("--no-prefect", is_flag=True, help="Do without Prefect, and so without schedules.")
-def serve(project: str | None, host: str, port: int, no_prefect: bool) -> None:
+@click.option(
+    "--prefect-port",
+    type=click.IntRange(1, 65535),
+    help="For the Prefect server. By default its last one, and at first the one after --port.",
+)
+@click.option("--work-pool", metavar="NAME", help="Leave the flow runs to the workers of this pool.")
+def serve(
+    project: str | None,
+    host: str,
+    port: int,
+    no_prefect: bool,
+    prefect_port: int | None,
+    work_pool: str | None,
+) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.api import Workspace
     from waybill.service import serving
 
-    def ready(service: "Service") -> None:
+    if no_prefect and (prefect_port or work_pool):
+        raise click.UsageError("--prefect-port and --work-pool need Prefect")
+
+    def ready(service: "Service", own: "PrefectServer | None") -> None:
         say(f"Waybill is serving at {service.url}. Press Ctrl-C to stop.")
+        if own:
+            say(f"Prefect is starting at {own.url}. Its password is {own.password}")
+        elif service.prefect_url:
+            say(f"Joining Prefect at {service.prefect_url}.")
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waybill").setLevel(logging.INFO)
     with plain_errors(), suppress(KeyboardInterrupt):
-        options = serving.ServeOptions(host, port, prefect=not no_prefect)
+        options = serving.ServeOptions(host, port, not no_prefect, prefect_port, work_pool)
         serving.serve(Workspace(project_folder(project)).access, options, ready)
+
+
+@click.command()
+@click.option("--work-pool", metavar="NAME", default="waybill", show_default=True)
+@click.option("--force", is_flag=True, help="Replace a prefect.yaml that this command did not write.")
+@reporting
+def deploy(workspace: "Workspace", work_pool: str, force: bool) -> Result:
+    """Write prefect.yaml, with a deployment for each route of the draft."""
+    from waybill.flows.definitions import write_prefect_yaml
+
+    path = write_prefect_yaml(workspace.root, work_pool, force=force)
+
+    def show() -> None:
+        say(f"Wrote {path.name}. To apply it:")
+        say(f"  prefect work-pool create --type process {shlex.quote(work_pool)}   # once")
+        say("  prefect deploy --all")
+
+    return Result({"file": str(path), "work_pool": work_pool}, show)
+
+
+@click.command()
+@click.argument("route")
+@click.option("--count", type=click.IntRange(1, 1000), default=10, show_default=True)
+@reporting
+def schedule(workspace: "Workspace", route: str, count: int) -> Result:
+    """Show when the draft's schedules would start a route."""
+    from waybill.tasks.operating.active import checked_draft, checked_route
+    from waybill.tasks.planning.schedules import upcoming
+
+    draft = checked_draft(workspace.root)
+    runs = upcoming(draft.settings, checked_route(draft, route), datetime.now(UTC), count)
+    rows = [
+        (f"{one.at:%a %Y-%m-%d %H:%M %Z}", one.run + ", with cleanup" * one.cleanup, one.max) for one in runs
+    ]
+    return Result(
+        {"route": route, "timezone": draft.settings.timezone, "runs": runs},
+        lambda: table(["Start", "Run", "Maximum"], rows) if rows else say(f'"{route}" has no schedule.'),
+    )
 
 
 @click.group()
@@ -79,4 +140,4 @@ def revoke(workspace: "Workspace", name: str) -> Result:
     return Result({"revoked": name}, lambda: say(f'The token "{name}" is revoked.'))
 
 
-COMMANDS = [serve, tokens]
+COMMANDS = [serve, deploy, schedule, tokens]

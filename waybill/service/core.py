@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 from waybill.config.errors import WaybillError
-from waybill.config.secrets import SecretLookup
 from waybill.state.rows import Rights
 from waybill.tasks.operating.desk import OPERATIONS, Desk
 from waybill.tasks.operating.tokens import OWNER, allows, rights_of
@@ -29,11 +28,13 @@ class Forbidden(WaybillError):
 class Service:
     """Made inside the event loop."""
 
-    def __init__(self, desk: Desk, url: str, more_secrets: SecretLookup | None = None) -> None:
+    def __init__(self, desk: Desk, url: str) -> None:
         self.desk, self.url = desk, url
         self.owner_token = f"wb_{secrets.token_urlsafe(24)}"  # for whoever can read the state folder
         self.pool = ConnectorPool(desk.root)
-        self.runtime = Runtime(desk, self.pool, more_secrets)
+        self.prefect_url: str | None = None  # of its UI
+        self.block_secrets: dict[str, str | None] = {}  # read ahead, so that no run waits for Prefect
+        self.runtime = Runtime(desk, self.pool, self.block_secrets.get)
         self.live = desk.live = LiveRuns(self.runtime.run)
         self._loop = asyncio.get_running_loop()
 
@@ -72,6 +73,14 @@ class Service:
         finally:
             if OPERATIONS[function.__name__].level == "full":
                 self.desk.changed()
+
+
+async def pause(wake: asyncio.Event, seconds: float | None) -> None:
+    """Until the event is set or the time is over."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wake.wait()
+    wake.clear()
 
 
 async def keep_going(duty: Callable[[Service], Awaitable[None]], service: Service) -> None:

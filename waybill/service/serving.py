@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass
 
 import uvicorn
@@ -11,11 +11,16 @@ from fastapi import APIRouter, FastAPI
 
 import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
+from waybill.flows.server import PrefectServer
+from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes
+from waybill.service.chaining import start_followers
 from waybill.service.core import Service, keep_going
 from waybill.service.event_feeds import keep_feeds
 from waybill.service.event_hub import deliver_events
 from waybill.service.hooks import hook_routes
+from waybill.service.housekeeping import keep_house
+from waybill.service.prefect_side import PrefectSide, own_server
 from waybill.state.folder import ServiceAddress, announced
 from waybill.tasks.operating.desk import Access, Desk
 from waybill.tasks.running.event_loop import run_blocking
@@ -25,7 +30,9 @@ ROUTERS: list[Callable[[Service], APIRouter]] = [
     hook_routes,
 ]
 DUTIES: list[Callable[[Service], Awaitable[None]]] = [
+    start_followers,
     deliver_events,
+    keep_house,
     keep_feeds,
 ]
 
@@ -35,9 +42,14 @@ class ServeOptions:
     host: str = "127.0.0.1"
     port: int = 8420
     prefect: bool = True
+    prefect_port: int | None = None
+    work_pool: str | None = None
 
 
-def serve(access: Access, options: ServeOptions, on_ready: Callable[[Service], None]) -> None:
+OnReady = Callable[[Service, PrefectServer | None], None]  # the Prefect server, if it is our own
+
+
+def serve(access: Access, options: ServeOptions, on_ready: OnReady) -> None:
     """Returns after Ctrl-C or SIGTERM, once running requests have been answered."""
     if running := access.service():
         raise RunAborted(f"this project is already served at {running.url}")
@@ -59,9 +71,7 @@ def _listener(options: ServeOptions) -> Iterator[socket.socket]:
         yield listener
 
 
-async def _serve(
-    desk: Desk, listener: socket.socket, options: ServeOptions, on_ready: Callable[[Service], None]
-) -> None:
+async def _serve(desk: Desk, listener: socket.socket, options: ServeOptions, on_ready: OnReady) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
     service = Service(desk, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     app = FastAPI(openapi_url=None)
@@ -70,12 +80,18 @@ async def _serve(
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
     )
-    async with aclosing(service.pool):
+    own = own_server(desk, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
+    prefect = PrefectSide(service, own, options.work_pool) if options.prefect else None
+    wanted = [*DUTIES, Alerting(service, prefect.agent if prefect else None).send_alerts]
+    async with aclosing(service.pool), AsyncExitStack() as stack:
+        if prefect:
+            wanted.append(prefect.keep_in_step)
+            stack.push_async_callback(prefect.close)
         answering = asyncio.create_task(server.serve([listener]))
-        duties = [asyncio.create_task(keep_going(duty, service)) for duty in DUTIES]
+        duties = [asyncio.create_task(keep_going(duty, service)) for duty in wanted]
         try:
             with announced(desk.root, ServiceAddress(service.url, service.owner_token)):
-                on_ready(service)
+                on_ready(service, own)
                 await asyncio.shield(answering)
         finally:
             for duty in duties:

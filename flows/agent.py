@@ -1,0 +1,109 @@
+"""The process that deals with Prefect for the service, and hosts Prefect's runner."""
+
+import asyncio
+import os
+import pickle
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from prefect.client.orchestration import PrefectClient, get_client
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+
+from waybill.flows import notifications, reporting, tidying
+from waybill.flows.children import kill_with_offspring
+from waybill.flows.definitions import Definition
+from waybill.flows.deployments import Deployments, ensure_work_pool
+from waybill.flows.secret_blocks import read_secret_block
+from waybill.tasks.operating.incidents import Incident
+from waybill.tasks.running.live import RunView
+
+_REQUEST_SECONDS = 60
+_RUNS_AT_ONCE = 16  # each is a process that only follows a run of the service
+
+Request = tuple[str, tuple[Any, ...]]
+
+
+class Agent:
+    def __init__(self, client: PrefectClient, stack: AsyncExitStack) -> None:
+        self._client, self._stack = client, stack
+        self._deployments = Deployments(client, Path("deployments.json"))
+        self._runner: Runner | None = None
+
+    async def connect(self, work_pool: str | None) -> str | None:
+        """Returns the address of the UI."""
+        await self.settle(work_pool)
+        if work_pool:
+            await ensure_work_pool(self._client, work_pool)
+        elif not self._runner:
+            runner = Runner("waybill", 1, prefetch_seconds=0, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
+            self._runner = await self._stack.enter_async_context(runner)
+        return get_current_settings().ui_url
+
+    async def settle(self, work_pool: str | None) -> None:
+        await tidying.settle_dead_runs(self._client, self._deployments.known_ids, on_workers=bool(work_pool))
+
+    async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> Mapping[str, bool]:
+        return await self._deployments.keep_in_step(wanted, automated)
+
+    async def start_due_runs(self) -> None:
+        await tidying.drop_needless_runs(self._client, self._deployments.known_ids)
+        if self._runner:
+            # The runner's own loop would start missed runs before they are dropped, and gives up for good
+            # when the server is away for a few seconds. This reaches past it, so Prefect's version is pinned.
+            for route_id, deployment_id in self._deployments.ids.items():
+                self._runner._deployment_registry.register_deployment(deployment_id, route_id)
+            await self._runner._get_and_submit_flow_runs()  # type: ignore[no-untyped-call]
+
+    async def report(self, views: Sequence[RunView]) -> str | None:
+        """Returns the flow run's id, or None for a route that is gone."""
+        deployment_id = self._deployments.ids.get(views[0].route)
+        return str(await reporting.report_runs(self._client, deployment_id, views)) if deployment_id else None
+
+    async def emit(self, incident: Incident) -> None:
+        await notifications.emit_event(incident, self._deployments.ids.get(incident.route or ""))
+
+    async def notify(self, incident: Incident, block: str) -> None:
+        await notifications.notify(incident, block)
+
+    async def read_secrets(self, variables: Sequence[str]) -> dict[str, str | None]:
+        return {variable: await asyncio.to_thread(read_secret_block, variable) for variable in variables}
+
+
+async def _answer(requests: BinaryIO, answers: BinaryIO) -> None:
+    loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Request]()
+
+    def listen() -> None:
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                loop.call_soon_threadsafe(waiting.put_nowait, pickle.load(requests))
+        kill_with_offspring(os.getpid())  # the service is gone
+
+    threading.Thread(target=listen, daemon=True).start()
+    async with get_client() as client, AsyncExitStack() as stack:
+        agent = Agent(client, stack)
+        while True:
+            method, arguments = await waiting.get()
+            result = trouble = None
+            try:
+                async with asyncio.timeout(_REQUEST_SECONDS):
+                    result = await getattr(agent, method)(*arguments)
+            except Exception as error:
+                trouble = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}".removesuffix(": ")
+            answers.write(pickle.dumps((result, trouble)))
+            answers.flush()
+
+
+def main() -> None:
+    # The pipes are put out of reach of whatever prints or reads, here or in a flow run's process.
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    asyncio.run(_answer(requests, answers))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Keeps Prefect's deployments in step with the routes, and their pause toggles with the automation switch."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from uuid import UUID
+
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterId
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.exceptions import ObjectNotFound
+from prefect.flows import load_flow_from_entrypoint
+from prefect.workers.process import ProcessWorker
+
+from waybill.flows.definitions import Definition
+
+_PAGE = 200  # the most that Prefect's API returns at once
+
+
+class Deployments:
+    def __init__(self, client: PrefectClient, note: Path) -> None:
+        self.ids: dict[str, UUID] = {}  # by route
+        self._client, self._note = client, note
+        # Our deployments, each with whether it was on when both sides last agreed. That tells who has
+        # switched since, and which deployments of a shared server are ours to remove.
+        self._agreed: dict[str, bool] = {}
+        with suppress(OSError, ValueError):
+            self._agreed = json.loads(note.read_text())
+
+    @property
+    def known_ids(self) -> list[UUID]:
+        return list(map(UUID, self._agreed))
+
+    async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> dict[str, bool]:
+        """Returns the routes that someone has switched in Prefect."""
+        found = await self._read()
+        by_name = {one.name: one for one in found}
+        ids, agreed, switched = {}, {}, {}
+        for definition in wanted:
+            route_id = definition["name"]
+            current, on = by_name.get(route_id), route_id in automated
+            if current and self._agreed[str(current.id)] == current.paused:
+                on = switched[route_id] = not current.paused
+            if current and current.paused == on:
+                await (self._client.resume_deployment if on else self._client.pause_deployment)(current.id)
+            if current and current.version == definition["version"]:
+                ids[route_id] = current.id
+            else:
+                ids[route_id] = await self._apply(definition, paused=not on)
+            agreed[str(ids[route_id])] = on
+        for deployment in found:
+            if str(deployment.id) not in agreed:
+                await self._client.delete_deployment(deployment.id)
+        if agreed != self._agreed:
+            self._note.write_text(json.dumps(agreed))
+        self.ids, self._agreed = ids, agreed
+        return switched
+
+    async def _read(self) -> list[DeploymentResponse]:
+        ids, found = self.known_ids, []
+        for start in range(0, len(ids), _PAGE):
+            among = DeploymentFilter(id=DeploymentFilterId(any_=ids[start : start + _PAGE]))
+            found += await self._client.read_deployments(deployment_filter=among)
+        return found
+
+    async def _apply(self, definition: Definition, *, paused: bool) -> UUID:
+        """What `prefect deploy` does with the same entry of prefect.yaml."""
+        flow = load_flow_from_entrypoint(definition["entrypoint"])
+        schedules = []
+        for entry in definition["schedules"]:
+            timing = {name: value for name, value in entry.items() if name != "parameters"}
+            schedule = (CronSchedule if "cron" in timing else IntervalSchedule)(**timing)
+            schedules.append(
+                DeploymentScheduleCreate(schedule=schedule, active=True, parameters=entry["parameters"])
+            )
+        return await self._client.create_deployment(
+            flow_id=await self._client.create_flow(flow),
+            name=definition["name"],
+            version=definition["version"],
+            entrypoint=definition["entrypoint"],
+            description=flow.description,
+            schedules=schedules,
+            parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
+            work_pool_name=definition.get("work_pool", {}).get("name"),
+            pull_steps=[],
+            paused=paused,
+        )
+
+
+async def ensure_work_pool(client: PrefectClient, name: str) -> None:
+    try:
+        await client.read_work_pool(name)
+    except ObjectNotFound:
+        template = ProcessWorker.get_default_base_job_template()
+        await client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
