@@ -5,6 +5,7 @@ all network faults as ConnectError. Here ConnectError proves that the request wa
 """
 
 import ssl
+from typing import cast
 
 import aiohttp
 import httpx
@@ -36,9 +37,9 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         try:
             async with self._session.request(
                 request.method,
-                URL(str(request.url), encoded=True),
+                _address(request),
                 headers=request.headers.multi_items(),
-                data=request.read() or None,
+                data=b"".join(cast(httpx.ByteStream, request.stream)) or None,
                 allow_redirects=False,
             ) as answer:
                 body = await _read(answer.content)
@@ -60,6 +61,17 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._session.close()
+
+
+def _address(request: httpx.Request) -> URL:
+    """httpx's `target` extension replaces the path and the query."""
+    url = request.url
+    path, _, query = request.extensions.get("target", b"").decode().partition("?")
+    if not path:
+        return URL(str(url), encoded=True)
+    return URL.build(
+        scheme=url.scheme, authority=url.netloc.decode(), path=path, query_string=query, encoded=True
+    )
 
 
 async def _read(stream: aiohttp.StreamReader) -> bytes:

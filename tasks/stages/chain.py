@@ -5,14 +5,19 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from waybill.tasks.running.job import Batch
 from waybill.tasks.running.run import Run
 
 BATCH_SIZE = 500
 _QUEUED_BATCHES = 1
+# Each commit has a fixed cost, so batches that queue up are merged, as far as memory allows.
+_MERGED_RECORDS = 2000
+_MERGED_BYTES = 3_000_000
+_RECORDS_PER_BREATH = 25
 
+T = TypeVar("T")
 Batches = AsyncGenerator[Batch]
 StageRunner = Callable[[str, Callable[[], Awaitable[None]]], Awaitable[None]]
 
@@ -23,8 +28,6 @@ class Stage(NamedTuple):
 
 
 class _Pipe:
-    """Small batches that wait together are merged, so a source with short pages costs no extra commits."""
-
     def __init__(self) -> None:
         self._batches: deque[Batch] = deque()
         self._closed = False
@@ -32,7 +35,8 @@ class _Pipe:
 
     async def put(self, batch: Batch) -> None:
         def fits() -> bool:
-            return bool(self._batches) and len(self._batches[-1]) + len(batch) <= BATCH_SIZE
+            count = len(self._batches[-1]) + len(batch) if self._batches else 0
+            return 0 < count <= _MERGED_RECORDS and count * batch[0].size <= _MERGED_BYTES
 
         async with self._changed:
             await self._changed.wait_for(lambda: fits() or len(self._batches) < _QUEUED_BATCHES)
@@ -90,6 +94,13 @@ async def run_chain(run: Run, stages: Sequence[Stage], runner: StageRunner) -> N
             run.release(batch)
 
     await asyncio.gather(*map(supervise, range(len(stages))), conclude())
+
+
+async def in_breaths(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
+    """Slices, with a turn for the event loop between them: answers must not wait for a whole batch."""
+    for start in range(0, len(items), _RECORDS_PER_BREATH):
+        yield items[start : start + _RECORDS_PER_BREATH]
+        await asyncio.sleep(0)
 
 
 async def overlapped(

@@ -35,7 +35,9 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
                 if run.failure:
                     return
                 jobs = [job_of(run, record, asked_at) for record in page.records[start : start + BATCH_SIZE]]
-                for job in jobs if waiting else ():
+                size = len(json_codec.encode(jobs[0].message["OriginalPayload"]))
+                for job in jobs:
+                    job.size = size
                     job.taken_up = row.status if (row := waiting.pop(job.key, None)) else None
                 yield [job for job in jobs if job.taken_up or changed(job.message)] if changed else jobs
             asked_at = time.monotonic()

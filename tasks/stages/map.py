@@ -7,11 +7,12 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.config.errors import RecordRejected
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message, is_empty, to_text
+from waybill.state.backup_mark import Restored
 from waybill.state.rows import JOBS_PER_RUN, Exchange, JobStatus, Transmission
 from waybill.tasks.planning.step_plan import Call, StepPlan
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
-from waybill.tasks.stages.chain import Batches
+from waybill.tasks.stages.chain import Batches, in_breaths
 from waybill.tasks.stages.updates import as_first_sent, with_emptied_fields, without
 
 Exchanges = dict[int | None, Exchange]  # by request
@@ -21,26 +22,20 @@ ONLY_CREATES = "the record has changed, but this step can only create; the targe
 
 class _Stop(Exception):
     def __init__(self, status: JobStatus, reason: str) -> None:
-        self.status, self.reason = status, reason
+        super().__init__(reason)
+        self.status = status
 
 
 async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
+    restored = await run.journal.read(run.journal.ledger.restore_mark.read)
     async for batch in batches:
         jobs = [job for job in batch if not job.status]
         mapper = _Mapper(
-            run, step, await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}
+            run, step, await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}, restored
         )
-        for job in jobs:
-            try:
-                mapper.map(job)
-            except (_Stop, MappingFailed, RecordRejected) as error:
-                job.writes.clear()
-                if job.lacks_response:
-                    run.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
-                elif isinstance(error, _Stop):
-                    run.settle(job, error.status, error.reason, step.id)
-                else:
-                    run.settle(job, "clarification", str(error), step.id)
+        async for some in in_breaths(jobs):
+            for job in some:
+                mapper.map_or_settle(job)
         yield batch
 
 
@@ -59,10 +54,23 @@ def document_of(exchange: Exchange | None) -> Any:
 
 
 class _Mapper:
-    def __init__(self, run: Run, step: StepPlan, earlier: Exchanges) -> None:
-        self._run, self._step, self._earlier = run, step, earlier
+    def __init__(self, run: Run, step: StepPlan, earlier: Exchanges, restored: Restored | None) -> None:
+        self._run, self._step, self._earlier, self._restored = run, step, earlier, restored
 
-    def map(self, job: Job) -> None:
+    def map_or_settle(self, job: Job) -> None:
+        run, step = self._run, self._step
+        try:
+            self._map(job)
+        except (_Stop, MappingFailed, RecordRejected) as error:
+            job.writes.clear()
+            if job.lacks_response:
+                run.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
+            else:
+                run.settle(
+                    job, error.status if isinstance(error, _Stop) else "clarification", str(error), step.id
+                )
+
+    def _map(self, job: Job) -> None:
         step, message = self._step, job.message
         if step.role.primary and (known := job.known.get((step.id, ""))):
             job.target_key = known.target_key
@@ -104,6 +112,19 @@ class _Mapper:
         digest = None if step.reads else self._digest(message, mapped)
         if call := self._call(known, digest, deleting):
             job.writes.append(self._write(job, message, mapped, digest, position, call, known))
+            if self._restored and not (step.reads or call.repeatable or known.confirmed_job):
+                self._doubt_if_created_since_backup(job.writes[-1], self._restored)
+
+    def _doubt_if_created_since_backup(self, write: Write, restored: Restored) -> None:
+        """Unless `find` can tell, or a person has decided on it since the restore."""
+        decided = (write.known.attempted or 0) // JOBS_PER_RUN >= restored.first_run_id
+        if not (decided or write.known.in_doubt or (write.search and write.search.recognises_ours)):
+            lost = self._run.id * JOBS_PER_RUN  # no request has the number 0
+            row = write.known._replace(
+                state="unknown", hash=write.hash, target_key=write.target_key, attempted=lost
+            )
+            self._run.journal.pending.transmissions.append(row)
+            raise _doubt(row)
 
     def _call(self, known: Transmission, digest: str | None, deleting: bool) -> Call | None:
         step, force = self._step, self._run.request.force
@@ -268,7 +289,9 @@ def _complete(mapped: Mapped) -> Mapped:
 def _doubt(known: Transmission) -> _Stop:
     if known.state == "drafted":
         return _Stop("review", "the ERP keeps it as a draft until it is approved, so it is not sent again")
-    run_id = (known.attempted or 0) // JOBS_PER_RUN
+    run_id, request = divmod(known.attempted or 0, JOBS_PER_RUN)
+    if run_id and not request:
+        return _Stop("clarification", "in doubt: it may have been created after the backup that was restored")
     return _Stop(
         "clarification",
         f"it is unknown whether the target received it in run {run_id}, so it is not sent again",

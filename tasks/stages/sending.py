@@ -20,6 +20,7 @@ from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, T
 from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import Write
 from waybill.tasks.running.run import Run
+from waybill.tasks.stages.chain import in_breaths
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 
@@ -41,15 +42,27 @@ class Sender:
         write.request_id = self.run.next_request_id()
         self.run.journal.pending.requests.append(
             RequestRow(
-                *(write.request_id, write.job.id, self.step.id, write.known.element, repeatable, write.hash),
-                *(write.target_key, method, path, write.body.decode(), time.time()),
+                write.request_id,
+                write.job.id,
+                self.step.id,
+                write.known.element,
+                repeatable,
+                write.hash,
+                write.target_key,
+                method,
+                path,
+                write.body.decode(),
+                time.time(),
             )
         )
 
     async def announce(self, writes: Sequence[Write]) -> None:
-        for write in writes:
-            method, path = ("POST", self._bulk_path or "") if write.in_bulk else (write.method, write.path)
-            self.note(write, method, path, repeatable=write.repeatable)
+        async for some in in_breaths(writes):
+            for write in some:
+                method, path = (
+                    ("POST", self._bulk_path or "") if write.in_bulk else (write.method, write.path)
+                )
+                self.note(write, method, path, repeatable=write.repeatable)
         if writes:
             await self.run.journal.commit()
 
