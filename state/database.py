@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -22,6 +22,12 @@ def migrations(kind: FileKind) -> list[str]:
         (entry for entry in folder.iterdir() if entry.name.endswith(".sql")), key=lambda e: e.name
     )
     return [script.read_text(encoding="utf-8") for script in scripts]
+
+
+def _attach(path: Path | None, name: str) -> str:
+    location = str(path or ":memory:").replace("'", "''")
+    options = "(ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v1.4.0')" if path else ""
+    return f"ATTACH '{location}' AS {name} {options}"
 
 
 class Engine:
@@ -44,9 +50,7 @@ class Engine:
         self._opened += 1
         name = f"{kind}_{self._opened}"
         database = Database(self._instance.cursor(), name, path)
-        location = str(path or ":memory:").replace("'", "''")
-        options = "(ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v1.4.0')" if path else ""
-        database.run(f"ATTACH '{location}' AS {name} {options}; USE {name}")
+        database.run(f"{_attach(path, name)}; USE {name}")
         try:
             database.migrate(migrations(kind))
         except BaseException:
@@ -94,6 +98,29 @@ class Database:
                 self.run("ROLLBACK")
                 raise
             self.run("COMMIT")
+
+    @contextmanager
+    def standing_still(self) -> Iterator[None]:
+        with self._turn:
+            yield
+
+    @contextmanager
+    def frozen(self) -> Iterator[Callable[[Path], None]]:
+        """Gives a function that copies the file as it is now, whatever is written until it is called."""
+        with self._turn:
+            reader = Database(self._cursor.cursor(), self._name, self._path)
+
+        def copy_to(path: Path) -> None:
+            copy = f"copy_{time.time_ns()}"
+            reader.run(f"{_attach(path, copy)}; COPY FROM DATABASE {self._name} TO {copy}; COMMIT")
+            reader.run(f"CHECKPOINT {copy}; DETACH {copy}")
+
+        try:
+            # The first read fixes the moment.
+            reader.run(f"BEGIN; SELECT count(*) FROM {self._name}.migrations")
+            yield copy_to
+        finally:
+            reader._cursor.close()
 
     def migrate(self, scripts: Sequence[str]) -> None:
         self.run(

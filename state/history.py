@@ -50,6 +50,13 @@ class History:
         )
         return list(map(OutcomeRow._make, rows))
 
+    def last_activity(self) -> float | None:
+        moment: float | None = self._db.value(
+            "SELECT greatest((SELECT max(coalesce(finished_at, started_at)) FROM runs), "
+            "(SELECT max(finished_at) FROM outcomes))"
+        )
+        return moment
+
     def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""
         ids = self._db.run(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from waybill.config import json_codec
+from waybill.state.backup_mark import RestoreMark
 from waybill.state.database import Database, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
@@ -35,6 +36,7 @@ class Ledger:
         self._db = database
         self.dropouts = Dropouts(database)
         self.inbox = Inbox(database)
+        self.restore_mark = RestoreMark(database)
 
     def binding(self) -> dict[str, str]:
         return dict(self._db.run("SELECT part, value FROM binding"))
@@ -64,6 +66,12 @@ class Ledger:
             run = replace(run, id=self.next_run_id())
             self._db.append("runs", [run_columns(run)])
         return run
+
+    def link_runs(self, run_ids: Sequence[int], flow_run_id: str) -> None:
+        with self._db.transaction():
+            self._db.run(
+                "UPDATE runs SET flow_run_id = ? WHERE id IN (SELECT unnest(?))", flow_run_id, list(run_ids)
+            )
 
     def save_run(self, run: RunRow, position: Position | None = None) -> None:
         with self._db.transaction():

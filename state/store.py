@@ -15,6 +15,7 @@ from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, AlertedIncidents
 from waybill.state.ledger import Ledger
+from waybill.state.retention import drop_expired
 from waybill.state.switches import Switches
 from waybill.state.tokens import Tokens
 
@@ -25,8 +26,14 @@ class Snapshot(NamedTuple):
     content: str
 
 
+def stored_routes(folder: Path) -> list[str]:
+    """All that have state, be they in the active snapshot or not."""
+    return sorted(path.stem for path in folder.glob("routes/*.duckdb"))
+
+
 class Store:
     def __init__(self, folder: Path, engine: Engine) -> None:
+        self.folder = folder
         self._routes_folder = folder / "routes"
         self._routes_folder.mkdir(exist_ok=True)
         self._engine = engine
@@ -35,6 +42,7 @@ class Store:
         self.tokens = Tokens(self._project)
         self.alerted_incidents = AlertedIncidents(self._project)
         self._opening = threading.RLock()
+        self._maintaining = threading.RLock()  # no file is closed under a backup or under retention
         self._routes: dict[str, Database] = {}
         self.events = Events(folder / "events.duckdb", self._open_events)
 
@@ -47,13 +55,28 @@ class Store:
 
     def activate(self, content: str) -> Snapshot:
         with self._project.transaction():
-            snapshot = Snapshot(
-                self._project.value("SELECT count(*) + 1 FROM snapshots"), time.time(), content
-            )
-            number = self._project.value("SELECT count(*) + 1 FROM activations")
+            snapshot = Snapshot(self.snapshot_count() + 1, time.time(), content)
             self._project.append("snapshots", [snapshot])
-            self._project.append("activations", [(number, snapshot.id, snapshot.created_at)])
+            self.switch_to(snapshot.id)
         return snapshot
+
+    def switch_to(self, snapshot_id: int) -> None:
+        self._project.run(
+            "INSERT INTO activations SELECT count(*) + 1, ?, ? FROM activations", snapshot_id, time.time()
+        )
+
+    def snapshot_count(self) -> int:
+        count: int = self._project.value("SELECT count(*) FROM snapshots")
+        return count
+
+    def predecessor(self, snapshot_id: int) -> int | None:
+        """The one that was active when this one was made."""
+        earlier: int | None = self._project.value(
+            "SELECT snapshot_id FROM activations "
+            "WHERE number = (SELECT min(number) - 1 FROM activations WHERE snapshot_id = ?)",
+            snapshot_id,
+        )
+        return earlier
 
     def has_state(self, route_id: str) -> bool:
         return self._path(route_id).exists()
@@ -85,8 +108,47 @@ class Store:
         self._rename(route_id, aside)
         return aside
 
+    def copy_into(self, folder: Path) -> list[str]:
+        """All files as of one moment, so that a message on its way between two is in at least one."""
+        (folder / "routes").mkdir()
+        with self._maintaining, ExitStack() as readers:
+            files = {f"routes/{name}.duckdb": self._route(name) for name in stored_routes(self.folder)}
+            files["project.duckdb"] = self._project
+            if events := self.events.database():
+                files["events.duckdb"] = events  # last, so that a webhook waits for no route's commit
+            with ExitStack() as moment:
+                for database in files.values():
+                    moment.enter_context(database.standing_still())
+                copiers = {name: readers.enter_context(one.frozen()) for name, one in files.items()}
+            for name, copy_to in copiers.items():
+                copy_to(folder / name)
+        return list(files)
+
+    def last_activity(self) -> float:
+        """The time of the newest activation, job, run or event."""
+        moments = [
+            self._project.value("SELECT max(activated_at) FROM activations"),
+            *(self.history(name).last_activity() for name in stored_routes(self.folder)),
+        ]
+        if events := self.events.database():
+            moments.append(events.value("SELECT max(received_at) FROM events"))
+        return max(filter(None, moments), default=0)
+
+    def retention_applied_at(self) -> float:
+        moment: float = self._project.value("SELECT coalesce(max(applied_at), 0) FROM housekeeping")
+        return moment
+
+    def apply_retention(self, now: float, history_before: float, payloads_before: float) -> None:
+        with self._maintaining:
+            with self._project.transaction():  # first, so that a failure is not repeated after every run
+                self._project.run("DELETE FROM housekeeping")
+                self._project.append("housekeeping", [(now,)])
+            for name in stored_routes(self.folder):
+                drop_expired(self._route(name), history_before, payloads_before)
+            self.events.forget_ids(history_before)
+
     def close(self) -> None:
-        with ExitStack() as stack:
+        with self._maintaining, ExitStack() as stack:
             stack.callback(self.events.close)
             for database in [self._project, *self._routes.values()]:
                 stack.callback(database.close)
@@ -96,9 +158,10 @@ class Store:
             return self._engine.open(path, "events")
 
     def _rename(self, route_id: str, path: Path) -> None:
-        self._route(route_id)  # opening and closing folds the write-ahead log into the file
-        self._routes.pop(route_id).close()
-        self._path(route_id).rename(path)
+        with self._maintaining, self._opening:
+            self._route(route_id)  # opening and closing folds the write-ahead log into the file
+            self._routes.pop(route_id).close()
+            self._path(route_id).rename(path)
 
     def _path(self, route_id: str) -> Path:
         return self._routes_folder / f"{route_id}.duckdb"

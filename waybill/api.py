@@ -18,10 +18,19 @@ from waybill.state.history import JobSearch
 from waybill.state.rows import JobStatus, Rights, RunType
 from waybill.tasks.operating.activation import Activation, StateDecisions, activate, active_content
 from waybill.tasks.operating.active import checked_draft
+from waybill.tasks.operating.backup import BackupReport, RestoreReport, back_up_to, lift_restore_mark, restore
 from waybill.tasks.operating.cases import Resolution, dismiss, resolve, retries
 from waybill.tasks.operating.desk import Access, Level
 from waybill.tasks.operating.jobs import cases, history, stored_job
 from waybill.tasks.operating.reports import JobReport, RunReport, with_cleanup
+from waybill.tasks.operating.snapshots import (
+    Comparison,
+    SnapshotEntry,
+    diff,
+    rollback,
+    snapshot_files,
+    snapshots,
+)
 from waybill.tasks.operating.starting import route_name
 from waybill.tasks.operating.status import StatusReport, status
 from waybill.tasks.operating.switching import discard_cleanup, switch
@@ -32,6 +41,7 @@ from waybill.tasks.running.request import RunRequest
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
+    from waybill.tasks.operating.checking import Check
     from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
 
@@ -80,6 +90,45 @@ class Workspace:
         """Make the draft the snapshot that runs use."""
         decisions = StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}))
         return self.access.call(activate, decisions)
+
+    def diff(self, old: int | None = None, new: int | None = None) -> Comparison:
+        """From the snapshot `old`, or the active one, to the snapshot `new`, or the draft."""
+        return self.access.call(diff, old, new)
+
+    def snapshots(self, limit: int = 50) -> list[SnapshotEntry]:
+        return self.access.call(snapshots, limit)
+
+    def snapshot_files(self, number: int) -> dict[str, str]:
+        return self.access.call(snapshot_files, number)
+
+    def rollback(
+        self,
+        number: int | None = None,
+        *,
+        keep_state: Sequence[str] = (),
+        reset_state: Sequence[str] = (),
+        move_state: Mapping[str, str] | None = None,
+    ) -> Activation:
+        """Make an earlier snapshot the active one. The files stay as they are."""
+        decisions = StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}))
+        return self.access.call(rollback, number, decisions)
+
+    def backup(self, to: str | PathLike[str] | None = None) -> BackupReport:
+        """Save the state to a new file, or into a folder; by default into `.waybill/backups`."""
+        return back_up_to(self.access, Path(to).expanduser().resolve() if to else None)
+
+    def restore(self, backup: str | PathLike[str], *, force: bool = False) -> RestoreReport:
+        """Replace the state; one that is newer than the backup only with `force`."""
+        return restore(self.access, Path(backup).expanduser(), force=force)
+
+    def lift_restore_mark(self, route_id: str) -> None:
+        self.access.call(lift_restore_mark, route_id)
+
+    def check(self, connection: str | None = None) -> "list[Check]":
+        """Try the draft's connections. One that works is no longer blocked; a paused one stays paused."""
+        from waybill.tasks.operating.checking import check_connections
+
+        return check_connections(self.access, connection, self.secrets())
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew. Validation and runs use them from then on."""

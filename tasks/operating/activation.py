@@ -29,7 +29,13 @@ class Activation:
 
 @operation("configuration", "full")
 def activate(desk: Desk, decisions: StateDecisions) -> Activation:
-    draft = Project.read(desk.root)
+    return make_active(desk, Project.read(desk.root), decisions)
+
+
+def make_active(
+    desk: Desk, draft: Project, decisions: StateDecisions, number: int | None = None
+) -> Activation:
+    """With a `number`, the project is that earlier snapshot."""
     validation = Validation(draft)
     validation.raise_errors()
     store = desk.store
@@ -78,6 +84,9 @@ def activate(desk: Desk, decisions: StateDecisions) -> Activation:
         store.ledger(route_id).rename_step(old, new)
     for route_id in bindings.keys() & decisions.keep:
         store.ledger(route_id).bind(bindings[route_id])
+    if active and number:
+        store.switch_to(number)
+        return Activation(number, number != active.id, validation.findings)
     content = draft.content()
     if active and active.content == content:
         return Activation(active.id, False, validation.findings)

@@ -16,11 +16,14 @@ from waybill.state.ledger import Ledger
 _LONG_SEGMENT = re.compile(r"(?<!/)/[^/]{12,}")
 
 
+def without_secret_segments(url: str) -> str:
+    """A long part of a path may be a secret, as in a webhook's address."""
+    return _LONG_SEGMENT.sub(lambda part: f"/({json_codec.fingerprint(part[0])[:8]})", url)
+
+
 def system_of(name: str, connection: Connection, secrets: Secrets) -> str:
     """Which system a connection leads to, whatever it is called and whoever logs in."""
-    url = secrets.text(connection.url, ("connections", name, "url")).rstrip("/")
-    # A long part of a path may be a secret, as in a webhook's address.
-    url = _LONG_SEGMENT.sub(lambda part: f"/({json_codec.fingerprint(part[0])[:8]})", url)
+    url = without_secret_segments(secrets.text(connection.url, ("connections", name, "url")).rstrip("/"))
     if isinstance(connection, ServiceLayerConnection):
         return f"{url} (company {secrets.text(connection.company, ('connections', name, 'company'))})"
     return url

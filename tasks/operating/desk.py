@@ -95,6 +95,13 @@ def operation(area: Area, level: Level) -> Callable[[F], F]:
     return register
 
 
+def lock_patience() -> float:
+    try:
+        return max(float(os.environ.get("WAYBILL_LOCK_WAIT", _LOCK_WAIT_SECONDS)), 0)
+    except ValueError:
+        raise ConfigError("WAYBILL_LOCK_WAIT must be a number of seconds") from None
+
+
 @dataclass(frozen=True)
 class Access:
     """The way to a project: its folder, or the service of WAYBILL_URL with WAYBILL_TOKEN."""
@@ -124,11 +131,7 @@ class Access:
 
     @contextmanager
     def held(self, purpose: str) -> Iterator[Desk]:
-        try:
-            patience = max(float(os.environ.get("WAYBILL_LOCK_WAIT", _LOCK_WAIT_SECONDS)), 0)
-        except ValueError:
-            raise ConfigError("WAYBILL_LOCK_WAIT must be a number of seconds") from None
-        with open_store(self.root, purpose, patience=patience, on_wait=self.notice) as store:
+        with open_store(self.root, purpose, patience=lock_patience(), on_wait=self.notice) as store:
             yield Desk(self.root, store)
 
     def _ask(self, service: ServiceAddress, name: str, /, *arguments: Any, **options: Any) -> Any:

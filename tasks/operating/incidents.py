@@ -92,4 +92,4 @@ def _success_due_since(desk: Desk, route_id: str) -> float | None:
     due = first_execution_after(
         desk.active, desk.active.route(route_id), max(automated_at, succeeded_at or 0)
     )
-    return min(filter(None, [failed_at, due and due.timestamp()]), default=None)
+    return min(filter(None, [failed_at, due.timestamp() if due else None]), default=None)

@@ -51,6 +51,7 @@ class RouteStatus:
     backlog: int
     automation: str
     pause_reason: str | None  # only if no person paused it
+    restored_from: datetime | None  # the backup's time, until the restore's mark is lifted
     connection_holds: dict[str, str]
     running: list[RunningRun]
     next_execution: datetime | None  # while the automation is paused, when it would be
@@ -96,6 +97,7 @@ class _Survey:
         history, ledger = store.history(route_id), store.ledger(route_id, create=False)
         figures, automated = store.figures(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), ledger.dropouts.suspension()
+        restored = ledger.restore_mark.read()
         newest_case = history.cases(1) if waiting.open_cases else []
         supplied = dict.fromkeys(rule.to for rule in route.dispatch.rules) if route.dispatch else {}
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
@@ -116,6 +118,7 @@ class _Survey:
             backlog=waiting.backlog,
             automation="active" if automated else "paused",
             pause_reason=self._pause_reasons.get(route_id),
+            restored_from=restored and datetime.fromtimestamp(restored.backup_at, UTC),
             connection_holds={
                 name: f"{hold.kind}: {hold.reason}"
                 for name in route.connections

@@ -16,6 +16,7 @@ from waybill.state.folder import state_folder
 from waybill.tasks.operating.active import checked_draft, checked_route
 from waybill.tasks.operating.desk import Access
 from waybill.tasks.operating.reports import RunReport
+from waybill.tasks.operating.retention import apply_retention_if_due
 from waybill.tasks.operating.switching import connection_holds
 from waybill.tasks.planning.plan import erp_of
 from waybill.tasks.running.connector_pool import ConnectorPool
@@ -41,9 +42,12 @@ def run_route(
     if service := access.service():
         return run_blocking(run_in_service(access, service, route_id, request, observer))
     with access.held(f"a run of {route_id}") as desk:
-        return with_pool(
+        report = with_pool(
             root, lambda pool: Runtime(desk, pool, more_secrets).run(route_id, request, observer)
         )
+        if not request.dry:
+            apply_retention_if_due(desk)
+        return report
 
 
 def read_source(

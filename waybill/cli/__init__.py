@@ -8,7 +8,19 @@ import signal
 
 import click
 
-from waybill.cli import cases, configure, events, explore, observe, practice, serve, starting, work, workbench
+from waybill.cli import (
+    cases,
+    configure,
+    events,
+    explore,
+    observe,
+    practice,
+    serve,
+    starting,
+    state,
+    work,
+    workbench,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,7 +30,7 @@ def cli(project: str | None) -> None:
     """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
 
 
-for module in (practice, starting, configure, explore, workbench, work, observe, cases, events, serve):
+for module in (practice, starting, configure, explore, workbench, work, observe, cases, state, events, serve):
     for command in module.COMMANDS:
         cli.add_command(command)
 

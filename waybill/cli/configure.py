@@ -1,15 +1,20 @@
-"""Commands that check the draft and make it active."""
+"""Commands that check the draft, make it active, and look at or go back to earlier snapshots."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from waybill.cli.common import WRONG_CALL, Result, reporting
 from waybill.cli.screen import say
-from waybill.config.findings import errors_among
+from waybill.config.errors import ConfigError
+from waybill.config.findings import errors_among, suggestion
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
+    from waybill.tasks.operating.activation import Activation
+
+_NUMBER = click.IntRange(1, 10**9)
 
 
 @click.command()
@@ -29,29 +34,84 @@ def validate(workspace: "Workspace") -> Result:
     return Result({"valid": not errors, "findings": findings}, show, WRONG_CALL if errors else 0)
 
 
-@click.command()
-@click.option("--keep-state", multiple=True, metavar="ROUTE", help="What it sent still holds.")
-@click.option("--reset-state", multiple=True, metavar="ROUTE", help="Set its state aside and start afresh.")
-@click.option(
-    "--move-state", multiple=True, nargs=2, metavar="OLD NEW", help="A route or ROUTE/STEP was renamed."
-)
-@reporting
-def activate(
-    workspace: "Workspace",
-    keep_state: tuple[str, ...],
-    reset_state: tuple[str, ...],
-    move_state: tuple[tuple[str, str], ...],
-) -> Result:
-    """Freeze the files as the snapshot that runs use."""
-    from waybill.cli.views import show_findings
+def _deciding_on_state(function: Callable[..., None]) -> Callable[..., None]:
+    keep = click.option("--keep-state", multiple=True, metavar="ROUTE", help="What it sent still holds.")
+    reset = click.option(
+        "--reset-state", multiple=True, metavar="ROUTE", help="Set its state aside and start afresh."
+    )
+    move = click.option(
+        "--move-state",
+        multiple=True,
+        nargs=2,
+        metavar="OLD NEW",
+        callback=lambda _context, _option, pairs: dict(pairs),
+        help="A route or ROUTE/STEP was renamed.",
+    )
+    return keep(reset(move(function)))
 
-    done = workspace.activate(keep_state=keep_state, reset_state=reset_state, move_state=dict(move_state))
+
+def _activated(done: "Activation", ending: str) -> Result:
+    from waybill.cli.views import show_findings
 
     def show() -> None:
         show_findings(done.warnings)
-        say(f"Snapshot {done.snapshot} is active" + ("." if done.changed else "; the draft equals it."))
+        say(f"Snapshot {done.snapshot} is active{ending}")
 
     return Result(done, show)
 
 
-COMMANDS = [validate, activate]
+@click.command()
+@_deciding_on_state
+@reporting
+def activate(workspace: "Workspace", **decisions: Any) -> Result:
+    """Freeze the files as the snapshot that runs use."""
+    done = workspace.activate(**decisions)
+    return _activated(done, "." if done.changed else "; the draft equals it.")
+
+
+@click.command()
+@click.argument("number", required=False, type=_NUMBER)
+@_deciding_on_state
+@reporting
+def rollback(workspace: "Workspace", number: int | None, **decisions: Any) -> Result:
+    """Go back to the snapshot before the active one, or to NUMBER."""
+    done = workspace.rollback(number, **decisions)
+    files = "Your files are as they were, and `waybill activate` would bring them back; see `waybill diff`."
+    return _activated(done, f" again.\n{files}" if done.changed else " already.")
+
+
+@click.command()
+@click.argument("old", required=False, type=_NUMBER)
+@click.argument("new", required=False, type=_NUMBER)
+@reporting
+def diff(workspace: "Workspace", old: int | None, new: int | None) -> Result:
+    """Show how the draft differs from the active snapshot.
+
+    Or how it differs from the snapshot OLD, or how the snapshot NEW does.
+    """
+    from waybill.cli.views_state import show_comparison
+
+    comparison = workspace.diff(old, new)
+    return Result(comparison, lambda: show_comparison(comparison))
+
+
+@click.command()
+@click.argument("number", required=False, type=_NUMBER)
+@click.argument("file", required=False)
+@click.option("--limit", type=_NUMBER, default=50, metavar="N", help="List at most N; 50 by default.")
+@reporting
+def snapshots(workspace: "Workspace", number: int | None, file: str | None, limit: int) -> Result:
+    """List the snapshots, or show the files of NUMBER, or one FILE."""
+    from waybill.cli.views_state import show_files, show_snapshots
+
+    if number is None:
+        entries = workspace.snapshots(limit)
+        return Result({"snapshots": entries}, lambda: show_snapshots(entries))
+    files = workspace.snapshot_files(number)
+    if file and file not in files:
+        raise ConfigError(f'snapshot {number} has no file "{file}"; {suggestion(file, files)}')
+    chosen = {file: files[file]} if file else files
+    return Result({"snapshot": number, "files": chosen}, lambda: show_files(chosen))
+
+
+COMMANDS = [validate, activate, diff, snapshots, rollback]

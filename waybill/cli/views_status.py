@@ -82,6 +82,9 @@ def _show_operational_information(route: RouteStatus) -> None:
         say(f"Next execution: {route.no_execution_reason}")
     if route.pause_reason:
         say(f"Paused automatically: {route.pause_reason}", colour="yellow")
+    if route.restored_from:
+        lift = f"waybill restore --lift {route.route}"
+        say(f"Restored: a create without `find` opens a case, until you say: {lift}", colour="yellow")
     if events := route.incoming_events:
         say(f"Incoming events: {_waiting(events)}", colour="yellow" if events.overdue else None)
     if error := route.last_error:

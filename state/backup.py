@@ -1,0 +1,139 @@
+"""Backups: a zip file of DuckDB files that stand for one moment. And the way back from one."""
+
+import json
+import os
+import re
+import shutil
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from waybill.config.errors import ConfigError, RunAborted, WaybillError
+from waybill.state.database import Engine
+from waybill.state.store import Store
+
+_MANIFEST = "manifest.json"
+_MOST_MANIFEST_BYTES = 10_000_000
+_FILE = re.compile(r"(project|events|routes/\w[\w.-]{0,99})\.duckdb")
+# The project's file leaves first and comes last: without it, nothing runs on half a state.
+_PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes"]
+
+
+def write_backup(store: Store) -> Path:
+    """Into the state's own `backups` folder."""
+    with _file_errors("the backup cannot be written"), _workroom(store.folder) as room:
+        created_at = time.time()
+        names = store.copy_into(room)
+        partial = room / "partial"
+        partial.touch(0o600)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr(_MANIFEST, json.dumps({"created_at": created_at, "files": names}))
+            for name in names:
+                archive.write(room / name, name)
+        path = store.folder / "backups" / f"waybill-{_stamp(created_at)}.zip"
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        _publish(partial, path)
+    return path
+
+
+def move_backup(path: Path, destination: Path) -> None:
+    """It appears whole or not at all, on another file system too."""
+    with (
+        _file_errors(f"the backup is in {path}, but cannot be moved to {destination}"),
+        TemporaryDirectory(prefix=".waybill-", dir=destination.parent) as room,
+    ):
+        _publish(Path(shutil.copy(path, room)), destination)
+        path.unlink()
+
+
+@contextmanager
+def unpacked(path: Path, folder: Path) -> Iterator[tuple[Path, float]]:
+    """The backup's files in a temporary place within the state's folder, and the time they stand for."""
+    with _workroom(folder) as room:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                created_at, names = _checked_manifest(archive)
+                if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(room).free:
+                    raise ValueError("there is no room to unpack it")
+                for name in names:
+                    Path(archive.extract(name, room)).chmod(0o600)
+        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise ConfigError(f"{path} cannot be restored: {reason}. Nothing was changed.") from None
+        yield room, created_at
+
+
+@contextmanager
+def examined(folder: Path, failure: str) -> Iterator[Store]:
+    """For whoever holds the lock: a state that may be damaged."""
+    try:
+        with closing(Engine(folder / "scratch")) as engine, closing(Store(folder, engine)) as store:
+            yield store
+    except (WaybillError, duckdb.Error) as error:
+        raise ConfigError(f"{failure}: {error}. Nothing was changed.") from None
+
+
+def has_state(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _PARTS)
+
+
+def replace_state(folder: Path, new: Path) -> Path | None:
+    """The old state is set aside, not deleted; the result says where."""
+    aside = folder / "replaced" / _stamp(time.time()) if has_state(folder) else None
+    with _file_errors("the state cannot be replaced; correct that and restore again"):
+        if aside:
+            aside.mkdir(parents=True)
+            _move(_PARTS, folder, aside)
+        _move(_PARTS[::-1], new, folder)
+    return aside
+
+
+def _checked_manifest(archive: zipfile.ZipFile) -> tuple[float, list[str]]:
+    names = [name for name in archive.namelist() if name != _MANIFEST]
+    if strange := next((name for name in names if not _FILE.fullmatch(name)), None):
+        raise ValueError(f"it holds {strange[:100]!r}, which is no part of a backup")
+    if _MANIFEST in archive.namelist() and "project.duckdb" in names:
+        with archive.open(_MANIFEST) as text:
+            manifest = json.loads(text.read(_MOST_MANIFEST_BYTES))
+        match manifest:
+            case {"created_at": float(created_at), "files": files} if (
+                files == names and 0 < created_at < 1e11
+            ):
+                return created_at, names
+    raise ValueError("it is not a complete backup of Waybill")
+
+
+def _move(names: list[str], source: Path, destination: Path) -> None:
+    for name in names:
+        if (source / name).exists():
+            (source / name).rename(destination / name)
+
+
+def _publish(partial: Path, path: Path) -> None:
+    with partial.open("r+b") as written:
+        os.fsync(written.fileno())
+    partial.rename(path)
+
+
+def _stamp(moment: float) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(moment))}-{int(moment % 1 * 1000):03}"
+
+
+@contextmanager
+def _workroom(folder: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="partial-", dir=folder) as room:
+        yield Path(room)
+
+
+@contextmanager
+def _file_errors(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunAborted(f"{failure}: {error.strerror}") from None

@@ -1,0 +1,47 @@
+"""Drops a route's old history and payloads, but nothing that a later run or decision reads."""
+
+from waybill.state.database import Database
+from waybill.state.rows import JOBS_PER_RUN
+
+_UNFINISHED = "SELECT job_id FROM unfinished"
+_NEEDED_JOBS = (
+    f"{_UNFINISHED} UNION ALL SELECT confirmed_job FROM transmissions WHERE confirmed_job IS NOT NULL"
+)
+_NEEDED_REQUESTS = f"""
+    SELECT id FROM (SELECT unnest(list_distinct([confirmed, attempted, response])) AS id FROM transmissions)
+    UNION ALL SELECT id FROM requests WHERE job_id IN ({_UNFINISHED})
+    UNION ALL SELECT id FROM requests ANTI JOIN answers ON id = request_id WHERE NOT repeatable"""
+
+
+def drop_expired(db: Database, history_before: float, payloads_before: float) -> None:
+    """Each statement is a commit of its own, so that runs get their turn in between."""
+    history, payloads = _first_kept_run(db, history_before), _first_kept_run(db, payloads_before)
+    payloads = max(history, payloads)
+    if payloads == db.value("SELECT coalesce(min(id), 0) FROM runs"):
+        return
+    _drop(db, "jobs", "id", payloads * JOBS_PER_RUN, _NEEDED_JOBS)
+    _drop(db, "requests", "id", payloads * JOBS_PER_RUN, _NEEDED_REQUESTS)
+    _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
+    _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _UNFINISHED)
+    needed_runs = f"SELECT job_id // {JOBS_PER_RUN} FROM unfinished UNION ALL SELECT run_id FROM suspension"
+    _drop(db, "runs", "id", history, needed_runs)
+    db.run("CHECKPOINT")  # merges what is left of the row groups, which frees their blocks for new rows
+
+
+def _first_kept_run(db: Database, before: float) -> int:
+    """The newest run always stays, so that the next one gets a new id."""
+    run_id: int = db.value(
+        """
+        SELECT coalesce(
+            min(id) FILTER (status = 'running' OR coalesce(finished_at, started_at) >= ?), max(id), 0)
+        FROM runs""",
+        before,
+    )
+    return run_id
+
+
+def _drop(db: Database, table: str, column: str, below: int, needed: str) -> None:
+    db.run(
+        f"DELETE FROM {table} WHERE {column} < {below} "
+        f"AND NOT EXISTS (SELECT 1 FROM ({needed}) needed(id) WHERE needed.id = {table}.{column})"
+    )

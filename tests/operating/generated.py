@@ -1,0 +1,35 @@
+"""History at a chosen time, stored the way runs store it."""
+
+import random
+from dataclasses import replace
+
+from waybill.state.rows import (
+    JOBS_PER_RUN,
+    AnswerRow,
+    Changes,
+    JobRow,
+    OutcomeRow,
+    RequestRow,
+    RunRow,
+    Transmission,
+)
+
+DAY = 86_400
+
+
+def store_run(ledger, keys, at, *, failing=(), seconds=lambda number: 0.1, size=100):
+    """Each record is sent with a payload of `size` characters that does not compress away."""
+    run, changes = ledger.start_run(RunRow(0, "incremental", 1, at)), Changes()
+    for number, key in enumerate(keys, 1):
+        job, ended, failed = run.id * JOBS_PER_RUN + number, at + seconds(number), key in failing
+        body = f'"{random.randbytes(size // 2).hex()}"'
+        changes.jobs.append(JobRow(job, key, "Change", at, body))
+        changes.requests.append(RequestRow(job, job, "article", "", True, "h", key, "PUT", key, body, at))
+        changes.answers.append(AnswerRow(job, ended, 400 if failed else 200, "{}"))
+        status, reason = ("clarification", "refused") if failed else ("succeeded", None)
+        changes.outcomes.append(OutcomeRow(job, key, "Change", status, ended, key, "article", reason))
+        if not failed:
+            changes.transmissions.append(Transmission(key, "article", "", "sent", "h", key, job, job, job))
+    ledger.commit(changes)
+    ledger.save_run(replace(run, status="succeeded", finished_at=at + 1, jobs={"succeeded": len(keys)}))
+    return run.id
