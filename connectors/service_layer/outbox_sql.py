@@ -1,4 +1,4 @@
-"""SQL for the ERP's database, on HANA and SQL Server. Names and texts are quoted, and stay out of comments."""
+"""SQL for the ERP's database, HANA or SQL Server. A user's text is quoted, and stays out of comments."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -70,7 +70,7 @@ class OutboxSql:
         requests = [("UserTablesMD", table), *(("UserFieldsMD", field) for field in fields)]
         return _lines(
             _UNTRIED,
-            "-- Create the user table under Tools > Customization Tools, or with these Service Layer requests.",
+            "-- Create the user table under Tools > Customization Tools, or with the requests below.",
             "-- A table made with CREATE TABLE stays unknown to Business One.",
             *(f"--   POST {path} {json_codec.encode(body).decode()}" for path, body in requests),
             "-- Restart the Service Layer afterwards. This query must then work:",

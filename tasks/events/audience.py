@@ -99,6 +99,6 @@ class _Queue:
                 name = self._message_id.of(message)
             except MappingFailed:
                 raise Malformed(
-                    f'a message has no usable {self._id_field}, or does not suit the `if` of "{self._route_id}"'
+                    f'a message has no usable {self._id_field}, or breaks the `if` of "{self._route_id}"'
                 ) from None
             yield Arrival(self._route_id, name, "", name, "created", json_codec.encode(record).decode())

@@ -101,7 +101,7 @@ class BundleSender:
         return view.report
 
     def _unsent(self, active: Active, report: RunReport, keys: Sequence[str]) -> Sequence[str]:
-        """A run that broke off may not have come to every key. Those that it did send are skipped next time."""
+        """A run that broke off may not have come to every key. What it did send is skipped next time."""
         if report.reason or any(map(_setback, report.dispatched)):
             return keys
         if not _setback(report):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from waybill.state.events import Pending, Setback
+from waybill.tasks.events.audience import event_triggers
 from waybill.tasks.events.bundles import BundleSender
 from waybill.tasks.operating.active import Active
 from waybill.tasks.operating.desk import Desk
@@ -80,7 +81,7 @@ class Courier:
         active = self._desk.active
         if hasten:
             self._events.hasten(self._route_id)
-        if not may_start_by_itself(self._desk, self._route_id):
+        if not may_deliver(self._desk, self._route_id):
             return active, {}, None
         # An event on a key that is under way waits for the end of that, and then causes another read.
         busy = {(event.object, event.key) for flight in flights for event in flight.bundle}
@@ -115,6 +116,11 @@ class Courier:
         if setbacks and setbacks[0].reason != self._last_reason:
             self._last_reason = setbacks[0].reason
             log.warning('Events for "%s" will be tried again: %s', self._route_id, self._last_reason)
+
+
+def may_deliver(desk: Desk, route_id: str) -> bool:
+    """Otherwise its events wait, also those of a route that has lost its triggers."""
+    return may_start_by_itself(desk, route_id) and bool(event_triggers(desk.active.route(route_id)))
 
 
 def _back_off(attempts: int) -> float:

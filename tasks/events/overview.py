@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from waybill.state.events import FeedProblem
 from waybill.tasks.events.audience import event_triggers
+from waybill.tasks.events.courier import may_deliver
 from waybill.tasks.operating.desk import Desk, operation
-from waybill.tasks.operating.switching import may_start_by_itself
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def event_overview(desk: Desk) -> EventOverview:
     for route_id, route in desk.active.routes().items():
         count, oldest_at, retrying = events.waiting(route_id)
         if count or event_triggers(route):
-            delivering = bool(desk.live) and may_start_by_itself(desk, route_id)
+            delivering = bool(desk.live) and may_deliver(desk, route_id)
             routes.append(
                 RouteEvents(route_id, delivering, count, retrying, oldest_at, events.last_reason(route_id))
             )

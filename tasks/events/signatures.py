@@ -1,4 +1,4 @@
-"""Whether a hook comes from somebody who knows the connection's secret. Nothing here hands out a signature."""
+"""Whether a hook comes from somebody who knows the connection's secret. No signature leaves here."""
 
 import base64
 import hmac

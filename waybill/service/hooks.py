@@ -116,7 +116,7 @@ async def _proven_body(request: Request, secret: str) -> bytes:
 
 
 class _Identities:
-    """A secret may live in Prefect, which must not delay a hook: a late look-up leaves the last one in force."""
+    """A secret may live in Prefect, which must not delay a hook: meanwhile, the last one holds."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
