@@ -2,11 +2,16 @@
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from waybill.cli.common import plain_errors
+from waybill.cli.common import NEEDS_ATTENTION, Result, plain_errors, reporting
 from waybill.cli.screen import say
+
+if TYPE_CHECKING:
+    from waybill.api import Workspace
+    from waybill.tasks.operating.checking import Check
 
 
 @click.command()
@@ -27,4 +32,26 @@ def init(folder: Path, template: str) -> None:
     say("For real systems, start with the addresses and credentials in .env.")
 
 
-COMMANDS = [init]
+@click.command()
+@click.argument("connection", required=False)
+@reporting
+def check(workspace: "Workspace", connection: str | None) -> Result:
+    """Try the draft's connections, and say what is wrong with each. Nothing is written to them."""
+    checks = workspace.check(connection)
+    ok = not any(one.problems for one in checks)
+    return Result({"ok": ok, "connections": checks}, lambda: _show(checks), 0 if ok else NEEDS_ATTENTION)
+
+
+def _show(checks: "list[Check]") -> None:
+    for one in checks:
+        verdict, colour = ("needs attention", "red") if one.problems else ("fine", "green")
+        say(f"{one.connection}: {verdict}", colour=colour)
+        for line in one.found:
+            say(f"  {line}")
+        for problem in one.problems:
+            say(f"  Problem: {problem.message}\n  To do:   {problem.fix}")
+    if not checks:
+        say("waybill.yaml has no connection.")
+
+
+COMMANDS = [init, check]

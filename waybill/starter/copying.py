@@ -5,6 +5,7 @@ from datetime import datetime
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from secrets import token_hex
 from zoneinfo import ZoneInfo
 
 from waybill.config.errors import ConfigError
@@ -12,6 +13,7 @@ from waybill.workbench.schema import write_schemas
 
 # Under their own names, the wheel would lack these files.
 _DOT_FILES = {"dot-env": ".env", "dot-gitignore": ".gitignore"}
+_OWN_SECRET = "<made up by init>"
 _FIRST_DAY = "{}}}   # FIRST DAY"
 _TEMPLATE_DAY, _TEMPLATE_ZONE = "2026-01-01", "Europe/Berlin"
 
@@ -23,6 +25,7 @@ def start_project(template: str, folder: Path) -> list[str]:
         raise ConfigError(f"{folder / taken[0]} exists, and nothing is overwritten; choose another folder")
     today = datetime.now(ZoneInfo(_TEMPLATE_ZONE)).date()
     old, new = _FIRST_DAY.format(_TEMPLATE_DAY), _FIRST_DAY.format(today)
+    texts[".env"] = texts[".env"].replace(_OWN_SECRET, token_hex(24))
     write_files(folder, {name: text.replace(old, new) for name, text in texts.items()})
     return [*texts, *write_schemas(folder)]
 

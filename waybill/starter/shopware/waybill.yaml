@@ -11,6 +11,9 @@ connections:
     username: ${B1_USER}
     password: ${B1_PASSWORD}
     # ca_file: service-layer.pem   # the server's certificate, if it is self-signed
+    # Events speed up the routes that have an event trigger. Their schedules work without.
+    webhook_secret: ${B1_WEBHOOK_SECRET}
+    # webhook_url: https://sync.example.com/hooks/erp   # where the ERP reaches `waybill serve`
   shop:
     type: shopware
     url: ${SHOPWARE_URL}

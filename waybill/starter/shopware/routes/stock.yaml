@@ -18,7 +18,7 @@ steps:
   - id: stock
     path: product/{{key}}   # never creates a product
     mappings:
-      # An item that items.yaml has not sent yet waits as a case, which a later run closes.
+      # An item that items.yaml has not sent yet waits for a later run.
       - {to: id, key: true, from: ItemCode, transform: [{target_key: items}]}
       # All warehouses. For one alone, write [?@.WarehouseCode=='01'] in place of both [*].
       - to: stock
