@@ -3,6 +3,7 @@ import sys
 import sysconfig
 
 from tests.site import REPOSITORY
+from waybill.starter.copying import template_files
 
 
 def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(tmp_path):
@@ -14,6 +15,9 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(tmp_path):
             (source / name).write_bytes((REPOSITORY / name).read_bytes())
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--target", installed, source], check=True)
+    for template in ("shopware", "rest"):
+        starter = f"waybill/starter/{template}"
+        assert template_files(installed / starter) == template_files(REPOSITORY / starter)
     folder.mkdir()
     for name in ("tasks.py", "config.py"):
         (folder / name).write_text("raise SystemExit('imported by mistake')")
