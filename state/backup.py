@@ -8,7 +8,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +20,7 @@ from waybill.state.store import Store
 
 _MANIFEST = "manifest.json"
 _MOST_MANIFEST_BYTES = 10_000_000
+_ABANDONED_SECONDS = 86_400
 _FILE = re.compile(r"(project|events|routes/\w[\w.-]{0,99})\.duckdb")
 # The project's file leaves first and comes last: without it, nothing runs on half a state.
 _PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes"]
@@ -127,6 +128,10 @@ def _stamp(moment: float) -> str:
 
 @contextmanager
 def _workroom(folder: Path) -> Iterator[Path]:
+    for other in folder.glob("partial-*"):  # left by a process that was killed
+        with suppress(OSError):
+            if time.time() - other.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(other)
     with TemporaryDirectory(prefix="partial-", dir=folder) as room:
         yield Path(room)
 

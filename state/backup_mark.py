@@ -15,7 +15,7 @@ class RestoreMark:
         self._db = database
 
     def read(self) -> Restored | None:
-        return next(map(Restored._make, self._db.run("SELECT * FROM restore_mark")), None)
+        return next(map(Restored._make, self._db.remembered("SELECT * FROM restore_mark")), None)
 
     def set(self, restored: Restored | None) -> None:
         with self._db.transaction():

@@ -70,13 +70,23 @@ class Database:
         self._name = name
         self._path = path
         self._turn = threading.RLock()
+        self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         try:
             with self._turn:
+                if not sql.lstrip().startswith("SELECT"):
+                    self._answers.clear()
                 return self._cursor.execute(sql, parameters).fetchall()
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
+
+    def remembered(self, sql: str, *parameters: Any) -> list[Any]:
+        """For a small answer that is asked for again and again. It is kept until the next write."""
+        with self._turn:
+            if sql not in self._answers or self._answers[sql][0] != parameters:
+                self._answers[sql] = parameters, self.run(sql, *parameters)
+            return self._answers[sql][1]
 
     def value(self, sql: str, *parameters: Any) -> Any:
         rows = self.run(sql, *parameters)

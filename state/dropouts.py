@@ -13,7 +13,7 @@ class Dropouts:
         self._db = database
 
     def transmitted(self) -> int:
-        count: int = self._db.value(f"SELECT count(DISTINCT record_key) {_TRANSMITTED}")
+        count: int = self._db.remembered(f"SELECT count(DISTINCT record_key) {_TRANSMITTED}")[0][0]
         return count
 
     def begin_scan(self) -> None:
@@ -47,7 +47,7 @@ class Dropouts:
         )
 
     def suspension(self) -> Suspension | None:
-        return next(map(Suspension._make, self._db.run("SELECT * FROM suspension")), None)
+        return next(map(Suspension._make, self._db.remembered("SELECT * FROM suspension")), None)
 
     def suspend(self, suspension: Suspension | None, keys: Sequence[str] = ()) -> None:
         """Replaces the cleanup that waits; None leaves none."""

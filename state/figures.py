@@ -25,7 +25,7 @@ class Figures:
         self._db = database
 
     def waiting(self) -> Waiting:
-        cases, jobs, jobs_since, messages = self._db.run(
+        cases, jobs, jobs_since, messages = self._db.remembered(
             f"""
             SELECT count(*) FILTER (status IN {CASE_STATUSES}), count(*) FILTER (waits),
                 min(since) FILTER (waits), (SELECT count(*) FROM messages)
@@ -40,29 +40,29 @@ class Figures:
         )
 
     def periods(self, end: float, seconds: float) -> tuple[Period, Period]:
-        """The period up to `end`, and the one before. A dismissal is a decision, not a second operation."""
-        rows = self._db.run(
-            f"""
-            SELECT finished_at > {end - seconds:f} AS latest, count(*),
+        """From `seconds` before `end` on, and the period before. A dismissal is no operation."""
+        rows = self._db.remembered(
+            """
+            SELECT finished_at > $1 AS latest, count(*),
                 count(*) FILTER (status NOT IN ('blocked', 'cancelled')),
                 count(*) FILTER (status = 'clarification'),
                 quantile_disc(finished_at - started_at, 0.95), max(finished_at - started_at)
             FROM outcomes JOIN jobs ON id = job_id
-            WHERE finished_at > {end - 2 * seconds:f} AND status != 'dismissed' GROUP BY latest"""
+            WHERE finished_at > $2 AND status != 'dismissed' GROUP BY latest""",
+            *(end - seconds, end - 2 * seconds),
         )
         found, empty = {row[0]: Period._make(row[1:]) for row in rows}, Period(0, 0, 0, None, None)
         return found.get(True, empty), found.get(False, empty)
 
     def last_success(self) -> tuple[float | None, float | None]:
         """When the last run that got through ended, and when the first failed run after it began."""
-        row = self._db.run(
+        row = self._db.remembered(
             """
-            WITH success AS (
-                SELECT max(finished_at) AS ended FROM runs
-                WHERE status IN ('succeeded', 'skipped', 'partially_succeeded', 'conflict'))
             SELECT ended, (
                 SELECT min(started_at) FROM runs
                 WHERE status IN ('failed', 'configuration_not_runnable') AND started_at > coalesce(ended, 0))
-            FROM success"""
+            FROM (
+                SELECT max(finished_at) AS ended FROM runs
+                WHERE status IN ('succeeded', 'skipped', 'partially_succeeded', 'conflict'))"""
         )[0]
         return row[0], row[1]

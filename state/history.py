@@ -26,7 +26,9 @@ class History:
         return list(
             map(
                 run_from_columns,
-                self._db.run("SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?", limit),
+                self._db.remembered(
+                    "SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?", limit
+                ),
             )
         )
 
@@ -56,6 +58,14 @@ class History:
             "(SELECT max(finished_at) FROM outcomes))"
         )
         return moment
+
+    def newest_case(self) -> OutcomeRow | None:
+        """By the time of its failure."""
+        (job_id,) = self._db.remembered(
+            f"SELECT arg_max(job_id, since) FROM unfinished WHERE status IN {CASE_STATUSES}"
+        )[0]
+        latest = "SELECT * FROM outcomes WHERE job_id = ? ORDER BY finished_at DESC LIMIT 1"
+        return OutcomeRow._make(self._db.remembered(latest, job_id)[0]) if job_id else None
 
     def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""

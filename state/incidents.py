@@ -7,6 +7,14 @@ from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN
 
 IncidentName = tuple[str, str]  # its kind, and its route or connection
 
+_ENDED = """
+    FROM alerted_cases
+    WHERE record_key NOT IN (SELECT record_key FROM unfinished WHERE status != 'dismissed')"""
+_OTHERS = f"""
+    FROM unfinished WHERE status IN {CASE_STATUSES}
+    AND record_key NOT IN (SELECT record_key FROM alerted_cases)
+    AND job_id // {JOBS_PER_RUN} NOT IN (SELECT id FROM runs WHERE status = 'running')"""
+
 
 class AlertedIncidents:
     def __init__(self, database: Database) -> None:
@@ -31,18 +39,11 @@ class AlertedCases:
 
     def others(self) -> list[str]:
         """The records of the other open cases. A run that is still going may open more, so its own wait."""
-        self._db.run(
-            "DELETE FROM alerted_cases "
-            "WHERE record_key NOT IN (SELECT record_key FROM unfinished WHERE status != 'dismissed')"
-        )
-        rows = self._db.run(
-            f"""
-            SELECT record_key FROM unfinished WHERE status IN {CASE_STATUSES}
-            AND record_key NOT IN (SELECT record_key FROM alerted_cases)
-            AND job_id // {JOBS_PER_RUN} NOT IN (SELECT id FROM runs WHERE status = 'running')
-            ORDER BY job_id"""
-        )
-        return [key for (key,) in rows]
+        if self._db.remembered(f"SELECT 1 {_ENDED} LIMIT 1"):
+            self._db.run(f"DELETE {_ENDED}")
+        if not self._db.remembered(f"SELECT 1 {_OTHERS} LIMIT 1"):
+            return []
+        return [key for (key,) in self._db.run(f"SELECT record_key {_OTHERS} ORDER BY job_id")]
 
     def add(self, keys: Sequence[str]) -> None:
         self._db.append("alerted_cases", [(key,) for key in keys])

@@ -22,7 +22,7 @@ class Switches:
         return set(self.automated_since())
 
     def automated_since(self) -> dict[str, float]:
-        return dict(self._db.run("SELECT route, since FROM automated_routes"))
+        return dict(self._db.remembered("SELECT route, since FROM automated_routes"))
 
     def pause_reasons(self) -> dict[str, str]:
         return dict(self._db.run("SELECT route, reason FROM pause_reasons"))

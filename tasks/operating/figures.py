@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from waybill.state.figures import Figures, Period
 
 _PERIOD_SECONDS = 24 * 3600
+_STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
 _FEWEST_FOR_P95 = 20
 
 
@@ -24,7 +25,7 @@ class KeyFigures:
 
 
 def key_figures(figures: Figures, now: float) -> KeyFigures:
-    return KeyFigures(*map(_period_figures, figures.periods(now, _PERIOD_SECONDS)))
+    return KeyFigures(*map(_period_figures, figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)))
 
 
 def _period_figures(period: Period) -> PeriodFigures:

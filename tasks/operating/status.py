@@ -98,7 +98,7 @@ class _Survey:
         figures, automated = store.figures(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), ledger.dropouts.suspension()
         restored = ledger.restore_mark.read()
-        newest_case = history.cases(1) if waiting.open_cases else []
+        newest_case = history.newest_case() if waiting.open_cases else None
         supplied = dict.fromkeys(rule.to for rule in route.dispatch.rules) if route.dispatch else {}
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
         running = [
@@ -128,7 +128,7 @@ class _Survey:
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
             incoming_events=self._incoming_events(route_id, route, running),
-            last_error=next((job_report(route_id, case) for case in newest_case), None),
+            last_error=job_report(route_id, newest_case) if newest_case else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, ledger),
             figures=key_figures(figures, now),

@@ -81,7 +81,10 @@ def test_a_route_that_came_after_the_backup_is_marked_too(site):
     [
         (order_step(), {"succeeded": 2}),
         (order_step(find=False), {"clarification": 2}),
-        (order_step() | {"find": [when("U_ShopOrderId", "equals", {"from": "number"})]}, {"clarification": 2}),
+        (
+            order_step() | {"find": [when("U_ShopOrderId", "equals", {"from": "number"})]},
+            {"clarification": 2},
+        ),
     ],
     ids=["find", "no find", "a find that would not recognise it"],
 )
