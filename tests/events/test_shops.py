@@ -33,7 +33,7 @@ def test_any_json_goes_into_a_queue_route_without_an_endpoint(site):
         send(served, order(4, lines=[{"sku": "unknown", "quantity": 1}]), "shop")
         until_delivered(site)
         assert [case.key for case in site.workspace.cases()] == ["W4"]
-        site.json("run", "orders")
+        assert site.json("run", "orders")[1]["status"] == "skipped"  # it has nothing to poll
     assert (booked(site), site.shop.requests) == ({"W1": 1, "W2": 1}, [])
 
 
