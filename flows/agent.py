@@ -6,6 +6,7 @@ import pickle
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +23,7 @@ from waybill.tasks.operating.incidents import Incident
 from waybill.tasks.running.live import RunView
 
 _REQUEST_SECONDS = 60
+_SIGN_OF_LIFE = timedelta(seconds=20)  # keeps the deployments Ready; each poll writes to Prefect's database
 _RUNS_AT_ONCE = 16  # each is a process that only follows a run of the service
 
 Request = tuple[str, tuple[Any, ...]]
@@ -32,6 +34,7 @@ class Agent:
         self._client, self._stack = client, stack
         self._deployments = Deployments(client, Path("deployments.json"))
         self._runner: Runner | None = None
+        self._polled_at = datetime.min.replace(tzinfo=UTC)
 
     async def connect(self, work_pool: str | None) -> str | None:
         """Returns the address of the UI."""
@@ -50,8 +53,12 @@ class Agent:
         return await self._deployments.keep_in_step(wanted, automated)
 
     async def start_due_runs(self) -> None:
-        await tidying.drop_needless_runs(self._client, self._deployments.known_ids)
-        if self._runner:
+        due = await tidying.runs_due_soon(self._client, self._deployments.known_ids)
+        await tidying.drop_needless_runs(self._client, due)
+        now = datetime.now(UTC)
+        anything_due = any((run.next_scheduled_start_time or now) <= now for run in due)
+        if self._runner and (anything_due or now - self._polled_at > _SIGN_OF_LIFE):
+            self._polled_at = now
             # The runner's own loop would start missed runs before they are dropped, and gives up for good
             # when the server is away for a few seconds. This reaches past it, so Prefect's version is pinned.
             for route_id, deployment_id in self._deployments.ids.items():

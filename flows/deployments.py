@@ -16,6 +16,7 @@ from prefect.flows import load_flow_from_entrypoint
 from prefect.workers.process import ProcessWorker
 
 from waybill.flows.definitions import Definition
+from waybill.flows.route_flow import RouteFlow
 
 _PAGE = 200  # the most that Prefect's API returns at once
 
@@ -68,7 +69,7 @@ class Deployments:
 
     async def _apply(self, definition: Definition, *, paused: bool) -> UUID:
         """What `prefect deploy` does with the same entry of prefect.yaml."""
-        flow = load_flow_from_entrypoint(definition["entrypoint"])
+        flow: RouteFlow = load_flow_from_entrypoint(definition["entrypoint"])
         schedules = []
         for entry in definition["schedules"]:
             timing = {name: value for name, value in entry.items() if name != "parameters"}

@@ -37,7 +37,7 @@ async def report_runs(client: PrefectClient, deployment_id: UUID, views: Sequenc
 
 
 def _as_one(reports: Sequence[RunReport]) -> RunReport:
-    first, *others = reports
+    first, *others = reports = sorted(reports, key=lambda report: report.id)
     if not others:
         return first
     supplied: dict[str, list[RunReport]] = {}

@@ -51,8 +51,8 @@ def route_flow(
         cleanup: bool = False,
         force: bool = False,
         maximum: int | None = None,
-        keys: list[str] | None = None,
-        record: str | None = None,
+        keys: tuple[str, ...] = (),
+        record: str = "",
     ) -> Any:
         """Run the route.
 
@@ -73,7 +73,7 @@ def route_flow(
             cleanup,
             force,
             maximum,
-            keys=tuple(keys or ()),
+            keys=tuple(keys),
             record=_pasted(record),
             automatic=scheduled,
         )
@@ -109,9 +109,7 @@ def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, obser
     reports: list[RunReport] = []
     try:
         flow_of_route = route_flow(root, route_id, name, observer, reports.append, request)
-        flow_of_route(
-            request.type, request.cleanup, request.force, request.max, list(request.keys[:MAX_KEYS])
-        )
+        flow_of_route(request.type, request.cleanup, request.force, request.max, request.keys[:MAX_KEYS])
     except Exception:
         if not reports:  # otherwise the run is over, and its report says more than Prefect's error
             raise
@@ -130,7 +128,7 @@ def _is_scheduled() -> bool:
     return bool(context and context.flow_run and context.flow_run.auto_scheduled)
 
 
-def _pasted(record: str | None) -> Any:
+def _pasted(record: str) -> Any:
     """It travels as text, because Prefect would turn its decimals into floats."""
     try:
         return json_codec.decode(record) if record else None

@@ -24,15 +24,19 @@ async def settle_dead_runs(client: PrefectClient, deployments: list[UUID], *, on
         await client.set_flow_run_state(run.id, crashed, force=True)
 
 
-async def drop_needless_runs(client: PrefectClient, deployments: list[UUID]) -> None:
+async def runs_due_soon(client: PrefectClient, deployments: list[UUID]) -> list[FlowRun]:
+    soon = {"before_": datetime.now(UTC) + _AHEAD}
+    return await _runs(client, deployments, ["SCHEDULED"], next_scheduled_start_time=soon)
+
+
+async def drop_needless_runs(client: PrefectClient, due: list[FlowRun]) -> None:
     """Of a route's scheduled runs that were missed or fall on one moment, only the most thorough is kept.
 
     A route scans once at a time, so the weekly full run could otherwise lose to an incremental one.
     """
     now = datetime.now(UTC)
     rivals: dict[object, list[FlowRun]] = defaultdict(list)
-    soon = {"before_": now + _AHEAD}
-    for run in await _runs(client, deployments, ["SCHEDULED"], next_scheduled_start_time=soon):
+    for run in due:
         if run.auto_scheduled:
             rivals[run.deployment_id, max(run.expected_start_time or now, now)].append(run)
     for runs in rivals.values():

@@ -1,10 +1,10 @@
 import os
 import shutil
 
-import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.flows.prefect_api import PrefectApi
 from waybill.flows.server import prefect_server
 
 
@@ -22,9 +22,7 @@ def with_prefect(server):
 
 @pytest.fixture
 def api(server):
-    auth = tuple(server.password.split(":"))
-    with httpx.Client(base_url=f"{server.url}/api", auth=auth, trust_env=False, timeout=30) as client:
-        yield lambda path, body=None: client.post(path, json=body or {}).raise_for_status().json()
+    return PrefectApi(server.url, server.password)
 
 
 @pytest.fixture

@@ -64,11 +64,7 @@ def test_the_ui_shows_the_route_its_stages_and_markup_as_text(
 
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    page.goto(server.url)
-    page.locator("input[type=password]").fill(server.password)
-    page.keyboard.press("Enter")
-    expect(page.locator("input[type=password]")).to_have_count(0)
-    base = page.url.partition("/dashboard")[0]
+    base = api.log_in(page)
     page.goto(f"{base}/runs/flow-run/{flow_run['id']}")
     expect(page.get_by_text("Items to the web shop").first).to_be_visible()
     page.get_by_role("tab", name="Task Runs").click()

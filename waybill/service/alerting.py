@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from waybill.flows.agent_link import AgentLink, PrefectTrouble
 from waybill.service.core import Service, log, pause
-from waybill.tasks.operating.incidents import Incident, acknowledge_incidents, new_incidents
+from waybill.tasks.operating.incidents import Incident, IncidentKind, acknowledge_incidents, new_incidents
 
 _LOOK_SECONDS = 30
 _GATHER_SECONDS = 3  # cases that come together make one alert
@@ -24,7 +24,7 @@ class _Delivery:
 class Alerting:
     def __init__(self, service: Service, agent: AgentLink | None) -> None:
         self._agent, self._wake = agent, service.changes()
-        self._open: dict[tuple[str, str], _Delivery] = {}
+        self._open: dict[tuple[IncidentKind, str], _Delivery] = {}
         service.live.when_ended.append(lambda _: self._wake.set())
 
     async def send_alerts(self, service: Service) -> None:

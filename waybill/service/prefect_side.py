@@ -36,7 +36,7 @@ class PrefectSide:
         environment = (server.whole_environment if server else dict(os.environ)) | {
             "WAYBILL_URL": service.url,
             "WAYBILL_TOKEN": service.owner_token,
-            "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+            "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the runs' logs go to the server
         }
         service.prefect_url = server.url if server else environment["PREFECT_API_URL"].removesuffix("/api")
         self._process, self._started_at = server.start() if server else None, time.monotonic()
