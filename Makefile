@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := flows tasks connectors state mapping config sandbox
 
-.PHONY: demo test lint bench links types imports
+.PHONY: demo test lint bench reference links types imports
 
 demo: .venv/installed
 	$(BIN)/waybill demo
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -17,6 +17,10 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+reference: .venv/installed
+	$(BIN)/python -c 'from waybill.cli.reference import render_commands as text; print(text(), end="")' > docs/commands.md
+	$(BIN)/python -c 'from waybill.mapping import render_reference as text; print(text(), end="")' > docs/transformations.md
 
 # Static tools do not follow pyproject.toml's package-dir; this tree shows them the installed layout.
 links:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
-Action = Literal["created", "changed", "deactivated"]
+Action = Literal["created", "adopted", "changed", "deactivated"]
 
 MAX_LISTED = 1000
 
@@ -32,6 +32,7 @@ class Rehearsal:
     """Every record is counted; the first MAX_LISTED documents are listed."""
 
     created: int = 0
+    adopted: int = 0  # `find` leads to a record that the target has
     changed: int = 0
     deactivated: int = 0
     differences: list[Difference] = field(default_factory=list)

@@ -9,7 +9,9 @@ from waybill.tasks.operating.desk import Desk
 from waybill.tasks.operating.reports import duration, suspension_notice
 from waybill.tasks.operating.status import OVERDUE_SECONDS, first_execution_after
 
-IncidentKind = Literal["new_case", "connection_blocked", "cleanup_suspended", "backlog_overdue", "no_success"]
+IncidentKind = Literal[
+    "new_case", "connection_blocked", "cleanup_suspended", "backlog_overdue", "no_success", "events_cut_off"
+]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ def new_incidents(desk: Desk, now: float | None = None) -> list[Incident]:
     now, routes = now or time.time(), desk.active.routes()
     going_on = [
         *_blocked_connections(desk),
+        *_broken_feeds(desk),
         *(incident for route_id in routes for incident in _troubles(desk, route_id, now)),
     ]
     known = desk.store.alerted_incidents.among({(one.kind, one.subject) for one in going_on})
@@ -50,6 +53,12 @@ def _blocked_connections(desk: Desk) -> Iterator[Incident]:
         if hold.kind == "blocked" and name in desk.active.project.settings.connections:
             message = f'The connection "{name}" is blocked, because {hold.reason}.'
             yield Incident("connection_blocked", message, connection=name)
+
+
+def _broken_feeds(desk: Desk) -> Iterator[Incident]:
+    for name in dict.fromkeys(problem.connection for problem in desk.store.events.feed_problems()):
+        message = f'Events from "{name}" do not arrive. See `waybill events list`.'
+        yield Incident("events_cut_off", message, connection=name)
 
 
 def _new_cases(desk: Desk, route_id: str) -> Iterator[Incident]:

@@ -36,6 +36,7 @@ class Job:
     taken_up: JobStatus | None = None  # how the job ended that a scan takes up again
     wrote: bool = False
     lacks_response: bool = False  # in a dry run
+    rehearsed: str | None = None  # what a dry run would do with it
     target_key: str | None = None
     remark: str | None = None
     writes: list["Write"] = field(default_factory=list)  # from a step's map stage to its write stage

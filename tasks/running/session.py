@@ -56,7 +56,7 @@ class Session:
                 self.secrets.resolve, name, self.project.settings.connections[name]
             )
             if hold := (self._switches.holds() if self._switches else self.known_holds).get(name):
-                holds.check_available(hold, resolved)
+                await asyncio.to_thread(holds.check_available, hold, resolved)
                 if self._switches and not self._dry:
                     self._switches.hold(name, None)
             self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)

@@ -57,7 +57,6 @@ async def find_or_create(sender: Sender, write: Write, lanes: asyncio.Semaphore)
         finally:
             if write.known.in_doubt:
                 run.unsettled_searches.add(name)
-            await run.journal.commit()
     return None
 
 

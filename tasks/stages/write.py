@@ -104,11 +104,10 @@ class _Writer:
         if run.halted or not (writes := [write for write in writes if not write.job.status]):
             return
         # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
+        # The same commit stores the answer to this lane's previous request.
         if late := [write for write in writes if not write.request_id]:
             await sender.announce(late)
         await self._send(writes)
-        if late:
-            await run.journal.commit()
 
     async def _send(self, writes: Request, *, maybe_applied: bool = False) -> None:
         try:

@@ -176,3 +176,14 @@ def test_find_in_a_rest_shop_adopts_and_updates(site, find_at):
     assert counts(site.run()) == {"succeeded": 40}
     assert sorted(article["sku"] for article in site.articles().values()) == site.codes()
     assert site.articles()["7"]["name"] == site.erp.record("Items", "A00001")["ItemName"]
+
+
+def test_a_dry_run_shows_what_find_would_adopt(site):
+    site.erp.update("BusinessPartners", "C10002", {"EmailAddress": "buyer1@example.com"})
+    existing(site, "W2")
+    place(site, 1), place(site, 2)
+    found = site.run("orders", dry_run=True).dry_run
+    assert (found.created, found.adopted, site.erp.writes) == (1, 1, [])
+    (order,) = [one for one in found.differences if (one.key, one.step) == ("W1", "order")]
+    assert order.fields[0].after == "C10002"
+    assert "adopt 1" in site.command("run", "orders", "--dry-run").output

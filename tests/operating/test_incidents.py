@@ -4,7 +4,7 @@ import time
 
 from tests.site import when
 from waybill.sandbox import Fault
-from waybill.state.events import Arrival
+from waybill.state.events import Arrival, FeedProblem
 from waybill.tasks.operating.incidents import acknowledge_incidents, new_incidents
 
 
@@ -29,6 +29,13 @@ def test_many_cases_are_one_incident_and_failing_again_is_none(site):
     assert run_rejecting("A00001", "A00002") == {}
     assert "1 new case. A00003" in run_rejecting("A00002", "A00003")["new_case"]
     assert "1 new case. A00001" in run_rejecting("A00001", "A00002", "A00003")["new_case"]
+
+
+def test_events_that_are_cut_off(site):
+    site.workspace.activate()
+    with site.workspace.access.held("a feed") as desk:
+        desk.store.events.note_feeds([FeedProblem("erp", "subscription", "refused", time.time())])
+    assert list(alerts(site)) == ["events_cut_off"]
 
 
 def test_a_blocked_connection_but_not_a_paused_one(site):

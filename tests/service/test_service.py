@@ -108,6 +108,16 @@ def test_a_resumed_connection_logs_in_again(site):
         assert (route.run().status, site.erp.logins) == ("succeeded", 2)
 
 
+def test_a_corrected_password_frees_the_connection_without_a_run(site):
+    site.erp.password = "changed"
+    with serving(site):
+        site.workspace.route("items").run()
+        assert site.workspace.status().routes[0].connection_holds
+        site.write(".env", f"ERP_PASSWORD=changed\nSHOP_TOKEN={site.shop.token}")
+        wait_until(lambda: not site.workspace.status().routes[0].connection_holds)
+    assert site.erp.logins == 1
+
+
 def test_every_call_but_health_needs_a_token_with_its_rights(site):
     with serving(site) as service:
         assert httpx.get(f"{service.url}/health", trust_env=False).status_code == 200

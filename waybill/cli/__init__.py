@@ -3,8 +3,11 @@
 Commands import what they need when they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import os
 import signal
+import sys
 
 import click
 
@@ -39,4 +42,9 @@ def main() -> None:
     # The command prints its own report; Prefect's log still goes to its server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
+    # A short command is mostly start-up and exit. Collecting garbage there, and loading httpx's own
+    # optional command line, would be a quarter of its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     cli(prog_name="waybill")

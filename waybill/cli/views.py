@@ -63,12 +63,9 @@ def _show_rehearsal(route_id: str, rehearsal: Rehearsal) -> None:
                     if field.before is None
                     else f"  {field.field}: {before} -> {after}"
                 )
-    counts = (rehearsal.created, rehearsal.changed, rehearsal.deactivated)
-    say(
-        "{}: a run would create {:,}, change {:,} and deactivate {:,}. Nothing was written.".format(
-            route_id, *counts
-        )
-    )
+    counts = (rehearsal.created, rehearsal.adopted, rehearsal.changed, rehearsal.deactivated)
+    would = "create {:,}, adopt {:,}, change {:,} and deactivate {:,}".format(*counts)
+    say(f"{route_id}: a run would {would}. Nothing was written.")
     if max(counts) > _DIFFERENCES_SHOWN:
         say(f"  The first {_DIFFERENCES_SHOWN} of each are shown; --json lists up to {MAX_LISTED:,}.")
 

@@ -19,7 +19,7 @@ from waybill.service.core import Service, keep_going
 from waybill.service.event_feeds import keep_feeds
 from waybill.service.event_hub import deliver_events
 from waybill.service.hooks import hook_routes
-from waybill.service.housekeeping import keep_house
+from waybill.service.housekeeping import keep_house, lift_outdated_blocks
 from waybill.service.prefect_side import PrefectSide, own_server
 from waybill.state.folder import ServiceAddress, announced
 from waybill.tasks.operating.desk import Access, Desk
@@ -33,6 +33,7 @@ DUTIES: list[Callable[[Service], Awaitable[None]]] = [
     start_followers,
     deliver_events,
     keep_house,
+    lift_outdated_blocks,
     keep_feeds,
 ]
 
