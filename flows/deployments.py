@@ -47,7 +47,7 @@ class Deployments:
                 on = switched[route_id] = not current.paused
             if current and current.paused == on:
                 await (self._client.resume_deployment if on else self._client.pause_deployment)(current.id)
-            if current and current.version == definition["version"]:
+            if current and _is_applied(definition, current):
                 ids[route_id] = current.id
             else:
                 ids[route_id] = await self._apply(definition, paused=not on)
@@ -89,6 +89,12 @@ class Deployments:
             pull_steps=[],
             paused=paused,
         )
+
+
+def _is_applied(definition: Definition, deployment: DeploymentResponse) -> bool:
+    """The version is not proof enough: `prefect deploy` leaves the old schedules where the file has none."""
+    same_count = len(deployment.schedules) == len(definition["schedules"])
+    return same_count and deployment.version == definition["version"]
 
 
 async def ensure_work_pool(client: PrefectClient, name: str) -> None:

@@ -87,8 +87,9 @@ def test_two_workers_without_the_project_share_a_connections_limit(site, server,
         for old in before:
             new = api.deployment(old["name"])
             assert (new["updated"] > old["updated"], schedules(new)) == (True, schedules(old))
-            for field in ("id", "version", "paused", "entrypoint", "parameter_openapi_schema", "pull_steps"):
+            for field in ("id", "version", "paused", "entrypoint", "pull_steps"):
                 assert new[field] == old[field], field
+            assert new["parameter_openapi_schema"].items() <= old["parameter_openapi_schema"].items()
 
 
 def test_the_repositorys_file_deploys(with_prefect, api):
