@@ -3,17 +3,17 @@
 import argparse
 import json
 import sys
-from contextlib import ExitStack
 from dataclasses import asdict, replace
-from functools import partial
+from pathlib import Path
 
-from benchmarks.errors import BenchmarkFailed, Unavailable
-from benchmarks.measuring import Contender, measure, run_peer, warm_up
+from benchmarks.chart import as_svg
+from benchmarks.errors import BenchmarkFailed
 from benchmarks.peers.roster import PEERS
-from benchmarks.results import Results, summarise
-from benchmarks.scenarios import SCENARIOS
+from benchmarks.programme import Programme
+from benchmarks.results import Results, merged
+from benchmarks.scenarios import SCENARIOS, Scenario
 from benchmarks.table import as_text
-from benchmarks.waybill_run import WAYBILL, run_waybill
+from benchmarks.targets import verdicts
 
 _MOST_ITEMS = 1_000_000  # item codes have six digits, and must sort as text
 
@@ -35,49 +35,63 @@ def parse_arguments() -> argparse.Namespace:
         "--peers",
         nargs="*",
         choices=PEERS,
-        default=[name for name, peer in PEERS.items() if not peer.only_on_request],
         metavar="PEER",
-        help=f"{', '.join(PEERS)}; default: all but prefect; with no name, Waybill runs alone",
+        help=f"instead of each scenario's own: {', '.join(PEERS)}; with no name, Waybill runs alone",
+    )
+    parser.add_argument(
+        "--also", nargs="+", choices=PEERS, default=[], metavar="PEER", help="more peers, where there are any"
     )
     parser.add_argument("--no-warm-up", action="store_true", help="skip the untimed first run of each")
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of tables")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write that object after each scenario")
+    parser.add_argument(
+        "--merge",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="FILE",
+        help="start from saved results, and run only the scenarios that are named",
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="write the main ratios as an SVG chart")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.scenarios if name not in SCENARIOS]:
         parser.error(f"no scenario {unknown[0]}; choose from {', '.join(SCENARIOS)}")
     return arguments
 
 
-def benchmark(arguments: argparse.Namespace) -> Results:
-    results = Results(arguments.repeats)
-    contenders: dict[str, Contender] = {WAYBILL: run_waybill}
-    with ExitStack() as prepared:
-        for name in arguments.peers:
-            try:
-                contenders[name] = partial(
-                    run_peer, PEERS[name], prepared.enter_context(PEERS[name].prepare())
-                )
-            except Unavailable as reason:
-                results.left_out[name] = str(reason)
-        if not arguments.no_warm_up:
-            warm_up(contenders)
-        for name in arguments.scenarios or SCENARIOS:
-            scenario = replace(SCENARIOS[name], items=arguments.items or SCENARIOS[name].items)
-            try:
-                results.scenarios[name] = summarise(
-                    scenario, measure(scenario, contenders, arguments.repeats)
-                )
-            except Unavailable as reason:
-                results.left_out[name] = str(reason)
-    return results
+def chosen(name: str, arguments: argparse.Namespace) -> Scenario:
+    scenario = SCENARIOS[name]
+    peers = [*scenario.peers, *(arguments.also if scenario.peers else ())]
+    if arguments.peers is not None and not (scenario.deployed or scenario.scaling):
+        peers = [*arguments.peers, *arguments.also]
+    items = scenario.items if name == "small" else arguments.items or scenario.items
+    return replace(scenario, items=items, peers=tuple(dict.fromkeys(peers)))
+
+
+def as_json(results: Results) -> str:
+    return json.dumps(asdict(results) | {"targets": list(map(asdict, verdicts(results)))}, indent=2)
 
 
 def main() -> None:
     arguments = parse_arguments()
     try:
-        results = benchmark(arguments)
+        results = merged(arguments.merge)
+    except (OSError, ValueError) as error:
+        sys.exit(f"The saved results cannot be read: {error}")
+    names = arguments.scenarios or ([] if arguments.merge else SCENARIOS)
+    try:
+        with Programme(results, arguments.repeats, warming_up=not arguments.no_warm_up) as programme:
+            for name in names:
+                programme.run(chosen(name, arguments))
+                if arguments.save:
+                    arguments.save.write_text(as_json(results))
     except BenchmarkFailed as failure:
         sys.exit(f"The benchmark failed: {failure}")
-    print(json.dumps(asdict(results), indent=2) if arguments.json else as_text(results))
+    print(as_json(results) if arguments.json else as_text(results))
+    if arguments.save and not names:
+        arguments.save.write_text(as_json(results))
+    if arguments.chart:
+        arguments.chart.write_text(as_svg(results), "utf-8")
 
 
 if __name__ == "__main__":

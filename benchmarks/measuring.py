@@ -1,13 +1,11 @@
 """Runs Waybill and the peers in turns against one server."""
 
-import sys
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.peers.roster import Peer
-from benchmarks.process import Usage, run_process
+from benchmarks.process import Usage, run_process, scratch_folder, tell
 from benchmarks.scenarios import SCENARIOS, Scenario
 from benchmarks.server.control import Server, serving
 from benchmarks.server.observation import Observation
@@ -32,6 +30,8 @@ def warm_up(contenders: Mapping[str, Contender]) -> None:
 def measure(scenario: Scenario, contenders: Mapping[str, Contender], repeats: int) -> dict[str, list[Sample]]:
     names = list(contenders)
     samples: dict[str, list[Sample]] = {name: [] for name in names}
+    if not names:
+        return samples
     with serving(scenario) as server:
         if scenario.wide:
             # The server renders a selection's pages when Waybill, the first contender, first asks for them.
@@ -41,12 +41,10 @@ def measure(scenario: Scenario, contenders: Mapping[str, Contender], repeats: in
             for name in names[first:] + names[:first]:
                 usage, observation = _sample(contenders[name], scenario, server)
                 samples[name].append((usage, observation))
-                print(
-                    f"{scenario.name} {repeat + 1}/{repeats} {name}: {usage.seconds:.2f} s", file=sys.stderr
-                )
+                tell(f"{scenario.name} {repeat + 1}/{repeats} {name}", usage)
     return samples
 
 
 def _sample(contender: Contender, scenario: Scenario, server: Server) -> Sample:
-    with tempfile.TemporaryDirectory(prefix="waybill-benchmark-") as scratch:
-        return contender(scenario, server, Path(scratch))
+    with scratch_folder() as scratch:
+        return contender(scenario, server, scratch)

@@ -6,9 +6,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from benchmarks.errors import BenchmarkFailed
 from benchmarks.locations import REPOSITORY
@@ -27,20 +28,22 @@ _NO_TELEMETRY = {
 
 class Usage(NamedTuple):
     seconds: float
-    peak_bytes: int
+    peak_bytes: int | None = None
+    cpu_seconds: float | None = None
+    printed: bytes = b""
 
 
 def run_process(command: Sequence[str], environment: Mapping[str, str], folder: Path = REPOSITORY) -> Usage:
     """A child's peak memory starts at its parent's, which is why the harness holds no records itself."""
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={**_inherited_environment(), **_NO_TELEMETRY, **environment},
+            env=whole_environment(environment),
             stdin=subprocess.DEVNULL,
             stdout=output,
-            stderr=output,
+            stderr=errors,
         )
         watchdog = threading.Timer(_PATIENCE_SECONDS, process.kill)
         watchdog.start()
@@ -51,17 +54,39 @@ def run_process(command: Sequence[str], environment: Mapping[str, str], folder: 
         finally:
             watchdog.cancel()
             process.kill()  # does nothing unless the wait was interrupted
+        printed = written_to(output)
         if process.returncode:
-            output.seek(0)
-            last_words = output.read().decode(errors="replace")[-_OUTPUT_SHOWN:]
+            last_words = last_words_in(printed + written_to(errors))
             raise BenchmarkFailed(f"`{' '.join(command)}` ended with {process.returncode}:\n{last_words}")
-    return Usage(seconds, resources.ru_maxrss * _MAXRSS_BYTES)
+    return Usage(
+        seconds, resources.ru_maxrss * _MAXRSS_BYTES, resources.ru_utime + resources.ru_stime, printed
+    )
 
 
-def _inherited_environment() -> dict[str, str]:
-    """Without the user's Prefect server and proxies: a run talks to the benchmark's servers only."""
-    return {
+def tell(what: str, usage: Usage) -> None:
+    print(f"{what}: {usage.seconds:.2f} s", file=sys.stderr)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="waybill-benchmark-") as folder:
+        yield Path(folder)
+
+
+def written_to(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
+
+
+def last_words_in(output: bytes) -> str:
+    return output.decode(errors="replace")[-_OUTPUT_SHOWN:]
+
+
+def whole_environment(own: Mapping[str, str]) -> dict[str, str]:
+    """Without the user's own servers and proxies: a run talks to the benchmark's servers only."""
+    inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("PREFECT_") and not name.lower().endswith("_proxy")
+        if not name.startswith(("PREFECT_", "WAYBILL_")) and not name.lower().endswith("_proxy")
     }
+    return {**inherited, **_NO_TELEMETRY, **own}

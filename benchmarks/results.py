@@ -4,9 +4,13 @@ import os
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median, median_low
 
+import msgspec
+
 from benchmarks.measuring import Sample
+from benchmarks.scaling import ScaleResult
 from benchmarks.scenarios import Scenario
 from benchmarks.waybill_run import WAYBILL
 
@@ -16,7 +20,7 @@ class Figures:
     records_per_second: float
     waybill_ratio: float  # above 1 where Waybill is faster
     seconds: list[float]
-    peak_megabytes: float
+    peak_megabytes: float | None
     write_requests: int
     bytes_read: int
     share_of_unselected_read: float
@@ -27,6 +31,7 @@ class Figures:
 @dataclass(frozen=True)
 class ScenarioResult:
     scenario: Scenario
+    repeats: int
     contenders: dict[str, Figures]
 
 
@@ -35,18 +40,31 @@ def _machine() -> str:
     return f"{system}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Results:
-    repeats: int
     machine: str = field(default_factory=_machine)
     scenarios: dict[str, ScenarioResult] = field(default_factory=dict)
+    scale: ScaleResult | None = None
     left_out: dict[str, str] = field(default_factory=dict)
+
+
+def merged(files: Iterable[Path]) -> Results:
+    """A later file replaces a scenario whole, so that a ratio never mixes two measurements."""
+    parts = [msgspec.json.decode(file.read_bytes(), type=Results) for file in files]
+    results = Results("; ".join(dict.fromkeys(part.machine for part in parts))) if parts else Results()
+    for part in parts:
+        results.scenarios |= part.scenarios
+        results.scale = part.scale or results.scale
+        results.left_out |= part.left_out
+    return results
 
 
 def summarise(scenario: Scenario, samples: Mapping[str, list[Sample]]) -> ScenarioResult:
     waybill_seconds = median(usage.seconds for usage, _ in samples[WAYBILL])
     return ScenarioResult(
-        scenario, {name: _figures(own, scenario.items, waybill_seconds) for name, own in samples.items()}
+        scenario,
+        len(samples[WAYBILL]),
+        {name: _figures(own, scenario.items, waybill_seconds) for name, own in samples.items()},
     )
 
 
@@ -57,7 +75,7 @@ def _figures(samples: list[Sample], items: int, waybill_seconds: float) -> Figur
         records_per_second=items / median(seconds),
         waybill_ratio=median(seconds) / waybill_seconds,
         seconds=seconds,
-        peak_megabytes=median(usage.peak_bytes for usage, _ in samples) / 1e6,
+        peak_megabytes=_median_if_any(usage.peak_bytes / 1e6 for usage, _ in samples if usage.peak_bytes),
         write_requests=median_low(run.write_requests for run in observed),
         bytes_read=median_low(run.bytes_read for run in observed),
         share_of_unselected_read=median(run.bytes_read / run.unselected_bytes for run in observed),

@@ -12,21 +12,39 @@ from benchmarks.server.observation import Observation
 from benchmarks.workload import BULK_SIZE
 
 WAYBILL = "waybill"
-_COMMAND = str(Path(sysconfig.get_path("scripts")) / "waybill")
-_RUN = [_COMMAND, "run", "items", "--full", "--json"]
+COMMAND = str(Path(sysconfig.get_path("scripts")) / "waybill")
+FULL_RUN = ("run", "items", "--full", "--json")
+_STOCK_FROM_ROWS = 'from: "ItemWarehouseInfoCollection[*].InStock", aggregate: sum'
+_CLEANING_UP = "source:\n  on_exit: deactivate\n  fetch_one: Items('{{key}}')\n"
+
+
+class Project:
+    """A fresh copy of project/, set up for a scenario."""
+
+    def __init__(self, scenario: Scenario, server: Server, scratch: Path) -> None:
+        self.folder = shutil.copytree(
+            BENCHMARKS / "project", scratch / "project", ignore=shutil.ignore_patterns(".waybill")
+        )
+        self.environment = server.environment | {"BENCHMARK_ERP_PASSWORD": "any-password-will-do"}
+        self.route = self.folder / "routes" / "items.yaml"
+        text = self.route.read_text("utf-8")
+        if scenario.mode == "bulk":
+            text += f"    bulk: {{path: articles/bulk, size: {BULK_SIZE}}}\n"
+        if scenario.stock_from_total:
+            text = text.replace(_STOCK_FROM_ROWS, "from: QuantityOnStock")
+        if scenario.scaling:
+            text = text.replace("source:\n", _CLEANING_UP)
+        self.route.write_text(text, "utf-8")
+
+    def waybill(self, *arguments: str) -> Usage:
+        return run_process([COMMAND, *arguments], self.environment, self.folder)
 
 
 def run_waybill(scenario: Scenario, server: Server, scratch: Path) -> tuple[Usage, Observation]:
-    project = shutil.copytree(
-        BENCHMARKS / "project", scratch / "project", ignore=shutil.ignore_patterns(".waybill")
-    )
-    if scenario.mode == "bulk":
-        with (project / "routes" / "items.yaml").open("a", encoding="utf-8") as route:
-            route.write(f"    bulk: {{path: articles/bulk, size: {BULK_SIZE}}}\n")
-    environment = server.environment | {"BENCHMARK_ERP_PASSWORD": "any-password-will-do"}
-    run_process([_COMMAND, "activate"], environment, project)
+    project = Project(scenario, server, scratch)
+    project.waybill("activate")
     if scenario.rerun:
-        run_process(_RUN, environment, project)
+        project.waybill(*FULL_RUN)
         server.finish_run(WAYBILL)
-    usage = run_process(_RUN, environment, project)
+    usage = project.waybill(*FULL_RUN)
     return usage, server.finish_run(WAYBILL, writes_expected=not scenario.rerun)

@@ -14,7 +14,6 @@ class Peer:
     name: str
     command: tuple[str, ...]  # the mode, put or bulk, is appended
     prepare: Callable[[], AbstractContextManager[dict[str, str]]]
-    only_on_request: bool = False
 
 
 def _module(name: str, *arguments: str) -> tuple[str, ...]:
@@ -31,6 +30,6 @@ PEERS = {
         Peer("node-red-javascript", (*_NODE_RED, "javascript"), node_red),
         Peer("node-red-declarative", (*_NODE_RED, "declarative"), node_red),
         Peer("script", _module("aiohttp_script"), partial(python_package, "aiohttp")),
-        Peer("prefect", _module("prefect_tasks"), prefect, only_on_request=True),
+        Peer("prefect", _module("prefect_tasks"), prefect),
     )
 }

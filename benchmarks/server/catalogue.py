@@ -1,12 +1,13 @@
-"""The items as pages that are rendered once, and the documents that they must become."""
+"""The items as pages, and the documents that they must become."""
 
 import json
-from bisect import bisect_right
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import orjson
 
+from benchmarks.server.edition import Edition, changed, gone
 from benchmarks.server.wire import response
 from benchmarks.workload import PAGE_SIZE, Record, item, map_item, wide_item
 
@@ -17,36 +18,44 @@ class Page(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, count: int, recorded: Record | None = None) -> None:
+    """Renders each page once, beforehand. A `lean` one holds nothing, and so can also change its edition."""
+
+    def __init__(self, count: int, recorded: Record | None = None, *, lean: bool = False) -> None:
         self._count = count
         self._recorded = recorded
-        self.page = cache(self._render)
-        # As JSON, which takes a fraction of the memory of dictionaries.
-        self.expected = {
-            source["ItemCode"]: orjson.dumps(map_item(source)).decode()
-            for source in map(self._item, range(count))
-        }
-        self._codes = list(self.expected)
-        self.unselected_bytes = sum(
-            len(self.page(start, PAGE_SIZE, None).answer) for start in range(0, count, PAGE_SIZE)
-        )
+        self.publish("original")
+        self.page = self._render if lean else cache(self._render)
+        starts = () if lean else range(0, count, PAGE_SIZE)
+        self.unselected_bytes = sum(len(self.page(start, PAGE_SIZE, None).answer) for start in starts)
 
-    def position_after(self, code: str) -> int:
-        return bisect_right(self._codes, code)
+    def publish(self, edition: Edition) -> None:
+        self._changed = changed(self._count) if edition != "original" else range(0)
+        self._gone = gone(self._count) if edition == "thinned" else range(0)
+        self.due = {"original": range(self._count), "changed": self._changed, "thinned": self._gone}[edition]
+
+    def __len__(self) -> int:
+        return self._count - len(self._gone)
+
+    def __contains__(self, number: int) -> bool:
+        return number < self._count and number not in self._gone
+
+    def item(self, number: int) -> Record:
+        source = wide_item(number, self._recorded) if self._recorded else item(number)
+        return source | {"ItemName": f"Renamed {number}"} if number in self._changed else source
+
+    def document(self, number: int) -> Record:
+        return map_item(self.item(number))
 
     def selection(self, select: str) -> frozenset[str] | None:
         """Small items ignore $select, so that every contender parses the same bytes."""
         return frozenset([*select.split(","), "@odata.etag"]) if select and self._recorded else None
 
-    def _item(self, number: int) -> Record:
-        return wide_item(number, self._recorded) if self._recorded else item(number)
-
     def _render(self, start: int, size: int, fields: frozenset[str] | None) -> Page:
-        end = min(start + size, self._count)
-        items = [self._item(number) for number in range(start, end)]
+        numbers = list(islice((one for one in range(start, self._count) if one not in self._gone), size + 1))
+        items = [self.item(number) for number in numbers[:size]]
         if fields:
             items = [{name: value for name, value in whole.items() if name in fields} for whole in items]
-        link = {"@odata.nextLink": f"Items?$skip={end}"} if end < self._count else {}
+        link = {"@odata.nextLink": f"Items?$skip={numbers[size]}"} if len(numbers) > size else {}
         return Page(len(items), response(self._encode({"value": items, **link})))
 
     def _encode(self, page: Record) -> bytes:

@@ -1,32 +1,39 @@
 """Compares every written record with what `workload.map_item` makes of its item."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import orjson
 
 from benchmarks.server.wire import Request
-from benchmarks.workload import BULK_SIZE
+from benchmarks.workload import BULK_SIZE, Record, item_code, item_number
 
 
-def faults_in(writes: Iterable[Request], expected: Mapping[str, str]) -> list[str]:
-    """Empty if each expected record was written exactly once, and nothing else was."""
-    written: Counter[str] = Counter()
-    wrong = []
+def faults_in(writes: Iterable[Request], due: range, document: Callable[[int], Record]) -> list[str]:
+    """Empty if each item that is due was written exactly once, and nothing else was."""
+    written = bytearray(due.stop)
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+
+    def note(kind: str, example: str) -> None:
+        counts[kind] += 1
+        examples.setdefault(kind, example)
+
     for write in writes:
         for key, record in _records(write):
-            written[key] += 1
-            if key not in expected or not _same(record, orjson.loads(expected[key])):
-                wrong.append(
-                    f"{key}: {orjson.dumps(record).decode()} instead of {expected.get(key, 'nothing')}"
-                )
-    found = {
-        "wrong": wrong,
-        "missing": [key for key in expected if key not in written],
-        "doubled": [key for key, times in written.items() if times > 1],
-    }
-    return [f"{len(cases):,} {kind}, such as {cases[0]}" for kind, cases in found.items() if cases]
+            if (number := item_number(key)) is None or number not in due:
+                note("wrong", f"{key}: {record} instead of nothing")
+                continue
+            if written[number]:
+                note("doubled", key)
+            written[number] = True
+            if not _same(record, expected := document(number)):
+                note("wrong", f"{key}: {record} instead of {expected}")
+    for number in due:
+        if not written[number]:
+            note("missing", item_code(number))
+    return [f"{count:,} {kind}, such as {examples[kind]}" for kind, count in counts.items()]
 
 
 def _records(write: Request) -> list[tuple[str, Any]]:

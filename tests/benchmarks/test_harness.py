@@ -1,8 +1,12 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 from benchmarks.locations import REPOSITORY
+from benchmarks.process import scratch_folder
+from benchmarks.scaling import run_phases
+from benchmarks.scenarios import SCENARIOS
 
 
 def test_waybill_passes_the_check_by_put_in_bulk_and_on_a_rerun() -> None:
@@ -21,3 +25,10 @@ def test_waybill_passes_the_check_by_put_in_bulk_and_on_a_rerun() -> None:
         "rerun": 0,
     }
     assert all(own["share_of_unselected_read"] == 1 for own in figures.values())
+
+
+def test_changes_and_a_cleanup_pass_the_check() -> None:
+    scenario = replace(SCENARIOS["scale"], items=520)
+    with scratch_folder() as scratch:
+        _, figures = run_phases(scenario, scratch)
+    assert list(figures) == ["first run", "rerun", "10% changed", "cleanup"]

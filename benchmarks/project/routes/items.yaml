@@ -1,4 +1,4 @@
-# The same documents as workload.map_item. For the bulk scenario, the harness appends `bulk` to the step.
+# The same documents as workload.map_item. waybill_run.py adds `bulk` and the cleanup where they are needed.
 name: Benchmark items
 source:
   connection: erp
