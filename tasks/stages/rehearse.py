@@ -12,7 +12,7 @@ from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
-from waybill.tasks.stages.map import Exchanges, document_of, earlier_exchanges
+from waybill.tasks.stages.composing import Exchanges, document_of, earlier_exchanges
 from waybill.tasks.stages.updates import without
 
 
