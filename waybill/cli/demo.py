@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -15,15 +15,14 @@ from waybill.cli.progress import terminal_observer
 from waybill.cli.screen import say
 from waybill.cli.views import show_run
 from waybill.config.errors import RunAborted
-from waybill.flows.server import prefect_server
+from waybill.flows.server import PrefectServer, prefect_server
 from waybill.sandbox import Fault, Sandbox
 from waybill.starter.copying import template_files, write_files
 from waybill.state.folder import create_state_folder
 
 
-@contextmanager
-def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
-    """Tells the story, then keeps the sandbox and Prefect up for the length of the block."""
+def run_demo(parent: Path, *, serve: bool) -> None:
+    """Tells the story. With `serve`, the sandbox, Prefect and the console then stay up until Ctrl-C."""
     with ExitStack() as stack:
         box = stack.enter_context(Sandbox())
         say(f"A practice ERP with {len(box.erp.records('Items')):,} items is at {box.erp.url('v2')}")
@@ -38,6 +37,8 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
         workspace.activate()
         changed = _export_items(box, workspace)
         _import_orders(box, workspace)
+        if serve:
+            _leave_decisions(box, workspace)
 
         say("\nWhat to try next:", colour="cyan")
         if not shutil.which("waybill"):
@@ -45,15 +46,14 @@ def run_demo(parent: Path, *, serve: bool) -> Iterator[None]:
         say(f"  cd {folder.name}")
         say("  waybill status items")
         say(f"  waybill history --key {changed} --details")
-        if serve:
-            say(f"  Open {server.url} and sign in with {server.password}")
-        else:
+        if not serve:
             erp_port, shop_port = (urlsplit(url).port for url in (box.erp.url("v2"), box.shop.url))
             say(f"  waybill sandbox --erp-port {erp_port} --shop-port {shop_port}   (in a second terminal)")
         say("  Change routes/items.yaml, then: waybill activate && waybill run items --full")
-        if not serve:
+        if serve:
+            _serve_console(workspace, server)
+        else:
             say("  waybill demo --serve   (stays up, so that you can see the runs in Prefect)")
-        yield
 
 
 def _export_items(box: Sandbox, workspace: Workspace) -> str:
@@ -92,17 +92,13 @@ def _export_items(box: Sandbox, workspace: Workspace) -> str:
     return renamed
 
 
-def _import_orders(box: Sandbox, workspace: Workspace) -> None:
-    def place(number: str, sku: str) -> None:
-        buyer = {"company": "Example Roofing Ltd", "email": "purchasing@example.com"}
-        order = {
-            "number": number,
-            "deliverBy": "2030-01-15",
-            "buyer": buyer,
-            "lines": [{"sku": sku, "quantity": 4}],
-        }
-        box.shop.enqueue("orders", order)
+def _place(box: Sandbox, number: str, sku: str) -> None:
+    buyer = {"company": "Example Roofing Ltd", "email": "purchasing@example.com"}
+    lines = [{"sku": sku, "quantity": 4}]
+    box.shop.enqueue("orders", {"number": number, "deliverBy": "2030-01-15", "buyer": buyer, "lines": lines})
 
+
+def _import_orders(box: Sandbox, workspace: Workspace) -> None:
     def booked(number: str) -> int:
         count = sum(order["NumAtCard"] == number for order in box.erp.records("Orders"))
         say(f"The ERP holds order {number} {count} time{'s' * (count != 1)}.")
@@ -110,19 +106,48 @@ def _import_orders(box: Sandbox, workspace: Workspace) -> None:
 
     route = workspace.route("orders")
     say("\n5. An order arrives. The ERP stores it, but its answer is lost", colour="cyan")
-    place("WEB-1001", "A00001")
+    _place(box, "WEB-1001", "A00001")
     box.erp.faults.append(Fault(method="POST", match="/Orders$", drop=True, after_commit=True))
     show_run(route.run())
     _expect(booked("WEB-1001") == 1)
 
     say("\n6. An order names an item that the ERP lacks, and waits as a case", colour="cyan")
-    place("WEB-1002", "NEW-1")
+    _place(box, "WEB-1002", "NEW-1")
     show_run(route.run())
     _expect([case.key for case in workspace.cases()] == ["WEB-1002"])
     say("\n7. Add the item, then: waybill cases retry orders WEB-1002", colour="cyan")
     box.erp.add("Items", {"ItemCode": "NEW-1", "ItemName": "Slate hammer", "SalesItem": "tYES"})
     show_run(route.retry("WEB-1002"))
     _expect(booked("WEB-1002") == 1 and not workspace.cases())
+
+
+def _leave_decisions(box: Sandbox, workspace: Workspace) -> None:
+    say("\n8. Leave a suspended cleanup and two cases for you to decide in the console", colour="cyan")
+    codes = [item["ItemCode"] for item in box.erp.records("Items") if item["SalesItem"] == "tYES"]
+    for code in codes[-412:]:
+        box.erp.update("Items", code, {"SalesItem": "tNO"})
+    show_run(report := workspace.route("items").run(cleanup=True))
+    _place(box, "WEB-1003", "NEW-2")
+    _place(box, "WEB-1004", "NEW-3")
+    show_run(workspace.route("orders").run())
+    box.erp.add("Items", {"ItemCode": "NEW-2", "ItemName": "Slate ripper", "SalesItem": "tYES"})
+    say("The ERP now has NEW-2, so a retry of WEB-1003 will work. It still lacks NEW-3.")
+    _expect(report.status == "cleanup_suspended" and len(workspace.cases()) == 2)
+
+
+def _serve_console(workspace: Workspace, prefect: PrefectServer) -> None:
+    # These are slow to import, and the story needs none of them.
+    from waybill.console.sessions import first_link
+    from waybill.service.core import Service
+    from waybill.service.serving import ServeOptions, serve
+
+    def ready(service: Service, _: PrefectServer | None) -> None:
+        say(f"\nOpen the console with this link, which works once: {first_link(service)}", colour="cyan")
+        say(f"Its runs link to Prefect at {prefect.url}, whose password is {prefect.password}")
+        say("Press Ctrl-C to stop.")
+
+    with suppress(KeyboardInterrupt):
+        serve(workspace.access, ServeOptions(port=0), ready)  # joins the Prefect server of the environment
 
 
 def _expect(as_told: bool) -> None:

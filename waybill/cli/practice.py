@@ -19,14 +19,13 @@ _PORT = click.IntRange(0, 65535)
 
 
 @click.command()
-@click.option("--serve", is_flag=True, help="Keep the sandbox and Prefect's UI running afterwards.")
+@click.option("--serve", is_flag=True, help="Afterwards, open the console and keep everything running.")
 def demo(serve: bool) -> None:
     """Watch items go from a practice ERP to a practice shop, offline."""
     from waybill.cli.demo import run_demo
 
-    with plain_errors(), run_demo(Path.cwd(), serve=serve):
-        if serve:
-            _wait_for_ctrl_c()
+    with plain_errors():
+        run_demo(Path.cwd(), serve=serve)
 
 
 @click.command()

@@ -42,6 +42,7 @@ def serve(
 ) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.api import Workspace
+    from waybill.console.sessions import first_link
     from waybill.service import serving
 
     if no_prefect and (prefect_port or work_pool):
@@ -49,6 +50,7 @@ def serve(
 
     def ready(service: "Service", own: "PrefectServer | None") -> None:
         say(f"Waybill is serving at {service.url}. Press Ctrl-C to stop.")
+        say(f"Open the console with this link, which works once: {first_link(service)}")
         if own:
             say(f"Prefect is starting at {own.url}. Its password is {own.password}")
         elif service.prefect_url:

@@ -11,6 +11,7 @@ from fastapi import APIRouter, FastAPI
 
 import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
+from waybill.console.routing import console_routes
 from waybill.flows.server import PrefectServer
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes
@@ -28,6 +29,7 @@ from waybill.tasks.running.event_loop import run_blocking
 ROUTERS: list[Callable[[Service], APIRouter]] = [
     api_routes,
     hook_routes,
+    console_routes,
 ]
 DUTIES: list[Callable[[Service], Awaitable[None]]] = [
     start_followers,

@@ -1,0 +1,1 @@
+"""The operator console: pages rendered by the service, on the same operations as the commands."""

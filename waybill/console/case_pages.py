@@ -1,0 +1,68 @@
+"""Open cases, and the decisions on them."""
+
+from fastapi import Response
+
+from waybill.config.errors import ConfigError
+from waybill.console.addresses import address
+from waybill.console.questions import Decision, open_cases
+from waybill.console.visit import Pages, Visit
+from waybill.console.wording import DECISIONS, counted
+from waybill.tasks.operating.cases import dismiss, resolve, retries
+from waybill.tasks.operating.status import status
+
+_LISTED = 25  # of each route, while all routes are shown
+_LISTED_ALONE = 500
+_DECIDED_AT_ONCE = 10_000  # their keys travel in the confirmation's form
+
+
+async def case_list(visit: Visit) -> Response:
+    only = visit.text("route") or None
+    groups = [
+        (route, await visit.ask(open_cases, route.route, [], _LISTED_ALONE if only else _LISTED))
+        for route in (await visit.ask(status, only)).routes
+        if route.open_cases
+    ]
+    return await visit.page("cases", groups=groups, only=only, at_once=_DECIDED_AT_ONCE)
+
+
+async def case_page(visit: Visit) -> Response:
+    key = visit.text("key")
+    if not (found := await visit.ask(open_cases, visit.route_id, [key], 1, details=True)):
+        return visit.go(address("history", key=key, route=visit.route_id), "This record has no open case.")
+    return await visit.page("case", job=found[0].job, decisions=found[0].decisions)
+
+
+async def decide(visit: Visit) -> Response:
+    back, every = address("cases", route=visit.route_id), bool(visit.text("every"))
+    decision = next((name for name in DECISIONS if name == visit.text("decision")), None)
+    chosen = [] if every else visit.fields.getlist("key")
+    if not (decision and (chosen or every)):
+        return visit.go(back, "Tick at least one case, then choose what to do.", "bad")
+    found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE, details=len(chosen) == 1)
+    keys = [case.job.key for case in found if decision in case.decisions]
+    if not keys:  # to the operations, no keys would mean all
+        raise ConfigError("that does not fit the chosen cases, or they are no longer open")
+    plain_retry = decision in ("fresh", "stored") and len(keys) == len(chosen)
+    if not (plain_retry or visit.text("confirmed")):
+        return await visit.page("decide", decision=decision, keys=keys, left_out=len(found) - len(keys))
+    return await _carry_out(visit, decision, keys)
+
+
+async def _carry_out(visit: Visit, decision: Decision, keys: list[str]) -> Response:
+    route_id = visit.route_id
+    match decision:
+        case "dismiss":
+            closed = await visit.ask(dismiss, route_id, keys)
+            return visit.go(address("cases"), f"{counted(closed, 'case')} dismissed.")
+        case "fresh" | "stored":
+            return await visit.start(await visit.ask(retries, route_id, keys, decision == "fresh"))
+        case _:
+            target_key = visit.text("target_key").strip() or None
+            return await visit.start(await visit.ask(resolve, route_id, keys, decision, target_key))
+
+
+PAGES: Pages = [
+    ("GET", "/cases", case_list),
+    ("GET", "/routes/{route}/case", case_page),
+    ("POST", "/routes/{route}/decide", decide),
+]

@@ -1,0 +1,115 @@
+"""Operations that tell the pages what to offer. Like all others, they need the caller's rights."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from waybill.config.errors import ConfigError
+from waybill.config.route import Route
+from waybill.state.rows import Transmission
+from waybill.tasks.operating.cases import Resolution
+from waybill.tasks.operating.desk import Desk, operation
+from waybill.tasks.operating.jobs import cases
+from waybill.tasks.operating.reports import JobReport, RunReport, run_report
+from waybill.tasks.planning.schedules import request_of, schedules_of
+from waybill.tasks.running.job import DELETE
+from waybill.tasks.running.request import RunRequest
+
+Decision = Literal["fresh", "stored", "dismiss"] | Resolution
+
+
+@dataclass(frozen=True)
+class Company:
+    timezone: str
+    environment: str | None
+    route_names: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Offers:
+    """What a route can be asked to do."""
+
+    full: bool
+    incremental: bool
+    cleanup: bool
+    queue: bool
+    keys: bool
+    maximum: int | None  # as its schedule has it
+
+
+@dataclass(frozen=True)
+class OpenCase:
+    job: JobReport
+    decisions: list[Decision]
+
+
+@operation("execution", "read")
+def company(desk: Desk) -> Company:
+    active = desk.active
+    names = {route_id: route.name or route_id for route_id, route in active.routes().items()}
+    return Company(active.project.settings.timezone, active.project.settings.environment, names)
+
+
+@operation("execution", "read")
+def checked_request(desk: Desk, route_id: str, request: RunRequest) -> RunRequest:
+    route = desk.active.route(route_id)
+    return request.checked(route, desk.active.project.settings.connections[route.source.connection])
+
+
+@operation("execution", "read")
+def route_offers(desk: Desk, route_id: str) -> Offers:
+    def fits(request: RunRequest) -> bool:
+        try:
+            checked_request(desk, route_id, request)
+        except ConfigError:
+            return False
+        return True
+
+    limits = (request_of(schedule).max for schedule in schedules_of(desk.active.route(route_id)))
+    return Offers(
+        full=fits(RunRequest("full")),
+        incremental=fits(RunRequest("incremental")),
+        cleanup=fits(RunRequest("full", cleanup=True)),
+        queue=fits(RunRequest("queue")),
+        keys=fits(RunRequest("targeted", keys=("any",))),
+        maximum=next(filter(None, limits), None),
+    )
+
+
+@operation("execution", "read")
+def past_run(desk: Desk, route_id: str, run_id: int) -> RunReport:
+    desk.active.route(route_id)
+    try:
+        return run_report(route_id, desk.store.history(route_id).run(run_id))
+    except IndexError:
+        raise ConfigError(f"this route has no run {run_id}, or it is no longer kept") from None
+
+
+@operation("execution", "read")
+def open_cases(
+    desk: Desk, route_id: str, keys: list[str], limit: int, details: bool = False
+) -> list[OpenCase]:
+    """Each with the decisions that fit it."""
+    route, jobs = desk.active.route(route_id), cases(desk, route_id, keys, limit, details)
+    if not jobs:
+        return []
+    known = desk.store.ledger(route_id, create=False).recall([job.key for job in jobs]).transmissions
+    doubts = {(row.record_key, row.step): row for row in known if row.in_doubt}
+    return [OpenCase(job, _decisions(route, job, doubts.get((job.key, job.step or "")))) for job in jobs]
+
+
+def _decisions(route: Route, job: JobReport, doubt: Transmission | None) -> list[Decision]:
+    retries: list[Decision] = ["fresh", "stored"]
+    if route.source.origin != "dataset":
+        retries = ["stored"]
+    elif job.event_type == DELETE:  # always checked against the source anew
+        retries = ["fresh"]
+    if job.status == "conflict":
+        return ["ours", "theirs", "dismiss"]
+    if doubt:
+        # A retry never resends what is in doubt; it helps only where `find` can look again.
+        looks = not doubt.confirmed_job and any(step.id == job.step and step.find for step in route.steps)
+        return ["there", "not_there", *(retries if looks else []), "dismiss"]
+    # Someone may have entered by hand what the target refused to create. Only the details tell.
+    if any(sent.step == job.step and sent.method in ("POST", "FIND") for sent in job.exchanges):
+        return [*retries, "there", "dismiss"]
+    return [*retries, "dismiss"]

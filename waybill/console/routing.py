@@ -1,0 +1,113 @@
+"""Puts the pages behind the sign-in and the guards."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.resources import files
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from waybill.config.errors import WaybillError
+from waybill.console import case_pages, history_pages, route_pages, run_pages
+from waybill.console.addresses import ROOT, address
+from waybill.console.backend import Backend
+from waybill.console.guards import HEADERS, Refused, read_fields
+from waybill.console.rendering import render
+from waybill.console.sessions import Sessions
+from waybill.console.visit import Page, Visit
+from waybill.tasks.operating.tokens import allows
+
+_FORM_BYTES = 2_000_000
+_SIGN_IN_BYTES = 4096
+_STATIC = {"console.css": "text/css", "refresh.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+Answer = Callable[[Request], Awaitable[Response]]
+
+
+def console_routes(service: Backend) -> APIRouter:
+    routes, door = APIRouter(), _Door(service)
+    pages = [*route_pages.PAGES, *run_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
+    answers: list[tuple[str, str, Answer]] = [
+        ("GET", "/static/{name}", _static),
+        ("GET", "/sign-in", door.sign_in_page),
+        ("POST", "/sign-in", door.sign_in),
+        ("POST", "/sign-out", door.sign_out),
+        *((method, path, partial(door.admit, page)) for method, path, page in pages),
+        ("GET", "/{other:path}", _no_such_page),
+    ]
+    routes.add_api_route("/", lambda: RedirectResponse(address()))
+    for method, path, answer in answers:
+        routes.add_api_route(ROOT + path, _guarded(answer), methods=[method])
+    return routes
+
+
+def _guarded(answer: Answer) -> Answer:
+    async def guarded(request: Request) -> Response:
+        try:
+            response = await answer(request)
+        except Refused as refusal:
+            response = render("problem", refusal.status, problem=str(refusal))
+        response.headers.update(HEADERS)
+        return response
+
+    return guarded
+
+
+async def _static(request: Request) -> Response:
+    if (name := request.path_params["name"]) not in _STATIC:
+        return await _no_such_page(request)
+    return Response((files("waybill.console") / "static" / name).read_bytes(), media_type=_STATIC[name])
+
+
+async def _no_such_page(request: Request) -> Response:
+    raise Refused(404, "There is no such page.")
+
+
+class _Door:
+    def __init__(self, service: Backend) -> None:
+        self._service, self._sessions = service, Sessions(service)
+        # Browsers share cookies between the ports of a host, where another project may be served.
+        self._cookie = f"waybill_{urlsplit(service.url).port}"
+
+    async def sign_in_page(self, request: Request) -> Response:
+        """The first link is used up by its button, and not by a program that only previews it."""
+        query = request.query_params
+        return render("sign_in", code=query.get("code"), then=query.get("then", ""), problem=None)
+
+    async def sign_in(self, request: Request) -> Response:
+        fields = await read_fields(request, _SIGN_IN_BYTES)
+        code, then = fields.get("code"), fields.get("then", "")
+        token = (self._sessions.redeem(code) if code else fields.get("token", "").strip()) or ""
+        rights = await asyncio.to_thread(self._service.rights, token)
+        if not (rights and allows(rights, "execution", "read")):
+            problem = "This link is used up or has expired." if code else "This token is not valid."
+            problem = "This token has no rights on execution." if rights else problem
+            return render("sign_in", 403, code=None, then=then, problem=problem)
+        response = RedirectResponse(then if then.startswith(address()) else address(), 303)
+        secure = request.headers.get("origin", "").startswith("https:")  # true behind a TLS proxy too
+        name = self._sessions.begin(token)
+        response.set_cookie(self._cookie, name, path=ROOT, httponly=True, samesite="lax", secure=secure)
+        return response
+
+    async def sign_out(self, request: Request) -> Response:
+        await read_fields(request, _SIGN_IN_BYTES)
+        self._sessions.end(request.cookies.get(self._cookie, ""))
+        response = RedirectResponse(address("sign-in"), 303)
+        response.delete_cookie(self._cookie, path=ROOT)
+        return response
+
+    async def admit(self, page: Page, request: Request) -> Response:
+        session, acting = self._sessions.find(request.cookies.get(self._cookie, "")), request.method == "POST"
+        rights = await asyncio.to_thread(self._service.rights, session.token) if session else None
+        if not (session and rights):
+            wanted = None if acting else f"{request.url.path}?{request.url.query}".removesuffix("?")
+            return RedirectResponse(address("sign-in", then=wanted), 303)
+        visit = Visit(self._service, request, session, rights, await read_fields(request, _FORM_BYTES))
+        if acting and not visit.may_act:
+            return await visit.page("problem", 403, problem="Your token may look, but not change anything.")
+        try:
+            return await page(visit)
+        except WaybillError as error:
+            return await visit.page("problem", 409 if acting else 404, problem=str(error))
