@@ -1,0 +1,53 @@
+"""Someone who uses the console in a browser."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.site import wait_until
+
+
+class Clerk:
+    def __init__(self, served, context):
+        self.served, self.page = served, context.new_page()
+        self._requested, self._errors = [], []
+        context.on("request", lambda request: self._requested.append(request.url))
+        self.page.on("pageerror", lambda error: self._errors.append(str(error)))
+        self.page.on(
+            "console", lambda line: "Content Security" in line.text and self._errors.append(line.text)
+        )
+        self.page.set_default_timeout(15_000)
+
+    def check_it_stayed_at_home(self):
+        assert self._requested
+        assert [url for url in self._requested if not url.startswith(f"{self.served.url}/")] == []
+        assert [url for url in self._requested if "wb_" in url] == []
+        assert self._errors == []
+        assert "Traceback" not in self.served.log.read_text()
+
+    def follow_first_link(self):
+        self.page.goto(wait_until(lambda: re.search(r"http\S+code=\w+", self.served.log.read_text()))[0])
+        self.press("Open the console")
+
+    def sign_in(self, token):
+        self.page.get_by_label("Token").fill(token)
+        self.press("Sign in")
+
+    def visit(self, path):
+        return self.page.goto(f"{self.served.url}/console/{path}")
+
+    def press(self, *names):
+        for name in names:
+            button, link = (self.page.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
+            button.or_(link).first.click()
+
+    def sees(self, *texts):
+        for text in texts:
+            expect(self.page.locator("main")).to_contain_text(text, timeout=15_000)
+
+    def post(self, path, data=None, **headers):
+        """Directly, with the browser's cookie; from our own origin unless `headers` are given."""
+        cookies = "; ".join(f"{one['name']}={one['value']}" for one in self.page.context.cookies())
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers = {"cookie": cookies} | (headers or {"origin": self.served.url})
+        return self.served.post(f"/console/{path}", data=data, headers=headers)

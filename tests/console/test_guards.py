@@ -1,0 +1,94 @@
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+from tests.console.situations import deactivated, reject_items, suspend_cleanup
+from waybill.console import case_pages, history_pages, route_pages, run_pages
+
+MARKUP = '"><img src=x id=injected></pre></textarea><b id=injected>'
+
+
+def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
+    suspend_cleanup(site)
+    reject_items(site, "bad", "A00001")
+    reader = site.workspace.create_token("reader", execution="read")
+    outsider = site.workspace.create_token("outsider", configuration="full")
+    clerk = open_console()
+    page, before = clerk.page, site.workspace.status()
+    site.shop.requests.clear()
+
+    headers = clerk.visit("cases").headers
+    assert "frame-ancestors 'none'" in headers["content-security-policy"]
+    for token, refusal in [("wrong", "not valid"), (outsider, "no rights on execution")]:
+        clerk.sign_in(token)
+        clerk.sees(refusal)
+    clerk.sign_in(reader)
+    clerk.sees("A00001")
+    (cookie,) = page.context.cookies()
+    assert (cookie["httpOnly"], cookie["sameSite"], reader in cookie["value"]) == (True, "Lax", False)
+    for path in ["", "cases", "routes/items", "routes/items/cleanup", "routes/items/case?key=A00001"]:
+        clerk.visit(path)
+        assert page.locator("main button:disabled").count() > 0
+        assert page.locator("main button:enabled").count() == 0
+
+    pages = [*route_pages.PAGES, *run_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
+    posts = [path[1:].format(route="items") for method, path, _ in pages if method == "POST"]
+    form = {"to": "active", "key": "A00002", "keys": "A00002", "every": "on", "decision": "dismiss"}
+    assert {clerk.post(path, form | {"confirmed": "yes"}).status_code for path in posts} == {403}
+
+    site.workspace.revoke_token("reader")
+    page.reload()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert clerk.post("routes/items/automation", form).headers["location"] == "/console/sign-in"
+
+    clerk.follow_first_link()
+    clerk.sees("Routes")
+    for foreign in [
+        {"origin": site.shop.url},
+        {"origin": "null"},
+        {"sec_fetch_site": "same-site"},
+        {"accept": "*/*"},
+    ]:
+        for path in ("routes/items/automation", "sign-out"):
+            assert clerk.post(path, form, **foreign).status_code == 403
+    assert clerk.post("sign-in", {"token": "x" * 5000}).status_code == 413
+    elsewhere = {"token": clerk.served.token, "then": site.shop.url}
+    assert clerk.post("sign-in", elsewhere).headers["location"] == "/console/"
+    for path in ["routes/none", "history?route=items&run=99", "history?run=x", "progress", "static/none"]:
+        assert clerk.visit(path).status == 404
+
+    (was,), (route,) = before.routes, site.workspace.status().routes
+    assert (route.automation, route.open_cases, route.recent_runs) == ("paused", 1, was.recent_runs)
+    assert (deactivated(site), site.shop.writes) == (0, [])
+
+    clerk.visit("")
+    clerk.press("Sign out")
+    clerk.follow_first_link()
+    clerk.sees("used up")
+
+
+def test_markup_shows_as_text_and_pages_fit_a_phone(site, open_console):
+    site.rest_route([{"ItemCode": MARKUP, "ItemName": MARKUP}], name=MARKUP)
+    site.shop.reject = lambda _, article: f"{article['name']} is not allowed"
+    (job,) = site.run().problems
+    clerk = open_console(viewport={"width": 375, "height": 700})
+    clerk.follow_first_link()
+
+    def shows_it_as_text():
+        clerk.sees(MARKUP)
+        assert clerk.page.locator("#injected").count() == 0
+        assert clerk.page.locator("html").evaluate("page => page.scrollWidth") <= 375
+
+    key = quote(MARKUP, safe="")
+    for path in [
+        *("", "routes/items", "routes/items/start", "routes/items/transfer", "cases"),
+        *(f"history?key={key}", "history?route=items&run=1", f"routes/items/job?key={key}&run=1&id={job.id}"),
+        f"routes/items/case?key={key}",
+    ]:
+        clerk.visit(path)
+        shows_it_as_text()
+    clerk.press("Dismiss")
+    shows_it_as_text()
+    clerk.press("Cancel", MARKUP, "Retry with stored data")
+    clerk.sees("Run ended")
+    shows_it_as_text()

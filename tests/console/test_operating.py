@@ -1,0 +1,136 @@
+from playwright.sync_api import expect
+
+from tests.console.situations import deactivated, doubt_orders, reject_items, suspend_cleanup
+from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.site import when
+from waybill.config import json_codec
+
+
+def test_a_cleanup_is_discarded_and_then_released_without_javascript(site, open_console):
+    suspend_cleanup(site)
+    clerk = open_console(java_script_enabled=False)
+    clerk.follow_first_link()
+    clerk.sees("15 of 40 transmitted records")
+    clerk.press("Decide")
+    first = clerk.page.locator("[name=run]").input_value()
+    clerk.press("Discard")
+    clerk.sees("Nothing was sent", "Cleanup declined")
+
+    clerk.press("Start run")
+    clerk.page.get_by_label("Report records outside the data filter").check()
+    clerk.press("Start")
+    clerk.sees("Cleanup suspended")
+    assert clerk.post("routes/items/cleanup", {"run": first, "decision": "release"}).status_code == 409
+    assert deactivated(site) == 0
+    clerk.press("Decide", "Release")
+    clerk.sees("15 jobs succeeded")
+    assert deactivated(site) == 15
+
+
+def test_cases_are_offered_what_fits_them_and_are_settled(site, open_console):
+    reject_items(site, "bad", "A00001", "A00002", "A00003")
+    doubt_orders(site)
+    clerk = open_console()
+    page, offered = clerk.page, clerk.page.locator("main button")
+    clerk.follow_first_link()
+
+    clerk.press("See cases", "W1")
+    clerk.sees("HTTP 502", '"NumAtCard": "W1"', "buyer1@example.com")
+    expect(offered).to_have_text(["It is there", "It is not there", "Dismiss"])
+    clerk.press("It is there")
+    entry = str(site.erp.records("Orders")[0]["DocEntry"])
+    page.get_by_label("Its key in the target").fill(entry)
+    clerk.press("Confirm")
+    clerk.sees("Run ended")
+    clerk.press("Cases", "W2", "It is not there", "Confirm")
+    clerk.sees("1 job succeeded")
+    assert booked(site) == {"W1": 1, "W2": 1}
+    clerk.visit(f"history?key={entry}")
+    clerk.sees("W1")
+
+    clerk.press("Cases")
+    expect(offered).to_have_text(["Retry with fresh data", "Retry with stored data", "Dismiss"])
+    clerk.press("Dismiss")
+    clerk.sees("Tick at least one case")
+    page.get_by_label("Select A00001").check()
+    clerk.press("Dismiss", "Confirm")
+    clerk.sees("1 case dismissed")
+    again = {"key": "A00001", "decision": "dismiss", "confirmed": "yes"}
+    assert clerk.post("routes/items/decide", again).status_code == 409
+    site.shop.reject = None
+    page.get_by_label("All 2 cases").check()
+    clerk.press("Retry with fresh data", "Confirm")
+    clerk.sees("2 jobs succeeded")
+    assert site.workspace.cases() == []
+    assert "A00001" not in site.articles()
+
+
+def test_a_conflict_is_decided_and_a_pasted_record_is_transferred(site, open_console):
+    customer = CUSTOMER | {"mappings": [*CUSTOMER["mappings"], {"to": "Phone1", "from": "phone"}]}
+    import_orders(site, customer, order_step({"from": "Steps.customer.CardCode"}))
+    place(site, 1, phone="1")
+    site.run("orders")
+    site.erp.update("BusinessPartners", buyers(site)[0]["CardCode"], {"Phone1": "2"})
+    place(site, 1, phone="3")
+    assert site.run("orders").status == "conflict"
+    record = site.workspace.cases(details=True)[0].source | {"number": "W9"}
+    clerk = open_console()
+    clerk.follow_first_link()
+
+    clerk.press("Cases", "W1")
+    expect(clerk.page.locator("main button")).to_have_text(["Keep ours", "Keep theirs", "Dismiss"])
+    clerk.press("Keep ours", "Confirm")
+    clerk.sees("1 job succeeded")
+    assert buyers(site)[0]["Phone1"] == "3"
+
+    clerk.visit("routes/orders/transfer")
+    clerk.page.get_by_label("Source record").fill("{oops")
+    clerk.press("Transfer")
+    clerk.sees("not valid JSON")
+    expect(clerk.page.get_by_label("Source record")).to_have_value("{oops")
+    clerk.page.get_by_label("Source record").fill(json_codec.pretty(record))
+    clerk.press("Transfer")
+    clerk.sees("1 job succeeded")
+    assert booked(site)["W9"] == 1
+
+
+def test_runs_are_started_followed_and_cancelled_and_switches_work(site, open_console):
+    site.settings(shop={"concurrency": 1})
+    site.route(source={"change_filter": [when("UpdateDate", "since_last_run")]}, name="Items")
+    site.shop.delay = 0.4
+    clerk = open_console()
+    page = clerk.page
+    clerk.follow_first_link()
+
+    page.get_by_role("switch", name="Automation of Items").click()
+    expect(page.get_by_role("switch")).to_be_checked()
+    assert site.workspace.status().routes[0].automation == "active"
+    site.workspace.pause("shop")
+    page.reload()
+    clerk.sees("Connection paused")
+    assert "connection is paused" in clerk.post("routes/items/start", {"type": "full"}).text
+    clerk.press("Free connection", "Items")
+    page.get_by_role("switch").click()
+    clerk.sees("Automation paused")
+
+    clerk.press("Start run")
+    expect(page.get_by_label("Incremental")).to_be_checked()
+    clerk.press("Start")
+    clerk.sees(" of 40 jobs")
+    assert "already requested" in clerk.post("routes/items/start", {"type": "full"}).text
+    clerk.press("Cancel run")
+    clerk.sees("The run is cancelled")
+    assert len(site.articles()) < 40
+
+    clerk.press("Start run", "Start")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    site.shop.delay = 0
+    clerk.sees("Run ended", "Succeeded")
+    assert len(site.articles()) == 40
+
+    site.shop.requests.clear()
+    clerk.press("Routes", "Items", "Transfer individually")
+    page.get_by_label("Keys").fill("A00002\n A00003 \n\nA00002")
+    clerk.press("Transfer", "Open in history", "A00002", "Reprocess with stored data")
+    clerk.sees("1 job succeeded")
+    assert site.written() == ["A00002", "A00002", "A00003"]
