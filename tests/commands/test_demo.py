@@ -18,6 +18,8 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(tmp_path):
     for template in ("shopware", "rest"):
         starter = f"waybill/starter/{template}"
         assert template_files(installed / starter) == template_files(REPOSITORY / starter)
+    for assets in ("waybill/console/templates", "waybill/console/static"):
+        assert template_files(installed / assets) == template_files(REPOSITORY / assets)
     folder.mkdir()
     for name in ("tasks.py", "config.py"):
         (folder / name).write_text("raise SystemExit('imported by mistake')")

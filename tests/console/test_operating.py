@@ -1,7 +1,9 @@
 from playwright.sync_api import expect
 
 from tests.console.situations import deactivated, doubt_orders, reject_items, suspend_cleanup
-from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.delivery.orders import CUSTOMER, QUEUE, booked, buyers, import_orders, order_step, place
+from tests.delivery.test_dispatch import HANDED, NOTES
+from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, send
 from tests.site import when
 from waybill.config import json_codec
 
@@ -22,6 +24,7 @@ def test_a_cleanup_is_discarded_and_then_released_without_javascript(site, open_
     clerk.sees("Cleanup suspended")
     assert clerk.post("routes/items/cleanup", {"run": first, "decision": "release"}).status_code == 409
     assert deactivated(site) == 0
+    site.shop.delay = 0.6  # so that the page has to refresh itself
     clerk.press("Decide", "Release")
     clerk.sees("15 jobs succeeded")
     assert deactivated(site) == 15
@@ -134,3 +137,32 @@ def test_runs_are_started_followed_and_cancelled_and_switches_work(site, open_co
     clerk.press("Transfer", "Open in history", "A00002", "Reprocess with stored data")
     clerk.sees("1 job succeeded")
     assert site.written() == ["A00002", "A00002", "A00003"]
+
+
+def test_a_route_tells_what_holds_it_up_and_pausing_a_dispatch_asks_first(site, open_console):
+    site.settings(erp=SIGNED, timezone="Asia/Tokyo")
+    site.write(".env", f"ERP_PASSWORD=wrong\nSHOP_TOKEN={site.shop.token}\nHOOK_SECRET={SECRET}\n")
+    site.route(triggers=[ON_CHANGE, {"type": "schedule", "daily": True, "at": "03:07", "run": "full"}])
+    site.write("routes/inbound.yaml", {"source": QUEUE, "dispatch": {"rules": [{"to": "notes"}]}})
+    site.write("routes/notes.yaml", {"source": HANDED, "target": "shop", "steps": [NOTES]})
+    assert site.run().status == "failed"
+    site.workspace.resume("inbound")
+    clerk = open_console()
+    send(clerk.served, event("A00001"))
+    clerk.follow_first_link()
+
+    clerk.sees("Connection blocked")
+    clerk.page.get_by_role("switch", name="Automation of inbound").click()
+    clerk.sees("no longer supplied: notes")
+    assert site.workspace.status("inbound").routes[0].automation == "active"
+    clerk.press("Pause")
+    clerk.sees("The automation of inbound is paused")
+    clerk.press("items")
+    clerk.sees(
+        "The connection erp is blocked", "Would be", "03:07", "1 waiting", "No jobs in the last 24 hours"
+    )
+    clerk.press("Routes", "notes")
+    clerk.sees("Transfer individually")
+    expect(clerk.page.get_by_text("Start run")).to_have_count(0)
+    clerk.press("Routes", "inbound", "Start run")
+    clerk.sees("Empty the queue", "Maximum records")

@@ -124,11 +124,12 @@ def _import_orders(box: Sandbox, workspace: Workspace) -> None:
 def _leave_decisions(box: Sandbox, workspace: Workspace) -> None:
     say("\n8. Leave a suspended cleanup and two cases for you to decide in the console", colour="cyan")
     codes = [item["ItemCode"] for item in box.erp.records("Items") if item["SalesItem"] == "tYES"]
-    for code in codes[-412:]:
+    for code in codes[-400:]:
         box.erp.update("Items", code, {"SalesItem": "tNO"})
     show_run(report := workspace.route("items").run(cleanup=True))
     _place(box, "WEB-1003", "NEW-2")
     _place(box, "WEB-1004", "NEW-3")
+    _place(box, "WEB-1005", "A00002")
     show_run(workspace.route("orders").run())
     box.erp.add("Items", {"ItemCode": "NEW-2", "ItemName": "Slate ripper", "SalesItem": "tYES"})
     say("The ERP now has NEW-2, so a retry of WEB-1003 will work. It still lacks NEW-3.")
