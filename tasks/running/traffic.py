@@ -8,12 +8,14 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple, Protocol
 
 from waybill.tasks.running.job import Batch, Job
+from waybill.tasks.running.journal import Journal
 
 
 class Holder(Protocol):
     """The run that a job in flight belongs to."""
 
     halted: bool
+    journal: Journal
 
     async def give_up(self, job: Job) -> bool: ...
 
@@ -70,6 +72,11 @@ class RouteTraffic:
         return (
             [job for job in jobs if self._touched.get(job.key, 0) > job.read_at > 0] if self._touched else []
         )
+
+    async def commit(self) -> None:
+        """Before asking the state about other records: each run has answers that are not stored yet."""
+        for run in {held.run for held in self._claims.values()}:
+            await run.journal.commit()
 
     def notify(self) -> None:
         while self._waiters:

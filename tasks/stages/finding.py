@@ -156,19 +156,22 @@ class _Creation:
         return True
 
     async def _adopt(self, hit: Any) -> Write | None:
-        sender, write, step = self._sender, self._write, self._sender.step
-        answer = Answer(200, {}, json_codec.encode(hit))
+        run, sender, write, step = self._run, self._sender, self._write, self._sender.step
         key = key_text(step.key_in_record(hit)) or write.target_key
-        lost, job = write.known if write.known.in_doubt else None, write.job
         sender.note(write, "FIND", write.search.path if write.search else "", repeatable=True)
-        sender.answered(write, answer)
-        if key and step.one_record_each:
-            await self._run.journal.commit()
-            if holder := await self._run.journal.read(
-                self._run.journal.ledger.other_holder, write.known, key
-            ):
+        sender.answered(write, Answer(200, {}, json_codec.encode(hit)))
+        if not (key and step.one_record_each):
+            return self._record_as_ours(hit, key)
+        # Different searches may lead to the same record.
+        async with run.traffic.searching(json_codec.encode([run.route_id, step.id, key])):
+            await run.records.commit()
+            if holder := await run.journal.read(run.journal.ledger.other_holder, write.known, key):
                 raise RecordRejected(f'find leads to "{key}", which is already recorded for "{holder}"')
+            return self._record_as_ours(hit, key)
 
+    def _record_as_ours(self, hit: Any, key: str | None) -> Write | None:
+        sender, write, step = self._sender, self._write, self._sender.step
+        lost, job = write.known if write.known.in_doubt else None, write.job
         write.target_key, job.wrote = key, True
         job.respond(step.id, write.position, hit)
         up_to_date = lost.hash == write.hash if lost else step.update is None
