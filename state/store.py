@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from waybill.config.errors import WaybillError
 from waybill.state.database import Database, Engine
 from waybill.state.events import Events
 from waybill.state.figures import Figures
@@ -44,6 +45,7 @@ class Store:
         self._opening = threading.RLock()
         self._maintaining = threading.RLock()  # no file is closed under a backup or under retention
         self._routes: dict[str, Database] = {}
+        self.moved_away: set[str] = set()  # an empty file under such an id would send everything again
         self.events = Events(folder / "events.duckdb", self._open_events)
 
     def active_snapshot_id(self) -> int | None:
@@ -96,6 +98,7 @@ class Store:
 
     def move_state(self, old_id: str, new_id: str) -> None:
         self.reset_state(new_id)
+        self.moved_away.add(old_id)
         self._rename(old_id, self._path(new_id))
         self.events.move(old_id, new_id)
 
@@ -168,6 +171,8 @@ class Store:
 
     def _route(self, route_id: str) -> Database:
         with self._opening:
+            if route_id in self.moved_away and not self.has_state(route_id):
+                raise WaybillError(f'the state of "{route_id}" has just been moved to another route')
             if route_id not in self._routes:
                 self._routes[route_id] = self._engine.open(self._path(route_id), "route")
                 Ledger(self._routes[route_id]).settle_dead_runs()

@@ -14,9 +14,20 @@ class Switches:
         return {row[0]: ConnectionHold._make(row) for row in self._db.run("SELECT * FROM connection_holds")}
 
     def hold(self, connection: str, hold: ConnectionHold | None) -> None:
+        """A block never replaces a pause, since a block can end by itself."""
         with self._db.transaction():
-            self._db.run("DELETE FROM connection_holds WHERE connection = ?", connection)
-            self._db.append("connection_holds", [hold] if hold else [])
+            present = self.holds().get(connection)
+            if not (hold and present and present.kind == "paused"):
+                self._db.run("DELETE FROM connection_holds WHERE connection = ?", connection)
+                self._db.append("connection_holds", [hold] if hold else [])
+
+    def lift(self, hold: ConnectionHold) -> None:
+        """That one only, and not one that has taken its place."""
+        self._db.run(
+            "DELETE FROM connection_holds WHERE connection = ? AND settings_digest = ?",
+            hold.connection,
+            hold.settings_digest,
+        )
 
     def automated(self) -> set[str]:
         return set(self.automated_since())

@@ -52,12 +52,13 @@ class Audience:
 
     def from_hook(self, content: Any, company: str | None) -> tuple[list[Arrival], set[str]]:
         """Also returns the other companies whose events were left out."""
-        try:
-            notices = notices_in(content)
-        except Malformed:
-            if not self._queues:
-                raise
-            notices = []  # a queue route takes any JSON
+        notices: list[Notice] = []
+        for entry in entries(content):
+            try:
+                notices += notices_in(entry)
+            except Malformed:
+                if not self._queues:  # a queue route takes any JSON
+                    raise
         others = {
             notice.company
             for notice in notices

@@ -64,16 +64,12 @@ def entries(content: Any) -> list[dict[str, Any]]:
     return listed
 
 
-def notices_in(content: Any) -> list[Notice]:
-    notices: list[Notice] = []
-    for entry in entries(content):
-        if "specversion" in entry or "sap.b1." in str(entry.get("type")):
-            notices += _from_erp(entry)
-        elif isinstance(entry.get("data"), dict) and isinstance(entry["data"].get("event"), str):
-            notices += _from_shopware(entry)
-        else:
-            notices.append(_from_plain(entry))
-    return notices
+def notices_in(entry: dict[str, Any]) -> list[Notice]:
+    if "specversion" in entry or "sap.b1." in str(entry.get("type")):
+        return list(_from_erp(entry))
+    if isinstance(entry.get("data"), dict) and isinstance(entry["data"].get("event"), str):
+        return list(_from_shopware(entry))
+    return [_from_plain(entry)]
 
 
 def outbox_notice(row: dict[str, Any]) -> Notice:

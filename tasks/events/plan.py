@@ -40,7 +40,7 @@ def compile_events(route: Route, source: SourcePlan, place: Place) -> list["Even
 class EventPlan:
     def __init__(self, trigger: Event, source: SourcePlan, place: Place) -> None:
         self.trigger = trigger
-        self._fields = source.key.fields
+        self._source, self._fields = source, source.key.fields
         # A system names a record by the object's own key, which need not be the route's.
         keyed_otherwise = source.record_type and set(source.record_type.key) != set(self._fields)
         self._reader = _ObjectReader(trigger, source, place) if trigger.object or keyed_otherwise else None
@@ -56,10 +56,8 @@ class EventPlan:
             self._reader and isinstance(key, dict) and key.keys() != set(self._fields)
         ):
             return None
-        try:
-            return [_key_text(key, self._fields)]
-        except NoSuchKey as error:
-            return error
+        text = _checked(key, self._source)
+        return [text] if isinstance(text, str) else text
 
 
 class _ObjectReader:
@@ -85,7 +83,7 @@ class _ObjectReader:
     async def resolve(self, connector: Connector, keys: Sequence[EventKey]) -> list[Resolved]:
         if not self._source.record_type:
             raise WaybillError(f"there is no field structure for {self._name}, so it cannot be read by key")
-        texts = [self._checked(key) for key in keys]
+        texts = [_checked(key, self._source) for key in keys]
         wanted = list(dict.fromkeys(text for text in texts if isinstance(text, str)))
         found: dict[str, Resolved] = {}
         async for results in read_by_key(self._source, connector, self._source.query(), wanted):
@@ -102,13 +100,6 @@ class _ObjectReader:
                 )
         return [found[text] if isinstance(text, str) else text for text in texts]
 
-    def _checked(self, key: EventKey) -> str | NoSuchKey:
-        try:
-            self._source.key.parts(text := _key_text(key, self._source.key.fields))
-        except (NoSuchKey, MappingFailed) as error:
-            return NoSuchKey(str(error))
-        return text
-
     def _keys(self, record: Any) -> Resolved:
         """A path through lines gives a key for each line; a field of the head goes with all of them."""
         try:
@@ -121,6 +112,14 @@ class _ObjectReader:
             return [join_key([to_text(part) for part in row]) for row in rows]
         except MappingFailed as error:
             return error
+
+
+def _checked(key: EventKey, source: SourcePlan) -> str | NoSuchKey:
+    try:
+        source.key.parts(text := _key_text(key, source.key.fields))
+    except (NoSuchKey, MappingFailed) as error:
+        return NoSuchKey(str(error))
+    return text
 
 
 def _key_text(key: EventKey, fields: Sequence[str]) -> str:

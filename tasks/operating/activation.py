@@ -70,12 +70,14 @@ def make_active(
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
 
-    touched = {
-        *decisions.reset,
-        *(name.partition("/")[0] for pair in decisions.move.items() for name in pair),
-    }
-    if busy := [view.route for view in desk.live.running() if view.route in touched] if desk.live else []:
-        raise ConfigError(f'"{busy[0]}" is running, so its state cannot be moved or reset; wait for its end')
+    # Any run counts: it may dispatch to the route, or look up its keys, under the old name.
+    if (decisions.reset or decisions.move) and desk.live and (busy := desk.live.running()):
+        raise ConfigError(
+            f'"{busy[0].route}" is running, so no state can be moved or reset; wait for its end'
+        )
+    for route_id in store.switches.automated() - bindings.keys():  # a later route of that name starts paused
+        store.switches.automate(route_id, False)
+    store.moved_away -= bindings.keys()
     for route_id in decisions.reset:
         store.reset_state(route_id)
     for old, new in route_moves.items():

@@ -1,11 +1,12 @@
 """A request carried out: its run, and the cleanup that may follow, each with a row in the state."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
-from waybill.config.errors import ConfigError, WaybillError
+from waybill.config.errors import ConfigError, RunAborted, WaybillError
 from waybill.state.rows import Position, RunRow, RunStatus, RunType, Suspension
 from waybill.tasks.operating.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
 from waybill.tasks.planning.plan import RoutePlan
@@ -110,12 +111,21 @@ class Execution:
         )
         stages = [
             Stage("fetch", partial(fetch_dropouts, run, keys)),
-            Stage("filter", partial(filter_dropouts, run, self._route, keys)),
+            Stage("filter", partial(self._dropouts_while_current, run, keys)),
         ]
         await drive(run, stages, self._observer)
         if not (run.failure or self._request.keys):
             await self._journal.write(self._ledger.dropouts.suspend, None)
         return await self._conclude(row, run)
+
+    async def _dropouts_while_current(
+        self, run: Run, keys: Sequence[str], batches: AsyncIterator[Batch]
+    ) -> Batches:
+        """What the old filter leaves out, an event may just have sent under the new one."""
+        async for batch in filter_dropouts(run, self._route, keys, batches):
+            if await asyncio.to_thread(self._route.outdated):
+                raise RunAborted("the route was changed meanwhile, so the next cleanup decides anew")
+            yield batch
 
     def _run(self, row: RunRow, plan: RoutePlan, request: RunRequest) -> Run:
         return Run(row.id, self._route, request, plan, self._journal)

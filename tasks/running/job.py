@@ -26,6 +26,7 @@ class Job:
     flaw_passes: bool = False  # it is the source that is away for now
     gone: bool = False  # from the source, by its own word
     inbox_entry: tuple[int, str] | None = None  # the number and id of the stored message that it stands for
+    resumes: int | None = None  # the unfinished job whose stored record this is
     size: int = 6000  # roughly, in bytes; a scan knows better
     read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
     on_wire: bool = False  # from its first request on, it cannot be overtaken

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.state.ledger import Ledger
@@ -15,6 +16,7 @@ from waybill.tasks.running.connector_pool import ConnectorPool
 from waybill.tasks.running.execution import Execution
 from waybill.tasks.running.journal import Journal
 from waybill.tasks.running.observer import Observer
+from waybill.tasks.running.positions import position_scope
 from waybill.tasks.running.request import RunRequest
 from waybill.tasks.running.session import OpenRoute, Session
 from waybill.tasks.running.traffic import Traffic
@@ -41,9 +43,8 @@ class Runtime:
         route, store = active.route(route_id), active.store
         request = request.checked(route, active.project.settings.connections[route.source.connection])
         observer.begun(request)
-        opened = OpenRoute(
-            route_id, route, active.snapshot.id, store, self.session(active, dry=request.dry), self._traffic
-        )
+        session, outdated = self.session(active, dry=request.dry), partial(self._outdated, active, route_id)
+        opened = OpenRoute(route_id, route, active.snapshot.id, store, session, self._traffic, outdated)
         ledger, scanning = (
             store.ledger(route_id, create=not request.dry),
             self._traffic.routes[route_id].scanning,
@@ -73,6 +74,13 @@ class Runtime:
             and (not request.automatic or other in store.switches.automated())
         ]
         return with_follow_ups(replace(report, dispatched=dispatched), dispatched)
+
+    def _outdated(self, used: Active, route_id: str) -> bool:
+        if not used.snapshot.id or (now := self._desk.active).snapshot.id == used.snapshot.id:
+            return False
+        if route_id not in now.project.route_files:
+            return True
+        return len({position_scope(one.project, one.route(route_id)) for one in (used, now)}) > 1
 
 
 def _has_work(ledger: Ledger) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,7 +58,7 @@ class Session:
             if hold := (self._switches.holds() if self._switches else self.known_holds).get(name):
                 await asyncio.to_thread(holds.check_available, hold, resolved)
                 if self._switches and not self._dry:
-                    self._switches.hold(name, None)
+                    self._switches.lift(hold)
             self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)
 
     def note_failure(self, error: BaseException | None) -> None:
@@ -132,6 +132,7 @@ class OpenRoute:
     store: Store
     session: Session
     traffic: Traffic
+    outdated: Callable[[], bool] = lambda: False  # whether an activation has changed it since
 
     @cached_property
     def with_same_target(self) -> dict[str, Route]:

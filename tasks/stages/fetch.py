@@ -131,11 +131,13 @@ async def _taken_up_again(run: Run, failed: dict[str, Unfinished], *, complete: 
 async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
     for start in range(0, len(job_ids), BATCH_SIZE):
         rows = await run.journal.read(run.journal.ledger.jobs, job_ids[start : start + BATCH_SIZE])
-        yield [
-            job_of(run, record)
-            for row in sorted(rows)
-            if (record := json_codec.decode(row.source)) is not None
-        ]
+        jobs = []
+        for row in sorted(rows):
+            if (record := json_codec.decode(row.source)) is not None:
+                jobs.append(job := job_of(run, record))
+                if job.key == row.record_key and (run.request.retry or not run.request.jobs):
+                    job.resumes = row.id
+        yield jobs
 
 
 def job_of(run: Run, record: Any, read_at: float = 0) -> Job:

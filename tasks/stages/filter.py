@@ -11,6 +11,8 @@ from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.fetch import read_again
 
+_ROUTINE_RUNS = ("full", "incremental", "event")  # nobody asked for a particular record
+
 
 async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
     async for batch in batches:
@@ -114,6 +116,11 @@ async def _recall(run: Run, batch: Batch) -> None:
         job.was_unfinished = True
         if unfinished.event_type == CREATE:  # it stays one until all its steps are through
             job.message["EventType"] = CREATE
+    still_open = {row.job_id for row in recalled.unfinished if row.status != "dismissed"}
+    for job in batch:
+        if job.resumes and job.resumes not in still_open:  # a newer version, or a person, came first
+            job.was_unfinished = False
+            run.settle(job, "skipped")
     # A record that cannot be read again keeps the version that its case had.
     unread = [
         row.job_id for row in recalled.unfinished if jobs[row.record_key].message["OriginalPayload"] is None
@@ -123,10 +130,13 @@ async def _recall(run: Run, batch: Batch) -> None:
     dismissed = [
         row.job_id for row in recalled.unfinished if row.status == "dismissed" and row.event_type != DELETE
     ]
-    if dismissed and run.request.type in ("full", "incremental") and not run.request.force:
+    reads_data_set = run.plan.route.source.origin == "dataset"
+    if dismissed and reads_data_set and run.request.type in _ROUTINE_RUNS and not run.request.force:
         for row in await run.journal.read(run.journal.ledger.jobs, dismissed):
             job = jobs[row.record_key]
-            if _bare(json_codec.decode(row.source)) == _bare(job.message["OriginalPayload"]):
+            if not job.status and _bare(json_codec.decode(row.source)) == _bare(
+                job.message["OriginalPayload"]
+            ):
                 job.was_unfinished = False  # it stays dismissed
                 run.settle(job, "skipped")
 

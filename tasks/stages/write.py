@@ -45,7 +45,7 @@ class _Writer:
             job.open_writes = len(writes)
             if not writes and step.role.last:
                 run.finish(job)
-            elif step.reads or any(write.search for write in writes):
+            elif any(step.reads or write.search for write in writes):
                 searching.append(writes)
             else:
                 plain += writes

@@ -1,4 +1,4 @@
-"""Starts a route when the one that its `after` trigger names has finished."""
+"""Starts routes that wait for another: by an `after` trigger, or with messages that it handed over."""
 
 import asyncio
 
@@ -53,3 +53,23 @@ def _due(desk: Desk, leaders: set[str], waiting: set[tuple[str, RunRequest]]) ->
         if isinstance(trigger, After) and trigger.route in leaders
     }
     return {follower for follower in waiting | followers if may_start_by_itself(desk, follower[0])}
+
+
+async def work_off_handed_over(service: Service) -> None:
+    """Messages that came while a route was paused, or just before a restart, must not wait for others."""
+    changed = service.changes()
+    while True:
+        for route_id in await asyncio.to_thread(_with_messages, service.desk):
+            if not any(view.type == "dispatch" for view in service.live.running(route_id)):
+                service.live.start(route_id, RunRequest("dispatch", automatic=True))
+        await pause(changed, None)
+
+
+def _with_messages(desk: Desk) -> list[str]:
+    return [
+        route_id
+        for route_id, route in desk.active.routes().items()
+        if route.source.origin == "dispatch"
+        and may_start_by_itself(desk, route_id)
+        and desk.store.ledger(route_id, create=False).inbox.count()
+    ]

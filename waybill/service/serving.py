@@ -15,7 +15,7 @@ from waybill.console.routing import console_routes
 from waybill.flows.server import PrefectServer
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes
-from waybill.service.chaining import start_followers
+from waybill.service.chaining import start_followers, work_off_handed_over
 from waybill.service.core import Service, keep_going
 from waybill.service.event_feeds import keep_feeds
 from waybill.service.event_hub import deliver_events
@@ -33,6 +33,7 @@ ROUTERS: list[Callable[[Service], APIRouter]] = [
 ]
 DUTIES: list[Callable[[Service], Awaitable[None]]] = [
     start_followers,
+    work_off_handed_over,
     deliver_events,
     keep_house,
     lift_outdated_blocks,
