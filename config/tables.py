@@ -139,7 +139,11 @@ def _check_header(header: _Row, body: list[_Row], place: Place) -> None:
     if tuple(cell.lower() for cell in header.cells) in _COLUMN_NAMES:
         return
     forms = [_form(cell) for cell in header.cells]
-    alike = [sum(_form(row.cells[column]) == forms[column] for row in body) for column in (0, 1)]
+    # An ordinary word proves nothing however many cells resemble it, so those are not counted.
+    alike = [
+        0 if form.islower() and "9" not in form else sum(_form(row.cells[column]) == form for row in body)
+        for column, form in enumerate(forms)
+    ]
     is_code = any("9" in form and count for form, count in zip(forms, alike, strict=True))
     recurs = any(row.cells[1] == header.cells[1] for row in body)
     if is_code or recurs or any(map(_NUMBER.fullmatch, header.cells)):

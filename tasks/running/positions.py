@@ -18,7 +18,8 @@ def position_scope(project: Project, route: Route) -> str:
     )
     text = json_codec.encode(parts).decode()
     tables = {
-        name: table.model_dump()
+        # msgspec's own sort is quadratic on keys that are nearly in order, as a table's often are.
+        name: {"entries": dict(sorted(table.entries.items())), **table.model_dump(exclude={"entries"})}
         for name, table in project.tables.items()
         if json_codec.encode(name).decode() in text
     }
