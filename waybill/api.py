@@ -272,19 +272,31 @@ class Route:
             checked_draft(self._workspace.root), self.id, self._workspace.secrets(), count_matches
         )
 
-    def preview(self, key: str | int, *, draft: bool = False) -> dict[str, Any]:
-        """The message that the mappings would see. Uses the draft if asked, or if the route is not active."""
-        from waybill.tasks.operating.inspection import preview
+    def preview(
+        self, key: str | int | None = None, *, record: Any = None, draft: bool = False
+    ) -> dict[str, Any]:
+        """The message that the mappings would see, for the record with this key or for a given one.
+
+        Uses the draft if asked, or if the route is not active.
+        """
+        from waybill.tasks.operating.inspection import preview, preview_record
         from waybill.tasks.running.runner import read_source
 
+        if (key is None) == (record is None):
+            raise ConfigError("give either a key or one record")
+        if record is not None and not isinstance(record, Mapping):
+            raise ConfigError("the record cannot be used: it is not a JSON object")
+        look = (
+            partial(preview_record, record=_exact(record)) if key is None else partial(preview, key=str(key))
+        )
         root, observer = self._workspace.root, self._workspace.observer
         content = None if draft else self._access.call(active_content)
         project = Project.from_content(root, content) if content else None
         if project is None or self.id not in project.route_files:
             project = checked_draft(root)
-        found = read_source(project, self.id, self._workspace.secrets(), partial(preview, key=str(key)))
+        found = read_source(project, self.id, self._workspace.secrets(), look, needs_dataset=key is not None)
         for note in found.notes:
-            observer.notice(f"{key}: {note}")
+            observer.notice(f"{'the record' if key is None else key}: {note}")
         return found.message
 
     @property

@@ -38,6 +38,10 @@ async def preview(plan: SourcePlan, source: Connector, erp: Connector, key: str)
     if isinstance(record, Exception):
         what = "there is no record" if isinstance(record, RecordNotFound) else "cannot read the record"
         raise RunAborted(f'{what} "{key}" in {plan.endpoint}: {record}')
+    return await preview_record(plan, source, erp, record)
+
+
+async def preview_record(plan: SourcePlan, source: Connector, erp: Connector, record: Any) -> Preview:
     message, notes = new_message(record), []
     (verdict,) = await plan.filter.verdicts(source, [record])
     if verdict is not True:

@@ -55,10 +55,12 @@ def read_source(
     route_id: str,
     secrets: Secrets,
     work: Callable[[SourcePlan, Connector, Connector], Awaitable[T]],
+    *,
+    needs_dataset: bool = True,
 ) -> T:
     """For a look at a route's source, which needs no state. `work` gets the source, then the ERP."""
     route = checked_route(project, route_id)
-    if route.source.origin != "dataset":
+    if needs_dataset and route.source.origin != "dataset":
         raise ConfigError(f'"{route_id}" is handed its records, so there is no data set to look at')
 
     async def look(pool: ConnectorPool) -> T:

@@ -158,6 +158,24 @@ def test_a_sub_object_with_conditions_on_both_levels(site):
     assert message["OriginalPayload"]["ForeignName"] == item["ForeignName"]
 
 
+def test_a_queues_pasted_message_is_previewed_with_its_additional_data(site):
+    queue = {"connection": "shop", "origin": "queue", "endpoint": "orders/pending", "message_id": "id"}
+    step = {"path": "Items", "mappings": [{"to": "ItemName", "from": "Enrichments.Group[0].GroupName"}]}
+    site.route(source=queue, target="erp", step=step, additional_data=[GROUP])
+    group = site.erp.records("ItemGroups")[0]
+    site.write("record.json", {"id": "m1", "ItemsGroupCode": group["Number"]})
+    pasted = str(site.folder / "record.json")
+
+    code, message = site.json("preview", "items", "--record", pasted)
+    assert (code, message["Enrichments"]) == (0, {"Group": [{"GroupName": group["GroupName"]}]})
+    assert site.shop.requests == []
+    assert site.workspace.route("items").map(message).documents == {
+        "article": {"ItemName": group["GroupName"]}
+    }
+    for wrong in ([], ["m1"], ["m1", "--record", pasted]):
+        assert site.command("preview", "items", *wrong).exit_code == 2
+
+
 def test_conditions_other_than_equality(site):
     later = {
         "name": "Later",

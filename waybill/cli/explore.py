@@ -62,14 +62,19 @@ def count(workspace: "Workspace", route: str) -> Result:
 
 @click.command()
 @click.argument("route")
-@click.argument("key")
+@click.argument("key", required=False)
+@click.option(
+    "--record", metavar="FILE", help="A source record as JSON, in place of KEY; - reads standard input."
+)
 @click.option("--draft", is_flag=True, help="Use the files instead of the active snapshot.")
 @reporting
-def preview(workspace: "Workspace", route: str, key: str, draft: bool) -> Result:
+def preview(workspace: "Workspace", route: str, key: str | None, record: str | None, draft: bool) -> Result:
     """Show one record as the mappings see it."""
     from waybill.config import json_codec
+    from waybill.workbench.pasted import read_record
 
-    message = active_route(workspace, route).preview(key, draft=draft)
+    pasted = read_record(record) if record else None
+    message = active_route(workspace, route).preview(key, record=pasted, draft=draft)
     return Result(message, lambda: say(json_codec.pretty(message)))
 
 
