@@ -35,6 +35,10 @@ class History:
     def run(self, run_id: int) -> RunRow:
         return run_from_columns(self._db.run("SELECT * FROM runs WHERE id = ?", run_id)[0])
 
+    def cleanup_of(self, run_id: int) -> RunRow | None:
+        rows = self._db.run("SELECT * FROM runs WHERE parent_id = ? ORDER BY id DESC LIMIT 1", run_id)
+        return run_from_columns(rows[0]) if rows else None
+
     def outcomes(self, search: JobSearch) -> list[OutcomeRow]:
         """The newest first."""
         rows = self._db.run(

@@ -29,6 +29,11 @@ def test_a_cleanup_is_discarded_and_then_released_without_javascript(site, open_
     clerk.sees("15 jobs succeeded")
     assert deactivated(site) == 15
 
+    clerk.visit(f"history?route=items&run={int(first) - 1}")
+    clerk.sees("Full #", "Cleanup declined")
+    clerk.press(f"Run {first}")
+    clerk.sees("Cleanup for")
+
 
 def test_cases_are_offered_what_fits_them_and_are_settled(site, open_console):
     reject_items(site, "bad", "A00001", "A00002", "A00003")

@@ -1,6 +1,6 @@
 """Operations that tell the pages what to offer. Like all others, they need the caller's rights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from waybill.config.errors import ConfigError
@@ -78,10 +78,13 @@ def route_offers(desk: Desk, route_id: str) -> Offers:
 @operation("execution", "read")
 def past_run(desk: Desk, route_id: str, run_id: int) -> RunReport:
     desk.active.route(route_id)
+    history = desk.store.history(route_id)
     try:
-        return run_report(route_id, desk.store.history(route_id).run(run_id))
+        report = run_report(route_id, history.run(run_id))
     except IndexError:
         raise ConfigError(f"this route has no run {run_id}, or it is no longer kept") from None
+    cleanup = history.cleanup_of(run_id)
+    return replace(report, cleanup=run_report(route_id, cleanup)) if cleanup else report
 
 
 @operation("execution", "read")
