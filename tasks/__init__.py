@@ -1,1 +1,1 @@
-"""The stages of a run, and the checks that need compiled mappings."""
+"""The work itself: compiling routes, carrying out runs, taking events, and what people do between runs."""

@@ -58,6 +58,9 @@ def test_every_yaml_block_is_valid(site, block):
         for rule in content.get("dispatch", {}).get("rules", []):
             handed = {"connection": "shop", "origin": "dispatch", "key": "id"}
             site.write(f"routes/{rule['to']}.yaml", {"source": handed, "target": "shop", "steps": [step]})
+        for trigger in content.get("triggers", []):
+            if trigger["type"] == "after":
+                site.route(trigger["route"])
     assert [str(finding) for finding in site.workspace.validate() if finding.severity == "error"] == []
 
 
