@@ -51,6 +51,12 @@ class Finder:
             self._path.render(message, key), arguments, not padded and self._lookup.names(document, arguments)
         )
 
+    def would_find(self, search: Search, document: Any) -> bool:
+        try:
+            return self._lookup.names(document, search.arguments)
+        except MappingFailed:  # another step's document, of another shape
+            return False
+
     async def hits(self, connector: Connector, search: Search) -> list[Any]:
         rows = await self._lookup.find_now(
             connector, search.path, search.arguments, _listed, self._read_later()

@@ -31,6 +31,7 @@ class Run:
     ) -> None:
         connectors, target = route.session.connectors, plan.route.target or plan.route.source.connection
         self.id = run_id
+        self.route = route
         self.route_id = route.id
         self.request = request
         self.plan = plan
@@ -41,6 +42,7 @@ class Run:
         self.target = connectors[target]
         self.erp = connectors[plan.erp or target]
         settings = route.session.project.settings.connections[target]
+        self.target_url = settings.url
         self.settle_seconds = settings.timeout if settings.settle is None else settings.settle
         self.unsettled_searches: set[bytes] = set()  # what a create that is in doubt was looking for
         self.held_keys: set[str] = set()  # whose later messages must wait for an earlier one

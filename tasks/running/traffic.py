@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from waybill.tasks.running.job import Batch, Job
 from waybill.tasks.running.journal import Journal
@@ -23,6 +23,22 @@ class Holder(Protocol):
 class _Claim(NamedTuple):
     job: Job
     run: Holder
+
+
+class Doubt(NamedTuple):
+    """A create that got no answer, and may still commit."""
+
+    collection: str
+    document: Any
+    until: float
+
+
+Doubts = dict[tuple[str, ...], Doubt]  # by route, record, step and element
+
+
+def collection_of(path: str) -> str:
+    """What a step's path says about where its records live, whatever their keys."""
+    return path.partition("{{")[0].partition("?")[0].strip("/")
 
 
 class RouteTraffic:
@@ -89,6 +105,7 @@ class Traffic:
 
     def __init__(self) -> None:
         self.routes: defaultdict[str, RouteTraffic] = defaultdict(RouteTraffic)
+        self.doubts: dict[str, Doubts] = {}  # by the target's URL
         self._search_locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._searchers: Counter[bytes] = Counter()
 

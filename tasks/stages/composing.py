@@ -39,6 +39,11 @@ def document_of(exchange: Exchange | None) -> Any:
     return json_codec.decode_or_none(exchange.request.body) if exchange else None
 
 
+def doubted_since(lost: Exchange, time_limit: float) -> float:
+    latest = lost.request.stored_at + time_limit
+    return min(lost.answer.ended_at, latest) if lost.answer else latest
+
+
 class Composer:
     def __init__(self, run: Run, step: StepPlan, earlier: Exchanges) -> None:
         self._run, self._step, self._earlier = run, step, earlier
@@ -94,8 +99,7 @@ class Composer:
             write.search = step.finder.search(message, document_of(lost) if lost else document, key)
             write.as_update = partial(self._as_update, version, known.element)
             if lost:
-                latest = lost.request.stored_at + self._run.plan.route.time_limit
-                write.doubted_since = min(lost.answer.ended_at, latest) if lost.answer else latest
+                write.doubted_since = doubted_since(lost, self._run.plan.route.time_limit)
         return write
 
     def _as_update(self, version: Version, element: str, found: Any) -> Write | None:

@@ -9,6 +9,7 @@ from waybill.config.errors import OutcomeUnknown, RecordNotFound, RecordRejected
 from waybill.connectors.protocols import Answer, Query
 from waybill.mapping import MappingFailed
 from waybill.tasks.running.job import Write
+from waybill.tasks.stages.doubts import doubts_in_target, may_yet_appear, note_outcome
 from waybill.tasks.stages.map import ONLY_CREATES
 from waybill.tasks.stages.sending import PastTimeLimit, Sender, key_text
 
@@ -36,11 +37,12 @@ async def read(sender: Sender, write: Write) -> None:
 
 async def find_or_create(sender: Sender, write: Write, lanes: asyncio.Semaphore) -> Write | None:
     """Returns the update that an adopted record still needs; otherwise the write is done."""
-    run = sender.run
+    run, step, before = sender.run, sender.step, write.known
+    doubts = await doubts_in_target(run)
     name = json_codec.encode([run.plan.route.target, write.search and write.search[:2]])
     # Two orders of one new buyer: the second looks only when the first has created the customer.
     async with run.traffic.searching(name):
-        if name in run.unsettled_searches:
+        if name in run.unsettled_searches or may_yet_appear(doubts, run, step, write):
             sender.set_back(
                 write, "blocked", "another record may have created the same one; that is settled first"
             )
@@ -55,6 +57,7 @@ async def find_or_create(sender: Sender, write: Write, lanes: asyncio.Semaphore)
         except WaybillError as error:
             _give_up(sender, write, error)
         finally:
+            note_outcome(doubts, run, step, write, before)
             if write.known.in_doubt:
                 run.unsettled_searches.add(name)
     return None
@@ -137,6 +140,7 @@ class _Creation:
         sender, write = self._sender, self._write
         if write.known.state == "unknown":
             sender.record(write, "unsure")  # two misses, the settling time apart: it did not arrive
+        write.doubted_since = None
         await sender.announce([write])
         try:
             answer = await sender.send([write])

@@ -1,9 +1,12 @@
 """Runs of one service that meet at the same record of the target."""
 
-from tests.delivery.orders import booked, order_step
+import pytest
+
+from tests.delivery.orders import CUSTOMER, booked, buyers, order_step
+from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send
 from tests.service.serving import serving
 from tests.service.test_service import start
-from tests.site import wait_until
+from tests.site import counts, wait_until
 from waybill.sandbox import Fault
 from waybill.tasks.running.request import RunRequest
 
@@ -28,3 +31,43 @@ def test_a_document_that_a_run_beside_has_just_created_is_not_adopted_for_anothe
         start(site, RunRequest("event", keys=("2",)), "orders")
         idle(site)
         assert (booked(site), [case.key for case in site.workspace.cases()]) == ({"W1": 1, "W3": 1}, ["2"])
+
+
+def lose_the_answer_to_a_new_buyer(site, shop=None):
+    """Two sales of one buyer, whose customer record the ERP commits only after a 504 and a failed find."""
+    site.settings(erp={"retries": 0, "settle": 60}, shop=shop)
+    site.erp.clear("Orders")
+    buyer = {"company": "Buyer", "email": "buyer1@example.com", "street": "Dock Road 1", "lines": LINES}
+    for key in "12":
+        site.shop.put("sales", key, {"id": key, "number": f"W{key}"} | buyer)
+    site.erp.faults.append(Fault(method="POST", match="BusinessPartners", status=504, commit_after=4))
+    site.erp.faults.append(Fault(method="GET", match="BusinessPartners", status=503, skip=1))
+    steps = [CUSTOMER, order_step({"from": "Steps.customer.CardCode"})]
+    return {"source": SALES, "target": "erp", "steps": steps}
+
+
+def test_a_customer_in_doubt_is_not_created_again_by_the_next_events_run(site):
+    site.write("routes/orders.yaml", lose_the_answer_to_a_new_buyer(site, SIGNED) | {"triggers": [ON_CHANGE]})
+    with listening(site, "orders") as served:
+        send(served, event("1", "sales"), "shop")
+        wait_until(site.workspace.cases)
+        send(served, event("2", "sales"), "shop")
+        wait_until(lambda: site.workspace.history("orders", key="2"))
+        wait_until(lambda: buyers(site))
+        idle(site)
+        site.workspace.route("orders").run()
+        wait_until(lambda: booked(site) == {"W1": 1, "W2": 1})
+    assert len(buyers(site)) == 1
+
+
+@pytest.mark.parametrize("next_route", ["orders", "other"])
+def test_a_customer_in_doubt_is_not_created_again_after_a_restart(site, next_route):
+    route = lose_the_answer_to_a_new_buyer(site)
+    site.write("routes/orders.yaml", route)
+    site.write("routes/other.yaml", route)
+    site.workspace.activate()
+    assert counts(site.workspace.route("orders").transfer("1")) == {"clarification": 1}
+    assert counts(site.workspace.route(next_route).transfer("2")) == {"blocked": 1}
+    wait_until(lambda: buyers(site))
+    site.run("orders")
+    assert (len(buyers(site)), booked(site)) == (1, {"W1": 1, "W2": 1})
