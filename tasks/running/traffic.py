@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 
-from waybill.tasks.running.job import Batch, Job
+from waybill.tasks.running.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.journal import Journal
 
 
@@ -49,6 +49,7 @@ class RouteTraffic:
         self._claims: dict[str, _Claim] = {}
         self._touched: dict[str, float] = {}  # records that other runs had while a scan was reading
         self._waiters: list[asyncio.Future[None]] = []
+        self._releases: dict[str, asyncio.Future[None]] = {}
 
     async def claim(self, run: Holder, jobs: Batch, *, urgent: bool) -> AsyncIterator[Batch]:
         """The jobs in batches, each once its record is free. Urgent ones overtake jobs that only queue."""
@@ -74,9 +75,15 @@ class RouteTraffic:
         for job in jobs:
             if (held := self._claims.get(job.key)) and held.job is job:
                 del self._claims[job.key]
+                if released := self._releases.pop(job.key, None):
+                    released.set_result(None)
                 if watched:
                     self._touched[job.key] = now
         self.notify()
+
+    def release_of(self, job: Job) -> asyncio.Future[None]:
+        """Done once this job, which has its record claimed, is out of its run."""
+        return self._releases.setdefault(job.key, asyncio.get_running_loop().create_future())
 
     def release_all(self, run: Holder, *, by_scan: bool) -> None:
         self.release([held.job for held in self._claims.values() if held.run is run], by_scan=by_scan)
@@ -100,11 +107,56 @@ class RouteTraffic:
                 waiter.set_result(None)
 
 
+class CollectionTraffic:
+    """A cleanup's Delete never passes another run's write to the same record of the target."""
+
+    def __init__(self) -> None:
+        self._on_wire: dict[asyncio.Future[None], Sequence[Write]] = {}
+        self._deletes: dict[str | None, set[asyncio.Future[None]]] = {}  # by target key
+
+    def reserve(self, target_key: str, until: asyncio.Future[None]) -> None:
+        def lift(_: object) -> None:
+            self._deletes[target_key].remove(until)
+            if not self._deletes[target_key]:
+                del self._deletes[target_key]
+
+        self._deletes.setdefault(target_key, set()).add(until)
+        until.add_done_callback(lift)
+
+    async def earlier_writes_answered(self) -> None:
+        """Those to reserved records that were on the wire already."""
+        if answers := [answer for answer, writes in self._on_wire.items() if self._deletes_before(writes)]:
+            await asyncio.wait(answers)
+
+    @asynccontextmanager
+    async def writing(self, writes: Sequence[Write]) -> AsyncIterator[None]:
+        while self._deletes and (deletes := self._deletes_before(writes)):
+            await asyncio.wait(deletes)
+        answer = asyncio.get_running_loop().create_future()
+        self._on_wire[answer] = writes
+        try:
+            yield
+        finally:
+            del self._on_wire[answer]
+            answer.set_result(None)
+
+    def _deletes_before(self, writes: Sequence[Write]) -> list[asyncio.Future[None]]:
+        return [
+            delete
+            for write in writes
+            if write.job.message["EventType"] != DELETE
+            for delete in self._deletes.get(write.target_key, ())
+            if not delete.done()
+        ]
+
+
 class Traffic:
     """One for all runs of a project, in one event loop."""
 
     def __init__(self) -> None:
         self.routes: defaultdict[str, RouteTraffic] = defaultdict(RouteTraffic)
+        # By the target's URL and the collection.
+        self.collections: defaultdict[tuple[str, str], CollectionTraffic] = defaultdict(CollectionTraffic)
         self.doubts: dict[str, Doubts] = {}  # by the target's URL
         self._search_locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._searchers: Counter[bytes] = Counter()

@@ -9,6 +9,7 @@ from waybill.tasks.planning.plan import primary_step
 from waybill.tasks.running.job import DELETE, Batch, Job, new_message
 from waybill.tasks.running.run import Run
 from waybill.tasks.running.session import OpenRoute
+from waybill.tasks.running.traffic import collection_of
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.fetch import by_key, read_again
 from waybill.tasks.stages.filter import admit, sort_out
@@ -71,15 +72,20 @@ async def _restore_snapshots(run: Run, jobs: Batch) -> None:
 async def _spare_those_in_use(run: Run, route: OpenRoute, jobs: Batch, leaving: set[str]) -> None:
     """A record that moved to another route, or got a new source key, is still alive in the target."""
     ours = _primary(route.route)
+    collection = run.traffic.collections[run.target_url, collection_of(ours.path)]
     by_target_key: dict[str, Batch] = {}
     for job in jobs:
         if (known := job.known.get((ours.id, ""))) and known.target_key:
             job.target_key = known.target_key
             by_target_key.setdefault(known.target_key, []).append(job)
+            # Whoever takes the record over from here on writes after the Delete.
+            collection.reserve(known.target_key, run.records.release_of(job))
+    await collection.earlier_writes_answered()
     for route_id, other in route.with_same_target.items() if by_target_key else ():
         theirs = _primary(other)
         if not _same_records(ours, theirs):
             continue
+        await run.traffic.routes[route_id].commit()
         dropouts = route.store.ledger(route_id, create=False).dropouts
         for target_key, holder in await run.journal.read(dropouts.holders, theirs.id, list(by_target_key)):
             if route_id != route.id or holder not in leaving:
@@ -96,5 +102,5 @@ def _primary(route: Route) -> Step:
 
 def _same_records(ours: Step, theirs: Step) -> bool:
     """A route that only patches, as one for stock does, does not keep another's record alive."""
-    collections = {step.path.partition("{{")[0].partition("?")[0].strip("/") for step in (ours, theirs)}
-    return len(collections) == 1 and (theirs.method != "PATCH" or ours.method == "PATCH")
+    same_collection = collection_of(ours.path) == collection_of(theirs.path)
+    return same_collection and (theirs.method != "PATCH" or ours.method == "PATCH")

@@ -20,6 +20,7 @@ from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, T
 from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import Write
 from waybill.tasks.running.run import Run
+from waybill.tasks.running.traffic import collection_of
 from waybill.tasks.stages.chain import in_breaths
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
@@ -34,6 +35,7 @@ class Sender:
         self.run, self.step = run, step
         self.aborted: RunAborted | None = None
         self._bulk_path = step.bulk_path.fixed_part if step.bulk_path else None
+        self._collection = run.traffic.collections[run.target_url, collection_of(step.path.text)]
         self._time_limit = run.plan.route.time_limit
 
     def note(self, write: Write, method: str, path: str, *, repeatable: bool) -> None:
@@ -68,7 +70,7 @@ class Sender:
 
     async def send(self, writes: Sequence[Write]) -> Answer:
         try:
-            async with asyncio.timeout(self._time_limit):
+            async with self._collection.writing(writes), asyncio.timeout(self._time_limit):
                 return await self.run.target.write(writes, self._bulk_path if writes[0].in_bulk else None)
         except TimeoutError:
             raise PastTimeLimit(f"the time limit of {self._time_limit:g} s has passed") from None

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.delivery.orders import CUSTOMER, booked, buyers, order_step
-from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send
+from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send, until_delivered
 from tests.service.serving import serving
 from tests.service.test_service import start
-from tests.site import counts, wait_until
+from tests.site import counts, wait_until, when
 from waybill.sandbox import Fault
 from waybill.tasks.running.request import RunRequest
 
@@ -71,3 +71,31 @@ def test_a_customer_in_doubt_is_not_created_again_after_a_restart(site, next_rou
     wait_until(lambda: buyers(site))
     site.run("orders")
     assert (len(buyers(site)), booked(site)) == (1, {"W1": 1, "W2": 1})
+
+
+@pytest.mark.parametrize("first", ["cleanup", "takeover"])
+def test_a_cleanup_does_not_deactivate_a_record_that_another_route_takes_over_meanwhile(site, first):
+    def scope(operator):
+        return {"on_exit": "deactivate", "filter": [when("ItemName", operator, "OUT")]}
+
+    rows = [{"to": "event", "from": "EventType"}]
+    site.settings(erp=SIGNED)
+    site.route(source=scope("not_starts_with"), rows=rows)
+    site.route("outlet", source=scope("starts_with"), rows=rows, triggers=[ON_CHANGE])
+    with listening(site, "outlet") as served:
+        site.workspace.route("items").run()
+        site.erp.update("Items", "A00001", {"ItemName": "OUT"})
+        # The first request is slow: a Delete to arrive, a takeover to be answered.
+        site.shop.faults.append(
+            slow := Fault(method="PUT", match="A00001", hang=2, after_commit=first == "takeover")
+        )
+        actions = {
+            "cleanup": lambda: start(site, RunRequest("full", cleanup=True)),
+            "takeover": lambda: send(served, event("A00001")),
+        }
+        actions.pop(first)()
+        wait_until(lambda: slow.fired)
+        actions.popitem()[1]()
+        until_delivered(site)
+        idle(site)
+    assert site.articles()["A00001"]["event"] == "Create"
