@@ -99,3 +99,19 @@ def test_a_cleanup_does_not_deactivate_a_record_that_another_route_takes_over_me
         until_delivered(site)
         idle(site)
     assert site.articles()["A00001"]["event"] == "Create"
+
+
+def test_a_forced_run_sends_a_record_that_an_event_names_meanwhile(site):
+    site.settings(erp=SIGNED, shop={"concurrency": 1})
+    site.route(triggers=[ON_CHANGE])
+    with listening(site, "items") as served:
+        site.workspace.route("items").run()
+        last = site.shop.writes[-1].json()["sku"]
+        site.shop.requests.clear()
+        site.shop.faults.append(slow := Fault(method="PUT", hang=2))
+        start(site, RunRequest("full", force=True))
+        wait_until(lambda: slow.fired)
+        send(served, event(last))
+        until_delivered(site)
+        idle(site)
+    assert site.written() == site.codes()
