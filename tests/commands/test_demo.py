@@ -1,8 +1,13 @@
+import shlex
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 from tests.site import REPOSITORY
+from waybill.cli.demo import next_steps
+from waybill.cli.practice import sandbox
+from waybill.sandbox import Sandbox
 from waybill.starter.copying import template_files
 
 
@@ -42,3 +47,16 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_modules(tmp_path):
     assert "The ERP holds order WEB-1001 1 time." in result.stdout
     assert "The ERP holds order WEB-1002 1 time." in result.stdout
     assert "What to try next" in result.stdout
+
+
+def test_the_suggested_sandbox_needs_no_path_and_leaves_the_starters_ports_free(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with Sandbox(items=0) as box:
+        (line,) = (step for step in next_steps(tmp_path, box, "A1", serve=False) if "--erp-port" in step)
+        erp, shop = box.erp.url("v2"), box.shop.url
+    program, _, *arguments = shlex.split(line)
+    ports = sandbox.make_context("sandbox", arguments).params
+    assert Path(program) == Path(sys.executable).with_name("waybill")
+    assert f":{ports['erp_port']}/" in erp
+    assert f":{ports['shop_port']}/" in shop
+    assert ports["shopware_port"] == 0

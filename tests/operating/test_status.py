@@ -32,6 +32,7 @@ def test_a_route_with_a_schedule_and_a_case(site):
     execution = datetime.fromisoformat(route["next_execution"])
     assert (execution.minute % 15, execution <= datetime.now(UTC) + timedelta(minutes=15)) == (0, True)
     text = site.command("status", "items").output
+    assert f":00 {execution.astimezone():%Z}\n" in text
     for part in ["Next execution: would be", "no such category", "2.5%", "95% within", "partially succeeded"]:
         assert part in text
     site.workspace.resume("items")

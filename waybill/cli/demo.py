@@ -1,9 +1,10 @@
 """The demo's story. Every figure that it prints is read back from the run or from the practice shop."""
 
 import os
+import shlex
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from importlib.resources import files
 from itertools import count
@@ -41,19 +42,29 @@ def run_demo(parent: Path, *, serve: bool) -> None:
             _leave_decisions(box, workspace)
 
         say("\nWhat to try next:", colour="cyan")
-        if not shutil.which("waybill"):
-            say(f'  export PATH="{Path(sys.executable).parent}:$PATH"')
-        say(f"  cd {folder.name}")
-        say("  waybill status items")
-        say(f"  waybill history --key {changed} --details")
-        if not serve:
-            erp_port, shop_port = (urlsplit(url).port for url in (box.erp.url("v2"), box.shop.url))
-            say(f"  waybill sandbox --erp-port {erp_port} --shop-port {shop_port}   (in a second terminal)")
-        say("  Change routes/items.yaml, then: waybill activate && waybill run items --full")
+        for step in next_steps(folder, box, changed, serve=serve):
+            say(f"  {step}")
         if serve:
             _serve_console(workspace, server)
-        else:
-            say("  waybill demo --serve   (stays up, so that you can see the runs in Prefect)")
+
+
+def next_steps(folder: Path, box: Sandbox, changed: str, *, serve: bool) -> Iterator[str]:
+    program = "waybill"
+    if not shutil.which(program):
+        scripts = Path(sys.executable).parent
+        yield f'export PATH="{scripts}:$PATH"'
+        program = shlex.quote(str(scripts / program))  # a second terminal lacks that PATH
+    yield f"cd {folder.name}"
+    yield "waybill status items"
+    yield f"waybill history --key {changed} --details"
+    if not serve:
+        erp, shop = (urlsplit(url).port for url in (box.erp.url("v2"), box.shop.url))
+        yield "In a second terminal, start the practice systems again, with fresh data:"
+        # Any port for Shopware, so that a starter project's sandbox can run beside this one.
+        yield f"  {program} sandbox --erp-port {erp} --shop-port {shop} --shopware-port 0"
+    yield "Change routes/items.yaml, then: waybill activate && waybill run items --full"
+    if not serve:
+        yield "cd .. && waybill demo --serve   # stays up, with the console and Prefect's UI"
 
 
 def _export_items(box: Sandbox, workspace: Workspace) -> str:

@@ -26,7 +26,7 @@ def init(folder: Path, template: str) -> None:
     routes = [Path(name).stem for name in names if name.startswith("routes/")]
     say(f"Wrote a project to {folder} with the routes {', '.join(routes)}.")
     say("\nWhat to try next:", colour="cyan")
-    say("  waybill sandbox   (in a second terminal)")
+    say("  waybill sandbox   # in a second terminal")
     for line in (f"cd {shlex.quote(str(folder))}", "waybill check", "waybill activate", "waybill run items"):
         say(f"  {line}")
     say("For real systems, start with the addresses and credentials in .env.")

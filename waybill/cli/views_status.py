@@ -77,7 +77,8 @@ def _show_operational_information(route: RouteStatus) -> None:
         say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run)}")
     if route.next_execution:
         would_be = "would be " * (route.automation == "paused")
-        say(f"Next execution: {would_be}{local_time(route.next_execution)}")
+        zone = route.next_execution.astimezone().tzname()  # the schedule's own may be another
+        say(f"Next execution: {would_be}{local_time(route.next_execution)} {zone}")
     else:
         say(f"Next execution: {route.no_execution_reason}")
     if route.pause_reason:

@@ -84,7 +84,10 @@ def pause(workspace: "Workspace", name: str) -> Result:
 @click.argument("name")
 @reporting
 def resume(workspace: "Workspace", name: str) -> Result:
-    """Switch on a route's automation, or free a paused or blocked connection."""
+    """Switch on a route's automation, or free a paused or blocked connection.
+
+    Schedules and events start runs only while `waybill serve` is running.
+    """
     kind = workspace.resume(name)
     return Result({kind: name, "state": "active"}, lambda: say(f'The {kind} "{name}" is active.'))
 
