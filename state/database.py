@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,10 @@ import duckdb
 from waybill.config.errors import ConfigError, RunAborted
 
 FileKind = Literal["project", "route", "events"]
+Parser = Callable[[str], list[duckdb.Statement]]
+
+_LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
+_FEW_KEYS = 4  # up to this many, comparing with each is cheaper than planning a join
 
 
 def migrations(kind: FileKind) -> list[str]:
@@ -44,12 +49,15 @@ class Engine:
             }
         )
         self._opened = 0
+        # Parsing is a large part of a small statement's cost, and all files are asked the same.
+        self._parse: Parser = lru_cache(maxsize=256)(self._parse_anew)
+        self._parsing = threading.Lock()
 
     def open(self, path: Path | None, kind: FileKind) -> "Database":
         """Without a path, an empty database in memory."""
         self._opened += 1
         name = f"{kind}_{self._opened}"
-        database = Database(self._instance.cursor(), name, path)
+        database = Database(self._instance.cursor(), name, path, self._parse)
         database.run(f"{_attach(path, name)}; USE {name}")
         try:
             database.migrate(migrations(kind))
@@ -61,12 +69,19 @@ class Engine:
     def close(self) -> None:
         self._instance.close()
 
+    def _parse_anew(self, sql: str) -> list[duckdb.Statement]:
+        with self._parsing:
+            return self._instance.extract_statements(sql)
+
 
 class Database:
     """One file."""
 
-    def __init__(self, cursor: duckdb.DuckDBPyConnection, name: str, path: Path | None) -> None:
+    def __init__(
+        self, cursor: duckdb.DuckDBPyConnection, name: str, path: Path | None, parse: Parser
+    ) -> None:
         self._cursor = cursor
+        self._parse = parse
         self._name = name
         self._path = path
         self._turn = threading.RLock()
@@ -77,7 +92,8 @@ class Database:
             with self._turn:
                 if not sql.lstrip().startswith("SELECT"):
                     self._answers.clear()
-                return self._cursor.execute(sql, parameters).fetchall()
+                kept = len(sql) <= _LONGEST_KEPT and ";" not in sql
+                return self._cursor.execute(self._parse(sql)[0] if kept else sql, parameters).fetchall()
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
 
@@ -97,6 +113,16 @@ class Database:
         if rows:
             columns = [list(column) for column in zip(*rows, strict=True)]
             self.run(f"INSERT INTO {table} SELECT {', '.join(['unnest(?)'] * len(columns))}", *columns)
+
+    def delete(self, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]) -> None:
+        """Each key holds a value for each of the columns."""
+        if len(keys) > _FEW_KEYS:
+            lists = ", ".join(["unnest(?)"] * len(columns))
+            condition = f"({', '.join(columns)}) IN (SELECT {lists})"
+            self.run(f"DELETE FROM {table} WHERE {condition}", *map(list, zip(*keys, strict=True)))
+        elif keys:
+            condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys))
+            self.run(f"DELETE FROM {table} WHERE {condition}", *(value for key in keys for value in key))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -118,7 +144,7 @@ class Database:
     def frozen(self) -> Iterator[Callable[[Path], None]]:
         """Gives a function that copies the file as it is now, whatever is written until it is called."""
         with self._turn:
-            reader = Database(self._cursor.cursor(), self._name, self._path)
+            reader = Database(self._cursor.cursor(), self._name, self._path, self._parse)
 
         def copy_to(path: Path) -> None:
             copy = f"copy_{time.time_ns()}"

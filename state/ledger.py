@@ -218,17 +218,12 @@ class Ledger:
         db.append("requests", changes.requests)
         db.append("answers", changes.answers)
         db.append("outcomes", changes.outcomes)
-        if changes.finished_messages:
-            db.run("DELETE FROM messages WHERE number IN (SELECT unnest(?))", changes.finished_messages)
+        db.delete("messages", ["number"], [(number,) for number in changes.finished_messages])
         if latest := {row[:3]: row for row in changes.transmissions}:
-            db.run(
-                "DELETE FROM transmissions "
-                "WHERE (record_key, step, element) IN (SELECT unnest(?), unnest(?), unnest(?))",
-                *map(list, zip(*latest, strict=True)),
-            )
+            db.delete("transmissions", ["record_key", "step", "element"], list(latest))
             db.append("transmissions", list(latest.values()))
         if ended := {row.record_key: row for row in changes.outcomes}:
-            db.run("DELETE FROM unfinished WHERE record_key IN (SELECT unnest(?))", list(ended))
+            db.delete("unfinished", ["record_key"], [(key,) for key in ended])
             done = ("succeeded", "skipped")
             failed = [row for row in ended.values() if row.status not in done]
             db.append(

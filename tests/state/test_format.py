@@ -62,3 +62,13 @@ def test_nothing_is_sent_that_could_not_be_stored_first(site, monkeypatch):
 def test_duckdb_downloads_no_extensions(tmp_path):
     opened = database.Engine(tmp_path).open(None, "route")
     assert opened.value("SELECT current_setting('autoinstall_known_extensions')") is False
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 5])
+def test_a_delete_takes_whole_keys_only_be_they_few_or_many(tmp_path, count):
+    opened = database.Engine(tmp_path).open(None, "route")
+    rows = {(f"part {part}", f"value {value}") for part in range(6) for value in range(6)}
+    keys = [(f"part {number}", f"value {number}") for number in range(count)]
+    opened.append("binding", list(rows))
+    opened.delete("binding", ["part", "value"], keys)
+    assert set(opened.run("SELECT * FROM binding")) == rows - set(keys)
