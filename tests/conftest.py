@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ from waybill.sandbox import Sandbox
 # A developer's own Prefect server must not receive the runs of the tests.
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
+
+# A background job ignores Ctrl+C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
