@@ -111,7 +111,8 @@ class CollectionTraffic:
     """A cleanup's Delete never passes another run's write to the same record of the target."""
 
     def __init__(self) -> None:
-        self._on_wire: dict[asyncio.Future[None], Sequence[Write]] = {}
+        self._on_wire: dict[int, Sequence[Write]] = {}
+        self._answered = asyncio.Event()
         self._deletes: dict[str | None, set[asyncio.Future[None]]] = {}  # by target key
 
     def reserve(self, target_key: str, until: asyncio.Future[None]) -> None:
@@ -125,20 +126,19 @@ class CollectionTraffic:
 
     async def earlier_writes_answered(self) -> None:
         """Those to reserved records that were on the wire already."""
-        if answers := [answer for answer, writes in self._on_wire.items() if self._deletes_before(writes)]:
-            await asyncio.wait(answers)
+        while self._deletes and any(map(self._deletes_before, self._on_wire.values())):
+            self._answered.clear()
+            await self._answered.wait()
 
-    @asynccontextmanager
-    async def writing(self, writes: Sequence[Write]) -> AsyncIterator[None]:
+    async def enter(self, writes: Sequence[Write]) -> None:
+        """With `leave`, and no context manager, which would cost each record a twentieth of its time."""
         while self._deletes and (deletes := self._deletes_before(writes)):
             await asyncio.wait(deletes)
-        answer = asyncio.get_running_loop().create_future()
-        self._on_wire[answer] = writes
-        try:
-            yield
-        finally:
-            del self._on_wire[answer]
-            answer.set_result(None)
+        self._on_wire[id(writes)] = writes
+
+    def leave(self, writes: Sequence[Write]) -> None:
+        del self._on_wire[id(writes)]
+        self._answered.set()
 
     def _deletes_before(self, writes: Sequence[Write]) -> list[asyncio.Future[None]]:
         return [

@@ -69,11 +69,14 @@ class Sender:
             await self.run.journal.commit()
 
     async def send(self, writes: Sequence[Write]) -> Answer:
+        await self._collection.enter(writes)
         try:
-            async with self._collection.writing(writes), asyncio.timeout(self._time_limit):
+            async with asyncio.timeout(self._time_limit):
                 return await self.run.target.write(writes, self._bulk_path if writes[0].in_bulk else None)
         except TimeoutError:
             raise PastTimeLimit(f"the time limit of {self._time_limit:g} s has passed") from None
+        finally:
+            self._collection.leave(writes)
 
     def answered(self, write: Write, answer: Answer) -> None:
         text = self.run.target.redact(answer.body.decode(errors="replace"), shortest=_SHORTEST_SECRET_IN_DATA)

@@ -25,11 +25,11 @@ def misbehave(site, messages, chance):
     site.erp.faults += [
         now_and_then(0.02, **create, drop=True, after_commit=True),
         now_and_then(0.02, **create, status=502, after_commit=True),
-        now_and_then(0.02, **create, status=502, commit_after=0.5),
+        now_and_then(0.04, **create, status=502, commit_after=0.5),
         now_and_then(0.03, **create, drop=True, commit_after=0.5),
         now_and_then(0.02, status=502),
         now_and_then(0.02, status=429, headers={"Retry-After": "0"}),
-        now_and_then(0.002, call=site.erp.expire_sessions),
+        now_and_then(0.01, call=site.erp.expire_sessions),
     ]
     site.shop.faults += [
         now_and_then(0.02, match="confirm", status=502),
@@ -65,7 +65,7 @@ def test_orders_through_faults_and_kills(site, find):
             break
     wait_until(lambda: not site.erp.late_commits)
 
-    assert all(fault.fired for fault in site.erp.faults[:6] + site.shop.faults)
+    assert all(fault.fired for fault in site.erp.faults + site.shop.faults)
     everything, cases = (
         {f"W{number}" for number in range(ORDERS)},
         {case.key for case in site.workspace.cases(limit=ORDERS)},
