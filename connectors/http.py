@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import httpx
 from tenacity import (
@@ -33,12 +33,11 @@ from waybill.connectors.credentials import Credentials, Grant
 from waybill.connectors.failures import Unauthorized
 from waybill.connectors.limits import Health, Pace
 from waybill.connectors.protocols import Answer, Change
-from waybill.connectors.transport import AiohttpTransport, AnswerTooLarge, CertificateRefused
+from waybill.connectors.transport import AnswerTooLarge, CertificateRefused, Transport
 
 T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
-_ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 _BACK_OFF = wait_exponential(0.25, max=30) + wait_random(0, 0.25)
 
 
@@ -59,9 +58,6 @@ class HttpConnector:
         self.name = name
         self.concurrency = connection.concurrency
         self._base = str(httpx.URL(connection.url)).rstrip("/") + "/"
-        self._base_url = httpx.URL(self._base)
-        self._origin_length = len(self._base) - len(self._base_url.raw_path)
-        self._last_headers: tuple[Mapping[str, str] | None, httpx.Headers] = None, httpx.Headers()
         self._retries = connection.retries
         self._headers = JSON_HEADERS | _lowered(connection.headers)
         self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
@@ -70,7 +66,7 @@ class HttpConnector:
         self._failure = failure
         self._credentials = Credentials(name, grant)
         self._check_headers()
-        self._transport = AiohttpTransport(connection.timeout, _trust(name, connection, root))
+        self._transport = Transport(self._base, connection.timeout, _trust(name, connection, root))
         self._pace = Pace(connection.rate_limit)
         self._health = Health(connection.concurrency)
         # One request goes ahead alone, so that a wrong password is offered once.
@@ -177,9 +173,7 @@ class HttpConnector:
     async def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
         """One request and its answer, whatever the status. Logins use it too."""
         try:
-            request = self._built(method, url, body, headers)
-            # Not through httpx's client, which doubles the cost and logs each URL with its query.
-            response = await self._transport.handle_async_request(request)
+            return await self._transport.exchange(method, url, body, self._headers | _lowered(headers))
         except httpx.InvalidURL as error:
             raise RecordRejected(f"not a valid address: {error}") from None
         except CertificateRefused as error:
@@ -192,19 +186,6 @@ class HttpConnector:
             raise TryLater(
                 str(error), maybe_applied=sent, outage=not isinstance(error, AnswerTooLarge)
             ) from None
-        return Answer(
-            response.status_code, response.headers, b"".join(cast(httpx.ByteStream, response.stream))
-        )
-
-    def _built(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> httpx.Request:
-        """Parsing the URL and the headers anew for each record would cost a tenth of a run."""
-        if headers != self._last_headers[0]:
-            self._last_headers = headers, httpx.Headers(self._headers | _lowered(headers))
-        parsed, stream = self._last_headers[1], httpx.ByteStream(body)
-        if url.startswith(self._base) and _ENCODED.fullmatch(url):
-            target = {"target": url[self._origin_length :].encode()}
-            return httpx.Request(method, self._base_url, headers=parsed, stream=stream, extensions=target)
-        return httpx.Request(method, url, headers=parsed, stream=stream)
 
     def _error(self, answer: Answer) -> WaybillError:
         # Servers like to quote the request in their errors.

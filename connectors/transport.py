@@ -1,18 +1,22 @@
-"""An httpx transport on aiohttp.
+"""Carries one request on aiohttp, and reports its faults as httpx's errors.
 
 httpx's own pool slows down with every open connection, and the ready-made aiohttp transport reports
 all network faults as ConnectError. Here ConnectError proves that the request was never sent.
 """
 
+import re
 import ssl
-from typing import cast
+from collections.abc import Mapping
 
 import aiohttp
 import httpx
 from yarl import URL
 
+from waybill.connectors.protocols import Answer
+
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
 _KEEP_ALIVE_SECONDS = 4  # the Service Layer's Apache hangs up after 5
+_ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 
 
 class AnswerTooLarge(httpx.TransportError):
@@ -23,9 +27,11 @@ class CertificateRefused(httpx.ConnectError):
     pass
 
 
-class AiohttpTransport(httpx.AsyncBaseTransport):
-    def __init__(self, timeout: float, trust: ssl.SSLContext | None) -> None:
-        self._timeout = timeout
+class Transport:
+    def __init__(self, base: str, timeout: float, trust: ssl.SSLContext | None) -> None:
+        self._base, self._timeout = base, timeout
+        self._origin = URL(base, encoded=True).origin()
+        self._origin_length = len(base) - len(httpx.URL(base).raw_path)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=trust or True),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -33,45 +39,37 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             timeout=aiohttp.ClientTimeout(total=timeout, connect=min(timeout / 2, 15)),
         )
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+        address = self._address(url)
         try:
             async with self._session.request(
-                request.method,
-                _address(request),
-                headers=request.headers.multi_items(),
-                data=b"".join(cast(httpx.ByteStream, request.stream)) or None,
-                allow_redirects=False,
+                method, address, headers=headers, data=body or None, allow_redirects=False
             ) as answer:
-                body = await _read(answer.content)
+                content = await _read(answer.content)
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")
             raise CertificateRefused(reason) from None
         except aiohttp.ClientConnectorError as error:
             raise httpx.ConnectError(f"cannot connect to {error.host}:{error.port}") from None
         except aiohttp.ConnectionTimeoutError:
-            raise httpx.ConnectError(f"{request.url.host} does not take the connection") from None
+            raise httpx.ConnectError(f"{address.host} does not take the connection") from None
         except TimeoutError:
             raise httpx.ReadTimeout(f"no answer within {self._timeout:g} s") from None
         except aiohttp.ClientError as error:
             # Only the kind: aiohttp's texts can quote the URL, and with it a key in the query.
             raise httpx.ReadError(f"the connection broke ({type(error).__name__})") from None
-        # aiohttp has unpacked the body already.
-        headers = [pair for pair in answer.raw_headers if pair[0].lower() != b"content-encoding"]
-        return httpx.Response(answer.status, headers=headers, stream=httpx.ByteStream(body))
+        return Answer(answer.status, httpx.Headers(answer.raw_headers), content)
 
     async def aclose(self) -> None:
         await self._session.close()
 
-
-def _address(request: httpx.Request) -> URL:
-    """httpx's `target` extension replaces the path and the query."""
-    url = request.url
-    path, _, query = request.extensions.get("target", b"").decode().partition("?")
-    if not path:
-        return URL(str(url), encoded=True)
-    return URL.build(
-        scheme=url.scheme, authority=url.netloc.decode(), path=path, query_string=query, encoded=True
-    )
+    def _address(self, url: str) -> URL:
+        """Parsing each record's URL in full would cost a tenth of a run."""
+        if not (url.startswith(self._base) and _ENCODED.fullmatch(url)):
+            return URL(str(httpx.URL(url)), encoded=True)
+        path, _, query = url[self._origin_length :].partition("?")
+        scheme, authority = self._origin.scheme, self._origin.raw_authority
+        return URL.build(scheme=scheme, authority=authority, path=path, query_string=query, encoded=True)
 
 
 async def _read(stream: aiohttp.StreamReader) -> bytes:
