@@ -29,6 +29,7 @@ class Job:
     resumes: int | None = None  # the unfinished job whose stored record this is
     size: int = 6000  # roughly, in bytes; a scan knows better
     read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
+    forced: bool = False  # it stands in for a forced scan's job, which an event overtook
     on_wire: bool = False  # from its first request on, it cannot be overtaken
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass

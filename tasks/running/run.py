@@ -83,8 +83,7 @@ class Run:
         """To an event, which reads the record anew, and so need not wait behind a long scan."""
         if self.request.type not in ("full", "incremental") or (job.on_wire and not job.status):
             return False
-        if self.request.force or self.request.overwrite:  # the event's run would do neither
-            return False
+        job.forced = self.request.force
         job.message["EventType"] = job.message["EventType"] or CHANGE
         job.was_unfinished = False
         self.settle(job, "skipped")

@@ -61,6 +61,7 @@ class RouteTraffic:
             for job in jobs:
                 held = self._claims.get(job.key)
                 if held and urgent and held.run is not run and await held.run.give_up(held.job):
+                    job.forced |= held.job.forced
                     held = None if (now := self._claims.get(job.key)) is held else now
                 if held is None:
                     self._claims[job.key] = held = _Claim(job, run)

@@ -83,7 +83,7 @@ class Composer:
             call.repeatable,
             earlier,
             step.target.key_fields,
-            request.force,
+            request.force or version.job.forced,
             request.overwrite,
             own_lists=step.target.own_lists,
             job=version.job,

@@ -93,7 +93,7 @@ class _Mapper:
                 step.id, position, step.response_for(known.target_key) if response is None else response
             )
         digest = None if step.reads else self._composer.hash_of(message, mapped)
-        if call := self._call(known, digest, deleting):
+        if call := self._call(job, known, digest, deleting):
             job.writes.append(
                 self._composer.write(Version(job, message, mapped, digest, position), call, known)
             )
@@ -111,8 +111,8 @@ class _Mapper:
             self._run.journal.pending.transmissions.append(row)
             raise _doubt(row)
 
-    def _call(self, known: Transmission, digest: str | None, deleting: bool) -> Call | None:
-        step, force = self._step, self._run.request.force
+    def _call(self, job: Job, known: Transmission, digest: str | None, deleting: bool) -> Call | None:
+        step, force = self._step, self._run.request.force or job.forced
         if step.reads:
             return step.create
         if known.in_doubt and (known.confirmed_job or not step.finder):
