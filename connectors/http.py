@@ -38,6 +38,7 @@ from waybill.connectors.transport import AnswerTooLarge, CertificateRefused, Tra
 T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
+_MOST_RENEWALS = 5  # for one request
 _BACK_OFF = wait_exponential(0.25, max=30) + wait_random(0, 0.25)
 
 
@@ -64,6 +65,7 @@ class HttpConnector:
         # Of a header such as "Bearer TOKEN", a server may quote the token alone.
         self._secrets |= {word for secret in self._secrets for word in re.findall(r"[^\s=;]{8,}", secret)}
         self._failure = failure
+        self._accepted = 0  # requests that were let in
         self._credentials = Credentials(name, grant)
         self._check_headers()
         self._transport = Transport(self._base, connection.timeout, _trust(name, connection, root))
@@ -151,7 +153,7 @@ class HttpConnector:
 
     async def _attempt(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
         async with self._slots:
-            renewed = False
+            renewals, accepted_then = 0, [-1, -1]
             while True:
                 await self._pace.wait()
                 grant = await self._credentials.current()
@@ -160,10 +162,14 @@ class HttpConnector:
                 error = None if 200 <= answer.status < 300 else self._error(answer)
                 if not isinstance(error, Unauthorized):
                     break
-                if renewed or not self._credentials.discard(grant):
+                # A session can end twice in a row. Only logins that get nothing through are a refusal.
+                in_vain = accepted_then[-2] == self._accepted or renewals == _MOST_RENEWALS
+                if in_vain or not self._credentials.discard(grant):
                     raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
-                renewed = True
+                renewals += 1
+                accepted_then.append(self._accepted)
         if not isinstance(error, TryLater):
+            self._accepted += 1
             self._health.answered()
         self._open_slots()
         if error:
