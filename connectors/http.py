@@ -153,7 +153,7 @@ class HttpConnector:
 
     async def _attempt(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
         async with self._slots:
-            renewals, accepted_then = 0, [-1, -1]
+            renewals: list[int] = []  # at each, how many requests had been let in
             while True:
                 await self._pace.wait()
                 grant = await self._credentials.current()
@@ -163,11 +163,10 @@ class HttpConnector:
                 if not isinstance(error, Unauthorized):
                     break
                 # A session can end twice in a row. Only logins that get nothing through are a refusal.
-                in_vain = accepted_then[-2] == self._accepted or renewals == _MOST_RENEWALS
-                if in_vain or not self._credentials.discard(grant):
+                in_vain = len(renewals) >= 2 and renewals[-2] == self._accepted
+                if in_vain or len(renewals) == _MOST_RENEWALS or not self._credentials.discard(grant):
                     raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
-                renewals += 1
-                accepted_then.append(self._accepted)
+                renewals.append(self._accepted)
         if not isinstance(error, TryLater):
             self._accepted += 1
             self._health.answered()
