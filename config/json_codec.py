@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -9,7 +10,6 @@ from xxhash import xxh3_128_hexdigest
 
 MAX_EXPONENT = 400  # beyond any double; written out, 1e999999999 would fill the memory
 
-_decoder = msgspec.json.Decoder(float_hook=Decimal)
 _fast_encoder = msgspec.json.Encoder(decimal_format="number")
 _sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
@@ -23,17 +23,22 @@ def _written_out(number: Decimal) -> msgspec.Raw:
 _careful_encoder = msgspec.json.Encoder(decimal_format=_written_out)
 
 
-def decode(text: bytes | str) -> Any:
-    """Raises ValueError for anything that is not JSON."""
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, float_hook=Decimal)
+
+
+def decode(text: bytes | str | msgspec.Raw, kind: Any = Any) -> Any:
+    """Raises ValueError for anything that is not JSON of this type."""
     try:
-        return _decoder.decode(text)
+        return _decoder(kind).decode(text)
     except msgspec.DecodeError as error:
         # Shops cut text in the middle of an emoji, and one such record must not cost its whole page.
-        given = text.encode() if isinstance(text, str) else text
+        given = text.encode() if isinstance(text, str) else bytes(text)
         mended = _HALF_A_PAIR.sub(lambda escape: escape[1] or rb"\ufffd", given)
         if mended == given:
             raise ValueError(str(error)) from None
-        return decode(mended)
+        return decode(mended, kind)
     except (RecursionError, ArithmeticError) as error:
         raise ValueError(str(error)) from None
 

@@ -22,8 +22,6 @@ from waybill.config.connections import HttpConnection
 from waybill.config.errors import (
     ConfigError,
     OutcomeUnknown,
-    RecordRejected,
-    RunAborted,
     TryLater,
     WaybillError,
 )
@@ -33,7 +31,7 @@ from waybill.connectors.credentials import Credentials, Grant
 from waybill.connectors.failures import Unauthorized
 from waybill.connectors.limits import Health, Pace
 from waybill.connectors.protocols import Answer, Change
-from waybill.connectors.transport import AnswerTooLarge, CertificateRefused, Transport
+from waybill.connectors.transport import Transport
 
 T = TypeVar("T")
 
@@ -68,7 +66,7 @@ class HttpConnector:
         self._accepted = 0  # requests that were let in
         self._credentials = Credentials(name, grant)
         self._check_headers()
-        self._transport = Transport(self._base, connection.timeout, _trust(name, connection, root))
+        self._transport = Transport(name, self._base, connection.timeout, _trust(name, connection, root))
         self._pace = Pace(connection.rate_limit)
         self._health = Health(connection.concurrency)
         # One request goes ahead alone, so that a wrong password is offered once.
@@ -80,12 +78,13 @@ class HttpConnector:
         return self._credentials.refusal is not None
 
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        first, repeatable = changes[0], all(change.repeatable for change in changes)
+        first = changes[0]
         if bulk_path is None:
             return await self._request(
-                first.method, self._base + first.path, first.body, first.headers, repeatable=repeatable
+                first.method, self._base + first.path, first.body, first.headers, repeatable=first.repeatable
             )
         body = b"[" + b",".join([change.body for change in changes]) + b"]"
+        repeatable = all(change.repeatable for change in changes)
         return await self._request("POST", self._base + bulk_path, body, first.headers, repeatable=repeatable)
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
@@ -175,22 +174,11 @@ class HttpConnector:
             raise error
         return answer
 
-    async def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+    def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Awaitable[Answer]:
         """One request and its answer, whatever the status. Logins use it too."""
-        try:
-            return await self._transport.exchange(method, url, body, self._headers | _lowered(headers))
-        except httpx.InvalidURL as error:
-            raise RecordRejected(f"not a valid address: {error}") from None
-        except CertificateRefused as error:
-            raise RunAborted(
-                f'the certificate of "{self.name}" is not trusted ({error}); '
-                "if it is self-signed, name its file as the connection's ca_file"
-            ) from None
-        except httpx.TransportError as error:
-            sent = not isinstance(error, httpx.ConnectError)
-            raise TryLater(
-                str(error), maybe_applied=sent, outage=not isinstance(error, AnswerTooLarge)
-            ) from None
+        return self._transport.exchange(
+            method, url, body, self._headers | _lowered(headers) if headers else self._headers
+        )
 
     def _error(self, answer: Answer) -> WaybillError:
         # Servers like to quote the request in their errors.

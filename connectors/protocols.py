@@ -1,12 +1,17 @@
 """What the stages ask of a system, whichever kind it is."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from msgspec import Raw, Struct
 
 from waybill.config import json_codec
 from waybill.config.conditions import Condition
 from waybill.config.structure import RecordType, Structure
+
+if TYPE_CHECKING:
+    import httpx
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,16 @@ class Query:
 class Page(NamedTuple):
     records: list[Any]
     delta_token: str | None = None
+    texts: Sequence[Raw] = ()  # each record's JSON, where the connector hands it on just as it came
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct):
     """A document on its way to a target."""
 
     method: str
     path: str
     body: bytes
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     repeatable: bool = True
     earlier: Sequence[Any] = ()  # the confirmed document or None, then one that may have arrived since
     key_fields: Sequence[str] = ()
@@ -49,10 +54,16 @@ class Change:
 
 class Answer(NamedTuple):
     status: int
-    headers: Mapping[str, str]
+    raw_headers: Mapping[str, str] | Sequence[tuple[bytes, bytes]]
     body: bytes
     sent: bytes | None = None  # what went out, where the connector made something else of the document
     record: Any = None  # the target's record, where the connector knows it and the body does not hold it
+
+    @property
+    def headers(self) -> "httpx.Headers":
+        import httpx  # validation needs no HTTP library
+
+        return httpx.Headers(self.raw_headers)
 
     def json(self) -> Any:
         """None where the body is empty or not JSON."""

@@ -1,7 +1,7 @@
-"""Carries one request on aiohttp, and reports its faults as httpx's errors.
+"""Carries one request on aiohttp, once, and tells one that was never sent from one whose answer was lost.
 
-httpx's own pool slows down with every open connection, and the ready-made aiohttp transport reports
-all network faults as ConnectError. Here ConnectError proves that the request was never sent.
+httpx's own pool slows down with every open connection, and its ready-made aiohttp transport reports
+all network faults alike.
 """
 
 import re
@@ -12,53 +12,52 @@ import aiohttp
 import httpx
 from yarl import URL
 
+from waybill.config.errors import RecordRejected, RunAborted, TryLater
 from waybill.connectors.protocols import Answer
+from waybill.connectors.time_limit import TimeLimit
 
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
 _KEEP_ALIVE_SECONDS = 4  # the Service Layer's Apache hangs up after 5
 _ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 
 
-class AnswerTooLarge(httpx.TransportError):
-    pass
-
-
-class CertificateRefused(httpx.ConnectError):
-    pass
-
-
 class Transport:
-    def __init__(self, base: str, timeout: float, trust: ssl.SSLContext | None) -> None:
-        self._base, self._timeout = base, timeout
-        self._origin = URL(base, encoded=True).origin()
-        self._origin_length = len(base) - len(httpx.URL(base).raw_path)
+    def __init__(self, name: str, base: str, timeout: float, trust: ssl.SSLContext | None) -> None:
+        self._name, self._base = name, base
+        self._time_limit = TimeLimit(timeout)
+        self._origin = _parsed(base).origin()
+        self._origin_length = base.index("/", base.index("//") + 2)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=trust or True),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
-            timeout=aiohttp.ClientTimeout(total=timeout, connect=min(timeout / 2, 15)),
+            timeout=aiohttp.ClientTimeout(total=None, connect=min(timeout / 2, 15)),
+            middlewares=[_without_resending],
         )
 
     async def exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+        """Whatever its status."""
         address = self._address(url)
         try:
-            async with self._session.request(
-                method, address, headers=headers, data=body or None, allow_redirects=False
-            ) as answer:
-                content = await _read(answer.content)
+            with self._time_limit.start():
+                async with self._session.request(
+                    method, address, headers=headers, data=body or None, allow_redirects=False
+                ) as answer:
+                    return Answer(answer.status, answer.raw_headers, await _read(answer.content))
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")
-            raise CertificateRefused(reason) from None
+            raise RunAborted(
+                f'the certificate of "{self._name}" is not trusted ({reason}); '
+                "if it is self-signed, name its file as the connection's ca_file"
+            ) from None
         except aiohttp.ClientConnectorError as error:
-            raise httpx.ConnectError(f"cannot connect to {error.host}:{error.port}") from None
+            raise _never_sent(f"cannot connect to {error.host}:{error.port}") from None
         except aiohttp.ConnectionTimeoutError:
-            raise httpx.ConnectError(f"{address.host} does not take the connection") from None
+            raise _never_sent(f"{address.host} does not take the connection") from None
         except TimeoutError:
-            raise httpx.ReadTimeout(f"no answer within {self._timeout:g} s") from None
+            raise _unanswered(f"no answer within {self._time_limit.seconds:g} s") from None
         except aiohttp.ClientError as error:
-            # Only the kind: aiohttp's texts can quote the URL, and with it a key in the query.
-            raise httpx.ReadError(f"the connection broke ({type(error).__name__})") from None
-        return Answer(answer.status, httpx.Headers(answer.raw_headers), content)
+            raise _broken(error) from None
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -66,10 +65,29 @@ class Transport:
     def _address(self, url: str) -> URL:
         """Parsing each record's URL in full would cost a tenth of a run."""
         if not (url.startswith(self._base) and _ENCODED.fullmatch(url)):
-            return URL(str(httpx.URL(url)), encoded=True)
+            return _parsed(url)
         path, _, query = url[self._origin_length :].partition("?")
         scheme, authority = self._origin.scheme, self._origin.raw_authority
         return URL.build(scheme=scheme, authority=authority, path=path, query_string=query, encoded=True)
+
+
+def _parsed(url: str) -> URL:
+    try:
+        return URL(str(httpx.URL(url)), encoded=True)
+    except httpx.InvalidURL as error:
+        raise RecordRejected(f"not a valid address: {error}") from None
+
+
+async def _without_resending(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would repeat a PUT or DELETE, and a failure to connect would then hide that one went out."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise _broken(error) from None
 
 
 async def _read(stream: aiohttp.StreamReader) -> bytes:
@@ -77,8 +95,22 @@ async def _read(stream: aiohttp.StreamReader) -> bytes:
     while chunk := await stream.readany():
         size += len(chunk)
         if size > MAX_ANSWER_BYTES:
-            raise AnswerTooLarge(
-                f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MB; ask for smaller pages"
-            )
+            message = f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MB; ask for smaller pages"
+            raise TryLater(message, maybe_applied=True, outage=False)
         chunks.append(chunk)
+        if stream.at_eof():
+            break
     return b"".join(chunks)
+
+
+def _never_sent(message: str) -> TryLater:
+    return TryLater(message, maybe_applied=False, outage=True)
+
+
+def _unanswered(message: str) -> TryLater:
+    return TryLater(message, maybe_applied=True, outage=True)
+
+
+def _broken(error: aiohttp.ClientError) -> TryLater:
+    # Only the kind: aiohttp's texts can quote the URL, and with it a key in the query.
+    return _unanswered(f"the connection broke ({type(error).__name__})")

@@ -13,6 +13,7 @@ from waybill.mapping.paths import MessagePath, element_reader, resolve, value_re
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import reader
 from waybill.mapping.shapes import ListShape, Shape
+from waybill.mapping.shortcuts import shortcut_of, with_shortcut
 from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
 
 Predicate = Callable[[Message], bool]
@@ -108,8 +109,7 @@ def _predicate(
         return (lambda elements: any(map(one, elements))) if each else one
 
     if not isinstance(operand, Reference | Today):
-        fixed = test_against(operand)
-        return lambda message: fixed(read(message))
+        return _tested(read, test_against(operand))
     read_operand = (
         _today(scope) if isinstance(operand, Today) else compile_operand(operand, scope, place.at("value"))
     )
@@ -122,6 +122,14 @@ def _predicate(
         return test(read(message))
 
     return holds
+
+
+def _tested(read: Getter, test: ValueTest) -> Predicate:
+    def holds(message: Message) -> bool:
+        return test(read(message))
+
+    shortcut = shortcut_of(read)
+    return with_shortcut(holds, shortcut._replace(test=test)) if shortcut.only_reads else holds
 
 
 def _today(scope: Scope) -> Getter:

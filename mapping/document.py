@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from waybill.config.findings import Place
 from waybill.config.mappings import ListMapping, Mapping, Row
+from waybill.mapping.filling import filler
 from waybill.mapping.lists import compile_list
 from waybill.mapping.rows import compile_row
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import getter
-from waybill.mapping.slots import LEFT_OUT, Clearable, Fill, RowError, Slot, filler
+from waybill.mapping.slots import LEFT_OUT, Clearable, Fill, RowError, Slot
 from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
 from waybill.mapping.transformations import differs_every_time
 from waybill.mapping.values import Message, nothing

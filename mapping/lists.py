@@ -8,6 +8,7 @@ from waybill.config.mappings import ListMapping, Mapping
 from waybill.mapping.conditions import Predicate, compile_conditions
 from waybill.mapping.elements import Elements, compile_elements, compile_parts
 from waybill.mapping.scope import Scope
+from waybill.mapping.shortcuts import shortcut_of
 from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, missing_value, stand_in_for
 from waybill.mapping.targets import ITSELF, Target, written_target
 from waybill.mapping.values import MappingFailed, Message
@@ -86,14 +87,20 @@ class _ListCompiler:
             if mapping.mappings
             else _as_it_is
         )
-        groups, label = source.groups, self._label
+        groups, label, shortcut = source.groups, self._label, shortcut_of(keeps)
+        field, test = shortcut.field, shortcut.test if shortcut.record == "Element" else None
 
         def append(outer: Message, elements: list[Any], errors: list[RowError]) -> None:
             message = outer.copy()  # one for all elements: nothing keeps hold of it
             for message["Parent"], group in groups(outer):
-                for message["Element"] in group:
+                for element in group:
+                    message["Element"] = element
                     try:
-                        if keeps is None or keeps(message):
+                        if test and isinstance(element, dict):
+                            kept = test(element.get(field))
+                        else:
+                            kept = keeps is None or keeps(message)
+                        if kept:
                             append_one(message, elements, errors)
                     except MappingFailed as failure:
                         errors.append(RowError(label, f"the filter fails: {failure}"))

@@ -19,6 +19,7 @@ from waybill.mapping.path_syntax import (
     Test,
     is_singular,
 )
+from waybill.mapping.shortcuts import Shortcut, with_shortcut
 from waybill.mapping.values import is_number
 
 # Each takes the root as its second argument, because a filter may refer to `$`.
@@ -40,7 +41,7 @@ def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
             except (LookupError, TypeError, AttributeError):
                 return missing
 
-        return get_field
+        return with_shortcut(get_field, Shortcut(str(record), str(field))) if missing is None else get_field
 
     def get(node: Any) -> Any:
         try:
@@ -82,7 +83,7 @@ def reader(segments: Segments) -> Callable[[Any], Any]:
 def _step(segment: Segment) -> _Step:
     match segment:
         case str():
-            return lambda nodes, _: [n[segment] for n in nodes if isinstance(n, dict) and segment in n]
+            return _member(segment)
         case int():
             return _step(Several((segment,)))
         case Several(keys):
@@ -97,6 +98,17 @@ def _step(segment: Segment) -> _Step:
         case Filter(test):
             return _filter(test)
     return _children
+
+
+def _member(name: str) -> _Step:
+    def members(nodes: list[Any], _: Any) -> list[Any]:
+        found = []
+        for node in nodes:
+            if isinstance(node, dict) and name in node:
+                found.append(node[name])
+        return found
+
+    return members
 
 
 def _children(nodes: list[Any], _: Any) -> list[Any]:

@@ -1,6 +1,6 @@
-"""Fills a document: each slot computes one value, and knows what to do when it is empty or fails."""
+"""The parts of a document: each slot computes one value, and knows what to do when it is empty or fails."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -63,37 +63,24 @@ class Slot(Struct, frozen=True):
         elif value is not SKIPPED:
             write(document, self.target, value)
 
+    def fail(
+        self, failure: MappingFailed | Incomplete, document: dict[str, Any], errors: list[RowError]
+    ) -> None:
+        if isinstance(failure, Incomplete):
+            errors += failure.errors
+            if failure.elements:
+                write(document, self.target, failure.elements)
+        else:
+            errors.append(
+                RowError(
+                    self.label,
+                    str(failure),
+                    "blocked" if isinstance(failure, KeyAwaited) else "clarification",
+                )
+            )
+
 
 def stand_in_for(word: str | None) -> Getter | None:
     return {"omit": lambda _: SKIPPED, "write_null": lambda _: None, "empty_list": lambda _: []}.get(
         word or ""
     )
-
-
-def filler(slots: Sequence[Slot]) -> Fill:
-    plan = [(slot.compute, slot.target[0] if len(slot.target) == 1 else None, slot) for slot in slots]
-
-    def fill(message: Message, errors: list[RowError], clearable: list[Clearable]) -> dict[str, Any]:
-        document: dict[str, Any] = {}
-        for compute, name, slot in plan:
-            try:
-                value = compute(message)
-                if name and (value or value is False):
-                    document[name] = value
-                else:
-                    slot.settle(value, message, document, errors, clearable)
-            except MappingFailed as failure:
-                errors.append(
-                    RowError(
-                        slot.label,
-                        str(failure),
-                        "blocked" if isinstance(failure, KeyAwaited) else "clarification",
-                    )
-                )
-            except Incomplete as incomplete:
-                errors += incomplete.errors
-                if incomplete.elements:
-                    write(document, slot.target, incomplete.elements)
-        return document
-
-    return fill

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted
+from waybill.state.arrow import Tray
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
@@ -47,6 +48,10 @@ class Engine:
                 "temp_directory": str(scratch),
                 "threads": 1,
             }
+        )
+        # Trying these on each column is a third of a checkpoint, and zstd packs JSON tighter.
+        self._instance.execute(
+            "SET disabled_compression_methods = 'fsst,dict_fsst,alp,alprd'; SET zstd_min_string_length = 64"
         )
         self._opened = 0
         # Parsing is a large part of a small statement's cost, and all files are asked the same.
@@ -86,6 +91,7 @@ class Database:
         self._path = path
         self._turn = threading.RLock()
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
+        self._trays: dict[str, Tray] = {}
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         try:
@@ -109,20 +115,16 @@ class Database:
         return rows[0][0] if rows else None
 
     def append(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        """One statement with a list for each column: a hundred times faster than row by row."""
         if rows:
-            columns = [list(column) for column in zip(*rows, strict=True)]
-            self.run(f"INSERT INTO {table} SELECT {', '.join(['unnest(?)'] * len(columns))}", *columns)
+            with self._staged(table, "*", list(zip(*rows, strict=True))) as view:
+                self.run(f"INSERT INTO {table} SELECT * FROM {view}")
+
+    def select(self, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]) -> list[Any]:
+        """The rows with these keys. Each key holds a value for each of the columns."""
+        return self._with_keys("SELECT *", table, columns, keys)
 
     def delete(self, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]) -> None:
-        """Each key holds a value for each of the columns."""
-        if len(keys) > _FEW_KEYS:
-            lists = ", ".join(["unnest(?)"] * len(columns))
-            condition = f"({', '.join(columns)}) IN (SELECT {lists})"
-            self.run(f"DELETE FROM {table} WHERE {condition}", *map(list, zip(*keys, strict=True)))
-        elif keys:
-            condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys))
-            self.run(f"DELETE FROM {table} WHERE {condition}", *(value for key in keys for value in key))
+        self._with_keys("DELETE", table, columns, keys)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -131,6 +133,7 @@ class Database:
             try:
                 yield
             except BaseException:
+                self._trays.clear()  # a view that was made in this transaction goes with it
                 self.run("ROLLBACK")
                 raise
             self.run("COMMIT")
@@ -178,6 +181,30 @@ class Database:
             self.run(f"USE memory; DETACH {self._name}")
         finally:
             self._cursor.close()
+
+    def _with_keys(
+        self, action: str, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]
+    ) -> list[Any]:
+        if len(keys) > _FEW_KEYS:
+            names = ", ".join(columns)
+            with self._staged(table, names, list(zip(*keys, strict=True))) as view:
+                return self.run(f"{action} FROM {table} WHERE ({names}) IN (FROM {view})")
+        condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys))
+        values = [value for key in keys for value in key]
+        return self.run(f"{action} FROM {table} WHERE {condition}", *values) if keys else []
+
+    @contextmanager
+    def _staged(self, table: str, names: str, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
+        """The name of a view that shows these values as the named columns of the table."""
+        view = f'"{table}: {names}"'
+        with self._turn:
+            if view not in self._trays:
+                described = self.run(f"DESCRIBE SELECT {names} FROM {table}")
+                tray = Tray({name: kind for name, kind, *_ in described})
+                self._cursor.register(view.strip('"'), tray)
+                self._trays[view] = tray
+            with self._trays[view].holding(columns):
+                yield view
 
 
 def id_list(ids: Sequence[int]) -> str:

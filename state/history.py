@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
+from itertools import starmap
 from typing import Any
 
 from waybill.config import json_codec
@@ -54,7 +55,7 @@ class History:
             list(search.statuses),
             search.limit,
         )
-        return list(map(OutcomeRow._make, rows))
+        return list(starmap(OutcomeRow, rows))
 
     def last_activity(self) -> float | None:
         moment: float | None = self._db.value(
@@ -69,7 +70,7 @@ class History:
             f"SELECT arg_max(job_id, since) FROM unfinished WHERE status IN {CASE_STATUSES}"
         )[0]
         latest = "SELECT * FROM outcomes WHERE job_id = ? ORDER BY finished_at DESC LIMIT 1"
-        return OutcomeRow._make(self._db.remembered(latest, job_id)[0]) if job_id else None
+        return OutcomeRow(*self._db.remembered(latest, job_id)[0]) if job_id else None
 
     def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""
@@ -82,7 +83,7 @@ class History:
         rows = self._db.run(
             f"SELECT * FROM outcomes WHERE job_id IN {id_list([row[0] for row in ids])} ORDER BY finished_at"
         )
-        return sorted({row[0]: OutcomeRow._make(row) for row in rows}.values(), reverse=True)
+        return [OutcomeRow(*row) for _, row in sorted({row[0]: row for row in rows}.items(), reverse=True)]
 
 
 def run_columns(run: RunRow) -> list[Any]:

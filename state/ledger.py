@@ -3,6 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
+
+from msgspec import structs
 
 from waybill.config import json_codec
 from waybill.state.backup_mark import RestoreMark
@@ -82,19 +85,20 @@ class Ledger:
                 self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
 
     def recall(self, keys: Sequence[str]) -> Recalled:
-        among = "WHERE record_key IN (SELECT unnest(?))"
-        transmissions = self._db.run(f"SELECT * FROM transmissions {among}", list(keys))
-        unfinished = self._db.run(f"SELECT * FROM unfinished {among}", list(keys))
-        return Recalled(list(map(Transmission._make, transmissions)), list(map(Unfinished._make, unfinished)))
+        among = ["record_key"], [(key,) for key in keys]
+        transmissions, unfinished = (
+            self._db.select(table, *among) for table in ("transmissions", "unfinished")
+        )
+        return Recalled(list(starmap(Transmission, transmissions)), list(map(Unfinished._make, unfinished)))
 
     def exchanges(self, request_ids: Sequence[int]) -> list[Exchange]:
         ids = id_list(request_ids)
         answers = {
-            row[0]: AnswerRow._make(row)
+            row[0]: AnswerRow(*row)
             for row in self._db.run(f"SELECT * FROM answers WHERE request_id IN {ids}")
         }
         requests = self._db.run(f"SELECT * FROM requests WHERE id IN {ids} ORDER BY id")
-        return [Exchange(RequestRow._make(row), answers.get(row[0])) for row in requests]
+        return [Exchange(RequestRow(*row), answers.get(row[0])) for row in requests]
 
     def exchanges_of(self, job_id: int) -> list[Exchange]:
         return self.exchanges(
@@ -117,7 +121,7 @@ class Ledger:
         return holder
 
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
-        return list(map(JobRow._make, self._db.run(f"SELECT * FROM jobs WHERE id IN {id_list(job_ids)}")))
+        return list(starmap(JobRow, self._db.run(f"SELECT * FROM jobs WHERE id IN {id_list(job_ids)}")))
 
     def commit(self, changes: Changes) -> None:
         with self._db.transaction():
@@ -196,30 +200,28 @@ class Ledger:
             AND requests.id NOT IN (SELECT request_id FROM answers WHERE request_id BETWEEN $1 AND $2)""",
             *span,
         )
-        known = {row[:3]: row for row in self.recall([row[2] for row in unanswered]).transmissions}
+        known = {row.subject: row for row in self.recall([row[2] for row in unanswered]).transmissions}
         for request_id, job_id, key, step, element, repeatable, digest, target_key in unanswered:
             changes.answers.append(AnswerRow(request_id, now))
             before = known.get((key, step, element)) or Transmission(key, step, element, "unsure", None, None)
             state: TransmissionState = "unsure" if repeatable else "unknown"
             target_key = target_key or before.target_key
             changes.transmissions.append(
-                before._replace(state=state, hash=digest, target_key=target_key, attempted=request_id)
+                structs.replace(before, state=state, hash=digest, target_key=target_key, attempted=request_id)
             )
             if not repeatable:
-                outcomes[job_id] = outcomes[job_id]._replace(
-                    status="clarification", step=step, reason=_UNKNOWN
+                outcomes[job_id] = structs.replace(
+                    outcomes[job_id], status="clarification", step=step, reason=_UNKNOWN
                 )
         changes.outcomes += outcomes.values()
         return changes
 
     def _apply(self, changes: Changes) -> None:
         db = self._db
-        db.append("jobs", changes.jobs)
-        db.append("requests", changes.requests)
-        db.append("answers", changes.answers)
-        db.append("outcomes", changes.outcomes)
+        for table in ("jobs", "requests", "answers", "outcomes"):
+            db.append(table, list(map(structs.astuple, getattr(changes, table))))
         db.delete("messages", ["number"], [(number,) for number in changes.finished_messages])
-        if latest := {row[:3]: row for row in changes.transmissions}:
+        if latest := {row[:3]: row for row in map(structs.astuple, changes.transmissions)}:
             db.delete("transmissions", ["record_key", "step", "element"], list(latest))
             db.append("transmissions", list(latest.values()))
         if ended := {row.record_key: row for row in changes.outcomes}:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
+from msgspec import Struct
+
 RunType = Literal["full", "incremental", "queue", "dispatch", "event", "targeted", "cleanup"]
 RunStatus = Literal[
     "running",
@@ -39,7 +41,11 @@ def job_label(job_id: int) -> str:
     return "{}.{}".format(*divmod(job_id, JOBS_PER_RUN))
 
 
-class JobRow(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
+    """For tables with a row for each record: it takes a third of the time of a named tuple to make."""
+
+
+class JobRow(Row, frozen=True):
     id: int
     record_key: str
     event_type: str
@@ -47,7 +53,7 @@ class JobRow(NamedTuple):
     source: str
 
 
-class RequestRow(NamedTuple):
+class RequestRow(Row, frozen=True):
     id: int
     job_id: int
     step: str
@@ -61,7 +67,7 @@ class RequestRow(NamedTuple):
     stored_at: float
 
 
-class AnswerRow(NamedTuple):
+class AnswerRow(Row, frozen=True):
     request_id: int
     ended_at: float
     status: int | None = None
@@ -70,7 +76,7 @@ class AnswerRow(NamedTuple):
     record: str | None = None
 
 
-class OutcomeRow(NamedTuple):
+class OutcomeRow(Row, frozen=True):
     job_id: int
     record_key: str
     event_type: str
@@ -81,7 +87,7 @@ class OutcomeRow(NamedTuple):
     reason: str | None
 
 
-class Transmission(NamedTuple):
+class Transmission(Row, frozen=True):
     record_key: str
     step: str
     element: str
@@ -92,6 +98,10 @@ class Transmission(NamedTuple):
     confirmed: int | None = None
     attempted: int | None = None
     response: int | None = None
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        return self.record_key, self.step, self.element
 
     @property
     def in_doubt(self) -> bool:

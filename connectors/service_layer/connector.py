@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import httpx
 import msgspec
 
 from waybill.config import json_codec
@@ -64,9 +63,8 @@ class ServiceLayerConnector(HttpConnector):
 
     async def highest(self, query: Query, field: str) -> Any:
         options = {"$select": field, "$filter": f"{field} ne null", "$orderby": f"{field} desc", "$top": "1"}
-        records, _ = _page(
-            await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
-        )
+        answer = await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
+        records = _page(answer)[0].records
         return records[0].get(field) if records and isinstance(records[0], dict) else None
 
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
@@ -127,13 +125,13 @@ class ServiceLayerConnector(HttpConnector):
         while True:
             options["$filter"] = " and ".join(filter(None, [*clauses, following]))
             url = with_query(self._base + query.endpoint, odata.query_string(options))
-            records, more = _page(await self._get(url, headers))
+            page, more = _page(await self._get(url, headers))
             if more:
-                following = _following(query, records)
+                following = _following(query, page.records)
                 if following in passed:
                     raise RunAborted("the server repeats a page although it was asked for the next")
                 passed.add(following)
-            yield Page(records)
+            yield page
             if not more:
                 return
 
@@ -173,10 +171,7 @@ class ServiceLayerConnector(HttpConnector):
         if answer.status != 200:
             raise self._login_failure(answer)
         # Every cookie goes back: ROUTEID keeps the session on its node.
-        cookies = [
-            cookie.partition(";")[0].strip()
-            for cookie in httpx.Headers(answer.headers).get_list("set-cookie")
-        ]
+        cookies = [cookie.partition(";")[0].strip() for cookie in answer.headers.get_list("set-cookie")]
         body = answer.json()
         session = str(body.get("SessionId", "")) if isinstance(body, dict) else ""
         if not any(cookie.startswith("B1SESSION=") for cookie in cookies):
@@ -228,8 +223,17 @@ def _following(query: Query, records: list[Any]) -> str:
     return odata.after(order, last, query.record_type)
 
 
-def _page(answer: Answer) -> tuple[list[Any], bool]:
-    body = answer.json()
-    if not isinstance(body, dict) or not isinstance(body.get("value"), list):
-        raise RunAborted("the answer is not a list of records")
-    return body["value"], bool(body.get("@odata.nextLink") or body.get("odata.nextLink"))
+class _Listing(msgspec.Struct):
+    value: list[msgspec.Raw]
+    link: Any = msgspec.field(default=None, name="@odata.nextLink")
+    link_in_v1: Any = msgspec.field(default=None, name="odata.nextLink")
+
+
+def _page(answer: Answer) -> tuple[Page, bool]:
+    """With whether another follows."""
+    try:
+        listing = json_codec.decode(answer.body, _Listing)
+        records = list(map(json_codec.decode, listing.value))
+    except ValueError:
+        raise RunAborted("the answer is not a list of records") from None
+    return Page(records, texts=listing.value), bool(listing.link or listing.link_in_v1)

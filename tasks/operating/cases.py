@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from msgspec import structs
+
 from waybill.config.errors import ConfigError
 from waybill.state.ledger import Ledger
 from waybill.state.rows import Changes, OutcomeRow, Transmission
@@ -52,7 +54,7 @@ def dismiss(desk: Desk, route_id: str, keys: list[str]) -> int:
     """A scan leaves the record alone until it changes in the source."""
     cases, now = _open_cases(desk, route_id, keys), time.time()
     outcomes = [
-        case._replace(status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
+        structs.replace(case, status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
         for case in cases
     ]
     desk.store.ledger(route_id).commit(Changes(outcomes=outcomes))
@@ -86,13 +88,18 @@ def _resolved(
     if resolution == "not_there":
         if doubtful is None:
             raise ConfigError(f"nothing is in doubt for {case.record_key}; retry it instead")
-        return doubtful._replace(state="unsure", hash=None)
-    row = doubtful._replace(confirmed=doubtful.attempted) if doubtful else _last_tried(ledger, case, known)
+        return structs.replace(doubtful, state="unsure", hash=None)
+    row = (
+        structs.replace(doubtful, confirmed=doubtful.attempted)
+        if doubtful
+        else _last_tried(ledger, case, known)
+    )
     if resolution == "theirs":  # our version counts as sent, so only what we change from now on goes out
-        return row._replace(state="sent", confirmed_job=case.job_id, confirmed=row.attempted)
+        return structs.replace(row, state="sent", confirmed_job=case.job_id, confirmed=row.attempted)
     if target_key and doubtful and (holder := ledger.other_holder(row, target_key)):
         raise ConfigError(f'"{target_key}" is already recorded for "{holder}"; check the key')
-    return row._replace(
+    return structs.replace(
+        row,
         state="sent" if doubtful else "unsure",
         target_key=target_key or row.target_key,
         confirmed_job=case.job_id,
@@ -116,4 +123,4 @@ def _last_tried(ledger: Ledger, case: OutcomeRow, known: Sequence[Transmission])
     request = tried[-1]
     before = next((row for row in known if row.element == request.element), None)
     before = before or Transmission(case.record_key, request.step, request.element, "unsure", None, None)
-    return before._replace(hash=request.hash, attempted=request.id)
+    return structs.replace(before, hash=request.hash, attempted=request.id)

@@ -71,7 +71,8 @@ class StepPlan:
         self.document = compile_document(mappings, scope, place.at("mappings"))
         self.create_only = create_only_targets(step.mappings)
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
-        self.key_names_element = bool(self.elements and self.key_row and not key_is_generated(step.mappings))
+        self.generates_key = key_is_generated(step.mappings)
+        self.key_names_element = bool(self.elements and self.key_row and not self.generates_key)
         self.key_in_answer = _key_reader(step, place.at("key")) if step.key else target.key_in_answer
         self._key_names = [step.key.path.removeprefix("$.")] if isinstance(step.key, KeyFromResponse) else []
         self.one_record_each = role.own_record or target.created_once

@@ -1,7 +1,6 @@
 """Paths and headers with `{{key}}` and `{{PATH}}` placeholders. A value never becomes more than a value."""
 
 import re
-from collections.abc import Callable
 from urllib.parse import quote
 
 from waybill.config.findings import Place
@@ -19,36 +18,37 @@ class Template:
     def __init__(self, text: str, scope: Scope, place: Place) -> None:
         self.text = text
         parts = _PLACEHOLDER.split(text)
-        self._literals: list[str] = parts[::2]
+        literals = [self._literal(part) for part in parts[::2]]
+        self.fixed_part = literals[0]  # up to the first placeholder
         self.names: list[str] = parts[1::2]
-        self._readers: list[Callable[[Message], object] | None] = [
-            None if name == KEY else compile_path(name, scope, place) for name in self.names
+        self._placeholders = [
+            (name, None if name == KEY else compile_path(name, scope, place), following)
+            for name, following in zip(self.names, literals[1:], strict=True)
         ]
-        if any("{" in literal or "}" in literal for literal in self._literals):
+        # For change detection: Create turning into Change is no change.
+        self._data_readers = [read for name, read, _ in self._placeholders if read and name != "EventType"]
+        self.has_data = bool(self._data_readers)
+        if any("{" in literal or "}" in literal for literal in parts[::2]):
             place.error("a placeholder needs two braces on each side", "write it as in articles/{{key}}")
 
-    @property
-    def fixed_part(self) -> str:
-        """Up to the first placeholder."""
-        return self._literals[0]
-
     def data(self, message: Message) -> list[object]:
-        """What the record contributes, for change detection. Create turning into Change is no change."""
-        return [
-            read(message)
-            for name, read in zip(self.names, self._readers, strict=True)
-            if read and name != "EventType"
-        ]
+        """What the record contributes."""
+        return [read(message) for read in self._data_readers]
 
     def render(self, message: Message, key: str | None) -> str:
-        text = self._literals[0]
-        for name, read, following in zip(self.names, self._readers, self._literals[1:], strict=True):
+        text = self.fixed_part
+        for name, read, following in self._placeholders:
             value = read(message) if read else key
             if value is None or value == "":
                 raise MappingFailed(f"{{{{{name}}}}} in {self.text} is empty")
-            text += self._encode(to_text(value), text, following) + following
+            value = to_text(value)
+            harmless = value.isascii() and value.isalnum()
+            text += (value if harmless else self._encode(value, text, following)) + following
         if len(text) > MAX_LENGTH:
             raise MappingFailed(f"{self.text} comes out longer than {MAX_LENGTH} characters")
+        return text
+
+    def _literal(self, text: str) -> str:
         return text
 
     def _encode(self, value: str, before: str, after: str) -> str:
@@ -60,15 +60,17 @@ class PathTemplate(Template):
 
     def __init__(self, text: str, scope: Scope, place: Place) -> None:
         super().__init__(text.lstrip("/"), scope, place)
-        self._literals = [quote(literal, safe="%/?&=:@!$'()*+,;[]") for literal in self._literals]
         if re.match(r"\w+://", text) or _DOT_SEGMENT.search(text.partition("?")[0]):
             place.error("a path stays below the connection's url", "write only the part after that url")
 
     def render(self, message: Message, key: str | None) -> str:
-        path = super().render(message, key)
+        path = Template.render(self, message, key)
         if "." in path and _DOT_SEGMENT.search(path.partition("?")[0]):
             raise MappingFailed(f'"{path}" would address another record: "." and ".." cannot stand in a path')
         return path
+
+    def _literal(self, text: str) -> str:
+        return quote(text, safe="%/?&=:@!$'()*+,;[]")
 
     def _encode(self, value: str, before: str, after: str) -> str:
         if _UNRESERVED.fullmatch(value):
@@ -80,7 +82,7 @@ class PathTemplate(Template):
 class HeaderTemplate(Template):
     def __init__(self, text: str, scope: Scope, place: Place) -> None:
         super().__init__(text, scope, place)
-        if not all(map(_fits_a_header, self._literals)):
+        if not _fits_a_header(_PLACEHOLDER.sub("", text)):
             place.error("a header cannot hold a line break or a letter outside ASCII")
 
     def _encode(self, value: str, before: str, after: str) -> str:

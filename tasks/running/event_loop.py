@@ -24,7 +24,7 @@ def _tuned_interpreter() -> Iterator[None]:
     # DuckDB takes the GIL back many times in a statement, and waits a whole interval each time.
     sys.setswitchinterval(0.0002)
     # Records in flight are many containers and no cycles, so frequent collections find nothing.
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(500_000, 10, 10)
     try:
         yield
     finally:

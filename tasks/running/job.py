@@ -1,8 +1,9 @@
 """One record on its way through a run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Raw, Struct
 
 from waybill.connectors.protocols import Change
 from waybill.mapping import Message
@@ -18,10 +19,10 @@ def new_message(record: Any) -> Message:
     return {"OriginalPayload": record, "Enrichments": {}, "SubObjects": {}, "EventType": None, "Steps": {}}
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct, eq=False):
     key: str
     message: Message
+    text: Raw | None = None  # the record's JSON as it was read, for as long as the record stays as it is
     flaw: str | None = None  # why it cannot be processed at all
     flaw_passes: bool = False  # it is the source that is away for now
     gone: bool = False  # from the source, by its own word
@@ -33,7 +34,7 @@ class Job:
     on_wire: bool = False  # from its first request on, it cannot be overtaken
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
-    known: dict[tuple[str, str], Transmission] = field(default_factory=dict)  # by step and element
+    known: dict[tuple[str, str], Transmission] = {}  # by step and element
     was_unfinished: bool = False
     taken_up: JobStatus | None = None  # how the job ended that a scan takes up again
     wrote: bool = False
@@ -41,7 +42,7 @@ class Job:
     rehearsed: str | None = None  # what a dry run would do with it
     target_key: str | None = None
     remark: str | None = None
-    writes: list["Write"] = field(default_factory=list)  # from a step's map stage to its write stage
+    writes: list["Write"] = []  # from a step's map stage to its write stage
     open_writes: int = 0
     setback: tuple[JobStatus, str] | None = None  # the first of this step's writes that failed
 
@@ -56,8 +57,7 @@ class Job:
             self.message["Steps"][step][position] = response
 
 
-@dataclass(slots=True, kw_only=True)
-class Write(Change):
+class Write(Change, kw_only=True):
     job: Job
     known: Transmission  # as it stands; a blank one for a record that was never sent
     hash: str | None  # None for a read

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 
+from msgspec import structs
+
 from waybill.config import json_codec
 from waybill.config.errors import WaybillError
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
@@ -98,7 +100,7 @@ class Run:
         if not job.id:
             self._stored += 1
             job.id = self.id * JOBS_PER_RUN + self._stored
-            source = json_codec.encode(job.message["OriginalPayload"]).decode()
+            source = str(job.text or json_codec.encode(job.message["OriginalPayload"]), "utf-8")
             self.journal.pending.jobs.append(
                 JobRow(job.id, job.key, job.message["EventType"], time.time(), source)
             )
@@ -136,7 +138,7 @@ class Run:
             if not (job.wrote or job.remark):
                 self.remark(job, "no step sent its Delete, so the target has not been told that it left")
             self.journal.pending.transmissions += [
-                row._replace(state="deleted") for row in job.known.values()
+                structs.replace(row, state="deleted") for row in job.known.values()
             ]
         if job.wrote:
             self.settle(job, "succeeded", job.remark)

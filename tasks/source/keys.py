@@ -16,11 +16,13 @@ class RecordKey:
     def __init__(self, fields: Sequence[str], scope: Scope, place: Place) -> None:
         self.fields = [own_name(name) for name in fields]
         self._scope = scope
-        self._readers = [compile_path(name, scope, place.at(index)) for index, name in enumerate(fields)]
+        self._readers = [
+            (own_name(name), compile_path(name, scope, place.at(index))) for index, name in enumerate(fields)
+        ]
 
     def of(self, message: Message) -> str:
         parts = []
-        for name, read in zip(self.fields, self._readers, strict=True):
+        for name, read in self._readers:
             value = read(message)
             if value is None or value == "":
                 raise MappingFailed(f"its key {name} is empty")

@@ -1,9 +1,10 @@
 """Makes a write of a mapped document, in the light of what was sent for its record before."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.mapping import Mapped, MappingFailed, Message, is_empty, to_text
@@ -11,13 +12,14 @@ from waybill.state.rows import Exchange, Transmission
 from waybill.tasks.planning.step_plan import Call, StepPlan
 from waybill.tasks.running.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
-from waybill.tasks.stages.updates import as_first_sent, with_emptied_fields, without
+from waybill.tasks.stages.updates import Document, as_first_sent, with_emptied_fields, without
 
 Exchanges = dict[int | None, Exchange]  # by request
 
+_NO_HEADERS: Mapping[str, str] = {}
 
-@dataclass(slots=True)
-class Version:
+
+class Version(Struct):
     """A record's document for one step, or for one of its elements, as it is now."""
 
     job: Job
@@ -47,11 +49,17 @@ def doubted_since(lost: Exchange, time_limit: float) -> float:
 class Composer:
     def __init__(self, run: Run, step: StepPlan, earlier: Exchanges) -> None:
         self._run, self._step, self._earlier = run, step, earlier
+        self._templates = [template for template in (step.path, *step.headers.values()) if template.names]
+        varies = any(template.has_data for template in self._templates)
+        self._fixed_data = None if varies else [template.data({}) for template in self._templates]
 
     def hash_of(self, message: Message, mapped: Mapped) -> str:
         step = self._step
-        data = [template.data(message) for template in (step.path, *step.headers.values()) if template.names]
-        return json_codec.fingerprint([step.path.text, data, without(mapped.comparable, step.create_only)])
+        data = self._fixed_data
+        if data is None:
+            data = [template.data(message) for template in self._templates]
+        document = without(mapped.comparable, step.create_only) if step.create_only else mapped.comparable
+        return json_codec.fingerprint([step.path.text, data, document])
 
     def key_of(self, mapped: Mapped) -> str:
         if is_empty(mapped.key):
@@ -65,27 +73,21 @@ class Composer:
     def write(self, version: Version, call: Call, known: Transmission, found: Any = None) -> Write:
         step, request, message = self._step, self._run.request, version.message
         key = self._target_key(version, known.target_key)
+        document = version.mapped.document
         earlier: Sequence[Any] = ()
-        if known.attempted and step.builds_on_earlier:
-            requests = dict.fromkeys((known.confirmed, known.attempted))
-            earlier = [document_of(self._earlier.get(number)) for number in requests]
-        document, partial_update = version.mapped.document, call.method == "PATCH" or step.target.upserts
-        for before in earlier if partial_update else ():
-            document = with_emptied_fields(document, version.mapped.clearable, before)
-        if known.confirmed_job and step.create_only:
-            first = (earlier and earlier[0]) or found or self.stored_response(known)  # or as it was adopted
-            document = as_first_sent(document, step.create_only, None if partial_update else first)
+        if known.attempted or known.confirmed_job:
+            document, earlier = self._as_successor(version.mapped, call, known, found)
         write = Write(
             call.method,
             call.path(message, key),
             b"" if call.method in ("DELETE", "GET") and not document else json_codec.encode(document),
-            {name: template.render(message, key) for name, template in step.headers.items()},
+            self._headers(message, key) if step.headers else _NO_HEADERS,
             call.repeatable,
             earlier,
             step.target.key_fields,
             request.force or version.job.forced,
             request.overwrite,
-            own_lists=step.target.own_lists,
+            step.target.own_lists,
             job=version.job,
             known=known,
             hash=version.hash,
@@ -101,6 +103,26 @@ class Composer:
             if lost:
                 write.doubted_since = doubted_since(lost, self._run.plan.route.time_limit)
         return write
+
+    def _as_successor(
+        self, mapped: Mapped, call: Call, known: Transmission, found: Any
+    ) -> tuple[Document, Sequence[Any]]:
+        """The document for a record that the target may have, with those that were sent for it."""
+        step = self._step
+        earlier: Sequence[Any] = ()
+        if known.attempted and step.builds_on_earlier:
+            requests = dict.fromkeys((known.confirmed, known.attempted))
+            earlier = [document_of(self._earlier.get(number)) for number in requests]
+        document, partial_update = mapped.document, call.method == "PATCH" or step.target.upserts
+        for before in earlier if partial_update else ():
+            document = with_emptied_fields(document, mapped.clearable, before)
+        if known.confirmed_job and step.create_only:
+            first = (earlier and earlier[0]) or found or self.stored_response(known)  # or as it was adopted
+            document = as_first_sent(document, step.create_only, None if partial_update else first)
+        return document, earlier
+
+    def _headers(self, message: Message, key: str | None) -> dict[str, str]:
+        return {name: template.render(message, key) for name, template in self._step.headers.items()}
 
     def _as_update(self, version: Version, element: str, found: Any) -> Write | None:
         """Once `find` has adopted a record: the write that brings it up to date, if the step can."""

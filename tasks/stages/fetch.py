@@ -3,10 +3,12 @@
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
+from waybill.connectors.protocols import Page
 from waybill.mapping import MappingFailed
 from waybill.state.rows import Unfinished
 from waybill.tasks.running.job import DELETE, Batch, Job, new_message
@@ -34,16 +36,22 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
             for start in range(0, len(page.records), BATCH_SIZE):
                 if run.failure:
                     return
-                jobs = [job_of(run, record, asked_at) for record in page.records[start : start + BATCH_SIZE]]
-                size = len(json_codec.encode(jobs[0].message["OriginalPayload"]))
-                for job in jobs:
-                    job.size = size
+                jobs = _jobs_of_page(run, page, slice(start, start + BATCH_SIZE), asked_at)
+                for job in jobs if waiting else ():
                     job.taken_up = row.status if (row := waiting.pop(job.key, None)) else None
                 yield [job for job in jobs if job.taken_up or changed(job.message)] if changed else jobs
             asked_at = time.monotonic()
     async for batch in _taken_up_again(run, waiting, complete=last is None):
         yield batch
     run.marks = marking.marks
+
+
+def _jobs_of_page(run: Run, page: Page, part: slice, asked_at: float) -> Batch:
+    jobs = [job_of(run, record) for record in page.records[part]]
+    size = len(json_codec.encode(page.records[part.start]))
+    for job, text in zip_longest(jobs, page.texts[part]):
+        job.text, job.size, job.read_at = text, size, asked_at
+    return jobs
 
 
 async def named(run: Run, _: AsyncIterator[Batch]) -> Batches:
@@ -79,7 +87,7 @@ async def read_again(run: Run, jobs: Batch) -> Batches:
         async for results in read_by_key(run.plan.source, run.source, run.query, list(waiting)):
             for key, result in results.items():
                 job = waiting[key]
-                job.gone = isinstance(result, RecordNotFound)
+                job.gone, job.text = isinstance(result, RecordNotFound), None
                 job.message["OriginalPayload"] = None if isinstance(result, Exception) else result
                 if isinstance(result, Exception):
                     job.flaw = (
@@ -132,7 +140,7 @@ async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
     for start in range(0, len(job_ids), BATCH_SIZE):
         rows = await run.journal.read(run.journal.ledger.jobs, job_ids[start : start + BATCH_SIZE])
         jobs = []
-        for row in sorted(rows):
+        for row in sorted(rows, key=lambda row: row.id):
             if (record := json_codec.decode(row.source)) is not None:
                 jobs.append(job := job_of(run, record))
                 if job.key == row.record_key and (run.request.retry or not run.request.jobs):
@@ -140,10 +148,10 @@ async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
         yield jobs
 
 
-def job_of(run: Run, record: Any, read_at: float = 0) -> Job:
+def job_of(run: Run, record: Any) -> Job:
     message = new_message(record)
     try:
-        return Job(run.plan.source.key.of(message), message, read_at=read_at)
+        return Job(run.plan.source.key.of(message), message)
     except MappingFailed as error:
         # Named by its content, so that it has one case however often it is read.
         name = f"{_NO_KEY}{json_codec.fingerprint(record)[:8]})"

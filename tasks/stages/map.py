@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator
 
+from msgspec import structs
+
 from waybill.config.errors import RecordRejected
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
 from waybill.state.backup_mark import Restored
@@ -76,7 +78,8 @@ class _Mapper:
             step.asks_event_type or step.reads or any(row.step == step.id for row in job.known.values())
         ):
             return  # a Delete never creates, so the document need not even be complete
-        message[RECORDED_KEY] = known.target_key if known else None
+        if step.generates_key:
+            message[RECORDED_KEY] = known.target_key if known else None
         mapped = _complete(step.document(message))
         if step.key_names_element and names is not None:
             element = self._composer.key_of(mapped)
@@ -105,8 +108,8 @@ class _Mapper:
         decided = (write.known.attempted or 0) // JOBS_PER_RUN >= restored.first_run_id
         if not (decided or write.known.in_doubt or (write.search and write.search.recognises_ours)):
             lost = self._run.id * JOBS_PER_RUN  # no request has the number 0
-            row = write.known._replace(
-                state="unknown", hash=write.hash, target_key=write.target_key, attempted=lost
+            row = structs.replace(
+                write.known, state="unknown", hash=write.hash, target_key=write.target_key, attempted=lost
             )
             self._run.journal.pending.transmissions.append(row)
             raise _doubt(row)

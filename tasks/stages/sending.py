@@ -1,6 +1,5 @@
 """Sends a step's requests and writes down what came of them. Each is committed before it goes out."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 
@@ -15,6 +14,7 @@ from waybill.config.errors import (
     WaybillError,
 )
 from waybill.connectors.protocols import Answer
+from waybill.connectors.time_limit import TimeLimit
 from waybill.mapping import MappingFailed, to_text
 from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, TransmissionState
 from waybill.tasks.planning.step_plan import StepPlan
@@ -36,7 +36,7 @@ class Sender:
         self.aborted: RunAborted | None = None
         self._bulk_path = step.bulk_path.fixed_part if step.bulk_path else None
         self._collection = run.traffic.collections[run.target_url, collection_of(step.path.text)]
-        self._time_limit = run.plan.route.time_limit
+        self._time_limit = TimeLimit(run.plan.route.time_limit)
 
     def note(self, write: Write, method: str, path: str, *, repeatable: bool) -> None:
         """Gives the write a new request in the journal."""
@@ -71,15 +71,16 @@ class Sender:
     async def send(self, writes: Sequence[Write]) -> Answer:
         await self._collection.enter(writes)
         try:
-            async with asyncio.timeout(self._time_limit):
+            with self._time_limit.start():
                 return await self.run.target.write(writes, self._bulk_path if writes[0].in_bulk else None)
         except TimeoutError:
-            raise PastTimeLimit(f"the time limit of {self._time_limit:g} s has passed") from None
+            raise PastTimeLimit(f"the time limit of {self._time_limit.seconds:g} s has passed") from None
         finally:
             self._collection.leave(writes)
 
     def answered(self, write: Write, answer: Answer) -> None:
-        text = self.run.target.redact(answer.body.decode(errors="replace"), shortest=_SHORTEST_SECRET_IN_DATA)
+        text = answer.body.decode(errors="replace")
+        text = text and self.run.target.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
         sent = None if answer.sent is None else answer.sent.decode()
         wanted = answer.record is not None and self.step.role.response_needed
         record = json_codec.encode(answer.record).decode() if wanted else None
@@ -146,14 +147,28 @@ class Sender:
             return "conflict"
         return "review" if isinstance(error, NeedsReview) else "clarification"
 
-    def record(self, write: Write, state: TransmissionState, **confirmation: int | None) -> None:
+    def record(
+        self,
+        write: Write,
+        state: TransmissionState,
+        *,
+        confirmed_job: int | None = None,
+        confirmed: int | None = None,
+        response: int | None = None,
+    ) -> None:
+        """What is not given stays as it was."""
         known, step = write.known, self.step
         row = write.known = Transmission(
-            *(known.record_key, step.id, known.element, state, write.hash, write.target_key),
-            confirmation.get("confirmed_job", known.confirmed_job),
-            confirmation.get("confirmed", known.confirmed),
+            known.record_key,
+            step.id,
+            known.element,
+            state,
+            write.hash,
+            write.target_key,
+            confirmed_job or known.confirmed_job,
+            confirmed or known.confirmed,
             write.request_id,
-            confirmation.get("response", known.response),
+            response or known.response,
         )
         write.job.known[step.id, row.element] = row
         if step.role.primary and not row.element and row.confirmed_job:
