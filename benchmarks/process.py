@@ -89,4 +89,6 @@ def whole_environment(own: Mapping[str, str]) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith(("PREFECT_", "WAYBILL_")) and not name.lower().endswith("_proxy")
     }
+    # An installed package has its bytecode. Without this, a checkout would be compiled anew in every run.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return {**inherited, **_NO_TELEMETRY, **own}

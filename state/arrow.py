@@ -39,5 +39,12 @@ class Tray:
         return self._empty.__arrow_c_schema__()
 
     def _batch_of(self, columns: Sequence[Sequence[Any]]) -> RecordBatch:
-        arrays = [Array(values, kind) for values, kind in zip(columns, self._types, strict=True)]
+        arrays = [_array(values, kind) for values, kind in zip(columns, self._types, strict=True)]
         return RecordBatch.from_arrays(arrays, names=self._names)
+
+
+def _array(values: Sequence[Any], kind: DataType) -> Array:
+    """A column of text may come as UTF-8."""
+    if values and isinstance(values[0], bytes):
+        return Array(values, DataType.binary()).cast(kind)
+    return Array(values, kind)

@@ -97,7 +97,9 @@ class Ledger:
             row[0]: AnswerRow(*row)
             for row in self._db.run(f"SELECT * FROM answers WHERE request_id IN {ids}")
         }
-        requests = self._db.run(f"SELECT * FROM requests WHERE id IN {ids} ORDER BY id")
+        requests = self._db.run(
+            f"SELECT * REPLACE (encode(body) AS body) FROM requests WHERE id IN {ids} ORDER BY id"
+        )
         return [Exchange(RequestRow(*row), answers.get(row[0])) for row in requests]
 
     def exchanges_of(self, job_id: int) -> list[Exchange]:
@@ -121,7 +123,10 @@ class Ledger:
         return holder
 
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
-        return list(starmap(JobRow, self._db.run(f"SELECT * FROM jobs WHERE id IN {id_list(job_ids)}")))
+        rows = self._db.run(
+            f"SELECT * REPLACE (encode(source) AS source) FROM jobs WHERE id IN {id_list(job_ids)}"
+        )
+        return list(starmap(JobRow, rows))
 
     def commit(self, changes: Changes) -> None:
         with self._db.transaction():

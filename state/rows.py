@@ -50,7 +50,7 @@ class JobRow(Row, frozen=True):
     record_key: str
     event_type: str
     started_at: float
-    source: str
+    source: bytes  # JSON; as text it would be decoded only to be encoded again
 
 
 class RequestRow(Row, frozen=True):
@@ -63,7 +63,7 @@ class RequestRow(Row, frozen=True):
     target_key: str | None
     method: str
     path: str
-    body: str
+    body: bytes
     stored_at: float
 
 

@@ -225,15 +225,12 @@ def _following(query: Query, records: list[Any]) -> str:
 
 class _Listing(msgspec.Struct):
     value: list[msgspec.Raw]
-    link: Any = msgspec.field(default=None, name="@odata.nextLink")
-    link_in_v1: Any = msgspec.field(default=None, name="odata.nextLink")
 
 
 def _page(answer: Answer) -> tuple[Page, bool]:
     """With whether another follows."""
-    try:
-        listing = json_codec.decode(answer.body, _Listing)
-        records = list(map(json_codec.decode, listing.value))
-    except ValueError:
-        raise RunAborted("the answer is not a list of records") from None
-    return Page(records, texts=listing.value), bool(listing.link or listing.link_in_v1)
+    body = answer.json()
+    if not isinstance(body, dict) or not isinstance(body.get("value"), list):
+        raise RunAborted("the answer is not a list of records")
+    page = Page(body["value"], texts=json_codec.decode(answer.body, _Listing).value)
+    return page, bool(body.get("@odata.nextLink") or body.get("odata.nextLink"))

@@ -168,7 +168,7 @@ def with_details(report: JobReport, job_id: int, ledger: Ledger, snapshot: int) 
             request.step,
             request.method,
             request.path,
-            _shown(request.body if answer is None or answer.sent is None else answer.sent),
+            _shown(request.body.decode() if answer is None or answer.sent is None else answer.sent),
             answer.status if answer else None,
             _shown(answer.body if answer else None),
         )

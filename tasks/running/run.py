@@ -100,7 +100,7 @@ class Run:
         if not job.id:
             self._stored += 1
             job.id = self.id * JOBS_PER_RUN + self._stored
-            source = str(job.text or json_codec.encode(job.message["OriginalPayload"]), "utf-8")
+            source = bytes(job.text) if job.text else json_codec.encode(job.message["OriginalPayload"])
             self.journal.pending.jobs.append(
                 JobRow(job.id, job.key, job.message["EventType"], time.time(), source)
             )

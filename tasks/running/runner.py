@@ -11,6 +11,7 @@ from waybill.config.findings import suggestion
 from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.structure import Structure
+from waybill.connectors.kinds import prepare_to_connect
 from waybill.connectors.protocols import Connector
 from waybill.state.folder import state_folder
 from waybill.tasks.operating.active import checked_draft, checked_route
@@ -41,6 +42,7 @@ def run_route(
     access = Access(root, observer.notice)
     if service := access.service():
         return run_blocking(run_in_service(access, service, route_id, request, observer))
+    prepare_to_connect()
     with access.held(f"a run of {route_id}") as desk:
         report = with_pool(
             root, lambda pool: Runtime(desk, pool, more_secrets).run(route_id, request, observer)

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from waybill.tasks.running.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.journal import Journal
 
@@ -20,7 +22,7 @@ class Holder(Protocol):
     async def give_up(self, job: Job) -> bool: ...
 
 
-class _Claim(NamedTuple):
+class _Claim(Struct):
     job: Job
     run: Holder
 

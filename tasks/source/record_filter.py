@@ -43,12 +43,12 @@ class RecordFilter:
         self._branches: dict[str, _Branch] = {}
         self._linked: list[tuple[_Branch, RecordFilter]] = []
         own = rewritten(conditions, place, self._resolved)
-        self._empty = not conditions
+        self.empty = not conditions
         # Each linked condition is decided first, and handed in through the part without a declared shape.
         self._holds = compile_conditions(own, replace(scope, steps={"linked": None}), place, any_element=True)
 
     async def verdicts(self, connector: Connector, records: Sequence[Any]) -> list[Verdict]:
-        if self._empty:
+        if self.empty:
             return [True] * len(records)
         linked = [await _follow(connector, branch, inner, records) for branch, inner in self._linked]
         verdicts: list[Verdict] = []

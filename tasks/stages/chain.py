@@ -13,8 +13,8 @@ from waybill.tasks.running.run import Run
 BATCH_SIZE = 500
 _QUEUED_BATCHES = 1
 # Each commit has a fixed cost, so batches that queue up are merged, as far as memory allows.
-_MERGED_RECORDS = 2000
-_MERGED_BYTES = 3_000_000
+_MERGED_RECORDS = 4000
+_MERGED_BYTES = 5_000_000
 _RECORDS_PER_BREATH = 25
 
 T = TypeVar("T")

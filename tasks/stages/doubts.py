@@ -43,9 +43,7 @@ def note_outcome(doubts: Doubts, run: Run, step: StepPlan, write: Write, before:
         doubts.pop(owner, None)
     elif write.known.attempted != before.attempted:
         until = (write.doubted_since or time.time()) + run.settle_seconds
-        doubts[owner] = Doubt(
-            collection_of(step.path.text), json_codec.decode_or_none(write.body.decode()), until
-        )
+        doubts[owner] = Doubt(collection_of(step.path.text), json_codec.decode_or_none(write.body), until)
 
 
 async def _stored_doubts(run: Run) -> Doubts:

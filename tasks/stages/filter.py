@@ -43,6 +43,8 @@ async def filter_jobs(run: Run, batches: AsyncIterator[Batch]) -> Batches:
 
 async def sort_out(run: Run, batch: Batch) -> tuple[Batch, Batch]:
     """Inside and outside the data filter. A record for which that cannot be told is inside, with a flaw."""
+    if run.plan.source.filter.empty:
+        return batch, []
     readable = [job for job in batch if job.message["OriginalPayload"] is not None]
     records = [job.message["OriginalPayload"] for job in readable]
     outside = {}

@@ -1,6 +1,6 @@
 """A step's map stage: builds each record's documents and decides whether, and how, they are written."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from msgspec import structs
 
@@ -25,6 +25,7 @@ class _Stop(Exception):
 
 async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
     restored = await run.journal.read(run.journal.ledger.restore_mark.read)
+    last_use = step.role.last and not step.finder
     async for batch in batches:
         jobs = [job for job in batch if not job.status]
         earlier = await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}
@@ -32,6 +33,8 @@ async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> B
         async for some in in_breaths(jobs):
             for job in some:
                 mapper.map_or_settle(job)
+                if job.text and last_use:  # its text is what gets stored, and a sixth of the size
+                    job.message["OriginalPayload"] = None
         yield batch
 
 
@@ -67,20 +70,20 @@ class _Mapper:
         else:
             self._map_one(job, message, None, None)
         for row in job.known.values():
-            if row.in_doubt and row.step == step.id and all(write.known is not row for write in job.writes):
+            if row.in_doubt and row.step == step.id and not _settles(job.writes, row):
                 raise _doubt(row)
 
     def _map_one(self, job: Job, message: Message, position: int | None, names: set[str] | None) -> None:
         step, deleting = self._step, message["EventType"] == DELETE
         element = "" if position is None else str(position + 1)
         known = job.known.get((step.id, element))
-        if deleting and not (
-            step.asks_event_type or step.reads or any(row.step == step.id for row in job.known.values())
-        ):
+        if deleting and not (step.asks_event_type or step.reads or _has_sent(job, step.id)):
             return  # a Delete never creates, so the document need not even be complete
         if step.generates_key:
             message[RECORDED_KEY] = known.target_key if known else None
-        mapped = _complete(step.document(message))
+        mapped = step.document(message)
+        if mapped.errors:
+            raise _incomplete(mapped)
         if step.key_names_element and names is not None:
             element = self._composer.key_of(mapped)
             if element in names:
@@ -156,12 +159,18 @@ class _Mapper:
             self._run.journal.pending.transmissions.append(baseline)
 
 
-def _complete(mapped: Mapped) -> Mapped:
-    if not mapped.errors:
-        return mapped
+def _has_sent(job: Job, step_id: str) -> bool:
+    return any(row.step == step_id for row in job.known.values())
+
+
+def _settles(writes: Sequence[Write], doubtful: Transmission) -> bool:
+    return any(write.known is doubtful for write in writes)
+
+
+def _incomplete(mapped: Mapped) -> _Stop:
     categories = {error.category for error in mapped.errors}
     status = next(one for one in ("clarification", "review", "blocked") if one in categories)
-    raise _Stop(status, "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10]))
+    return _Stop(status, "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10]))
 
 
 def _doubt(known: Transmission) -> _Stop:

@@ -53,7 +53,7 @@ class Sender:
                 write.target_key,
                 method,
                 path,
-                write.body.decode(),
+                write.body,
                 time.time(),
             )
         )

@@ -45,7 +45,7 @@ class _Writer:
             job.open_writes = len(writes)
             if not writes and step.role.last:
                 run.finish(job)
-            elif any(step.reads or write.search for write in writes):
+            elif writes and (step.reads or (step.finder and any(write.search for write in writes))):
                 searching.append(writes)
             else:
                 plain += writes

@@ -22,7 +22,7 @@ def store_run(ledger, keys, at, *, failing=(), seconds=lambda number: 0.1, size=
     run, changes = ledger.start_run(RunRow(0, "incremental", 1, at)), Changes()
     for number, key in enumerate(keys, 1):
         job, ended, failed = run.id * JOBS_PER_RUN + number, at + seconds(number), key in failing
-        body = f'"{random.randbytes(size // 2).hex()}"'
+        body = f'"{random.randbytes(size // 2).hex()}"'.encode()
         changes.jobs.append(JobRow(job, key, "Change", at, body))
         changes.requests.append(RequestRow(job, job, "article", "", True, "h", key, "PUT", key, body, at))
         changes.answers.append(AnswerRow(job, ended, 400 if failed else 200, "{}"))
