@@ -1,6 +1,7 @@
 """A step's write stage: keeps the target busy, and gives each record of a bulk its own outcome."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from math import ceil
 
@@ -15,6 +16,7 @@ from waybill.tasks.stages.finding import find_or_create, read
 from waybill.tasks.stages.sending import Sender
 
 _MOST_BATCHES = 20
+_SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
 
 Request = list[Write]  # one write, or those of a bulk
 
@@ -35,6 +37,7 @@ class _Writer:
         self.sender = Sender(run, step)
         self._run, self._step = run, step
         self._lanes = asyncio.Semaphore(run.target.concurrency)
+        self._line = asyncio.Lock()
 
     async def deliver(self, batch: Batch) -> None:
         run, step = self._run, self._step
@@ -81,7 +84,15 @@ class _Writer:
         async with self._lanes:
             for requests in queue:
                 for request in requests:
+                    begun = time.monotonic()
                     await self._deliver(request)
+                    if time.monotonic() - begun > _SLOW_SECONDS:
+                        await self._fall_in_line()
+
+    async def _fall_in_line(self) -> None:
+        """Lanes that are answered together would each wait until all have their next request ready."""
+        async with self._line:
+            await asyncio.sleep(0)
 
     async def _search(self, writes: list[Write]) -> None:
         writes[0].job.on_wire = True
