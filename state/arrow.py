@@ -1,50 +1,46 @@
 """Hands rows to DuckDB as Arrow columns. As parameters they cost six times as much, and hold the GIL."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from arro3.core import Array, DataType, RecordBatch
 
-_TYPES = {
-    "BIGINT": DataType.int64(),
-    "BOOLEAN": DataType.bool(),
-    "DOUBLE": DataType.float64(),
-    "INTEGER": DataType.int32(),
-    "SMALLINT": DataType.int16(),
-    "VARCHAR": DataType.string(),
-}
+_TYPES = {float: DataType.float64(), int: DataType.int64(), bool: DataType.bool()}
+_TEXT = DataType.string()
+_FEW_ROWS = 4  # up to this many, comparing with each is cheaper than planning a join
+
+
+class Packed:
+    """Bytes stand for text in UTF-8."""
+
+    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
+        self.few = rows if len(rows) <= _FEW_ROWS else None
+        arrays = [_array(values) for values in zip(*rows, strict=True)]
+        self.batch = RecordBatch.from_arrays(arrays, names=column_names(len(arrays))) if rows else None
+
+
+def column_names(count: int) -> list[str]:
+    return [f"c{number}" for number in range(count)]
+
+
+def _array(values: Sequence[Any]) -> Array:
+    kinds = set(map(type, values))
+    if bytes in kinds:
+        return Array(values, DataType.binary()).cast(_TEXT)
+    return Array(values, next((_TYPES[kind] for kind in _TYPES if kind in kinds), _TEXT))
 
 
 class Tray:
-    """Stands behind a view, whose rows are those that the tray holds at that moment."""
+    """Stands behind a view, whose columns and rows are those that the tray holds at that moment."""
 
-    def __init__(self, sql_types: dict[str, str]) -> None:
-        self._names = list(sql_types)
-        self._types = [_TYPES[name] for name in sql_types.values()]
-        self._batch = self._empty = self._batch_of([()] * len(sql_types))
+    def __init__(self) -> None:
+        self.batch = self._nothing = RecordBatch.from_arrays([Array([], _TEXT)], names=column_names(1))
 
-    @contextmanager
-    def holding(self, columns: Sequence[Sequence[Any]]) -> Iterator[None]:
-        self._batch = self._batch_of(columns)
-        try:
-            yield
-        finally:
-            self._batch = self._empty
+    def clear(self) -> None:
+        self.batch = self._nothing
 
     def __arrow_c_array__(self, requested_schema: object | None = None) -> tuple[object, object]:
-        return self._batch.__arrow_c_array__(requested_schema)
+        return self.batch.__arrow_c_array__(requested_schema)
 
     def __arrow_c_schema__(self) -> object:
-        return self._empty.__arrow_c_schema__()
-
-    def _batch_of(self, columns: Sequence[Sequence[Any]]) -> RecordBatch:
-        arrays = [_array(values, kind) for values, kind in zip(columns, self._types, strict=True)]
-        return RecordBatch.from_arrays(arrays, names=self._names)
-
-
-def _array(values: Sequence[Any], kind: DataType) -> Array:
-    """A column of text may come as UTF-8."""
-    if values and isinstance(values[0], bytes):
-        return Array(values, DataType.binary()).cast(kind)
-    return Array(values, kind)
+        return self.batch.__arrow_c_schema__()

@@ -12,13 +12,12 @@ from typing import Any, Literal
 import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.state.arrow import Tray
+from waybill.state.arrow import Packed, Tray, column_names
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
 
 _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
-_FEW_KEYS = 4  # up to this many, comparing with each is cheaper than planning a join
 
 
 def migrations(kind: FileKind) -> list[str]:
@@ -91,15 +90,18 @@ class Database:
         self._path = path
         self._turn = threading.RLock()
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
-        self._trays: dict[str, Tray] = {}
+        self._tray: Tray | None = None
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
+        """A statement that gives rows begins with SELECT."""
         try:
             with self._turn:
-                if not sql.lstrip().startswith("SELECT"):
+                reads = sql.lstrip().startswith("SELECT")
+                if not reads:
                     self._answers.clear()
                 kept = len(sql) <= _LONGEST_KEPT and ";" not in sql
-                return self._cursor.execute(self._parse(sql)[0] if kept else sql, parameters).fetchall()
+                self._cursor.execute(self._parse(sql)[0] if kept else sql, parameters)
+                return self._cursor.fetchall() if reads else []
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
 
@@ -114,17 +116,17 @@ class Database:
         rows = self.run(sql, *parameters)
         return rows[0][0] if rows else None
 
-    def append(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        if rows:
-            with self._staged(table, "*", list(zip(*rows, strict=True))) as view:
-                self.run(f"INSERT INTO {table} SELECT * FROM {view}")
+    def append(self, table: str, rows: Sequence[Sequence[Any]] | Packed) -> None:
+        self._with_incoming(
+            f"INSERT INTO {table} FROM incoming", rows if isinstance(rows, Packed) else Packed(rows)
+        )
 
-    def select(self, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]) -> list[Any]:
-        """The rows with these keys. Each key holds a value for each of the columns."""
-        return self._with_keys("SELECT *", table, columns, keys)
+    def select(self, table: str, columns: Sequence[str], keys: Packed) -> list[Any]:
+        """The rows with these keys. Each key begins with a value for each of the columns."""
+        return self._with_keys(f"SELECT * FROM {table}", columns, keys)
 
-    def delete(self, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]) -> None:
-        self._with_keys("DELETE", table, columns, keys)
+    def delete(self, table: str, columns: Sequence[str], keys: Packed) -> None:
+        self._with_keys(f"DELETE FROM {table}", columns, keys)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -133,7 +135,7 @@ class Database:
             try:
                 yield
             except BaseException:
-                self._trays.clear()  # a view that was made in this transaction goes with it
+                self._tray = None  # a view that was made in this transaction goes with it
                 self.run("ROLLBACK")
                 raise
             self.run("COMMIT")
@@ -182,29 +184,27 @@ class Database:
         finally:
             self._cursor.close()
 
-    def _with_keys(
-        self, action: str, table: str, columns: Sequence[str], keys: Sequence[Sequence[Any]]
-    ) -> list[Any]:
-        if len(keys) > _FEW_KEYS:
-            names = ", ".join(columns)
-            with self._staged(table, names, list(zip(*keys, strict=True))) as view:
-                return self.run(f"{action} FROM {table} WHERE ({names}) IN (FROM {view})")
-        condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys))
-        values = [value for key in keys for value in key]
-        return self.run(f"{action} FROM {table} WHERE {condition}", *values) if keys else []
+    def _with_keys(self, statement: str, columns: Sequence[str], keys: Packed) -> list[Any]:
+        if keys.few:
+            condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys.few))
+            values = [value for key in keys.few for value in key[: len(columns)]]
+            return self.run(f"{statement} WHERE {condition}", *values)
+        theirs, ours = ", ".join(columns), ", ".join(column_names(len(columns)))
+        return self._with_incoming(f"{statement} WHERE ({theirs}) IN (SELECT {ours} FROM incoming)", keys)
 
-    @contextmanager
-    def _staged(self, table: str, names: str, columns: Sequence[Sequence[Any]]) -> Iterator[str]:
-        """The name of a view that shows these values as the named columns of the table."""
-        view = f'"{table}: {names}"'
+    def _with_incoming(self, sql: str, rows: Packed) -> list[Any]:
+        """Runs the statement while the view `incoming` shows these rows, if there are any."""
+        if rows.batch is None:
+            return []
         with self._turn:
-            if view not in self._trays:
-                described = self.run(f"DESCRIBE SELECT {names} FROM {table}")
-                tray = Tray({name: kind for name, kind, *_ in described})
-                self._cursor.register(view.strip('"'), tray)
-                self._trays[view] = tray
-            with self._trays[view].holding(columns):
-                yield view
+            if (tray := self._tray) is None:
+                self._cursor.register("incoming", tray := Tray())
+                self._tray = tray
+            tray.batch = rows.batch
+            try:
+                return self.run(sql)
+            finally:
+                tray.clear()
 
 
 def id_list(ids: Sequence[int]) -> str:

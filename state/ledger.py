@@ -8,7 +8,9 @@ from itertools import starmap
 from msgspec import structs
 
 from waybill.config import json_codec
+from waybill.state.arrow import Packed
 from waybill.state.backup_mark import RestoreMark
+from waybill.state.commits import Commit
 from waybill.state.database import Database, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
@@ -85,7 +87,7 @@ class Ledger:
                 self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
 
     def recall(self, keys: Sequence[str]) -> Recalled:
-        among = ["record_key"], [(key,) for key in keys]
+        among = ["record_key"], Packed([(key,) for key in keys])
         transmissions, unfinished = (
             self._db.select(table, *among) for table in ("transmissions", "unfinished")
         )
@@ -128,15 +130,15 @@ class Ledger:
         )
         return list(starmap(JobRow, rows))
 
-    def commit(self, changes: Changes) -> None:
+    def commit(self, changes: Commit) -> None:
         with self._db.transaction():
-            self._apply(changes)
+            changes.apply(self._db)
 
     def settle_leftovers(self, run_id: int, status: JobStatus, reason: str) -> dict[JobStatus, int]:
         """Give an outcome to each of the run's jobs that has none. Returns the count of its stored jobs."""
         span = (run_id * JOBS_PER_RUN, (run_id + 1) * JOBS_PER_RUN - 1)
         with self._db.transaction():
-            self._apply(self._leftovers(span, status, reason))
+            Commit(self._leftovers(span, status, reason)).apply(self._db)
         return dict(
             self._db.run(
                 "SELECT status, count(*) FROM outcomes WHERE job_id BETWEEN ? AND ? GROUP BY 1", *span
@@ -220,23 +222,3 @@ class Ledger:
                 )
         changes.outcomes += outcomes.values()
         return changes
-
-    def _apply(self, changes: Changes) -> None:
-        db = self._db
-        for table in ("jobs", "requests", "answers", "outcomes"):
-            db.append(table, list(map(structs.astuple, getattr(changes, table))))
-        db.delete("messages", ["number"], [(number,) for number in changes.finished_messages])
-        if latest := {row[:3]: row for row in map(structs.astuple, changes.transmissions)}:
-            db.delete("transmissions", ["record_key", "step", "element"], list(latest))
-            db.append("transmissions", list(latest.values()))
-        if ended := {row.record_key: row for row in changes.outcomes}:
-            db.delete("unfinished", ["record_key"], [(key,) for key in ended])
-            done = ("succeeded", "skipped")
-            failed = [row for row in ended.values() if row.status not in done]
-            db.append(
-                "unfinished",
-                [
-                    Unfinished(row.record_key, row.job_id, row.event_type, row.status, row.finished_at)
-                    for row in failed
-                ],
-            )

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import structs
 
 from waybill.config.errors import ConfigError
+from waybill.state.commits import Commit
 from waybill.state.ledger import Ledger
 from waybill.state.rows import Changes, OutcomeRow, Transmission
 from waybill.tasks.operating.desk import Desk, operation
@@ -57,7 +58,7 @@ def dismiss(desk: Desk, route_id: str, keys: list[str]) -> int:
         structs.replace(case, status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
         for case in cases
     ]
-    desk.store.ledger(route_id).commit(Changes(outcomes=outcomes))
+    desk.store.ledger(route_id).commit(Commit(Changes(outcomes=outcomes)))
     return len(cases)
 
 
@@ -74,9 +75,8 @@ def resolve(
         if case.status != "conflict":
             raise ConfigError(f"{case.record_key} is not in conflict")
     if resolution != "ours":  # that is a retry which overwrites
-        ledger.commit(
-            Changes(transmissions=[_resolved(ledger, case, resolution, target_key) for case in cases])
-        )
+        resolved = [_resolved(ledger, case, resolution, target_key) for case in cases]
+        ledger.commit(Commit(Changes(transmissions=resolved)))
     return [replace(request, overwrite=resolution == "ours") for request in requests]
 
 

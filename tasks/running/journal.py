@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
+from waybill.state.commits import Commit
 from waybill.state.ledger import Ledger
 from waybill.state.rows import Changes
 
@@ -42,7 +43,7 @@ class Journal:
             if self.pending is mine and mine != Changes():
                 self.pending = Changes()
                 try:
-                    await self.write(self.ledger.commit, mine)
+                    await self.write(self.ledger.commit, Commit(mine))
                 except Exception as error:
                     self._failure = error
                     raise

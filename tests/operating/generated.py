@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+from waybill.state.commits import Commit
 from waybill.state.rows import (
     JOBS_PER_RUN,
     AnswerRow,
@@ -30,6 +31,6 @@ def store_run(ledger, keys, at, *, failing=(), seconds=lambda number: 0.1, size=
         changes.outcomes.append(OutcomeRow(job, key, "Change", status, ended, key, "article", reason))
         if not failed:
             changes.transmissions.append(Transmission(key, "article", "", "sent", "h", key, job, job, job))
-    ledger.commit(changes)
+    ledger.commit(Commit(changes))
     ledger.save_run(replace(run, status="succeeded", finished_at=at + 1, jobs={"succeeded": len(keys)}))
     return run.id
