@@ -2,8 +2,8 @@
 
 import re
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypedDict
 
 import msgspec
 from xxhash import xxh3_128_hexdigest
@@ -23,7 +23,7 @@ def _written_out(number: Decimal) -> msgspec.Raw:
 _careful_encoder = msgspec.json.Encoder(decimal_format=_written_out)
 
 
-@cache
+@lru_cache(maxsize=256)
 def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind, float_hook=Decimal)
 
@@ -41,6 +41,13 @@ def decode(text: bytes | str | msgspec.Raw, kind: Any = Any) -> Any:
         return decode(mended, kind)
     except (RecursionError, ArithmeticError) as error:
         raise ValueError(str(error)) from None
+
+
+@lru_cache(maxsize=256)
+def abridged(fields: frozenset[str]) -> Any:
+    """The type of any value, but of an object only these fields are decoded."""
+    part = TypedDict("part", dict.fromkeys(fields, Any), total=False)  # type: ignore[misc]
+    return part | list[Any] | str | int | float | bool | None
 
 
 def decode_as(text: bytes | msgspec.Raw, kind: Any) -> Any:

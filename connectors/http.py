@@ -9,14 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import httpx
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_exponential,
-    wait_random,
-)
 
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import (
@@ -37,7 +29,6 @@ T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
 _MOST_RENEWALS = 5  # for one request
-_BACK_OFF = wait_exponential(0.25, max=30) + wait_random(0, 0.25)
 
 
 class HttpConnector:
@@ -126,29 +117,9 @@ class HttpConnector:
     async def _retry(
         self, attempt: Callable[[], Awaitable[T]], failures: list[TryLater], repeatable: bool
     ) -> T:
-        """Go on after the failure in `failures`, to which later ones are added."""
+        from waybill.connectors.retrying import retry  # most runs need none, and can start sooner
 
-        def may_repeat(error: BaseException) -> bool:
-            safe = isinstance(error, TryLater) and (repeatable or not error.maybe_applied)
-            return safe and self._health.worth_retrying
-
-        def back_off(state: RetryCallState) -> float:
-            return 0 if failures[-1].wait else _BACK_OFF(state)  # the pace keeps a Retry-After
-
-        stop = stop_after_attempt(self._retries + 1)
-        async for turn in AsyncRetrying(
-            retry=retry_if_exception(may_repeat), wait=back_off, stop=stop, reraise=True
-        ):
-            with turn:
-                if turn.retry_state.attempt_number == 1:
-                    raise failures[0]
-                try:
-                    answer = await attempt()
-                except TryLater as error:
-                    error.maybe_applied |= failures[-1].maybe_applied
-                    failures.append(error)
-                    raise
-        return answer
+        return await retry(attempt, failures, self._health, most=self._retries, repeatable=repeatable)
 
     async def _attempt(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
         async with self._slots:

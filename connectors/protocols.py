@@ -29,12 +29,14 @@ class Query:
     delta_token: str | None = None
     partial: bool = False  # the first page may be all that is wanted, as of a queue
     trails: frozenset[tuple[str, ...]] = frozenset()  # the names along each path that is read
+    # With these, a page's records may hold just them, if the page has each whole record's text.
+    first_fields: frozenset[str] | None = None
 
 
 class Page(NamedTuple):
     records: list[Any]
     delta_token: str | None = None
-    texts: Sequence[Raw] = ()  # each record's JSON, where the connector hands it on just as it came
+    texts: Sequence[Raw] = ()  # where the records are abridged: the JSON of each, as it came
 
 
 class Change(Struct):

@@ -134,14 +134,22 @@ def _filter(test: Test) -> _Step:
         case Compare(Path("@", (str(name),)), "==", wanted) if is_number(wanted) or (
             isinstance(wanted, str) and wanted
         ):
-            # The usual filter, without a call per element.
-            return lambda nodes, root: [
-                child
-                for child in _children(nodes, root)
-                if isinstance(child, dict) and child.get(name) == wanted and type(child[name]) is not bool
-            ]
+            return _having(name, wanted)
     holds = _predicate(test)
     return lambda nodes, root: [child for child in _children(nodes, root) if holds(child, root)]
+
+
+def _having(name: str, wanted: Any) -> _Step:
+    """The usual filter, without a call per element."""
+
+    def having(nodes: list[Any], root: Any) -> list[Any]:
+        found = []
+        for child in _children(nodes, root):
+            if isinstance(child, dict) and child.get(name) == wanted and type(child[name]) is not bool:
+                found.append(child)
+        return found
+
+    return having
 
 
 def _predicate(test: Test) -> _Predicate:

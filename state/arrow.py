@@ -24,7 +24,8 @@ def column_names(count: int) -> list[str]:
 
 
 def _array(values: Sequence[Any]) -> Array:
-    kinds = set(map(type, values))
+    first = type(values[0])
+    kinds = {first} if first in (str, bytes, float) else set(map(type, values))
     if bytes in kinds:
         return Array(values, DataType.binary()).cast(_TEXT)
     return Array(values, next((_TYPES[kind] for kind in _TYPES if kind in kinds), _TEXT))

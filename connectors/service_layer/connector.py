@@ -25,6 +25,7 @@ from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import filters, odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.connectors.service_layer.metadata import parse_metadata
+from waybill.connectors.service_layer.pages import read_page
 from waybill.connectors.service_layer.patching import patch_of
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
@@ -64,7 +65,7 @@ class ServiceLayerConnector(HttpConnector):
     async def highest(self, query: Query, field: str) -> Any:
         options = {"$select": field, "$filter": f"{field} ne null", "$orderby": f"{field} desc", "$top": "1"}
         answer = await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
-        records = _page(answer)[0].records
+        records = read_page(answer)[0].records
         return records[0].get(field) if records and isinstance(records[0], dict) else None
 
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
@@ -120,12 +121,13 @@ class ServiceLayerConnector(HttpConnector):
         order = _order(query)
         options = {"$select": _select(query), "$orderby": ",".join(order)}
         headers = {"prefer": f"odata.maxpagesize={self._connection.page_size}"}
+        first_fields = None if query.first_fields is None else query.first_fields.union(order)
         passed: set[str] = set()
         following = ""
         while True:
             options["$filter"] = " and ".join(filter(None, [*clauses, following]))
             url = with_query(self._base + query.endpoint, odata.query_string(options))
-            page, more = _page(await self._get(url, headers))
+            page, more = read_page(await self._get(url, headers), first_fields)
             if more:
                 following = _following(query, page.records)
                 if following in passed:
@@ -221,16 +223,3 @@ def _following(query: Query, records: list[Any]) -> str:
     if not isinstance(last := records[-1], dict) or any(last.get(name) is None for name in order):
         raise RunAborted(f"a record has no {', '.join(order)}, so the next page cannot be found")
     return odata.after(order, last, query.record_type)
-
-
-class _Listing(msgspec.Struct):
-    value: list[msgspec.Raw]
-
-
-def _page(answer: Answer) -> tuple[Page, bool]:
-    """With whether another follows."""
-    body = answer.json()
-    if not isinstance(body, dict) or not isinstance(body.get("value"), list):
-        raise RunAborted("the answer is not a list of records")
-    page = Page(body["value"], texts=json_codec.decode(answer.body, _Listing).value)
-    return page, bool(body.get("@odata.nextLink") or body.get("odata.nextLink"))

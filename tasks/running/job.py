@@ -22,7 +22,8 @@ def new_message(record: Any) -> Message:
 class Job(Struct, eq=False):
     key: str
     message: Message
-    text: Raw | None = None  # the record's JSON as it was read, for as long as the record stays as it is
+    text: Raw | None = None  # the record's JSON as a scan read it
+    abridged: bool = False  # until `Run.unfold`, the message has only what the key and the filters read
     flaw: str | None = None  # why it cannot be processed at all
     flaw_passes: bool = False  # it is the source that is away for now
     gone: bool = False  # from the source, by its own word

@@ -54,6 +54,9 @@ class SourcePlan:
             place.at("change_filter"),
             watches_rows=isinstance(connection, ShopwareConnection),
         )
+        # What the key and the filters read. Trails hold annotations too.
+        names = {trail[0] for trail in scope.reads.below("OriginalPayload") if trail} | scope.reads.fields
+        self.first_fields = None if scope.reads.whole_payload else frozenset(names)
 
         self.queue = QueuePlan(source, scope, place) if source.origin == "queue" else None
         self._records = compile_plain_path(source.records, place.at("records")) if source.records else None

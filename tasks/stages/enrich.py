@@ -14,7 +14,6 @@ async def enrich(run: Run, batches: AsyncIterator[Batch]) -> Batches:
             jobs = [job for job in batch if not job.status]
             outcomes = await enrichment.add_to(run.erp, [job.message for job in jobs])
             for job, outcome in zip(jobs, outcomes, strict=True):
-                job.text = None  # data for rows is written into the record
                 if isinstance(outcome, MappingFailed):
                     run.settle(job, "clarification", f"additional data {enrichment.name}: {outcome}")
                 elif outcome:

@@ -3,8 +3,11 @@
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
+
+from msgspec import Raw
 
 from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
@@ -24,6 +27,8 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
     """Everything, or with `last` what has changed since then; and what failed before."""
     plan = run.plan.source
     query, changed = plan.change_filter.since(last, run.query) if last else (run.query, None)
+    if not (plan.enrichments or run.plan.rules):  # these need whole records before the map stage
+        query = replace(query, first_fields=plan.first_fields)
     failed = await run.journal.read(run.journal.ledger.unfinished)
     waiting = {
         row.record_key: row for row in failed if row.event_type != DELETE and row.status != "dismissed"
@@ -47,10 +52,10 @@ async def scan(run: Run, last: Marks | None, _: AsyncIterator[Batch]) -> Batches
 
 
 def _jobs_of_page(run: Run, page: Page, part: slice, asked_at: float) -> Batch:
-    jobs = [job_of(run, record) for record in page.records[part]]
-    size = len(json_codec.encode(page.records[part.start]))
-    for job, text in zip_longest(jobs, page.texts[part]):
-        job.text, job.size, job.read_at = text, size, asked_at
+    jobs = [job_of(run, record, text) for record, text in zip_longest(page.records[part], page.texts[part])]
+    size = len(jobs[0].text or json_codec.encode(page.records[part.start]))
+    for job in jobs:
+        job.size, job.read_at = size, asked_at
     return jobs
 
 
@@ -148,11 +153,13 @@ async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
         yield jobs
 
 
-def job_of(run: Run, record: Any) -> Job:
+def job_of(run: Run, record: Any, text: Raw | None = None) -> Job:
+    """With `text`, the record is abridged."""
     message = new_message(record)
     try:
-        return Job(run.plan.source.key.of(message), message)
+        return Job(run.plan.source.key.of(message), message, text, text is not None)
     except MappingFailed as error:
+        record = json_codec.decode_or_none(bytes(text)) if text else record
         # Named by its content, so that it has one case however often it is read.
         name = f"{_NO_KEY}{json_codec.fingerprint(record)[:8]})"
-        return Job(name, message, flaw=f"this record cannot be told from others: {error}")
+        return Job(name, new_message(record), flaw=f"this record cannot be told from others: {error}")

@@ -135,7 +135,7 @@ async def _recall(run: Run, batch: Batch) -> None:
     reads_data_set = run.plan.route.source.origin == "dataset"
     if dismissed and reads_data_set and run.request.type in _ROUTINE_RUNS and not run.request.force:
         for row in await run.journal.read(run.journal.ledger.jobs, dismissed):
-            job = jobs[row.record_key]
+            run.unfold(job := jobs[row.record_key])
             if not job.status and _bare(json_codec.decode(row.source)) == _bare(
                 job.message["OriginalPayload"]
             ):

@@ -44,8 +44,10 @@ class _Mapper:
 
     def map_or_settle(self, job: Job) -> None:
         run, step = self._run, self._step
+        run.unfold(job)
         try:
-            self._map(job)
+            if not job.status:
+                self._map(job)
         except (_Stop, MappingFailed, RecordRejected) as error:
             job.writes.clear()
             if job.lacks_response:

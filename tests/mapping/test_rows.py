@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.mapping.helpers import Rows, document, errors, findings, mapped, mapper, message, parsed, wire
@@ -219,3 +221,15 @@ def test_create_turning_into_change_is_no_change(row):
 def test_a_step_that_can_never_detect_a_change_gets_a_warning():
     (finding,) = findings("[{to: a, from: A, detect_changes: false}, {to: b, transform: utc_now}]")
     assert finding.severity == "warning" and "never sent" in finding.message
+
+
+def test_names_that_look_like_code_stay_names():
+    name = '"); raise SystemExit {n} #'
+    rows = json.dumps([{"to": name, "from": f"$['{name}']", "transform": ["upper"]}])
+    assert mapper(rows)({"OriginalPayload": {name: "a"}}).document == {name: "A"}
+
+
+@pytest.mark.parametrize("payload", [None, "text", 7, ["list"]])
+def test_a_record_that_is_no_object_has_no_fields(payload):
+    rows = "[{to: a, from: A, transform: upper}, {to: b.c, from: B}, {to: d, value: 1}]"
+    assert mapper(rows)({"OriginalPayload": payload}).document == {"d": 1}

@@ -3,6 +3,7 @@ import pytest
 
 from tests.site import counts
 from waybill.state import database
+from waybill.state.arrow import Packed
 from waybill.state.ledger import Ledger
 
 
@@ -70,5 +71,47 @@ def test_a_delete_takes_whole_keys_only_be_they_few_or_many(tmp_path, count):
     rows = {(f"part {part}", f"value {value}") for part in range(6) for value in range(6)}
     keys = [(f"part {number}", f"value {number}") for number in range(count)]
     opened.append("binding", list(rows))
-    opened.delete("binding", ["part", "value"], keys)
+    opened.delete("binding", ["part", "value"], Packed(keys))
     assert set(opened.run("SELECT * FROM binding")) == rows - set(keys)
+
+
+def test_rows_come_back_as_they_went_in(tmp_path):
+    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    texts = ["", "Größe 🔧", "a\0b", "x" * 100_000]
+    rows = [(2**62 + n, n or 0.5, n or None, text, None, None) for n, text in enumerate(texts)][::-1]
+    opened.append("answers", rows)
+    opened.append("answers", [(*row[:3], row[3].encode(), None, None) for row in rows])
+    opened.run("CHECKPOINT")
+    assert opened.run("SELECT * FROM answers") == rows * 2
+
+
+def test_rows_can_be_stored_after_the_first_ones_were_rolled_back(tmp_path):
+    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    opened.close()
+    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    with pytest.raises(duckdb.ConstraintException), opened.transaction():
+        opened.append("binding", [("lost", "row")])
+        opened.append("binding", [("no value", None)])
+    opened.append("binding", [("kept", "row")])
+    assert opened.run("SELECT * FROM binding") == [("kept", "row")]
+
+
+@pytest.mark.parametrize(
+    ("step", "digest"),
+    [
+        ({}, "d34c0b5788356238f0d9c10b91bfccff"),
+        (
+            {
+                "path": "articles/{{ItemCode}}",
+                "method": "PUT",
+                "headers": {"X-Event": "{{EventType}}", "X-Fixed": "1"},
+            },
+            "8513cf5348618253511713ef082dc6d2",
+        ),
+    ],
+)
+def test_a_record_has_the_hash_that_earlier_releases_stored(site, step, digest):
+    site.rest_route([{"ItemCode": "P1", "ItemName": "Größe"}], step=step)
+    site.run()
+    with duckdb.connect(route_file(site), read_only=True) as stored:
+        assert stored.execute("SELECT hash FROM transmissions").fetchall() == [(digest,)]
