@@ -12,7 +12,7 @@ from waybill.tasks.planning.step_plan import Call, StepPlan
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches, in_breaths
-from waybill.tasks.stages.composing import Composer, Version, earlier_exchanges
+from waybill.tasks.stages.composing import Composer, Exchanges, Version, earlier_exchanges
 
 ONLY_CREATES = "the record has changed, but this step can only create; the target keeps what it was sent"
 
@@ -23,26 +23,45 @@ class _Stop(Exception):
         self.status = status
 
 
+class _NeedsEarlier(Exception):
+    """The job has a write due that builds on earlier requests, which have not been read."""
+
+
 async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
     restored = await run.journal.read(run.journal.ledger.restore_mark.read)
-    last_use = step.role.last and not step.finder
     async for batch in batches:
         jobs = [job for job in batch if not job.status]
-        earlier = await earlier_exchanges(run, step, jobs) if step.builds_on_earlier else {}
-        mapper = _Mapper(run, step, Composer(run, step, earlier), restored)
-        async for some in in_breaths(jobs):
-            for job in some:
-                mapper.map_or_settle(job)
-                if job.text and last_use:  # its text is what gets stored, and a sixth of the size
-                    job.message["OriginalPayload"] = None
+        # Earlier requests lie all over a large state, so they are not read for what is unchanged.
+        if not step.role.response_needed:
+            jobs = await _Mapper(run, step, None, restored).map_all(jobs)
+        if jobs:
+            await _Mapper(run, step, await earlier_exchanges(run, step, jobs), restored).map_all(jobs)
         yield batch
 
 
 class _Mapper:
-    def __init__(self, run: Run, step: StepPlan, composer: Composer, restored: Restored | None) -> None:
-        self._run, self._step, self._composer, self._restored = run, step, composer, restored
+    def __init__(
+        self, run: Run, step: StepPlan, earlier: Exchanges | None, restored: Restored | None
+    ) -> None:
+        self._run, self._step, self._restored = run, step, restored
+        self._composer = Composer(run, step, earlier or {})
+        self._lacks_earlier = earlier is None and step.builds_on_earlier
 
-    def map_or_settle(self, job: Job) -> None:
+    async def map_all(self, jobs: Batch) -> Batch:
+        """Returns those that must be mapped again with their earlier requests."""
+        last_use, put_off = self._step.role.last and not self._step.finder, []
+        async for some in in_breaths(jobs):
+            for job in some:
+                try:
+                    self._map_or_settle(job)
+                except _NeedsEarlier:
+                    put_off.append(job)
+                else:
+                    if job.text and last_use:  # its text is what gets stored, and a sixth of the size
+                        job.message["OriginalPayload"] = None
+        return put_off
+
+    def _map_or_settle(self, job: Job) -> None:
         run, step = self._run, self._step
         run.unfold(job)
         try:
@@ -102,6 +121,8 @@ class _Mapper:
             )
         digest = None if step.reads else self._composer.hash_of(message, mapped)
         if call := self._call(job, known, digest, deleting):
+            if self._lacks_earlier and _has_sent(job, step.id):
+                raise _NeedsEarlier
             job.writes.append(
                 self._composer.write(Version(job, message, mapped, digest, position), call, known)
             )
