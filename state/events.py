@@ -99,6 +99,11 @@ class Events:
         )
         return list(map(Pending._make, rows))
 
+    def messages(self, route_id: str) -> dict[str, str]:
+        """The bodies of those that carry one, by id, the oldest first."""
+        waiting = "SELECT key, body FROM events WHERE route = ? AND body IS NOT NULL ORDER BY number"
+        return dict(self._ask(waiting, route_id))
+
     def next_retry_at(self, route_id: str) -> float | None:
         rows = self._ask("SELECT min(due_at) FROM events WHERE route = ? AND attempts > 0", route_id)
         return rows[0][0] if rows else None

@@ -34,7 +34,10 @@ class History:
         )
 
     def run(self, run_id: int) -> RunRow:
-        return run_from_columns(self._db.run("SELECT * FROM runs WHERE id = ?", run_id)[0])
+        """Raises IndexError if there is none."""
+        return run_from_columns(
+            self._db.run("SELECT * FROM runs WHERE id = ?", max(0, min(run_id, 2**62)))[0]
+        )
 
     def cleanup_of(self, run_id: int) -> RunRow | None:
         rows = self._db.run("SELECT * FROM runs WHERE parent_id = ? ORDER BY id DESC LIMIT 1", run_id)

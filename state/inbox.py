@@ -31,6 +31,18 @@ class Inbox:
         rows = self._db.run("SELECT * FROM messages WHERE number > ? ORDER BY number LIMIT ?", after, limit)
         return list(map(StoredMessage._make, rows))
 
+    def waiting_since_before(self, run_id: int) -> list[str]:
+        """The ids of the messages that were here when this run started."""
+        rows = self._db.run(
+            "SELECT id FROM messages JOIN message_ids USING (id) "
+            "WHERE received_at < coalesce((SELECT started_at FROM runs WHERE id = ?), 'inf')",
+            run_id,
+        )
+        return [one for (one,) in rows]
+
+    def was_ever_used(self) -> bool:
+        return bool(self._db.run("SELECT 1 FROM message_ids LIMIT 1"))
+
     def count(self) -> int:
         count: int = self._db.value("SELECT count(*) FROM messages")
         return count

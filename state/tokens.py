@@ -21,5 +21,11 @@ class Tokens:
     def add(self, digest: str, rights: Rights) -> None:
         self._db.append("tokens", [(digest, *astuple(rights))])
 
+    def digests(self) -> list[str]:
+        return [digest for (digest,) in self._db.run("SELECT digest FROM tokens")]
+
+    def keep_only(self, digests: list[str]) -> None:
+        self._db.run("DELETE FROM tokens WHERE digest NOT IN (SELECT unnest(?::VARCHAR[]))", digests)
+
     def remove(self, name: str) -> None:
         self._db.run("DELETE FROM tokens WHERE name = ?", name)

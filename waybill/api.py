@@ -115,6 +115,8 @@ class Workspace:
 
     def backup(self, to: str | PathLike[str] | None = None) -> BackupReport:
         """Save the state to a new file, or into a folder; by default into `.waybill/backups`."""
+        if str(to).endswith(("/", os.sep)) and not Path(str(to)).expanduser().is_dir():
+            raise ConfigError(f"the folder {to} does not exist")
         return back_up_to(self.access, Path(to).expanduser().resolve() if to else None)
 
     def restore(self, backup: str | PathLike[str], *, force: bool = False) -> RestoreReport:

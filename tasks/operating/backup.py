@@ -9,6 +9,7 @@ from waybill.config.project import Project
 from waybill.state import backup as archives
 from waybill.state.backup_mark import Restored
 from waybill.state.folder import create_state_folder, locked, running_service
+from waybill.state.salvage import salvage
 from waybill.state.store import Store, stored_routes
 from waybill.tasks.operating.desk import Access, Desk, lock_patience, operation
 
@@ -64,8 +65,11 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
             active = Desk(access.root, store).active
             routes = sorted({*active.project.route_files, *stored_routes(new), *later_routes})
             _pause_and_mark(store, routes, created_at)
-        if not force and archives.has_state(folder):
-            _refuse_over_newer_state(folder, created_at)
+        if archives.has_state(folder):
+            if not force:
+                _refuse_over_newer_state(folder, created_at)
+            with archives.examined(new, f"{path} cannot be restored") as store:
+                salvage(folder, store, routes, created_at)
         aside = archives.replace_state(folder, new)
     return RestoreReport(
         datetime.fromtimestamp(created_at, UTC), active.snapshot.id, routes, str(aside) if aside else None
@@ -79,7 +83,24 @@ def lift_restore_mark(desk: Desk, route_id: str) -> None:
     mark = desk.store.ledger(route_id, create=False).restore_mark
     if not mark.read():
         raise ConfigError(f'"{route_id}" is not marked as restored')
+    for name in _with_feeders(desk, route_id):
+        if desk.store.ledger(name, create=False).inbox.count():
+            raise ConfigError(
+                f'"{name}" has messages waiting, which may have gone out before; first: waybill run {name}'
+            )
     mark.set(None)
+
+
+def _with_feeders(desk: Desk, route_id: str) -> list[str]:
+    """The route, and all whose messages can reach it."""
+    routes, names = desk.active.routes(), [route_id]
+    for name in names:
+        names += [
+            other
+            for other, route in routes.items()
+            if other not in names and route.dispatch and any(rule.to == name for rule in route.dispatch.rules)
+        ]
+    return names
 
 
 def _pause_and_mark(store: Store, routes: list[str], created_at: float) -> None:
@@ -88,6 +109,8 @@ def _pause_and_mark(store: Store, routes: list[str], created_at: float) -> None:
         store.switches.automate(route_id, False, reason)
         ledger = store.ledger(route_id)
         ledger.restore_mark.set(Restored(created_at, ledger.next_run_id()))
+        # So that a run takes them up under the mark, while events still wait for `resume`.
+        ledger.inbox.receive(store.events.messages(route_id))
 
 
 def _refuse_over_newer_state(folder: Path, created_at: float) -> None:

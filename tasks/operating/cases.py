@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import structs
 
 from waybill.config.errors import ConfigError
+from waybill.config.route import Route
 from waybill.state.commits import Commit
 from waybill.state.ledger import Ledger
 from waybill.state.rows import Changes, OutcomeRow, Transmission
@@ -67,6 +68,8 @@ def resolve(
     desk: Desk, route_id: str, keys: list[str], resolution: Resolution, target_key: str | None = None
 ) -> list[RunRequest]:
     """All of them, or none. Returns the runs with which the records go on."""
+    if resolution == "not_there" and not keys:
+        keys = _with_unknown_outcome(desk, route_id)
     requests = retries(desk, route_id, keys)
     cases, ledger = _open_cases(desk, route_id, keys), desk.store.ledger(route_id)
     if target_key and len(cases) != 1:
@@ -75,13 +78,27 @@ def resolve(
         if case.status != "conflict":
             raise ConfigError(f"{case.record_key} is not in conflict")
     if resolution != "ours":  # that is a retry which overwrites
-        resolved = [_resolved(ledger, case, resolution, target_key) for case in cases]
+        route = desk.active.route(route_id)
+        resolved = [_resolved(route, ledger, case, resolution, target_key) for case in cases]
         ledger.commit(Commit(Changes(transmissions=resolved)))
     return [replace(request, overwrite=resolution == "ours") for request in requests]
 
 
+def _with_unknown_outcome(desk: Desk, route_id: str) -> list[str]:
+    """Not a draft, which is there though it may not look so, and must be named to be sent again."""
+    steps = {case.record_key: case.step for case in _open_cases(desk, route_id, [])}
+    known = desk.store.ledger(route_id, create=False).recall(list(steps)).transmissions
+    drafted = {row.record_key for row in known if row.state == "drafted"}
+    unknown = {
+        row.record_key for row in known if row.state == "unknown" and row.step == steps[row.record_key]
+    }
+    if not (keys := sorted(unknown - drafted)):
+        raise ConfigError(f'"{route_id}" has no case with an unknown outcome; name a draft by its key')
+    return keys
+
+
 def _resolved(
-    ledger: Ledger, case: OutcomeRow, resolution: Resolution, target_key: str | None
+    route: Route, ledger: Ledger, case: OutcomeRow, resolution: Resolution, target_key: str | None
 ) -> Transmission:
     known = [row for row in ledger.recall([case.record_key]).transmissions if row.step == case.step]
     doubtful = next((row for row in known if row.in_doubt), None)
@@ -100,10 +117,18 @@ def _resolved(
         raise ConfigError(f'"{target_key}" is already recorded for "{holder}"; check the key')
     return structs.replace(
         row,
-        state="sent" if doubtful else "unsure",
+        state="sent" if doubtful and not _may_have_moved_on(route, doubtful) else "unsure",
         target_key=target_key or row.target_key,
         confirmed_job=case.job_id,
     )
+
+
+def _may_have_moved_on(route: Route, doubtful: Transmission) -> bool:
+    """After a restore nobody knows which version was created, so today's follows if that can do no harm."""
+    posts = any(
+        step.id == doubtful.step and step.update and step.update.method == "POST" for step in route.steps
+    )
+    return doubtful.lost_by_restore and route.source.origin == "dataset" and not posts
 
 
 def _last_tried(ledger: Ledger, case: OutcomeRow, known: Sequence[Transmission]) -> Transmission:

@@ -9,6 +9,8 @@ from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
 from waybill.tasks.operating.desk import Desk, operation
 from waybill.tasks.operating.reports import JobReport, job_report, with_details
 
+_MOST_JOBS = 1_000_000
+
 
 @operation("execution", "read")
 def history(desk: Desk, route_id: str | None, search: JobSearch, details: bool = False) -> list[JobReport]:
@@ -35,6 +37,8 @@ def stored_job(desk: Desk, route_id: str, label: str) -> int:
 def _newest(
     desk: Desk, route_id: str | None, find: Callable[[History], list[OutcomeRow]], limit: int, details: bool
 ) -> list[JobReport]:
+    if not 0 < limit <= _MOST_JOBS:
+        raise ConfigError(f"the limit must be from 1 to {_MOST_JOBS:,}")
     store = desk.store
     names = list(desk.active.routes(route_id) if route_id else desk.active.project.route_files)
     found = [(name, row) for name in names if store.has_state(name) for row in find(store.history(name))]

@@ -63,12 +63,14 @@ class Finder:
         )
         return [row for row in rows if not self._is_void(row)]
 
-    async def lookalikes(self, connector: Connector, search: Search) -> list[Any]:
+    async def lookalikes(
+        self, connector: Connector, search: Search, *, cancelled_too: bool = False
+    ) -> list[Any]:
         """Records with our values that fail a constant of `find`. Our own create may be one of them."""
         rows = await self._lookup.relaxed().find_now(
             connector, search.path, search.arguments, _listed, frozenset()
         )
-        return [row for row in rows if not self._is_void(row)]
+        return [row for row in rows if cancelled_too or not self._is_void(row)]
 
     async def drafts(self, connector: Connector, search: Search) -> list[Any]:
         """Under an approval procedure, a document that we created waits among the drafts."""

@@ -86,7 +86,14 @@ async def _spare_those_in_use(run: Run, route: OpenRoute, jobs: Batch, leaving: 
         if not _same_records(ours, theirs):
             continue
         await run.traffic.routes[route_id].commit()
-        dropouts = route.store.ledger(route_id, create=False).dropouts
+        ledger = route.store.ledger(route_id, create=False)
+        restored = await run.journal.read(ledger.restore_mark.read)
+        if restored and route_id != route.id:
+            raise RunAborted(
+                f'the route "{route_id}" may have taken records over since the backup; '
+                f"clean up once it has run, and after: waybill restore --lift {route_id}"
+            )
+        dropouts = ledger.dropouts
         for target_key, holder in await run.journal.read(dropouts.holders, theirs.id, list(by_target_key)):
             if route_id != route.id or holder not in leaving:
                 for job in by_target_key.pop(target_key, []):

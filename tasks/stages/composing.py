@@ -118,7 +118,8 @@ class Composer:
             document = with_emptied_fields(document, mapped.clearable, before)
         if known.confirmed_job and step.create_only:
             first = (earlier and earlier[0]) or found or self.stored_response(known)  # or as it was adopted
-            document = as_first_sent(document, step.create_only, None if partial_update else first)
+            if partial_update or first:  # if a restore has lost them, today's values are better than none
+                document = as_first_sent(document, step.create_only, None if partial_update else first)
         return document, earlier
 
     def _headers(self, message: Message, key: str | None) -> dict[str, str]:

@@ -8,7 +8,9 @@ from waybill.config import json_codec
 from waybill.config.errors import OutcomeUnknown, RecordNotFound, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer, Query
 from waybill.mapping import MappingFailed
+from waybill.state.rows import JOBS_PER_RUN
 from waybill.tasks.running.job import Write
+from waybill.tasks.stages.after_restore import OVERTAKEN
 from waybill.tasks.stages.doubts import doubts_in_target, may_yet_appear, note_outcome
 from waybill.tasks.stages.map import ONLY_CREATES
 from waybill.tasks.stages.sending import PastTimeLimit, Sender, key_text
@@ -101,6 +103,8 @@ class _Creation:
                     return await self._adopt(hit)
                 if write.known.state == "unknown":
                     await self._rule_out_hiding_places()
+                elif write.since_backup:
+                    await self._rule_out_traces()
                 if write.known.state == "drafted":
                     sender.set_back(write, "review", "the ERP still keeps it as a draft until it is approved")
                     return None
@@ -124,6 +128,21 @@ class _Creation:
         if await finder.drafts(self._run.target, write.search):
             write.request_id = write.known.attempted or 0
             self._sender.record(write, "drafted")
+
+    async def _rule_out_traces(self) -> None:
+        """Of a create that the restored state does not know."""
+        finder, write = self._sender.step.finder, self._write
+        write.since_backup = False
+        if not (finder and write.search):
+            return
+        if await finder.drafts(self._run.target, write.search):
+            write.request_id = self._run.id * JOBS_PER_RUN
+            self._sender.record(write, "drafted")
+        elif await finder.lookalikes(self._run.target, write.search, cancelled_too=True):
+            raise RecordRejected(
+                "the target has a cancelled or changed record with its values, which may have been sent "
+                "after the backup; dismiss it, or retry it once the restore's mark is lifted"
+            )
 
     async def _let_it_settle(self) -> None:
         write = self._write
@@ -197,6 +216,8 @@ class _Creation:
             )
         if up_to_date:
             sender.done(write)
+        elif write.may_be_overtaken:
+            sender.set_back(write, "review", OVERTAKEN)
         elif update := write.as_update(hit) if write.as_update else None:
             return update
         elif lost and lost.hash != wanted:

@@ -2,15 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from msgspec import structs
-
 from waybill.config.errors import RecordRejected
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
-from waybill.state.backup_mark import Restored
 from waybill.state.rows import JOBS_PER_RUN, JobStatus, Transmission
 from waybill.tasks.planning.step_plan import Call, StepPlan
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
+from waybill.tasks.stages.after_restore import OVERTAKEN, AfterRestore
 from waybill.tasks.stages.chain import Batches, in_breaths
 from waybill.tasks.stages.composing import Composer, Exchanges, Version, earlier_exchanges
 
@@ -28,7 +26,7 @@ class _NeedsEarlier(Exception):
 
 
 async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> Batches:
-    restored = await run.journal.read(run.journal.ledger.restore_mark.read)
+    restored = await AfterRestore.of(run)
     async for batch in batches:
         jobs = [job for job in batch if not job.status]
         # Earlier requests lie all over a large state, so they are not read for what is unchanged.
@@ -41,7 +39,7 @@ async def map_step(run: Run, step: StepPlan, batches: AsyncIterator[Batch]) -> B
 
 class _Mapper:
     def __init__(
-        self, run: Run, step: StepPlan, earlier: Exchanges | None, restored: Restored | None
+        self, run: Run, step: StepPlan, earlier: Exchanges | None, restored: AfterRestore | None
     ) -> None:
         self._run, self._step, self._restored = run, step, restored
         self._composer = Composer(run, step, earlier or {})
@@ -126,19 +124,16 @@ class _Mapper:
             job.writes.append(
                 self._composer.write(Version(job, message, mapped, digest, position), call, known)
             )
-            if self._restored and not (step.reads or call.repeatable or known.confirmed_job):
-                self._doubt_if_created_since_backup(job.writes[-1], self._restored)
+            if self._restored and not step.reads:
+                self._guard(job.writes[-1], self._restored)
 
-    def _doubt_if_created_since_backup(self, write: Write, restored: Restored) -> None:
-        """Unless `find` can tell, or a person has decided on it since the restore."""
-        decided = (write.known.attempted or 0) // JOBS_PER_RUN >= restored.first_run_id
-        if not (decided or write.known.in_doubt or (write.search and write.search.recognises_ours)):
-            lost = self._run.id * JOBS_PER_RUN  # no request has the number 0
-            row = structs.replace(
-                write.known, state="unknown", hash=write.hash, target_key=write.target_key, attempted=lost
-            )
-            self._run.journal.pending.transmissions.append(row)
-            raise _doubt(row)
+    def _guard(self, write: Write, restored: AfterRestore) -> None:
+        write.may_be_overtaken = self._step.one_record_each and restored.may_be_overtaken(write)
+        write.since_backup = restored.may_have_gone_out(write)
+        if write.since_backup and not (write.search and write.search.recognises_ours):
+            raise _doubt(restored.put_in_doubt(write))
+        if write.may_be_overtaken and write.repeatable and not write.search:
+            raise _Stop("review", OVERTAKEN)
 
     def _call(self, job: Job, known: Transmission, digest: str | None, deleting: bool) -> Call | None:
         step, force = self._step, self._run.request.force or job.forced
@@ -199,9 +194,9 @@ def _incomplete(mapped: Mapped) -> _Stop:
 def _doubt(known: Transmission) -> _Stop:
     if known.state == "drafted":
         return _Stop("review", "the ERP keeps it as a draft until it is approved, so it is not sent again")
-    run_id, request = divmod(known.attempted or 0, JOBS_PER_RUN)
-    if run_id and not request:
-        return _Stop("clarification", "in doubt: it may have been created after the backup that was restored")
+    if known.lost_by_restore:
+        return _Stop("clarification", "in doubt: it may have been sent after the backup that was restored")
+    run_id = (known.attempted or 0) // JOBS_PER_RUN
     return _Stop(
         "clarification",
         f"it is unknown whether the target received it in run {run_id}, so it is not sent again",

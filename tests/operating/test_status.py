@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.operating.generated import DAY, store_run
+from waybill import ConfigError
 from waybill.state.events import Arrival, Setback
 
 EVENT = {"type": "event", "operations": ["changed"]}
@@ -85,3 +86,11 @@ def test_waiting_events_with_their_age_and_reason(site, monkeypatch):
     assert status_of(site).incoming_events.reason == "retrying"
     site.workspace.pause("shop")
     assert status_of(site).incoming_events.reason == "connection_paused"
+
+
+@pytest.mark.parametrize("limit", [-1, 0, 2**64])
+def test_a_limit_out_of_range_is_refused(site, limit):
+    site.run()
+    for ask in (site.workspace.history, site.workspace.cases):
+        with pytest.raises(ConfigError, match="the limit must be"):
+            ask(limit=limit)
