@@ -50,11 +50,6 @@ def abridged(fields: frozenset[str]) -> Any:
     return part | list[Any] | str | int | float | bool | None
 
 
-def decode_as(text: bytes | msgspec.Raw, kind: Any) -> Any:
-    """Raises msgspec.DecodeError for anything that is not of this type."""
-    return msgspec.json.Decoder(kind, float_hook=Decimal).decode(text)
-
-
 def decode_or_none(text: bytes | str | None) -> Any:
     try:
         return decode(text) if text else None

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.config.conditions import Condition
@@ -36,7 +36,7 @@ class Query:
 class Page(NamedTuple):
     records: list[Any]
     delta_token: str | None = None
-    texts: Sequence[Raw] = ()  # where the records are abridged: the JSON of each, as it came
+    texts: Sequence[bytes] = ()  # where the records are abridged: the JSON of each, as it came
 
 
 class Change(Struct):

@@ -87,6 +87,8 @@ async def _without_resending(
     except aiohttp.ClientConnectorError:
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method == "GET":
+            raise
         raise _broken(error) from None
 
 

@@ -11,7 +11,7 @@ _FEW_ROWS = 4  # up to this many, comparing with each is cheaper than planning a
 
 
 class Packed:
-    """Bytes stand for text in UTF-8."""
+    """A column holds None and one kind of value: text, its valid UTF-8, booleans, or 64-bit numbers."""
 
     def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
         self.few = rows if len(rows) <= _FEW_ROWS else None

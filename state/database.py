@@ -132,13 +132,17 @@ class Database:
     def transaction(self) -> Iterator[None]:
         with self._turn:
             self.run("BEGIN")
+            tray = self._tray
             try:
-                yield
+                try:
+                    yield
+                except BaseException:
+                    self.run("ROLLBACK")
+                    raise
+                self.run("COMMIT")
             except BaseException:
-                self._tray = None  # a view that was made in this transaction goes with it
-                self.run("ROLLBACK")
+                self._tray = tray  # a view that was made in this transaction has gone with it
                 raise
-            self.run("COMMIT")
 
     @contextmanager
     def standing_still(self) -> Iterator[None]:

@@ -25,4 +25,5 @@ def read_page(answer: Answer, first_fields: frozenset[str] | None = None) -> tup
         texts = () if first_fields is None else json_codec.decode(answer.body, _Listing[Raw]).value
     except ValueError:
         raise RunAborted("the answer is not a list of records") from None
-    return Page(listing.value, texts=texts), bool(listing.link or listing.link_in_v1)
+    # Copies, or each waiting record would keep its whole page in memory.
+    return Page(listing.value, texts=list(map(bytes, texts))), bool(listing.link or listing.link_in_v1)

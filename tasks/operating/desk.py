@@ -74,12 +74,12 @@ class Operation:
         try:
             given = msgspec.json.decode(body or b"{}", type=dict[str, msgspec.Raw])
             inspect.signature(self.function).bind(None, **given)
-            return {name: json_codec.decode_as(raw, self._types[name]) for name, raw in given.items()}
-        except (msgspec.DecodeError, TypeError, KeyError, RecursionError) as error:
+            return {name: json_codec.decode(raw, self._types[name]) for name, raw in given.items()}
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise ConfigError(f"wrong arguments for {self.function.__name__}: {error}") from None
 
     def decode_result(self, body: bytes) -> Any:
-        return json_codec.decode_as(body, self._types["return"])
+        return json_codec.decode(body, self._types["return"])
 
 
 OPERATIONS: dict[str, Operation] = {}

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
+from waybill.config import json_codec
 from waybill.connectors.protocols import Change
 from waybill.mapping import Message
 from waybill.state.rows import JobStatus, Transmission
@@ -22,8 +23,8 @@ def new_message(record: Any) -> Message:
 class Job(Struct, eq=False):
     key: str
     message: Message
-    text: Raw | None = None  # the record's JSON as a scan read it
-    abridged: bool = False  # until `Run.unfold`, the message has only what the key and the filters read
+    text: bytes | None = None  # the record's JSON as a scan read it
+    abridged: bool = False  # until `unfold`, the message has only what the key and the filters read
     flaw: str | None = None  # why it cannot be processed at all
     flaw_passes: bool = False  # it is the source that is away for now
     gone: bool = False  # from the source, by its own word
@@ -46,6 +47,19 @@ class Job(Struct, eq=False):
     writes: list["Write"] = []  # from a step's map stage to its write stage
     open_writes: int = 0
     setback: tuple[JobStatus, str] | None = None  # the first of this step's writes that failed
+
+    def unfold(self) -> None:
+        """Decoding a record only when it is mapped keeps batches small, and saves a tenth of a run."""
+        if self.abridged and self.text:
+            self.abridged = False
+            try:
+                self.message["OriginalPayload"] = json_codec.decode(self.text)
+            except ValueError as error:
+                self.replace_record(None)
+                self.flaw = f"the source sent it as broken JSON: {error}"
+
+    def replace_record(self, record: Any) -> None:
+        self.message["OriginalPayload"], self.text, self.abridged = record, None, False
 
     def response(self, step: str, position: int | None) -> Any:
         responses = self.message["Steps"].get(step)

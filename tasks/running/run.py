@@ -96,23 +96,12 @@ class Run:
         self._requests += 1
         return self.id * JOBS_PER_RUN + self._requests
 
-    def unfold(self, job: Job) -> None:
-        """Decoding a record only when it is mapped keeps batches small, and saves a tenth of a run."""
-        if job.abridged and job.text:
-            job.abridged = False
-            try:
-                job.message["OriginalPayload"] = json_codec.decode(job.text)
-            except ValueError as error:
-                job.message["OriginalPayload"] = job.text = None
-                self.settle(job, "clarification", f"the source sent it as broken JSON: {error}")
-
     def store(self, job: Job) -> None:
         if not job.id:
-            if job.abridged:
-                self.unfold(job)
+            job.unfold()  # so that nothing is stored that cannot be read again
             self._stored += 1
             job.id = self.id * JOBS_PER_RUN + self._stored
-            source = bytes(job.text) if job.text else json_codec.encode(job.message["OriginalPayload"])
+            source = job.text or json_codec.encode(job.message["OriginalPayload"])
             self.journal.pending.jobs.append(
                 JobRow(job.id, job.key, job.message["EventType"], time.time(), source)
             )
@@ -132,6 +121,7 @@ class Run:
             return
         self.store(job)
         event_type = job.message["EventType"]
+        reason = reason and reason.encode(errors="replace").decode()  # a user's function can say anything
         outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)
         self.journal.pending.outcomes.append(outcome)
         # After a failure of the whole run, its blocked jobs would only repeat the reason.

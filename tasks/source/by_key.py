@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
+from waybill.config import json_codec
 from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater
-from waybill.connectors.protocols import Connector, Query
+from waybill.connectors.protocols import Connector, Page, Query
 from waybill.mapping import MappingFailed
 from waybill.tasks.source.narrowing import both, comparison, narrowing
 from waybill.tasks.source.plan import SourcePlan
@@ -20,7 +22,7 @@ async def read_by_key(
     plan: SourcePlan, connector: Connector, query: Query, keys: Sequence[str]
 ) -> AsyncIterator[Results]:
     """A result for each key, whether or not the record passes the data filter."""
-    query = replace(query, conditions=())
+    query = replace(query, conditions=(), first_fields=plan.first_fields)
     if keys and plan.fetch_one is None:
         async for results in _by_scan(plan, connector, query, keys):
             yield results
@@ -48,7 +50,7 @@ async def _bundled(plan: SourcePlan, connector: Connector, query: Query, keys: S
     found: Results = {}
     if alternatives:
         async for page in connector.scan(replace(query, alternatives=alternatives)):
-            found |= _among(plan, page.records, set(keys))
+            found |= _among(plan, page, set(keys))
     return found
 
 
@@ -68,7 +70,7 @@ async def _by_scan(
     missing, any_record = set(keys), False
     async for page in connector.scan(query):
         any_record |= bool(page.records)
-        found = _among(plan, page.records, missing)
+        found = _among(plan, page, missing)
         missing -= found.keys()
         yield found
         if not missing:
@@ -83,8 +85,15 @@ async def _by_scan(
         yield dict.fromkeys(remaining[start : start + _KEYS_AT_A_TIME], absence)
 
 
-def _among(plan: SourcePlan, records: list[Any], keys: set[str]) -> Results:
-    return {key: record for record in records if (key := _key(plan, record)) in keys}
+def _among(plan: SourcePlan, page: Page, keys: set[str]) -> Results:
+    found: Results = {}
+    for record, text in zip_longest(page.records, page.texts):
+        if (key := _key(plan, record)) in keys:
+            try:
+                found[key] = json_codec.decode(text) if text else record
+            except ValueError as error:
+                found[key] = MappingFailed(f"it is broken JSON: {error}")
+    return found
 
 
 def _key(plan: SourcePlan, record: Any) -> str:

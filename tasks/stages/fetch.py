@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from msgspec import Raw
-
 from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
 from waybill.connectors.protocols import Page
@@ -92,8 +90,8 @@ async def read_again(run: Run, jobs: Batch) -> Batches:
         async for results in read_by_key(run.plan.source, run.source, run.query, list(waiting)):
             for key, result in results.items():
                 job = waiting[key]
-                job.gone, job.text = isinstance(result, RecordNotFound), None
-                job.message["OriginalPayload"] = None if isinstance(result, Exception) else result
+                job.gone = isinstance(result, RecordNotFound)
+                job.replace_record(None if isinstance(result, Exception) else result)
                 if isinstance(result, Exception):
                     job.flaw = (
                         f"{'the source has no such record' if job.gone else 'it could not be read'}: {result}"
@@ -153,13 +151,13 @@ async def stored_jobs(run: Run, job_ids: Sequence[int]) -> Batches:
         yield jobs
 
 
-def job_of(run: Run, record: Any, text: Raw | None = None) -> Job:
+def job_of(run: Run, record: Any, text: bytes | None = None) -> Job:
     """With `text`, the record is abridged."""
     message = new_message(record)
     try:
         return Job(run.plan.source.key.of(message), message, text, text is not None)
     except MappingFailed as error:
-        record = json_codec.decode_or_none(bytes(text)) if text else record
+        record = json_codec.decode_or_none(text) if text else record
         # Named by its content, so that it has one case however often it is read.
         name = f"{_NO_KEY}{json_codec.fingerprint(record)[:8]})"
         return Job(name, new_message(record), flaw=f"this record cannot be told from others: {error}")

@@ -135,7 +135,8 @@ async def _recall(run: Run, batch: Batch) -> None:
     reads_data_set = run.plan.route.source.origin == "dataset"
     if dismissed and reads_data_set and run.request.type in _ROUTINE_RUNS and not run.request.force:
         for row in await run.journal.read(run.journal.ledger.jobs, dismissed):
-            run.unfold(job := jobs[row.record_key])
+            job = jobs[row.record_key]
+            job.unfold()
             if not job.status and _bare(json_codec.decode(row.source)) == _bare(
                 job.message["OriginalPayload"]
             ):

@@ -61,7 +61,9 @@ class _Mapper:
 
     def _map_or_settle(self, job: Job) -> None:
         run, step = self._run, self._step
-        run.unfold(job)
+        job.unfold()
+        if job.flaw:
+            run.settle(job, "clarification", job.flaw)
         try:
             if not job.status:
                 self._map(job)
@@ -120,7 +122,7 @@ class _Mapper:
         digest = None if step.reads else self._composer.hash_of(message, mapped)
         if call := self._call(job, known, digest, deleting):
             if self._lacks_earlier and _has_sent(job, step.id):
-                raise _NeedsEarlier
+                raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
             job.writes.append(
                 self._composer.write(Version(job, message, mapped, digest, position), call, known)
             )

@@ -125,7 +125,8 @@ class _Writer:
             answer = await self.sender.send(writes)
         except WaybillError as error:
             error.maybe_applied |= maybe_applied and not isinstance(error, RecordRejected)
-            await self._failed(writes, error)
+            # Its traceback is a cycle, which would keep the records until the next collection.
+            await self._failed(writes, error.with_traceback(None))
         else:
             for write, own in zip(writes, _answers(writes, answer), strict=True):
                 self.sender.confirmed(write, own)

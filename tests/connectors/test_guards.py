@@ -46,3 +46,9 @@ def test_a_proxys_404_on_login_does_not_block_the_connection(site):
 def test_a_key_that_is_not_utf8_gives_a_plain_message(site, command):
     site.run()
     assert site.command(*command, "Gr\udcf6\udcdfe").exit_code == 2
+
+
+def test_a_read_survives_a_dropped_connection_without_retries(site):
+    site.settings(erp={"retries": 0})
+    site.erp.faults.append(Fault(match=r"/Items\?", drop=True))
+    assert counts(site.run()) == {"succeeded": 40}

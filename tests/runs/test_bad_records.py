@@ -95,3 +95,16 @@ def test_an_outage_ends_the_run_early_and_loses_nothing(large_site):
     assert len(site.shop.writes) < 200
     site.shop.faults.clear()
     assert counts(site.run()) == {"succeeded": 1400, "skipped": 100}
+
+
+def test_half_a_character_in_a_functions_error_stops_no_other_record(site):
+    site.write(
+        "halves.py",
+        """
+        def check(code):
+            if code == "A00002":
+                raise ValueError("cut \\ud83d")
+        """,
+    )
+    site.route(rows=[{"to": "x", "from": "ItemCode", "transform": [{"python": "halves:check"}]}])
+    assert counts(site.run()) == {"succeeded": 39, "clarification": 1}

@@ -1,14 +1,18 @@
 """A scan decodes only the key and the filters' fields at first. Nobody may see a record in that form."""
 
+import sys
+
 import pytest
 
 from tests.site import counts, when
 from waybill.config import json_codec
+from waybill.connectors.protocols import Answer
+from waybill.connectors.service_layer.pages import read_page
 from waybill.sandbox import Fault
 
 
-def serve_page(site, *records):
-    site.erp.faults.append(Fault(match=r"/Items\?", body=b'{"value": [%s]}' % b",".join(records)))
+def serve_page(site, *records, skip=0):
+    site.erp.faults.append(Fault(skip=skip, match=r"/Items\?", body=b'{"value": [%s]}' % b",".join(records)))
 
 
 def record(code, name=b'"fine"'):
@@ -58,3 +62,25 @@ def test_a_dismissed_case_opens_again_only_when_any_field_changes(site):
     assert counts(site.run()) == {"skipped": 40}
     site.erp.update("Items", "A00001", {"ItemName": "another"})
     assert counts(site.run()) == {"skipped": 39, "clarification": 1}
+
+
+def test_a_broken_record_holds_up_no_other_that_is_read_by_key(site):
+    site.route(source={"change_filter": [when("UpdateDate", "since_last_run")]})
+    both = record(b"A00001"), record(b"A00002", b'"Gr\xf6\xdfe"')
+    site.shop.reject = lambda *_: "not yet"
+    serve_page(site, *both)
+    assert counts(site.run()) == {"clarification": 2}
+    site.shop.reject = lambda *_: None
+    serve_page(site)
+    serve_page(site, *both, skip=1)
+    assert counts(site.run()) == {"succeeded": 1, "clarification": 1}
+    site.workspace.route("items").dismiss("A00002")
+    serve_page(site, *both)
+    assert counts(site.run()) == {"skipped": 2}
+
+
+def test_a_waiting_record_does_not_keep_its_page_in_memory():
+    body = b'{"value": [%s]}' % record(b"A00001")
+    references = sys.getrefcount(body)
+    page, _ = read_page(Answer(200, {}, body), frozenset(["ItemCode"]))
+    assert (page.records, sys.getrefcount(body)) == ([{"ItemCode": "A00001"}], references)
