@@ -161,8 +161,8 @@ class Database:
             reader.run(f"CHECKPOINT {copy}; DETACH {copy}")
 
         try:
-            # The first read fixes the moment.
-            reader.run(f"BEGIN; SELECT count(*) FROM {self._name}.migrations")
+            reader.run("BEGIN")
+            reader.run(f"SELECT count(*) FROM {self._name}.migrations")  # the first read fixes the moment
             yield copy_to
         finally:
             reader._cursor.close()
