@@ -1,7 +1,7 @@
 """The one JSON codec: numbers are exact decimals both ways, and are written without exponent."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, Inexact, InvalidOperation
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -14,6 +14,8 @@ _fast_encoder = msgspec.json.Encoder(decimal_format="number")
 _sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _exponent = re.compile(rb"E[+-]\d")
+# As exact as `Decimal`, which looks up the thread's context for each number.
+_exact = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[Inexact, InvalidOperation])
 
 
 def _written_out(number: Decimal) -> msgspec.Raw:
@@ -25,7 +27,7 @@ _careful_encoder = msgspec.json.Encoder(decimal_format=_written_out)
 
 @lru_cache(maxsize=256)
 def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind, float_hook=Decimal)
+    return msgspec.json.Decoder(kind, float_hook=_exact.create_decimal)
 
 
 def decode(text: bytes | str | msgspec.Raw, kind: Any = Any) -> Any:

@@ -10,9 +10,10 @@ from waybill.mapping.operands import as_elements, compile_source
 from waybill.mapping.path_syntax import Descendants, Segments
 from waybill.mapping.paths import resolve
 from waybill.mapping.scope import Scope
-from waybill.mapping.selection import Selector, selector
+from waybill.mapping.selection import selector
 from waybill.mapping.shapes import UNKNOWN, ListShape, ValueShape
 from waybill.mapping.values import Message, to_text
+from waybill.mapping.walking import Selector
 
 
 class Elements(NamedTuple):

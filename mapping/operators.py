@@ -90,10 +90,9 @@ def _in_order(
 ) -> ValueTest:
     options = readings(operand, field, scope, typed=typed, ordered=True)
     number = plain_number(options)
-    plain = () if number is None else (int, Decimal)
 
     def test(value: Any) -> bool:
-        if type(value) in plain:
+        if number is not None and (type(value) is int or type(value) is Decimal):
             return compare(value, number)
         if is_empty(value):
             return False

@@ -1,4 +1,4 @@
-"""Turns a path's segments into closures that select as RFC 9535 does.
+"""Turns a path's segments into functions that select as RFC 9535 does.
 
 One rule is ours: in a filter, null and missing equal ''.
 """
@@ -21,13 +21,12 @@ from waybill.mapping.path_syntax import (
 )
 from waybill.mapping.shortcuts import Shortcut, with_shortcut
 from waybill.mapping.values import is_number
+from waybill.mapping.walking import CHILDREN, Move, Selector, each, having, member, walker, where
 
-# Each takes the root as its second argument, because a filter may refer to `$`.
-Selector = Callable[[Any, Any], list[Any]]
-_Step = Callable[[list[Any], Any], list[Any]]
 _Predicate = Callable[[Any, Any], bool]
 
 _MISSING: Any = object()
+_children = walker([CHILDREN])
 
 
 def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
@@ -42,6 +41,9 @@ def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
                 return missing
 
         return with_shortcut(get_field, Shortcut(str(record), str(field))) if missing is None else get_field
+
+    if len(segments) == 1 and isinstance(name := segments[0], str):
+        return lambda node: node.get(name, missing) if isinstance(node, dict) else missing
 
     def get(node: Any) -> Any:
         try:
@@ -58,18 +60,7 @@ def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
 
 def selector(segments: Segments) -> Selector:
     """Every value that a path matches."""
-    plain = next((count for count in range(len(segments)) if not is_singular(segments[: count + 1])), None)
-    start = getter(segments[:plain], _MISSING)
-    steps = [] if plain is None else [_step(segment) for segment in segments[plain:]]
-
-    def select(node: Any, root: Any) -> list[Any]:
-        found = start(node)
-        nodes = [] if found is _MISSING else [found]
-        for step in steps:
-            nodes = step(nodes, root)
-        return nodes
-
-    return select
+    return walker([move for segment in segments for move in _moves(segment)])
 
 
 def reader(segments: Segments) -> Callable[[Any], Any]:
@@ -80,76 +71,36 @@ def reader(segments: Segments) -> Callable[[Any], Any]:
     return lambda root: select(root, root)
 
 
-def _step(segment: Segment) -> _Step:
+def _moves(segment: Segment) -> list[Move]:
     match segment:
         case str():
-            return _member(segment)
+            return [member(segment)]
         case int():
-            return _step(Several((segment,)))
+            return _moves(Several((segment,)))
         case Several(keys):
             gets = [getter((key,), _MISSING) for key in keys]
-            return lambda nodes, _: [v for n in nodes for get in gets if (v := get(n)) is not _MISSING]
-        case slice(step=0):
-            return lambda nodes, _: []
+            return [each(lambda node, _: [value for get in gets if (value := get(node)) is not _MISSING])]
         case slice():
-            return lambda nodes, _: [v for n in nodes if isinstance(n, list) for v in n[segment]]
+            return [
+                each(lambda node, _: node[segment] if isinstance(node, list) and segment.step != 0 else [])
+            ]
         case Descendants():
-            return _descendants
-        case Filter(test):
-            return _filter(test)
-    return _children
-
-
-def _member(name: str) -> _Step:
-    def members(nodes: list[Any], _: Any) -> list[Any]:
-        found = []
-        for node in nodes:
-            if isinstance(node, dict) and name in node:
-                found.append(node[name])
-        return found
-
-    return members
-
-
-def _children(nodes: list[Any], _: Any) -> list[Any]:
-    children: list[Any] = []
-    for node in nodes:
-        if isinstance(node, list):
-            children += node
-        elif isinstance(node, dict):
-            children += node.values()
-    return children
-
-
-def _descendants(nodes: list[Any], root: Any) -> list[Any]:
-    found, waiting = [], nodes[::-1]
-    while waiting:
-        found.append(waiting.pop())
-        waiting += reversed(_children(found[-1:], root))
-    return found
-
-
-def _filter(test: Test) -> _Step:
-    match test:
-        case Compare(Path("@", (str(name),)), "==", wanted) if is_number(wanted) or (
+            return [each(_descendants)]
+        case Filter(Compare(Path("@", (str(name),)), "==", wanted)) if is_number(wanted) or (
             isinstance(wanted, str) and wanted
         ):
-            return _having(name, wanted)
-    holds = _predicate(test)
-    return lambda nodes, root: [child for child in _children(nodes, root) if holds(child, root)]
+            return [CHILDREN, having(name, wanted)]
+        case Filter(test):
+            return [CHILDREN, where(_predicate(test))]
+    return [CHILDREN]
 
 
-def _having(name: str, wanted: Any) -> _Step:
-    """The usual filter, without a call per element."""
-
-    def having(nodes: list[Any], root: Any) -> list[Any]:
-        found = []
-        for child in _children(nodes, root):
-            if isinstance(child, dict) and child.get(name) == wanted and type(child[name]) is not bool:
-                found.append(child)
-        return found
-
-    return having
+def _descendants(node: Any, root: Any) -> list[Any]:
+    found, waiting = [], [node]
+    while waiting:
+        found.append(waiting.pop())
+        waiting += reversed(_children(found[-1], root))
+    return found
 
 
 def _predicate(test: Test) -> _Predicate:

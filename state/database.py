@@ -91,6 +91,7 @@ class Database:
         self._turn = threading.RLock()
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
         self._tray: Tray | None = None
+        self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         """A statement that gives rows begins with SELECT."""
@@ -99,6 +100,7 @@ class Database:
                 reads = sql.lstrip().startswith("SELECT")
                 if not reads:
                     self._answers.clear()
+                    self._empty |= {table: False for table in self._empty if table in sql}
                 kept = len(sql) <= _LONGEST_KEPT and ";" not in sql
                 self._cursor.execute(self._parse(sql)[0] if kept else sql, parameters)
                 return self._cursor.fetchall() if reads else []
@@ -123,10 +125,10 @@ class Database:
 
     def select(self, table: str, columns: Sequence[str], keys: Packed) -> list[Any]:
         """The rows with these keys. Each key begins with a value for each of the columns."""
-        return self._with_keys(f"SELECT * FROM {table}", columns, keys)
+        return self._with_keys("SELECT *", table, columns, keys)
 
     def delete(self, table: str, columns: Sequence[str], keys: Packed) -> None:
-        self._with_keys(f"DELETE FROM {table}", columns, keys)
+        self._with_keys("DELETE", table, columns, keys)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -142,6 +144,7 @@ class Database:
                 self.run("COMMIT")
             except BaseException:
                 self._tray = tray  # a view that was made in this transaction has gone with it
+                self._empty.clear()
                 raise
 
     @contextmanager
@@ -188,7 +191,17 @@ class Database:
         finally:
             self._cursor.close()
 
-    def _with_keys(self, statement: str, columns: Sequence[str], keys: Packed) -> list[Any]:
+    def _is_empty(self, table: str) -> bool:
+        """Asked once. A table of failures is mostly empty, and a statement costs a millisecond even then."""
+        with self._turn:
+            if table not in self._empty:
+                self._empty[table] = not self.run(f"SELECT 1 FROM {table} LIMIT 1")
+            return self._empty[table]
+
+    def _with_keys(self, verb: str, table: str, columns: Sequence[str], keys: Packed) -> list[Any]:
+        if keys.batch is None or self._is_empty(table):
+            return []
+        statement = f"{verb} FROM {table}"
         if keys.few:
             condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys.few))
             values = [value for key in keys.few for value in key[: len(columns)]]

@@ -41,7 +41,7 @@ class Template:
             value = read(message) if read else key
             if value is None or value == "":
                 raise MappingFailed(f"{{{{{name}}}}} in {self.text} is empty")
-            value = to_text(value)
+            value = value if type(value) is str else to_text(value)
             harmless = value.isascii() and value.isalnum()
             text += (value if harmless else self._encode(value, text, following)) + following
         if len(text) > MAX_LENGTH:

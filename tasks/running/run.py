@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
+from itertools import count
 
 from msgspec import structs
 
@@ -56,7 +57,8 @@ class Run:
         self.counts: Counter[JobStatus] = Counter()
         self.failure: BaseException | None = None  # the first; the run reads no further
         self.halted = False  # and sends no further
-        self._stored = self._requests = 0
+        self.request_ids = count(run_id * JOBS_PER_RUN + 1)
+        self._job_ids = count(run_id * JOBS_PER_RUN + 1)
         self.records = route.traffic.routes[route.id]
 
     def fail(self, error: BaseException, *, halt: bool) -> None:
@@ -92,15 +94,10 @@ class Run:
         await self.journal.commit()
         return True
 
-    def next_request_id(self) -> int:
-        self._requests += 1
-        return self.id * JOBS_PER_RUN + self._requests
-
     def store(self, job: Job) -> None:
         if not job.id:
             job.unfold()  # so that nothing is stored that cannot be read again
-            self._stored += 1
-            job.id = self.id * JOBS_PER_RUN + self._stored
+            job.id = next(self._job_ids)
             source = job.text or json_codec.encode(job.message["OriginalPayload"])
             self.journal.pending.jobs.append(
                 JobRow(job.id, job.key, job.message["EventType"], time.time(), source)
@@ -119,7 +116,8 @@ class Run:
         # An unchanged record is only counted, unless that closes its case.
         if status == "skipped" and not (job.was_unfinished or job.id or reason):
             return
-        self.store(job)
+        if not job.id:
+            self.store(job)
         event_type = job.message["EventType"]
         reason = reason and reason.encode(errors="replace").decode()  # a user's function can say anything
         outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)

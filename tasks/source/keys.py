@@ -26,7 +26,7 @@ class RecordKey:
             value = read(message)
             if value is None or value == "":
                 raise MappingFailed(f"its key {name} is empty")
-            parts.append(to_text(value))
+            parts.append(value if type(value) is str else to_text(value))
         key = join_key(parts)
         if len(key) > MAX_KEY_LENGTH:
             raise MappingFailed(f"its key is longer than {MAX_KEY_LENGTH} characters")

@@ -62,6 +62,8 @@ class Composer:
         return json_codec.fingerprint([step.path.text, data, document])
 
     def key_of(self, mapped: Mapped) -> str:
+        if mapped.key and type(mapped.key) is str:
+            return mapped.key
         if is_empty(mapped.key):
             raise MappingFailed(f"{self._step.key_row and self._step.key_row.to}: the key is empty")
         return to_text(mapped.key)

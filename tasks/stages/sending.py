@@ -21,7 +21,6 @@ from waybill.tasks.planning.step_plan import StepPlan
 from waybill.tasks.running.job import Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.running.traffic import collection_of
-from waybill.tasks.stages.chain import in_breaths
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 
@@ -41,7 +40,7 @@ class Sender:
     def note(self, write: Write, method: str, path: str, *, repeatable: bool) -> None:
         """Gives the write a new request in the journal."""
         self.run.store(write.job)
-        write.request_id = self.run.next_request_id()
+        write.request_id = next(self.run.request_ids)
         self.run.journal.pending.requests.append(
             RequestRow(
                 write.request_id,
@@ -59,12 +58,9 @@ class Sender:
         )
 
     async def announce(self, writes: Sequence[Write]) -> None:
-        async for some in in_breaths(writes):
-            for write in some:
-                method, path = (
-                    ("POST", self._bulk_path or "") if write.in_bulk else (write.method, write.path)
-                )
-                self.note(write, method, path, repeatable=write.repeatable)
+        for write in writes:  # without a pause, in which another commit would take half of them
+            method, path = ("POST", self._bulk_path or "") if write.in_bulk else (write.method, write.path)
+            self.note(write, method, path, repeatable=write.repeatable)
         if writes:
             await self.run.journal.commit()
 

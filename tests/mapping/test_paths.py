@@ -150,3 +150,11 @@ def test_each_selector_of_rfc_9535_is_right_or_refused():
     print(f"{right} right, {refused} refused")
     assert wrong == []
     assert right >= 300
+
+
+@pytest.mark.parametrize("depth", [7, 8, 15, 16, 200])
+def test_a_path_may_pass_through_many_lists(depth):
+    value = 1
+    for _ in range(depth):
+        value = {"a": [value, {}]}
+    assert compile_plain_path("$" + ".a[*]" * depth, Place(""))(value) == [1, {}]

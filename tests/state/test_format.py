@@ -115,3 +115,24 @@ def test_a_record_has_the_hash_that_earlier_releases_stored(site, step, digest):
     site.run()
     with duckdb.connect(route_file(site), read_only=True) as stored:
         assert stored.execute("SELECT hash FROM transmissions").fetchall() == [(digest,)]
+
+
+@pytest.mark.parametrize("way", ["append", "statement", "rollback"])
+def test_a_table_that_was_seen_empty_is_read_again_once_it_has_rows(tmp_path, way):
+    opened = database.Engine(tmp_path).open(None, "route")
+
+    def found():
+        return opened.select("binding", ["part"], Packed([("key",)]))
+
+    if way == "rollback":
+        opened.append("binding", [("key", "ItemCode")])
+        with pytest.raises(ZeroDivisionError), opened.transaction():
+            opened.run("DELETE FROM binding")
+            _ = 1 / len(found())
+    else:
+        assert found() == []
+    if way == "append":
+        opened.append("binding", [("key", "ItemCode")])
+    elif way == "statement":
+        opened.run("INSERT INTO binding VALUES ('key', 'ItemCode')")
+    assert found() == [("key", "ItemCode")]

@@ -44,7 +44,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     # A short command is mostly start-up and exit. Collecting garbage there, and loading httpx's own
     # optional command line, would be a quarter of its time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     cli(prog_name="waybill")
