@@ -1,7 +1,7 @@
 """The one JSON codec: numbers are exact decimals both ways, and are written without exponent."""
 
 import re
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, Inexact, InvalidOperation
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Clamped, Context, Decimal, Inexact, InvalidOperation
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -15,7 +15,7 @@ _sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="determin
 _HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _exponent = re.compile(rb"E[+-]\d")
 # As exact as `Decimal`, which looks up the thread's context for each number.
-_exact = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[Inexact, InvalidOperation])
+_exact = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[Clamped, Inexact, InvalidOperation])
 
 
 def _written_out(number: Decimal) -> msgspec.Raw:

@@ -94,16 +94,14 @@ class _ListCompiler:
             message = outer.copy()  # one for all elements: nothing keeps hold of it
             for message["Parent"], group in groups(outer):
                 for element in group:
+                    message["Element"] = element
                     try:
                         if test and isinstance(element, dict):
-                            if not test(element.get(field)):
-                                continue
-                            message["Element"] = element
+                            kept = test(element.get(field))
                         else:
-                            message["Element"] = element
-                            if keeps and not keeps(message):
-                                continue
-                        append_one(message, elements, errors)
+                            kept = keeps is None or keeps(message)
+                        if kept:
+                            append_one(message, elements, errors)
                     except MappingFailed as failure:
                         errors.append(RowError(label, f"the filter fails: {failure}"))
 

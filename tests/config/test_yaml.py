@@ -81,6 +81,14 @@ def test_json_keeps_decimals_exact_and_writes_no_exponent(number):
     assert json_codec.decode(encoded) == [number]
 
 
+def test_a_number_is_read_digit_for_digit_or_refused():
+    for text in ("-0.0", "1.10", "1E-999999999", "0." + "1" * 5000):
+        assert str(json_codec.decode(text)) == text
+    for text in ("1e9999999999999999999", "1e-9999999999999999999", "0e9999999999999999999"):
+        with pytest.raises(ValueError, match="decimal"):
+            json_codec.decode(text)
+
+
 def test_fingerprints_are_those_that_stored_state_holds():
     assert (
         json_codec.fingerprint({"b": Decimal("1.10"), "a": ["ö", None]}) == "f24ab2dc46a32b650e911229c22d2767"
