@@ -138,3 +138,8 @@ class Route(Model):
     @property
     def connections(self) -> list[str]:
         return list(dict.fromkeys(filter(None, [self.source.connection, self.target])))
+
+    @property
+    def supplied_routes(self) -> list[str]:
+        """Those that its dispatch rules hand messages to."""
+        return list(dict.fromkeys(rule.to for rule in self.dispatch.rules)) if self.dispatch else []

@@ -104,6 +104,11 @@ class Transmission(Row, frozen=True):
         return self.record_key, self.step, self.element
 
     @property
+    def attempted_in_run(self) -> int:
+        """0 if it never was."""
+        return (self.attempted or 0) // JOBS_PER_RUN
+
+    @property
     def lost_by_restore(self) -> bool:
         """Its request, if there was one, came after the backup. That stands as number 0 of a run."""
         return bool(self.attempted and not self.attempted % JOBS_PER_RUN)

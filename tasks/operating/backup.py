@@ -95,11 +95,7 @@ def _with_feeders(desk: Desk, route_id: str) -> list[str]:
     """The route, and all whose messages can reach it."""
     routes, names = desk.active.routes(), [route_id]
     for name in names:
-        names += [
-            other
-            for other, route in routes.items()
-            if other not in names and route.dispatch and any(rule.to == name for rule in route.dispatch.rules)
-        ]
+        names += [other for other in routes if other not in names and name in routes[other].supplied_routes]
     return names
 
 

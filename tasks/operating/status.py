@@ -99,7 +99,6 @@ class _Survey:
         waiting, suspension = figures.waiting(), ledger.dropouts.suspension()
         restored = ledger.restore_mark.read()
         newest_case = history.newest_case() if waiting.open_cases else None
-        supplied = dict.fromkeys(rule.to for rule in route.dispatch.rules) if route.dispatch else {}
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
         running = [
             RunningRun(**vars(view), elapsed_seconds=round(max(now - view.started_at, 0), 3))
@@ -112,7 +111,7 @@ class _Survey:
             type="dispatch" if route.dispatch else "processing",
             object=_object_of(route, direction),
             source=route.source.connection,
-            target=route.target or ", ".join(supplied),
+            target=route.target or ", ".join(route.supplied_routes),
             transmitted=ledger.dropouts.transmitted(),
             open_cases=waiting.open_cases,
             backlog=waiting.backlog,

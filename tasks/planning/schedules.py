@@ -126,8 +126,8 @@ def check_chains(routes: Mapping[str, tuple[Route, Place]], all_ids: list[str]) 
     """`routes` are those that could be read."""
     waits_for: dict[str, set[str]] = {route_id: set() for route_id in all_ids}
     for route_id, (route, _) in routes.items():
-        for rule in route.dispatch.rules if route.dispatch else ():
-            waits_for.setdefault(rule.to, set()).add(route_id)
+        for supplied in route.supplied_routes:
+            waits_for.setdefault(supplied, set()).add(route_id)
     if _circle(waits_for):
         return  # the dispatch rules' own check names it
     for route_id, (route, place) in routes.items():

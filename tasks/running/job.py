@@ -82,9 +82,7 @@ class Write(Change, kw_only=True):
     request_id: int = 0
     search: "Search | None" = None
     as_update: "Callable[[Any], Write | None] | None" = None  # the same document for a record that is found
-    since_backup: bool = (
-        False  # after a restore: it may have been created, and left a draft or been cancelled
-    )
+    since_backup: bool = False  # after a restore: it may have been created, then drafted or cancelled
     may_be_overtaken: bool = False  # after a restore: a record that is found must not be updated to it
     doubted_since: float | None = None  # when an earlier create ended without an answer
 

@@ -43,7 +43,8 @@ class Journal:
             if self.pending is mine and mine != Changes():
                 self.pending = Changes()
                 try:
-                    await self.write(self.ledger.commit, Commit(mine))
+                    if not self._dry:  # packing the rows would be wasted
+                        await self.write(self.ledger.commit, Commit(mine))
                 except Exception as error:
                     self._failure = error
                     raise

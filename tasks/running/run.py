@@ -57,6 +57,7 @@ class Run:
         self.counts: Counter[JobStatus] = Counter()
         self.failure: BaseException | None = None  # the first; the run reads no further
         self.halted = False  # and sends no further
+        self.lost_request_id = run_id * JOBS_PER_RUN  # stands for one that a restore has lost
         self.request_ids = count(run_id * JOBS_PER_RUN + 1)
         self._job_ids = count(run_id * JOBS_PER_RUN + 1)
         self.records = route.traffic.routes[route.id]

@@ -62,11 +62,7 @@ class Runtime:
             journal = stack.enter_context(closing(Journal(ledger, dry=request.dry)))
             report = await Execution(opened, request, journal, observer).carry_out()
 
-        supplied = (
-            dict.fromkeys(rule.to for rule in route.dispatch.rules)
-            if route.dispatch and not request.dry
-            else {}
-        )
+        supplied = [] if request.dry else route.supplied_routes
         dispatched = [
             await self._run(active, other, RunRequest("dispatch", automatic=request.automatic), observer)
             for other in supplied

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from waybill.state.rows import JOBS_PER_RUN, Transmission
+from waybill.state.rows import Transmission
 from waybill.tasks.running.job import Write
 from waybill.tasks.running.run import Run
 
@@ -32,9 +32,7 @@ class AfterRestore:
     def may_have_gone_out(self, write: Write) -> bool:
         """Unless it is safe to repeat, in doubt anyway, or has been sent or decided on since the restore."""
         known = write.known
-        return not (
-            write.repeatable or known.in_doubt or (known.attempted or 0) // JOBS_PER_RUN >= self._first_run_id
-        )
+        return not (write.repeatable or known.in_doubt or known.attempted_in_run >= self._first_run_id)
 
     def put_in_doubt(self, write: Write) -> Transmission:
         row = structs.replace(
@@ -42,7 +40,7 @@ class AfterRestore:
             state="unknown",
             hash=write.hash,
             target_key=write.target_key,
-            attempted=self._run.id * JOBS_PER_RUN,
+            attempted=self._run.lost_request_id,
         )
         self._run.journal.pending.transmissions.append(row)
         return row

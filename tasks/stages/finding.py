@@ -8,7 +8,6 @@ from waybill.config import json_codec
 from waybill.config.errors import OutcomeUnknown, RecordNotFound, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer, Query
 from waybill.mapping import MappingFailed
-from waybill.state.rows import JOBS_PER_RUN
 from waybill.tasks.running.job import Write
 from waybill.tasks.stages.after_restore import OVERTAKEN
 from waybill.tasks.stages.doubts import doubts_in_target, may_yet_appear, note_outcome
@@ -136,7 +135,7 @@ class _Creation:
         if not (finder and write.search):
             return
         if await finder.drafts(self._run.target, write.search):
-            write.request_id = self._run.id * JOBS_PER_RUN
+            write.request_id = self._run.lost_request_id
             self._sender.record(write, "drafted")
         elif await finder.lookalikes(self._run.target, write.search, cancelled_too=True):
             raise RecordRejected(

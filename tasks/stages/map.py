@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from waybill.config.errors import RecordRejected
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
-from waybill.state.rows import JOBS_PER_RUN, JobStatus, Transmission
+from waybill.state.rows import JobStatus, Transmission
 from waybill.tasks.planning.step_plan import Call, StepPlan
 from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
@@ -198,8 +198,8 @@ def _doubt(known: Transmission) -> _Stop:
         return _Stop("review", "the ERP keeps it as a draft until it is approved, so it is not sent again")
     if known.lost_by_restore:
         return _Stop("clarification", "in doubt: it may have been sent after the backup that was restored")
-    run_id = (known.attempted or 0) // JOBS_PER_RUN
     return _Stop(
         "clarification",
-        f"it is unknown whether the target received it in run {run_id}, so it is not sent again",
+        f"it is unknown whether the target received it in run {known.attempted_in_run}, "
+        "so it is not sent again",
     )
