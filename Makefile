@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := flows tasks connectors state mapping config sandbox
+SOURCE := flows operations engine tasks planning connectors state delivery mapping config sandbox
 
 .PHONY: demo test lint bench reference links types imports
 

@@ -16,9 +16,9 @@ import httpx
 
 from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, listening, rename
 from tests.site import Site, wait_until
+from waybill.operations.starting import start_run
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Sandbox
-from waybill.tasks.operating.starting import start_run
-from waybill.tasks.running.request import RunRequest
 
 Sample = dict[str, float]  # seconds since the hook was sent, by milestone
 

@@ -4,6 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 
+MAX_KEY_LENGTH = 1000
+
 
 def join_key(parts: Sequence[str]) -> str:
     if len(parts) == 1:

@@ -14,13 +14,13 @@ from prefect.client.orchestration import PrefectClient, get_client
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
+from waybill.engine.live import RunView
 from waybill.flows import notifications, reporting, tidying
 from waybill.flows.children import kill_with_offspring
 from waybill.flows.definitions import Definition
 from waybill.flows.deployments import Deployments, ensure_work_pool
 from waybill.flows.secret_blocks import read_secret_block
-from waybill.tasks.operating.incidents import Incident
-from waybill.tasks.running.live import RunView
+from waybill.operations.incidents import Incident
 
 _REQUEST_SECONDS = 60
 _SIGN_OF_LIFE = timedelta(seconds=20)  # keeps the deployments Ready; each poll writes to Prefect's database

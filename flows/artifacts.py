@@ -5,7 +5,7 @@ import string
 
 from prefect.artifacts import create_markdown_artifact
 
-from waybill.tasks.operating.reports import RunReport, composition, in_words
+from waybill.engine.reports import RunReport, composition, in_words
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 

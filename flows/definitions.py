@@ -18,9 +18,9 @@ from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.schedules import Schedule
-from waybill.tasks.operating.active import checked_draft, checked_route
-from waybill.tasks.planning.schedules import interval_anchor, request_of, schedules_of
-from waybill.tasks.running.request import runs_incrementally
+from waybill.engine.active import checked_draft, checked_route
+from waybill.planning.request import runs_incrementally
+from waybill.planning.schedules import interval_anchor, request_of, schedules_of
 
 Definition = dict[str, Any]  # an entry of `deployments` in prefect.yaml
 

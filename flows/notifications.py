@@ -11,7 +11,7 @@ from prefect.blocks.core import Block
 from prefect.events import Event
 from prefect.events.clients import get_events_client
 
-from waybill.tasks.operating.incidents import Incident
+from waybill.operations.incidents import Incident
 
 _SEND_SECONDS = 15
 

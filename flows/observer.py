@@ -9,7 +9,7 @@ from prefect.artifacts import acreate_progress_artifact, aupdate_progress_artifa
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
-from waybill.tasks.running.observer import Observer, Progress
+from waybill.engine.observer import Observer, Progress
 
 _ARTIFACT_SECONDS = 2
 

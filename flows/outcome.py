@@ -5,7 +5,7 @@ from typing import Any
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Failed
 
-from waybill.tasks.operating.reports import RunReport, composition, in_words
+from waybill.engine.reports import RunReport, composition, in_words
 
 
 def final_state(report: RunReport, data: Any = None) -> State[Any]:

@@ -10,10 +10,10 @@ from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.states import Failed, Running
 
+from waybill.engine.live import RunView
+from waybill.engine.reports import RunReport, with_follow_ups
 from waybill.flows.artifacts import summary
 from waybill.flows.outcome import final_state
-from waybill.tasks.operating.reports import RunReport, with_follow_ups
-from waybill.tasks.running.live import RunView
 
 _PROBLEMS = 100
 

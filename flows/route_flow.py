@@ -13,18 +13,18 @@ from prefect.states import Cancelled
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RunAborted
+from waybill.engine.observer import Observer
+from waybill.engine.reports import RunReport
 from waybill.flows.artifacts import publish_summary
 from waybill.flows.form import offer_only
 from waybill.flows.observer import FlowObserver
 from waybill.flows.outcome import final_state
 from waybill.flows.secret_blocks import read_secret_block
+from waybill.operations.access import Access
+from waybill.operations.runs import run_route
+from waybill.operations.switching import may_start_by_itself
+from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.state.rows import RunType
-from waybill.tasks.operating.desk import Access
-from waybill.tasks.operating.reports import RunReport
-from waybill.tasks.operating.switching import may_start_by_itself
-from waybill.tasks.running.observer import Observer
-from waybill.tasks.running.request import MAX_KEYS, RunRequest
-from waybill.tasks.running.runner import run_route
 
 RouteFlow = Flow[..., Any]
 

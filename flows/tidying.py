@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed
 
-from waybill.tasks.planning.schedules import thoroughness
+from waybill.planning.schedules import thoroughness
 
 _AHEAD = timedelta(seconds=30)  # workers take a run ten seconds early
 

@@ -31,8 +31,8 @@ def _array(values: Sequence[Any]) -> Array:
     return Array(values, next((_TYPES[kind] for kind in _TYPES if kind in kinds), _TEXT))
 
 
-class Tray:
-    """Stands behind a view, whose columns and rows are those that the tray holds at that moment."""
+class ArrowSource:
+    """Stands behind a view, whose columns and rows are those that the incoming holds at that moment."""
 
     def __init__(self) -> None:
         self.batch = self._nothing = RecordBatch.from_arrays([Array([], _TEXT)], names=column_names(1))

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted, WaybillError
-from waybill.state.database import Engine
+from waybill.state.database import DuckDB
 from waybill.state.store import Store
 
 _MANIFEST = "manifest.json"
@@ -74,7 +74,7 @@ def unpacked(path: Path, folder: Path) -> Iterator[tuple[Path, float]]:
 def examined(folder: Path, failure: str) -> Iterator[Store]:
     """For whoever holds the lock: a state that may be damaged."""
     try:
-        with closing(Engine(folder / "scratch")) as engine, closing(Store(folder, engine)) as store:
+        with closing(DuckDB(folder / "scratch")) as instance, closing(Store(folder, instance)) as store:
             yield store
     except (WaybillError, duckdb.Error) as error:
         raise ConfigError(f"{failure}: {error}. Nothing was changed.") from None

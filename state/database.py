@@ -12,7 +12,7 @@ from typing import Any, Literal
 import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.state.arrow import Packed, Tray, column_names
+from waybill.state.arrow import ArrowSource, Packed, column_names
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
@@ -35,7 +35,7 @@ def _attach(path: Path | None, name: str) -> str:
     return f"ATTACH '{location}' AS {name} {options}"
 
 
-class Engine:
+class DuckDB:
     """One DuckDB instance for all files, so that they share one memory limit."""
 
     def __init__(self, scratch: Path) -> None:
@@ -90,7 +90,7 @@ class Database:
         self._path = path
         self._turn = threading.RLock()
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
-        self._tray: Tray | None = None
+        self._incoming: ArrowSource | None = None
         self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
@@ -134,7 +134,7 @@ class Database:
     def transaction(self) -> Iterator[None]:
         with self._turn:
             self.run("BEGIN")
-            tray = self._tray
+            incoming = self._incoming
             try:
                 try:
                     yield
@@ -143,7 +143,7 @@ class Database:
                     raise
                 self.run("COMMIT")
             except BaseException:
-                self._tray = tray  # a view that was made in this transaction has gone with it
+                self._incoming = incoming  # a view that was made in this transaction has gone with it
                 self._empty.clear()
                 raise
 
@@ -214,14 +214,14 @@ class Database:
         if rows.batch is None:
             return []
         with self._turn:
-            if (tray := self._tray) is None:
-                self._cursor.register("incoming", tray := Tray())
-                self._tray = tray
-            tray.batch = rows.batch
+            if (incoming := self._incoming) is None:
+                self._cursor.register("incoming", incoming := ArrowSource())
+                self._incoming = incoming
+            incoming.batch = rows.batch
             try:
                 return self.run(sql)
             finally:
-                tray.clear()
+                incoming.clear()
 
 
 def id_list(ids: Sequence[int]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from waybill.config.errors import WaybillError
-from waybill.state.database import Engine
+from waybill.state.database import DuckDB
 from waybill.state.rows import CASE_STATUSES, job_label
 from waybill.state.store import Store
 
@@ -20,21 +20,21 @@ def salvage(folder: Path, new: Store, routes: Collection[str], backup_at: float)
     tokens, holds = None, {}
     with (
         suppress(*_DAMAGE),
-        closing(Engine(folder / "scratch")) as engine,
-        closing(Store(folder, engine)) as old,
+        closing(DuckDB(folder / "scratch")) as instance,
+        closing(Store(folder, instance)) as old,
     ):
         if old.snapshot_count() and old.snapshot(1) == new.snapshot(1):  # and not a fresh start
             tokens, holds = old.tokens.digests(), old.switches.holds()
         for route_id in routes:
             with suppress(*_DAMAGE):
-                inbox = old.ledger(route_id, create=False).inbox
+                inbox = old.route(route_id, create=False).inbox
                 if inbox.was_ever_used():  # other routes read their records again
                     waiting.append((route_id, _cases_since(old, route_id, backup_at)))
                 waiting.append((route_id, {one.id: one.body for one in inbox.waiting(0, inbox.count())}))
             with suppress(*_DAMAGE):
                 waiting.append((route_id, old.events.messages(route_id)))
     for route_id, bodies in waiting:
-        new.ledger(route_id).inbox.receive(bodies)
+        new.route(route_id).inbox.receive(bodies)
     if tokens is not None:
         new.tokens.keep_only(tokens)
     for name, hold in holds.items():
@@ -43,10 +43,10 @@ def salvage(folder: Path, new: Store, routes: Collection[str], backup_at: float)
 
 def _cases_since(old: Store, route_id: str, backup_at: float) -> dict[str, str]:
     """Their messages have left the inbox, so each goes back as one."""
-    ledger = old.ledger(route_id, create=False)
+    state = old.route(route_id, create=False)
     cases = [
-        row.job_id for row in ledger.unfinished() if row.status in CASE_STATUSES and row.since > backup_at
+        row.job_id for row in state.unfinished() if row.status in CASE_STATUSES and row.since > backup_at
     ]
     return {
-        f"(case {job_label(job.id)} of {job.started_at})": job.source.decode() for job in ledger.jobs(cases)
+        f"(case {job_label(job.id)} of {job.started_at})": job.source.decode() for job in state.jobs(cases)
     }

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waybill.config.errors import WaybillError
-from waybill.state.database import Database, Engine
+from waybill.state.database import Database, DuckDB
 from waybill.state.events import Events
 from waybill.state.figures import Figures
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, AlertedIncidents
-from waybill.state.ledger import Ledger
 from waybill.state.retention import drop_expired
+from waybill.state.route_state import RouteState
 from waybill.state.switches import Switches
 from waybill.state.tokens import Tokens
 
@@ -33,12 +33,12 @@ def stored_routes(folder: Path) -> list[str]:
 
 
 class Store:
-    def __init__(self, folder: Path, engine: Engine) -> None:
+    def __init__(self, folder: Path, instance: DuckDB) -> None:
         self.folder = folder
         self._routes_folder = folder / "routes"
         self._routes_folder.mkdir(exist_ok=True)
-        self._engine = engine
-        self._project = engine.open(folder / "project.duckdb", "project")
+        self._instance = instance
+        self._project = instance.open(folder / "project.duckdb", "project")
         self.switches = Switches(self._project)
         self.tokens = Tokens(self._project)
         self.alerted_incidents = AlertedIncidents(self._project)
@@ -83,18 +83,18 @@ class Store:
     def has_state(self, route_id: str) -> bool:
         return self._path(route_id).exists()
 
-    def ledger(self, route_id: str, *, create: bool = True) -> Ledger:
-        """Without `create`, a route that has no file yet gets an empty ledger in memory."""
-        return Ledger(self._route(route_id) if create else self._route_or_empty(route_id))
+    def route(self, route_id: str, *, create: bool = True) -> RouteState:
+        """Without `create`, a route that has no file yet gets an empty state in memory."""
+        return RouteState(self._file(route_id) if create else self._file_or_empty(route_id))
 
     def history(self, route_id: str) -> History:
-        return History(self._route_or_empty(route_id))
+        return History(self._file_or_empty(route_id))
 
     def figures(self, route_id: str) -> Figures:
-        return Figures(self._route_or_empty(route_id))
+        return Figures(self._file_or_empty(route_id))
 
     def alerted_cases(self, route_id: str) -> AlertedCases:
-        return AlertedCases(self._route_or_empty(route_id))
+        return AlertedCases(self._file_or_empty(route_id))
 
     def move_state(self, old_id: str, new_id: str) -> None:
         self.reset_state(new_id)
@@ -115,7 +115,7 @@ class Store:
         """All files as of one moment, so that a message on its way between two is in at least one."""
         (folder / "routes").mkdir()
         with self._maintaining, ExitStack() as readers:
-            files = {f"routes/{name}.duckdb": self._route(name) for name in stored_routes(self.folder)}
+            files = {f"routes/{name}.duckdb": self._file(name) for name in stored_routes(self.folder)}
             files["project.duckdb"] = self._project
             if events := self.events.database():
                 files["events.duckdb"] = events  # last, so that a webhook waits for no route's commit
@@ -147,7 +147,7 @@ class Store:
                 self._project.run("DELETE FROM housekeeping")
                 self._project.append("housekeeping", [(now,)])
             for name in stored_routes(self.folder):
-                drop_expired(self._route(name), history_before, payloads_before)
+                drop_expired(self._file(name), history_before, payloads_before)
             self.events.forget_ids(history_before)
 
     def close(self) -> None:
@@ -158,33 +158,33 @@ class Store:
 
     def _open_events(self, path: Path) -> Database:
         with self._opening:
-            return self._engine.open(path, "events")
+            return self._instance.open(path, "events")
 
     def _rename(self, route_id: str, path: Path) -> None:
         with self._maintaining, self._opening:
-            self._route(route_id)  # opening and closing folds the write-ahead log into the file
+            self._file(route_id)  # opening and closing folds the write-ahead log into the file
             self._routes.pop(route_id).close()
             self._path(route_id).rename(path)
 
     def _path(self, route_id: str) -> Path:
         return self._routes_folder / f"{route_id}.duckdb"
 
-    def _route(self, route_id: str) -> Database:
+    def _file(self, route_id: str) -> Database:
         with self._opening:
             if route_id in self.moved_away and not self.has_state(route_id):
                 raise WaybillError(f'the state of "{route_id}" has just been moved to another route')
             if route_id not in self._routes:
-                self._routes[route_id] = self._engine.open(self._path(route_id), "route")
-                Ledger(self._routes[route_id]).settle_dead_runs()
+                self._routes[route_id] = self._instance.open(self._path(route_id), "route")
+                RouteState(self._routes[route_id]).settle_dead_runs()
             return self._routes[route_id]
 
-    def _route_or_empty(self, route_id: str) -> Database:
-        return self._route(route_id) if self.has_state(route_id) else self._empty
+    def _file_or_empty(self, route_id: str) -> Database:
+        return self._file(route_id) if self.has_state(route_id) else self._empty
 
     @cached_property
     def _empty(self) -> Database:
         with self._opening:
-            return self._engine.open(None, "route")
+            return self._instance.open(None, "route")
 
 
 @contextmanager
@@ -195,7 +195,7 @@ def open_store(
     folder = create_state_folder(root)
     with (
         locked(folder, purpose, patience, on_wait),
-        closing(Engine(folder / "scratch")) as engine,
-        closing(Store(folder, engine)) as store,
+        closing(DuckDB(folder / "scratch")) as instance,
+        closing(Store(folder, instance)) as store,
     ):
         yield store

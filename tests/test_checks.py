@@ -9,7 +9,8 @@ import pytest
 
 from tests.site import REPOSITORY
 
-FOLDERS = ["waybill", "flows", "tasks", "connectors", "state", "mapping", "config", "sandbox"]
+FOLDERS = [path.parent.name for path in REPOSITORY.glob("*/__init__.py")]
+FOLDERS = [name for name in FOLDERS if name not in ("tests", "benchmarks")]
 
 
 def check(tmp_path, target, tool, planted):
@@ -37,7 +38,7 @@ def test_a_type_error_fails_in_every_folder(tmp_path):
 
 def test_an_upward_import_and_a_library_out_of_place_fail(tmp_path):
     planted = {
-        "state/planted.py": "import waybill.tasks.running.job\n",
+        "state/planted.py": "import waybill.tasks.job\n",
         "tasks/planted.py": "import duckdb\n",
         "sandbox/planted.py": "import waybill.config.errors\n",
     }

@@ -13,17 +13,16 @@ from waybill.config.findings import Finding
 from waybill.config.project import Project, require_project
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
+from waybill.engine.active import checked_draft
+from waybill.engine.observer import Observer
+from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.mapping import MappingFailed, exact_copy
-from waybill.state.history import JobSearch
-from waybill.state.rows import JobStatus, Rights, RunType
-from waybill.tasks.operating.activation import Activation, StateDecisions, activate, active_content
-from waybill.tasks.operating.active import checked_draft
-from waybill.tasks.operating.backup import BackupReport, RestoreReport, back_up_to, lift_restore_mark, restore
-from waybill.tasks.operating.cases import Resolution, dismiss, resolve, retries
-from waybill.tasks.operating.desk import Access, Level
-from waybill.tasks.operating.jobs import cases, history, stored_job
-from waybill.tasks.operating.reports import JobReport, RunReport, with_cleanup
-from waybill.tasks.operating.snapshots import (
+from waybill.operations.access import Access, Level
+from waybill.operations.activation import Activation, StateDecisions, activate, active_content
+from waybill.operations.backup import BackupReport, RestoreReport, back_up_to, lift_restore_mark, restore
+from waybill.operations.cases import Resolution, dismiss, resolve, retries
+from waybill.operations.jobs import cases, history, stored_job
+from waybill.operations.snapshots import (
     Comparison,
     SnapshotEntry,
     diff,
@@ -31,17 +30,18 @@ from waybill.tasks.operating.snapshots import (
     snapshot_files,
     snapshots,
 )
-from waybill.tasks.operating.starting import route_name
-from waybill.tasks.operating.status import StatusReport, status
-from waybill.tasks.operating.switching import discard_cleanup, switch
-from waybill.tasks.operating.tokens import create_token, list_tokens, revoke_token
-from waybill.tasks.planning.validation import Validation
-from waybill.tasks.running.observer import Observer
-from waybill.tasks.running.request import RunRequest
+from waybill.operations.starting import route_name
+from waybill.operations.status import StatusReport, status
+from waybill.operations.switching import discard_cleanup, switch
+from waybill.operations.tokens import create_token, list_tokens, revoke_token
+from waybill.planning.request import RunRequest
+from waybill.planning.validation import Validation
+from waybill.state.history import JobSearch
+from waybill.state.rows import JobStatus, Rights, RunType
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
-    from waybill.tasks.operating.checking import Check
+    from waybill.operations.checking import Check
     from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
 
@@ -128,13 +128,13 @@ class Workspace:
 
     def check(self, connection: str | None = None) -> "list[Check]":
         """Try the draft's connections. One that works is no longer blocked; a paused one stays paused."""
-        from waybill.tasks.operating.checking import check_connections
+        from waybill.operations.checking import check_connections
 
         return check_connections(self.access, connection, self.secrets())
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew. Validation and runs use them from then on."""
-        from waybill.tasks.running.runner import fetch_structures
+        from waybill.operations.runs import fetch_structures
 
         return fetch_structures(self.root, connection, self.secrets())
 
@@ -267,8 +267,8 @@ class Route:
 
     def count(self) -> int:
         """How many records pass the draft's data filter just now."""
-        from waybill.tasks.operating.inspection import count_matches
-        from waybill.tasks.running.runner import read_source
+        from waybill.operations.inspection import count_matches
+        from waybill.operations.runs import read_source
 
         return read_source(
             checked_draft(self._workspace.root), self.id, self._workspace.secrets(), count_matches
@@ -281,8 +281,8 @@ class Route:
 
         Uses the draft if asked, or if the route is not active.
         """
-        from waybill.tasks.operating.inspection import preview, preview_record
-        from waybill.tasks.running.runner import read_source
+        from waybill.operations.inspection import preview, preview_record
+        from waybill.operations.runs import read_source
 
         if (key is None) == (record is None):
             raise ConfigError("give either a key or one record")
@@ -317,7 +317,7 @@ class Route:
         # Both imports are slow, and most commands need neither.
         root, observer = self._workspace.root, self._workspace.observer
         if request.dry or not _uses_prefect() or self._access.service():
-            from waybill.tasks.running.runner import run_route
+            from waybill.operations.runs import run_route
 
             return run_route(root, self.id, request, observer)
         from waybill.flows.route_flow import run_as_flow

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 from waybill.state.commits import Commit
-from waybill.state.ledger import Ledger
+from waybill.state.route_state import RouteState
 from waybill.state.rows import Changes
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ Ts = TypeVarTuple("Ts")
 class Journal:
     """A dry one reads as usual and drops whatever is written."""
 
-    def __init__(self, ledger: Ledger, *, dry: bool) -> None:
+    def __init__(self, ledger: RouteState, *, dry: bool) -> None:
         self._dry = dry
         self.ledger = ledger
         self.pending = Changes()

@@ -10,14 +10,14 @@ from msgspec import structs
 
 from waybill.config import json_codec
 from waybill.config.errors import WaybillError
+from waybill.engine.connections import OpenRoute
+from waybill.planning.change_filter import Marks
+from waybill.planning.request import RunRequest
+from waybill.planning.route_plan import RoutePlan
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobRow, JobStatus, OutcomeRow
-from waybill.tasks.operating.differences import Rehearsal
-from waybill.tasks.planning.plan import RoutePlan
-from waybill.tasks.running.job import CHANGE, DELETE, Batch, Job
+from waybill.tasks.compare import DryRun
+from waybill.tasks.job import CHANGE, DELETE, Batch, Job
 from waybill.tasks.running.journal import Journal
-from waybill.tasks.running.request import RunRequest
-from waybill.tasks.running.session import OpenRoute
-from waybill.tasks.source.change_filter import Marks
 
 _PROBLEMS_KEPT = 50
 
@@ -52,7 +52,7 @@ class Run:
         self.marks: Marks | None = None  # set by a scan that has read to its end
         self.problems: list[OutcomeRow] = []  # the first few
         self.notes: Counter[str] = Counter()  # how many records each applies to
-        self.rehearsal = Rehearsal()
+        self.rehearsal = DryRun()
         self.found = 0
         self.counts: Counter[JobStatus] = Counter()
         self.failure: BaseException | None = None  # the first; the run reads no further

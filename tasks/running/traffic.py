@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from waybill.tasks.running.job import DELETE, Batch, Job, Write
+from waybill.tasks.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.journal import Journal
 
 

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from waybill.state.rows import Transmission
-from waybill.tasks.running.job import Write
+from waybill.tasks.job import Write
 from waybill.tasks.running.run import Run
 
 OVERTAKEN = (

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from waybill.tasks.running.job import Batch
+from waybill.tasks.job import Batch
 from waybill.tasks.running.run import Run
 
 BATCH_SIZE = 500

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Sequence
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.config.route import Route, Step
-from waybill.tasks.planning.plan import primary_step
-from waybill.tasks.running.job import DELETE, Batch, Job, new_message
+from waybill.engine.connections import OpenRoute
+from waybill.planning.route_plan import primary_step
+from waybill.tasks.job import DELETE, Batch, Job, new_message
 from waybill.tasks.running.run import Run
-from waybill.tasks.running.session import OpenRoute
 from waybill.tasks.running.traffic import collection_of
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.fetch import by_key, read_again
@@ -86,7 +86,7 @@ async def _spare_those_in_use(run: Run, route: OpenRoute, jobs: Batch, leaving: 
         if not _same_records(ours, theirs):
             continue
         await run.traffic.routes[route_id].commit()
-        ledger = route.store.ledger(route_id, create=False)
+        ledger = route.store.route(route_id, create=False)
         restored = await run.journal.read(ledger.restore_mark.read)
         if restored and route_id != route.id:
             raise RunAborted(

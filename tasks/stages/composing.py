@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.mapping import Mapped, MappingFailed, Message, is_empty, to_text
+from waybill.planning.step_plan import Call, StepPlan
 from waybill.state.rows import Exchange, Transmission
-from waybill.tasks.planning.step_plan import Call, StepPlan
-from waybill.tasks.running.job import DELETE, Batch, Job, Write
+from waybill.tasks.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.updates import Document, as_first_sent, with_emptied_fields, without
 

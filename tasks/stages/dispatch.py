@@ -8,8 +8,8 @@ from waybill.config import json_codec
 from waybill.mapping import MappingFailed
 from waybill.state.inbox import Inbox
 from waybill.state.rows import Transmission
-from waybill.tasks.operating.differences import MAX_LISTED, Difference
-from waybill.tasks.running.job import Batch, Job
+from waybill.tasks.compare import MAX_LISTED, Difference
+from waybill.tasks.job import Batch, Job
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 

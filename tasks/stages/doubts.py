@@ -3,10 +3,10 @@
 import time
 
 from waybill.config import json_codec
-from waybill.state.ledger import Ledger
+from waybill.planning.step_plan import StepPlan
+from waybill.state.route_state import RouteState
 from waybill.state.rows import Exchange, Transmission
-from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.running.job import Write
+from waybill.tasks.job import Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.running.traffic import Doubt, Doubts, collection_of
 from waybill.tasks.stages.composing import document_of, doubted_since
@@ -52,7 +52,7 @@ async def _stored_doubts(run: Run) -> Doubts:
         collections = {step.id: collection_of(step.path) for step in route.steps if step.find}
         if not collections:
             continue
-        ledger = run.route.store.ledger(route_id, create=False)
+        ledger = run.route.store.route(route_id, create=False)
         for row, lost in await run.journal.read(_lost_creates, ledger):
             if row.step in collections:
                 until = doubted_since(lost, route.time_limit) + run.settle_seconds
@@ -60,7 +60,7 @@ async def _stored_doubts(run: Run) -> Doubts:
     return doubts
 
 
-def _lost_creates(ledger: Ledger) -> list[tuple[Transmission, Exchange]]:
+def _lost_creates(ledger: RouteState) -> list[tuple[Transmission, Exchange]]:
     rows = {
         row.attempted: row
         for row in ledger.recall([key for key, _ in ledger.in_doubt()]).transmissions

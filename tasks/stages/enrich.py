@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from waybill.mapping import MappingFailed
-from waybill.tasks.running.job import Batch
+from waybill.tasks.job import Batch
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 

@@ -11,11 +11,11 @@ from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
 from waybill.connectors.protocols import Page
 from waybill.mapping import MappingFailed
+from waybill.planning.by_key import read_by_key
+from waybill.planning.change_filter import Marks
 from waybill.state.rows import Unfinished
-from waybill.tasks.running.job import DELETE, Batch, Job, new_message
+from waybill.tasks.job import DELETE, Batch, Job, new_message
 from waybill.tasks.running.run import Run
-from waybill.tasks.source.by_key import read_by_key
-from waybill.tasks.source.change_filter import Marks
 from waybill.tasks.stages.chain import BATCH_SIZE, Batches
 
 _NO_KEY = "(no key "

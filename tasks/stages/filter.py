@@ -6,7 +6,7 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.mapping import MappingFailed
 from waybill.state.rows import CASE_STATUSES
-from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch
+from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.fetch import read_again

@@ -8,7 +8,7 @@ from waybill.config import json_codec
 from waybill.config.errors import OutcomeUnknown, RecordNotFound, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer, Query
 from waybill.mapping import MappingFailed
-from waybill.tasks.running.job import Write
+from waybill.tasks.job import Write
 from waybill.tasks.stages.after_restore import OVERTAKEN
 from waybill.tasks.stages.doubts import doubts_in_target, may_yet_appear, note_outcome
 from waybill.tasks.stages.map import ONLY_CREATES

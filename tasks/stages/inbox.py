@@ -9,9 +9,9 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted, WaybillError
 from waybill.mapping import MappingFailed
-from waybill.tasks.running.job import Batch, Job
+from waybill.planning.queue import QueuePlan
+from waybill.tasks.job import Batch, Job
 from waybill.tasks.running.run import Run
-from waybill.tasks.source.queue import QueuePlan
 from waybill.tasks.stages.chain import BATCH_SIZE, Batches
 from waybill.tasks.stages.fetch import job_of, reading, stored_jobs
 

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Sequence
 
 from waybill.config.errors import RecordRejected
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
+from waybill.planning.step_plan import Call, StepPlan
 from waybill.state.rows import JobStatus, Transmission
-from waybill.tasks.planning.step_plan import Call, StepPlan
-from waybill.tasks.running.job import CHANGE, CREATE, DELETE, Batch, Job, Write
+from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.after_restore import OVERTAKEN, AfterRestore
 from waybill.tasks.stages.chain import Batches, in_breaths

@@ -7,9 +7,9 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.config.errors import RecordRejected
 from waybill.mapping import MappingFailed
-from waybill.tasks.operating.differences import MAX_LISTED, Action, Difference, field_differences
-from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.running.job import DELETE, Batch, Job, Write
+from waybill.planning.step_plan import StepPlan
+from waybill.tasks.compare import MAX_LISTED, Action, Difference, field_differences
+from waybill.tasks.job import DELETE, Batch, Job, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import Batches
 from waybill.tasks.stages.composing import Exchanges, document_of, earlier_exchanges

@@ -16,9 +16,9 @@ from waybill.config.errors import (
 from waybill.connectors.protocols import Answer
 from waybill.connectors.time_limit import TimeLimit
 from waybill.mapping import MappingFailed, to_text
+from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import AnswerRow, JobStatus, RequestRow, Transmission, TransmissionState
-from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.running.job import Write
+from waybill.tasks.job import Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.running.traffic import collection_of
 

@@ -8,8 +8,8 @@ from math import ceil
 from waybill.config import json_codec
 from waybill.config.errors import OutcomeUnknown, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer
-from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.running.job import Batch, Write
+from waybill.planning.step_plan import StepPlan
+from waybill.tasks.job import Batch, Write
 from waybill.tasks.running.run import Run
 from waybill.tasks.stages.chain import BATCH_SIZE, Batches, overlapped
 from waybill.tasks.stages.finding import find_or_create, read

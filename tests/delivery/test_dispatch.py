@@ -3,7 +3,7 @@ import pytest
 from tests.delivery.orders import QUEUE, booked, order_step, place
 from tests.delivery.test_queues import NOTES
 from tests.site import counts, when
-from waybill.state.ledger import Ledger
+from waybill.state.route_state import RouteState
 
 HANDED = {"connection": "shop", "origin": "dispatch", "key": "number"}
 RULES = [
@@ -49,7 +49,7 @@ def test_a_crash_after_the_hand_over_does_not_hand_over_twice(site, monkeypatch)
 
     dispatching(site)
     place(site, 1, type="order")
-    monkeypatch.setattr(Ledger, "commit", crash)
+    monkeypatch.setattr(RouteState, "commit", crash)
     with pytest.raises(OSError, match="gone"):
         site.run("inbound")
     monkeypatch.undo()

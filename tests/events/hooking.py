@@ -8,7 +8,7 @@ from itertools import count
 from tests.service.serving import serving
 from tests.site import wait_until
 from waybill.config import json_codec
-from waybill.tasks.events.overview import event_overview
+from waybill.operations.events import event_overview
 
 SECRET = "practice-hook-secret"
 SIGNED = {"webhook_secret": "${HOOK_SECRET}"}

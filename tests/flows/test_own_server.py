@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 from tests.flows.prefect_api import PrefectApi, eventually
 from tests.service.serving import serving
 from tests.site import Site, wait_until
+from waybill.operations.starting import start_run
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Sandbox
-from waybill.tasks.operating.starting import start_run
-from waybill.tasks.running.request import RunRequest
 
 CHANGES = {"change_filter": [{"field": "UpdateDate", "op": "since_last_run"}], "on_exit": "deactivate"}
 EACH_MINUTE = [

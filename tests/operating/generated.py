@@ -18,9 +18,9 @@ from waybill.state.rows import (
 DAY = 86_400
 
 
-def store_run(ledger, keys, at, *, failing=(), seconds=lambda number: 0.1, size=100):
+def store_run(state, keys, at, *, failing=(), seconds=lambda number: 0.1, size=100):
     """Each record is sent with a payload of `size` characters that does not compress away."""
-    run, changes = ledger.start_run(RunRow(0, "incremental", 1, at)), Changes()
+    run, changes = state.start_run(RunRow(0, "incremental", 1, at)), Changes()
     for number, key in enumerate(keys, 1):
         job, ended, failed = run.id * JOBS_PER_RUN + number, at + seconds(number), key in failing
         body = f'"{random.randbytes(size // 2).hex()}"'.encode()
@@ -31,6 +31,6 @@ def store_run(ledger, keys, at, *, failing=(), seconds=lambda number: 0.1, size=
         changes.outcomes.append(OutcomeRow(job, key, "Change", status, ended, key, "article", reason))
         if not failed:
             changes.transmissions.append(Transmission(key, "article", "", "sent", "h", key, job, job, job))
-    ledger.commit(Commit(changes))
-    ledger.save_run(replace(run, status="succeeded", finished_at=at + 1, jobs={"succeeded": len(keys)}))
+    state.commit(Commit(changes))
+    state.save_run(replace(run, status="succeeded", finished_at=at + 1, jobs={"succeeded": len(keys)}))
     return run.id

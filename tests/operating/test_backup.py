@@ -22,9 +22,9 @@ def post(site, route_id="items"):
 def test_restore_pauses_sets_the_old_state_aside_and_refuses_over_newer_state(site, tmp_path):
     site.run()
     site.workspace.resume("items")
-    with site.workspace.access.held("messages") as desk:
-        desk.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
-        desk.store.ledger("items").inbox.receive({"m1": "{}"})
+    with site.workspace.access.held("messages") as engine:
+        engine.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
+        engine.store.route("items").inbox.receive({"m1": "{}"})
     file = tmp_path / "state.zip"
     assert site.json("backup", str(file))[1]["path"] == str(file)
     assert (file.stat().st_mode & 0o777, site.command("backup", str(file)).exit_code) == (0o600, 2)

@@ -3,19 +3,19 @@
 import time
 
 from tests.site import when
+from waybill.operations.incidents import acknowledge_incidents, new_incidents
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival, FeedProblem
-from waybill.tasks.operating.incidents import acknowledge_incidents, new_incidents
 
 
 def alerts(site, *, hours_later=0):
     """Each call opens the state anew, as after a restart."""
     now = time.time() + hours_later * 3600
-    with site.workspace.access.held("alerts") as desk:
-        incidents = new_incidents(desk, now)
-        assert new_incidents(desk, now) == incidents  # until they are acknowledged
-        acknowledge_incidents(desk, incidents)
-        assert new_incidents(desk, now) == []
+    with site.workspace.access.held("alerts") as engine:
+        incidents = new_incidents(engine, now)
+        assert new_incidents(engine, now) == incidents  # until they are acknowledged
+        acknowledge_incidents(engine, incidents)
+        assert new_incidents(engine, now) == []
     return {incident.kind: incident.message for incident in incidents}
 
 
@@ -33,8 +33,8 @@ def test_many_cases_are_one_incident_and_failing_again_is_none(site):
 
 def test_events_that_are_cut_off(site):
     site.workspace.activate()
-    with site.workspace.access.held("a feed") as desk:
-        desk.store.events.note_feeds([FeedProblem("erp", "subscription", "refused", time.time())])
+    with site.workspace.access.held("a feed") as engine:
+        engine.store.events.note_feeds([FeedProblem("erp", "subscription", "refused", time.time())])
     assert list(alerts(site)) == ["events_cut_off"]
 
 
@@ -62,11 +62,11 @@ def test_a_suspended_cleanup_that_is_suspended_again_is_the_same(site):
 def test_events_and_messages_are_overdue_after_four_hours(site):
     site.route("other")
     site.workspace.activate()
-    with site.workspace.access.held("events") as desk:
-        desk.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
+    with site.workspace.access.held("events") as engine:
+        engine.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
     assert (alerts(site, hours_later=3), list(alerts(site, hours_later=5))) == ({}, ["backlog_overdue"])
-    with site.workspace.access.held("messages") as desk:
-        desk.store.ledger("other").inbox.receive({"m1": "{}"})
+    with site.workspace.access.held("messages") as engine:
+        engine.store.route("other").inbox.receive({"m1": "{}"})
     assert '"other" has a backlog of 1' in alerts(site, hours_later=5)["backlog_overdue"]
 
 

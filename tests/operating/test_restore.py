@@ -99,8 +99,8 @@ def test_the_mark_stays_while_a_message_from_a_hook_waits(site, backed_up):
     import_orders(site, order_step(find=False))
     site.workspace.activate()
     body = '{"id": "m1", "number": "W1", "lines": [{"sku": "A00001", "quantity": 1}]}'
-    with site.workspace.access.held("a hook") as desk:
-        desk.store.events.receive([Arrival("orders", "m1", "", "m1", "changed", body)])
+    with site.workspace.access.held("a hook") as engine:
+        engine.store.events.receive([Arrival("orders", "m1", "", "m1", "changed", body)])
     backed_up()()
     refusal = site.command("restore", "--lift", "orders")
     assert (refusal.exit_code, "waybill run orders" in refusal.stderr) == (2, True)

@@ -7,14 +7,14 @@ import time
 from tests.delivery.orders import booked, import_orders, order_step, place
 from tests.operating.generated import DAY, store_run
 from tests.site import counts, when
+from waybill.operations.retention import apply_retention_if_due
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival
-from waybill.tasks.operating.retention import apply_retention_if_due
 
 
 def days_later(site, days):
-    with site.workspace.access.held("retention") as desk:
-        apply_retention_if_due(desk, time.time() + days * DAY)
+    with site.workspace.access.held("retention") as engine:
+        apply_retention_if_due(engine, time.time() + days * DAY)
 
 
 def test_payloads_go_first_and_history_later(site):
@@ -66,9 +66,9 @@ def test_message_ids_and_an_unknown_outcome_outlast_it(site):
 
 def test_it_follows_a_run_once_a_day_and_its_settings_keep_the_position(site):
     def add_old_runs():
-        with site.workspace.access.held("history") as desk:
+        with site.workspace.access.held("history") as engine:
             for _ in range(2):
-                store_run(desk.store.ledger("old"), ["K"], time.time() - 100 * DAY)
+                store_run(engine.store.route("old"), ["K"], time.time() - 100 * DAY)
 
     site.route("old")
     site.route(source={"change_filter": [when("UpdateDate", "since_last_run")]})
@@ -87,10 +87,13 @@ def test_it_follows_a_run_once_a_day_and_its_settings_keep_the_position(site):
 def test_old_event_ids_are_forgotten(site):
     site.workspace.activate()
     event = Arrival("items", "1", "Items", '"A00001"', "changed")
-    with site.workspace.access.held("events") as desk:
-        assert desk.store.events.receive([event, event]) == [True, False]
-        apply_retention_if_due(desk, time.time() + 91 * DAY)
-        assert (desk.store.events.waiting("items").count, desk.store.events.receive([event])) == (1, [True])
+    with site.workspace.access.held("events") as engine:
+        assert engine.store.events.receive([event, event]) == [True, False]
+        apply_retention_if_due(engine, time.time() + 91 * DAY)
+        assert (engine.store.events.waiting("items").count, engine.store.events.receive([event])) == (
+            1,
+            [True],
+        )
 
 
 def test_the_file_stops_growing(site):
@@ -99,13 +102,13 @@ def test_the_file_stops_growing(site):
     site.settings(retention={"history_days": 5, "payload_days": 2})
     site.workspace.activate()
     keys, start, sizes, chance = [f"K{number}" for number in range(1000)], time.time(), [], random.Random(1)
-    with site.workspace.access.held("a month") as desk:
+    with site.workspace.access.held("a month") as engine:
         for day in range(30):
             for run in range(runs_a_day):
                 changed = chance.sample(keys, 480 // runs_a_day)
                 store_run(
-                    desk.store.ledger("items"), changed, start + (day + run / runs_a_day) * DAY, size=1000
+                    engine.store.route("items"), changed, start + (day + run / runs_a_day) * DAY, size=1000
                 )
-            apply_retention_if_due(desk, start + (day + 1) * (DAY + 1))
+            apply_retention_if_due(engine, start + (day + 1) * (DAY + 1))
             sizes.append(sum(file.stat().st_size for file in site.folder.glob(".waybill/routes/*")))
     assert max(sizes[20:]) <= 1.2 * max(sizes[:20]), sizes

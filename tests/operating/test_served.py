@@ -15,9 +15,9 @@ def test_status_backup_rollback_and_retention_during_a_run(large_site, tmp_path)
     site, file = large_site, tmp_path / "state.zip"
     site.route("old")
     site.workspace.activate()
-    with site.workspace.access.held("history") as desk:
+    with site.workspace.access.held("history") as engine:
         for days in (200, 1):
-            store_run(desk.store.ledger("old"), ["K"], time.time() - days * DAY)
+            store_run(engine.store.route("old"), ["K"], time.time() - days * DAY)
     site.shop.delay = 0.2
     with serving(site) as service, ThreadPoolExecutor() as threads:
         wait_until(lambda: len(site.workspace.history("old")) == 1)

@@ -56,11 +56,11 @@ def test_the_reason_for_no_next_execution(site, triggers, reason):
 def test_key_figures_compare_two_days_and_leave_out_older_ones(site):
     site.workspace.activate()
     now, keys = time.time(), [f"K{number}" for number in range(100)]
-    with site.workspace.access.held("history") as desk:
-        ledger = desk.store.ledger("items")
-        store_run(ledger, keys, now - 3 * DAY)
-        store_run(ledger, keys[:19], now - 1.5 * DAY, seconds=float)
-        store_run(ledger, keys, now - 3600, seconds=float, failing=keys[:4])
+    with site.workspace.access.held("history") as engine:
+        state = engine.store.route("items")
+        store_run(state, keys, now - 3 * DAY)
+        store_run(state, keys[:19], now - 1.5 * DAY, seconds=float)
+        store_run(state, keys, now - 3600, seconds=float, failing=keys[:4])
     site.workspace.route("items").dismiss("K0")
     figures = status_of(site).figures
     assert list(vars(figures.last_24_hours).values()) == [100, 4, 95, False, 100]
@@ -70,8 +70,8 @@ def test_key_figures_compare_two_days_and_leave_out_older_ones(site):
 def test_waiting_events_with_their_age_and_reason(site, monkeypatch):
     site.route(triggers=[EVENT])
     site.workspace.activate()
-    with site.workspace.access.held("events") as desk:
-        desk.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
+    with site.workspace.access.held("events") as engine:
+        engine.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
     events = status_of(site).incoming_events
     assert (events.count, events.reason, events.overdue) == (1, None, False)
     site.workspace.resume("items")
@@ -80,9 +80,9 @@ def test_waiting_events_with_their_age_and_reason(site, monkeypatch):
     assert (
         "1 waiting, the oldest for 5 h; overdue; processing stalled" in site.command("status", "items").output
     )
-    with site.workspace.access.held("events") as desk:
-        (event,) = desk.store.events.due("items", 1, retries=False)
-        desk.store.events.settle([], [Setback(event, time.time() + 60, "no answer")])
+    with site.workspace.access.held("events") as engine:
+        (event,) = engine.store.events.due("items", 1, retries=False)
+        engine.store.events.settle([], [Setback(event, time.time() + 60, "no answer")])
     assert status_of(site).incoming_events.reason == "retrying"
     site.workspace.pause("shop")
     assert status_of(site).incoming_events.reason == "connection_paused"

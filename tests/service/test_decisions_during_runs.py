@@ -11,8 +11,8 @@ from tests.service.serving import serving
 from tests.service.test_service import start
 from tests.site import counts, wait_until, when
 from waybill import ConfigError
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
-from waybill.tasks.running.request import RunRequest
 
 SALES = {"connection": "shop", "endpoint": "sales", "records": "$.items", "key": "id"}
 LINES = [{"sku": "A00001", "quantity": 1}]

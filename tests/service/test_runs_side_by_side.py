@@ -7,8 +7,8 @@ from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send, unti
 from tests.service.serving import serving
 from tests.service.test_service import start
 from tests.site import counts, wait_until, when
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
-from waybill.tasks.running.request import RunRequest
 
 SALES = {"connection": "shop", "endpoint": "sales", "records": "$.items", "key": "id"}
 LINES = [{"sku": "A00001", "quantity": 1}]

@@ -12,7 +12,7 @@ from prefect.server.schemas.schedules import CronSchedule, IntervalSchedule
 
 from waybill.config.route import Route
 from waybill.flows.definitions import schedule_entry
-from waybill.tasks.planning.schedules import next_runs
+from waybill.planning.schedules import next_runs
 
 BERLIN = "Europe/Berlin"
 CHANGES = {"change_filter": [{"field": "UpdateDate", "op": "since_last_run"}]}

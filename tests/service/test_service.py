@@ -11,9 +11,9 @@ import pytest
 from tests.service.serving import serving
 from tests.site import counts, wait_until
 from waybill import ConfigError
-from waybill.tasks.operating.desk import OPERATIONS
-from waybill.tasks.operating.starting import start_run
-from waybill.tasks.running.request import RunRequest
+from waybill.operations.access import OPERATIONS
+from waybill.operations.starting import start_run
+from waybill.planning.request import RunRequest
 
 
 def start(site, request, route="items"):

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.site import counts, when
+from waybill.planning import change_filter
 from waybill.sandbox import Fault
-from waybill.tasks.source import change_filter
 
 SINCE = {"change_filter": [when("UpdateDate", "since_last_run")]}
 

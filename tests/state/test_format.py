@@ -4,7 +4,7 @@ import pytest
 from tests.site import counts
 from waybill.state import database
 from waybill.state.arrow import Packed
-from waybill.state.ledger import Ledger
+from waybill.state.route_state import RouteState
 
 
 def route_file(site):
@@ -52,7 +52,7 @@ def test_nothing_is_sent_that_could_not_be_stored_first(site, monkeypatch):
     def full_disk(self, changes):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(Ledger, "commit", full_disk)
+    monkeypatch.setattr(RouteState, "commit", full_disk)
     with pytest.raises(OSError, match="No space"):
         site.run()
     assert site.shop.writes == []
@@ -61,13 +61,13 @@ def test_nothing_is_sent_that_could_not_be_stored_first(site, monkeypatch):
 
 
 def test_duckdb_downloads_no_extensions(tmp_path):
-    opened = database.Engine(tmp_path).open(None, "route")
+    opened = database.DuckDB(tmp_path).open(None, "route")
     assert opened.value("SELECT current_setting('autoinstall_known_extensions')") is False
 
 
 @pytest.mark.parametrize("count", [0, 1, 4, 5])
 def test_a_delete_takes_whole_keys_only_be_they_few_or_many(tmp_path, count):
-    opened = database.Engine(tmp_path).open(None, "route")
+    opened = database.DuckDB(tmp_path).open(None, "route")
     rows = {(f"part {part}", f"value {value}") for part in range(6) for value in range(6)}
     keys = [(f"part {number}", f"value {number}") for number in range(count)]
     opened.append("binding", list(rows))
@@ -76,7 +76,7 @@ def test_a_delete_takes_whole_keys_only_be_they_few_or_many(tmp_path, count):
 
 
 def test_rows_come_back_as_they_went_in(tmp_path):
-    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    opened = database.DuckDB(tmp_path).open(tmp_path / "route.duckdb", "route")
     texts = ["", "Größe 🔧", "a\0b", "x" * 100_000]
     rows = [(2**62 + n, n or 0.5, n or None, text, None, None) for n, text in enumerate(texts)][::-1]
     opened.append("answers", rows)
@@ -86,9 +86,9 @@ def test_rows_come_back_as_they_went_in(tmp_path):
 
 
 def test_rows_can_be_stored_after_the_first_ones_were_rolled_back(tmp_path):
-    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    opened = database.DuckDB(tmp_path).open(tmp_path / "route.duckdb", "route")
     opened.close()
-    opened = database.Engine(tmp_path).open(tmp_path / "route.duckdb", "route")
+    opened = database.DuckDB(tmp_path).open(tmp_path / "route.duckdb", "route")
     with pytest.raises(duckdb.ConstraintException), opened.transaction():
         opened.append("binding", [("lost", "row")])
         opened.append("binding", [("no value", None)])
@@ -119,7 +119,7 @@ def test_a_record_has_the_hash_that_earlier_releases_stored(site, step, digest):
 
 @pytest.mark.parametrize("way", ["append", "statement", "rollback"])
 def test_a_table_that_was_seen_empty_is_read_again_once_it_has_rows(tmp_path, way):
-    opened = database.Engine(tmp_path).open(None, "route")
+    opened = database.DuckDB(tmp_path).open(None, "route")
 
     def found():
         return opened.select("binding", ["part"], Packed([("key",)]))

@@ -14,7 +14,7 @@ from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
     from waybill.api import Route, Workspace
-    from waybill.tasks.operating.reports import RunReport
+    from waybill.engine.reports import RunReport
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2
 

@@ -12,7 +12,7 @@ from waybill.config.findings import errors_among, suggestion
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
-    from waybill.tasks.operating.activation import Activation
+    from waybill.operations.activation import Activation
 
 _NUMBER = click.IntRange(1, 10**9)
 

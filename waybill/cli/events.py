@@ -21,7 +21,7 @@ def events() -> None:
 @reporting
 def list_events(workspace: "Workspace") -> Result:
     """Show what waits for each route, and why a subscription or an outbox does not work."""
-    from waybill.tasks.events.overview import event_overview
+    from waybill.operations.events import event_overview
 
     overview = workspace.access.call(event_overview)
 
@@ -56,7 +56,7 @@ def sql(
 ) -> Result:
     """Print the outbox table's set-up, the notification procedure's part, or a ROUTE's custom procedure."""
     from waybill.connectors.service_layer.outbox_sql import OutboxSql
-    from waybill.tasks.events.scripts import notification_sql, procedure_sql
+    from waybill.operations.event_sql import notification_sql, procedure_sql
 
     if bool(route) != (part in ("skeleton", "field-change")):
         raise ConfigError("skeleton and field-change need a route, and the other parts take none")

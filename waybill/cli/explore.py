@@ -22,7 +22,7 @@ _VALUES_SHOWN = 8
 @reporting
 def fields(workspace: "Workspace", connection: str | None, entity_set: str | None) -> Result:
     """Fetch the field structure, and list the fields of SET."""
-    from waybill.tasks.operating.inspection import describe_set
+    from waybill.operations.inspection import describe_set
 
     structures = workspace.fields(connection)
     if connection and entity_set:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from waybill.cli.screen import say
-from waybill.tasks.running.observer import Observer, Progress
+from waybill.engine.observer import Observer, Progress
 
 if TYPE_CHECKING:
     import rich.progress

@@ -87,8 +87,8 @@ def deploy(workspace: "Workspace", work_pool: str, force: bool) -> Result:
 @reporting
 def schedule(workspace: "Workspace", route: str, count: int) -> Result:
     """Show when the draft's schedules would start a route."""
-    from waybill.tasks.operating.active import checked_draft, checked_route
-    from waybill.tasks.planning.schedules import upcoming
+    from waybill.engine.active import checked_draft, checked_route
+    from waybill.planning.schedules import upcoming
 
     draft = checked_draft(workspace.root)
     runs = upcoming(draft.settings, checked_route(draft, route), datetime.now(UTC), count)

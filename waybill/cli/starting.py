@@ -11,7 +11,7 @@ from waybill.cli.screen import say
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
-    from waybill.tasks.operating.checking import Check
+    from waybill.operations.checking import Check
 
 
 @click.command()

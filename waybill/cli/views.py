@@ -7,8 +7,8 @@ from typing import get_args
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
-from waybill.tasks.operating.differences import MAX_LISTED, Action, Rehearsal
-from waybill.tasks.operating.reports import JobReport, RunReport, composition, in_words
+from waybill.engine.reports import JobReport, RunReport, composition, in_words
+from waybill.tasks.compare import MAX_LISTED, Action, DryRun
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10
@@ -52,7 +52,7 @@ def show_decision(route_id: str) -> None:
     say(f"  If it is not: waybill cleanup discard {route_id}")
 
 
-def _show_rehearsal(route_id: str, rehearsal: Rehearsal) -> None:
+def _show_rehearsal(route_id: str, rehearsal: DryRun) -> None:
     for action in get_args(Action):
         for difference in [one for one in rehearsal.differences if one.action == action][:_DIFFERENCES_SHOWN]:
             say(f"{difference.key} would be {action}: {difference.method} {difference.path}", colour="cyan")

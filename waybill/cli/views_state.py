@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from waybill.cli.screen import say, table
 from waybill.cli.views import local_time
-from waybill.tasks.operating.backup import RestoreReport
-from waybill.tasks.operating.snapshots import Comparison, SnapshotEntry
+from waybill.operations.backup import RestoreReport
+from waybill.operations.snapshots import Comparison, SnapshotEntry
 
 _FILES_NAMED = 5
 _LINE_COLOURS = {"+": "green", "-": "red"}

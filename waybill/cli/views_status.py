@@ -2,10 +2,10 @@
 
 from waybill.cli.screen import say, table
 from waybill.cli.views import local_time, show_decision, took
+from waybill.engine.reports import composition, duration, in_words, suspension_notice
+from waybill.operations.figures import KeyFigures, PeriodFigures
+from waybill.operations.status import IncomingEvents, RouteStatus, RunningRun, StatusReport
 from waybill.state.rows import Suspension
-from waybill.tasks.operating.figures import KeyFigures, PeriodFigures
-from waybill.tasks.operating.reports import composition, duration, in_words, suspension_notice
-from waybill.tasks.operating.status import IncomingEvents, RouteStatus, RunningRun, StatusReport
 
 
 def show_status(report: StatusReport, *, one_route: bool) -> None:

@@ -7,8 +7,8 @@ from waybill.console.addresses import address
 from waybill.console.questions import Decision, open_cases
 from waybill.console.visit import Pages, Visit
 from waybill.console.wording import DECISIONS, counted
-from waybill.tasks.operating.cases import dismiss, resolve, retries
-from waybill.tasks.operating.status import status
+from waybill.operations.cases import dismiss, resolve, retries
+from waybill.operations.status import status
 
 _LISTED = 25  # of each route, while all routes are shown
 _LISTED_ALONE = 500

@@ -5,11 +5,11 @@ from fastapi import Response
 from waybill.config.errors import ConfigError
 from waybill.console.questions import past_run, route_offers
 from waybill.console.visit import Pages, Visit
+from waybill.operations.jobs import cases, history, stored_job
+from waybill.planning.request import RunRequest
 from waybill.state.history import JobSearch
 from waybill.state.rows import JOB_STATUSES
-from waybill.tasks.operating.jobs import cases, history, stored_job
-from waybill.tasks.running.job import DELETE
-from waybill.tasks.running.request import RunRequest
+from waybill.tasks.job import DELETE
 
 _LISTED = 100
 

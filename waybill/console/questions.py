@@ -5,14 +5,15 @@ from typing import Literal
 
 from waybill.config.errors import ConfigError
 from waybill.config.route import Route
+from waybill.engine.engine import Engine
+from waybill.engine.reports import JobReport, RunReport, run_report
+from waybill.operations.access import operation
+from waybill.operations.cases import Resolution
+from waybill.operations.jobs import cases
+from waybill.planning.request import RunRequest
+from waybill.planning.schedules import request_of, schedules_of
 from waybill.state.rows import Transmission
-from waybill.tasks.operating.cases import Resolution
-from waybill.tasks.operating.desk import Desk, operation
-from waybill.tasks.operating.jobs import cases
-from waybill.tasks.operating.reports import JobReport, RunReport, run_report
-from waybill.tasks.planning.schedules import request_of, schedules_of
-from waybill.tasks.running.job import DELETE
-from waybill.tasks.running.request import RunRequest
+from waybill.tasks.job import DELETE
 
 Decision = Literal["fresh", "stored", "dismiss"] | Resolution
 
@@ -43,28 +44,28 @@ class OpenCase:
 
 
 @operation("execution", "read")
-def company(desk: Desk) -> Company:
-    active = desk.active
+def company(engine: Engine) -> Company:
+    active = engine.active
     names = {route_id: route.name or route_id for route_id, route in active.routes().items()}
     return Company(active.project.settings.timezone, active.project.settings.environment, names)
 
 
 @operation("execution", "read")
-def checked_request(desk: Desk, route_id: str, request: RunRequest) -> RunRequest:
-    route = desk.active.route(route_id)
-    return request.checked(route, desk.active.project.settings.connections[route.source.connection])
+def checked_request(engine: Engine, route_id: str, request: RunRequest) -> RunRequest:
+    route = engine.active.route(route_id)
+    return request.checked(route, engine.active.project.settings.connections[route.source.connection])
 
 
 @operation("execution", "read")
-def route_offers(desk: Desk, route_id: str) -> Offers:
+def route_offers(engine: Engine, route_id: str) -> Offers:
     def fits(request: RunRequest) -> bool:
         try:
-            checked_request(desk, route_id, request)
+            checked_request(engine, route_id, request)
         except ConfigError:
             return False
         return True
 
-    limits = (request_of(schedule).max for schedule in schedules_of(desk.active.route(route_id)))
+    limits = (request_of(schedule).max for schedule in schedules_of(engine.active.route(route_id)))
     return Offers(
         full=fits(RunRequest("full")),
         incremental=fits(RunRequest("incremental")),
@@ -76,9 +77,9 @@ def route_offers(desk: Desk, route_id: str) -> Offers:
 
 
 @operation("execution", "read")
-def past_run(desk: Desk, route_id: str, run_id: int) -> RunReport:
-    desk.active.route(route_id)
-    history = desk.store.history(route_id)
+def past_run(engine: Engine, route_id: str, run_id: int) -> RunReport:
+    engine.active.route(route_id)
+    history = engine.store.history(route_id)
     try:
         report = run_report(route_id, history.run(run_id))
     except IndexError:
@@ -89,13 +90,13 @@ def past_run(desk: Desk, route_id: str, run_id: int) -> RunReport:
 
 @operation("execution", "read")
 def open_cases(
-    desk: Desk, route_id: str, keys: list[str], limit: int, details: bool = False
+    engine: Engine, route_id: str, keys: list[str], limit: int, details: bool = False
 ) -> list[OpenCase]:
     """Each with the decisions that fit it."""
-    route, jobs = desk.active.route(route_id), cases(desk, route_id, keys, limit, details)
+    route, jobs = engine.active.route(route_id), cases(engine, route_id, keys, limit, details)
     if not jobs:
         return []
-    known = desk.store.ledger(route_id, create=False).recall([job.key for job in jobs]).transmissions
+    known = engine.store.route(route_id, create=False).recall([job.key for job in jobs]).transmissions
     doubts = {(row.record_key, row.step): row for row in known if row.in_doubt}
     return [OpenCase(job, _decisions(route, job, doubts.get((job.key, job.step or "")))) for job in jobs]
 

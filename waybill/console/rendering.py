@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from waybill.config import json_codec
 from waybill.console import wording
 from waybill.console.addresses import address
-from waybill.tasks.operating.reports import composition, duration
+from waybill.engine.reports import composition, duration
 
 _templates = Environment(
     loader=PackageLoader("waybill.console"),

@@ -6,11 +6,11 @@ from waybill.config.errors import ConfigError
 from waybill.console.addresses import address
 from waybill.console.questions import route_offers
 from waybill.console.visit import Pages, Visit
+from waybill.engine.reports import suspension_notice
+from waybill.operations.status import RouteStatus, status
+from waybill.operations.switching import discard_cleanup, switch
+from waybill.planning.request import RunRequest
 from waybill.state.rows import Suspension
-from waybill.tasks.operating.reports import suspension_notice
-from waybill.tasks.operating.status import RouteStatus, status
-from waybill.tasks.operating.switching import discard_cleanup, switch
-from waybill.tasks.running.request import RunRequest
 
 
 async def overview(visit: Visit) -> Response:

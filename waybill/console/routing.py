@@ -17,7 +17,7 @@ from waybill.console.guards import HEADERS, Refused, read_fields
 from waybill.console.rendering import render
 from waybill.console.sessions import Sessions
 from waybill.console.visit import Page, Visit
-from waybill.tasks.operating.tokens import allows
+from waybill.operations.tokens import allows
 
 _FORM_BYTES = 2_000_000
 _SIGN_IN_BYTES = 4096

@@ -7,9 +7,9 @@ from waybill.config.errors import ConfigError
 from waybill.console.addresses import address
 from waybill.console.questions import route_offers
 from waybill.console.visit import Pages, Visit
+from waybill.operations.starting import cancel_run, follow_run
+from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.state.rows import RunType
-from waybill.tasks.operating.starting import cancel_run, follow_run
-from waybill.tasks.running.request import MAX_KEYS, RunRequest
 
 _RUN_TYPES: dict[str, RunType] = {"full": "full", "incremental": "incremental", "queue": "queue"}
 _MOST_FOLLOWED = 2  # a decision starts a run for its Deletes, and one for the rest

@@ -14,12 +14,12 @@ from waybill.console.backend import Backend
 from waybill.console.questions import checked_request, company
 from waybill.console.rendering import render
 from waybill.console.sessions import Session, Tone
+from waybill.engine.engine import Engine
+from waybill.operations.starting import start_run
+from waybill.operations.status import RouteStatus, status
+from waybill.operations.tokens import allows
+from waybill.planning.request import RunRequest
 from waybill.state.rows import Rights
-from waybill.tasks.operating.desk import Desk
-from waybill.tasks.operating.starting import start_run
-from waybill.tasks.operating.status import RouteStatus, status
-from waybill.tasks.operating.tokens import allows
-from waybill.tasks.running.request import RunRequest
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -52,12 +52,15 @@ class Visit:
 
     @overload
     async def ask(
-        self, function: Callable[Concatenate[Desk, P], Awaitable[T]], *arguments: P.args, **options: P.kwargs
+        self,
+        function: Callable[Concatenate[Engine, P], Awaitable[T]],
+        *arguments: P.args,
+        **options: P.kwargs,
     ) -> T: ...
 
     @overload
     async def ask(
-        self, function: Callable[Concatenate[Desk, P], T], *arguments: P.args, **options: P.kwargs
+        self, function: Callable[Concatenate[Engine, P], T], *arguments: P.args, **options: P.kwargs
     ) -> T: ...
 
     async def ask(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

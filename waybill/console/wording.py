@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from waybill.console.questions import Decision
-from waybill.tasks.operating.reports import duration
+from waybill.engine.reports import duration
 
 RUN_TYPES = {"queue": "Drain queue", "dispatch": "Dispatch inbox"}  # the others are named as they are
 

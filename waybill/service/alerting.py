@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass, field
 
 from waybill.flows.agent_link import AgentLink, PrefectTrouble
+from waybill.operations.incidents import Incident, IncidentKind, acknowledge_incidents, new_incidents
 from waybill.service.core import Service, log, pause
-from waybill.tasks.operating.incidents import Incident, IncidentKind, acknowledge_incidents, new_incidents
 
 _LOOK_SECONDS = 30
 _GATHER_SECONDS = 3  # cases that come together make one alert
@@ -25,19 +25,19 @@ class Alerting:
     def __init__(self, service: Service, agent: AgentLink | None) -> None:
         self._agent, self._wake = agent, service.changes()
         self._open: dict[tuple[IncidentKind, str], _Delivery] = {}
-        service.live.when_ended.append(lambda _: self._wake.set())
+        service.engine.live.when_ended.append(lambda _: self._wake.set())
 
     async def send_alerts(self, service: Service) -> None:
-        desk = service.desk
+        engine = service.engine
         while True:
             await asyncio.sleep(_GATHER_SECONDS)
-            for incident in await asyncio.to_thread(new_incidents, desk):
+            for incident in await asyncio.to_thread(new_incidents, engine):
                 if (key := (incident.kind, incident.subject)) not in self._open:
                     log.warning("%s", incident.message)
                     self._open[key] = _Delivery(incident)
             for key, delivery in list(self._open.items()):
-                if await self._delivered(delivery, desk.active.project.settings.alerts.notify):
-                    await asyncio.to_thread(acknowledge_incidents, desk, [delivery.incident])
+                if await self._delivered(delivery, engine.active.project.settings.alerts.notify):
+                    await asyncio.to_thread(acknowledge_incidents, engine, [delivery.incident])
                     del self._open[key]
                     self._wake.set()  # more cases may have come meanwhile
             waits_for_prefect = any(one.emitted_at is None for one in self._open.values())

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, WaybillError
+from waybill.operations.access import OPERATIONS
 from waybill.service.core import Forbidden, Service
-from waybill.tasks.operating.desk import OPERATIONS
 
 MAX_BODY_BYTES = 25_000_000
 

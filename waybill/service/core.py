@@ -9,12 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from waybill.config.errors import WaybillError
+from waybill.engine.engine import Engine
+from waybill.operations.access import OPERATIONS
+from waybill.operations.tokens import OWNER, allows, rights_of
 from waybill.state.rows import Rights
-from waybill.tasks.operating.desk import OPERATIONS, Desk
-from waybill.tasks.operating.tokens import OWNER, allows, rights_of
-from waybill.tasks.running.connector_pool import ConnectorPool
-from waybill.tasks.running.live import LiveRuns
-from waybill.tasks.running.runtime import Runtime
 
 log = logging.getLogger("waybill")
 
@@ -28,14 +26,12 @@ class Forbidden(WaybillError):
 class Service:
     """Made inside the event loop."""
 
-    def __init__(self, desk: Desk, url: str) -> None:
-        self.desk, self.url = desk, url
+    def __init__(self, engine: Engine, url: str) -> None:
+        self.engine, self.url = engine, url
         self.owner_token = f"wb_{secrets.token_urlsafe(24)}"  # for whoever can read the state folder
-        self.pool = ConnectorPool(desk.root)
         self.prefect_url: str | None = None  # of its UI
         self.block_secrets: dict[str, str | None] = {}  # read ahead, so that no run waits for Prefect
-        self.runtime = Runtime(desk, self.pool, self.block_secrets.get)
-        self.live = desk.live = LiveRuns(self.runtime.run)
+        engine.more_secrets, engine.served = self.block_secrets.get, True
         self._loop = asyncio.get_running_loop()
 
     def changes(self) -> asyncio.Event:
@@ -46,13 +42,13 @@ class Service:
             with suppress(RuntimeError):  # the loop has ended
                 self._loop.call_soon_threadsafe(event.set)
 
-        self.desk.when_changed.append(wake)
+        self.engine.when_changed.append(wake)
         return event
 
     def rights(self, token: str) -> Rights | None:
         if secrets.compare_digest(token.encode(errors="replace"), self.owner_token.encode()):
             return OWNER
-        return rights_of(self.desk, token)
+        return rights_of(self.engine, token)
 
     def authorize(self, rights: Rights, function: Callable[..., Any]) -> None:
         known = OPERATIONS[function.__name__]
@@ -67,12 +63,12 @@ class Service:
         """Every call from outside comes through here, whether from the API or from the console."""
         self.authorize(rights, function)
         if inspect.iscoroutinefunction(function):
-            return await function(self.desk, *arguments, **options)
+            return await function(self.engine, *arguments, **options)
         try:
-            return await asyncio.to_thread(function, self.desk, *arguments, **options)
+            return await asyncio.to_thread(function, self.engine, *arguments, **options)
         finally:
             if OPERATIONS[function.__name__].level == "full":
-                self.desk.changed()
+                self.engine.changed()
 
 
 async def pause(wake: asyncio.Event, seconds: float | None) -> None:

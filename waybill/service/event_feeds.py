@@ -12,19 +12,19 @@ from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.service_layer.connector import ServiceLayerConnector
 from waybill.connectors.service_layer.subscriptions import Subscription
+from waybill.engine.connections import Connections
+from waybill.engine.events.listeners import Listeners
+from waybill.engine.events.outbox import empty_outbox
 from waybill.service.core import Service
 from waybill.service.event_hub import hub_of
 from waybill.state.events import FeedProblem
-from waybill.tasks.events.audience import Audience
-from waybill.tasks.events.outbox import empty_outbox
-from waybill.tasks.running.session import Session
 
 log = logging.getLogger("waybill")
 
 _SUBSCRIPTION_CHECK_SECONDS = 30
 _LONGEST_BACK_OFF_SECONDS = 60
 
-Turn = Callable[[str, Session, ServiceLayerConnection, Audience], Awaitable[float]]  # returns its pause
+Turn = Callable[[str, Connections, ServiceLayerConnection, Listeners], Awaitable[float]]  # returns its pause
 
 
 async def keep_feeds(service: Service) -> None:
@@ -39,12 +39,12 @@ class _Feeds:
         self._noting = asyncio.Lock()
 
     async def keep(self) -> None:
-        desk, changed = self._service.desk, self._service.changes()
-        await asyncio.to_thread(desk.store.events.note_feeds, [])
+        engine, changed = self._service.engine, self._service.changes()
+        await asyncio.to_thread(engine.store.events.note_feeds, [])
         async with asyncio.TaskGroup() as working:
             while True:
                 changed.clear()
-                connections = await asyncio.to_thread(lambda: desk.active.project.settings.connections)
+                connections = await asyncio.to_thread(lambda: engine.active.project.settings.connections)
                 for name, connection in connections.items():
                     turns: dict[str, Turn] = {
                         "subscription": partial(_subscribe, Subscription()),
@@ -73,22 +73,22 @@ class _Feeds:
                     await waker.wait()
 
     async def _take_turn(self, name: str, feed: str, turn: Turn) -> float | None:
-        active, audience = await asyncio.to_thread(self._hub.audience, name)
+        active, listeners = await asyncio.to_thread(self._hub.listeners, name)
         connection = active.project.settings.connections.get(name)
         if not (isinstance(connection, ServiceLayerConnection) and _is_wanted(feed, connection)):
             return None
-        session = self._service.runtime.session(active)
+        connections = self._service.engine.connections(active)
         try:
-            await session.connect([name])
-            return await turn(name, session, connection, audience)
+            await connections.connect([name])
+            return await turn(name, connections, connection, listeners)
         except WaybillError as error:
-            await asyncio.to_thread(session.note_failure, error)
+            await asyncio.to_thread(connections.note_failure, error)
             raise
 
     async def _poll(
-        self, name: str, session: Session, connection: ServiceLayerConnection, audience: Audience
+        self, name: str, connections: Connections, connection: ServiceLayerConnection, listeners: Listeners
     ) -> float:
-        found = await empty_outbox(session.connectors[name], audience, self._hub.intake.store)
+        found = await empty_outbox(connections.connectors[name], listeners, self._hub.intake.store)
         return 0 if found else connection.outbox_interval
 
     async def _note(self, name: str, feed: str, reason: str | None) -> None:
@@ -104,19 +104,21 @@ class _Feeds:
             log.info('The %s of "%s" is in order again', feed, name)
             del self._problems[name, feed]
         async with self._noting:
-            await asyncio.to_thread(self._service.desk.store.events.note_feeds, list(self._problems.values()))
+            await asyncio.to_thread(
+                self._service.engine.store.events.note_feeds, list(self._problems.values())
+            )
 
 
 async def _subscribe(
     subscription: Subscription,
     name: str,
-    session: Session,
+    connections: Connections,
     connection: ServiceLayerConnection,
-    audience: Audience,
+    listeners: Listeners,
 ) -> float:
-    resolved = await asyncio.to_thread(session.secrets.resolve, name, connection)
-    connector = cast(ServiceLayerConnector, session.connectors[name])
-    await subscription.maintain(connector, resolved, audience.topics())
+    resolved = await asyncio.to_thread(connections.secrets.resolve, name, connection)
+    connector = cast(ServiceLayerConnector, connections.connectors[name])
+    await subscription.maintain(connector, resolved, listeners.topics())
     return _SUBSCRIPTION_CHECK_SECONDS
 
 

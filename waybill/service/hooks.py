@@ -10,13 +10,13 @@ from starlette.requests import ClientDisconnect
 
 from waybill.config.connections import Connection, ServiceLayerConnection
 from waybill.config.errors import WaybillError
+from waybill.connectors.notices import Malformed, decoded
+from waybill.connectors.signatures import is_secret, signature_in, signs
+from waybill.engine.active import Active
+from waybill.engine.events.listeners import Listeners
 from waybill.service.api import TooLarge, bearer_token, json_response, read_body
 from waybill.service.core import Service
 from waybill.service.event_hub import hub_of
-from waybill.tasks.events.audience import Audience
-from waybill.tasks.events.notices import Malformed, decoded
-from waybill.tasks.events.signatures import is_secret, signature_in, signs
-from waybill.tasks.operating.active import Active
 
 log = logging.getLogger("waybill")
 
@@ -77,10 +77,10 @@ class _Receiver:
         return {"Challenge": token}
 
     async def take(self, name: str, request: Request) -> dict[str, Any]:
-        identity, audience = await self._listener(name)
+        identity, listeners = await self._listener(name)
         body = await _proven_body(request, identity.secret)
         arrivals, others = await asyncio.to_thread(
-            lambda: audience.from_hook(decoded(body), identity.company)
+            lambda: listeners.from_hook(decoded(body), identity.company)
         )
         if others:
             self.warn_once(f'Events of another company are not taken at "{name}": {sorted(others)!r}')
@@ -92,13 +92,13 @@ class _Receiver:
             self._warned = text
             log.warning("%s", text)
 
-    async def _listener(self, name: str) -> tuple[_Identity, Audience]:
-        active, audience = await asyncio.to_thread(self._hub.audience, name)
+    async def _listener(self, name: str) -> tuple[_Identity, Listeners]:
+        active, listeners = await asyncio.to_thread(self._hub.listeners, name)
         if (connection := active.project.settings.connections.get(name)) is None:
             raise _Refused(404, "there is no such connection")
         if not connection.webhook_secret:
             raise _Refused(403, "this connection has no webhook_secret, so it takes no hooks")
-        return await self._identities.of(active, name, connection), audience
+        return await self._identities.of(active, name, connection), listeners
 
 
 async def _proven_body(request: Request, secret: str) -> bytes:
@@ -140,7 +140,7 @@ class _Identities:
     def _look_up(self, active: Active, name: str, connection: Connection) -> WaybillError | None:
         company = connection.company if isinstance(connection, ServiceLayerConnection) else ""
         try:
-            secrets = self._service.runtime.session(active).secrets
+            secrets = self._service.engine.connections(active).secrets
             secret = secrets.text(connection.webhook_secret or "", ("connections", name, "webhook_secret"))
             company = secrets.text(company, ("connections", name, "company"))
         except WaybillError as error:

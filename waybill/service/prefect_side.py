@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from waybill.config.errors import WaybillError
 from waybill.config.secrets import Secrets
+from waybill.engine.engine import Engine
 from waybill.flows.agent_link import AgentLink, PrefectTrouble
 from waybill.flows.children import stop_child
 from waybill.flows.definitions import Definition, definition
@@ -14,24 +15,23 @@ from waybill.flows.server import STOP_SECONDS, PrefectServer
 from waybill.service.core import Service, log, pause
 from waybill.service.run_reporting import RunReporting
 from waybill.state.folder import state_folder
-from waybill.tasks.operating.desk import Desk
 
 _ROUND_SECONDS = 1
 _SECRET_SECONDS = 5
 _RESTART_SECONDS = 5
 
 
-def own_server(desk: Desk, port: int | None, service_port: int) -> PrefectServer | None:
+def own_server(engine: Engine, port: int | None, service_port: int) -> PrefectServer | None:
     """None where PREFECT_API_URL names the server to join."""
     if os.environ.get("PREFECT_API_URL"):
         return None
-    return PrefectServer.at_home(state_folder(desk.root) / "prefect", port, first_choice=service_port + 1)
+    return PrefectServer.at_home(state_folder(engine.root) / "prefect", port, first_choice=service_port + 1)
 
 
 class PrefectSide:
     def __init__(self, service: Service, server: PrefectServer | None, work_pool: str | None) -> None:
         self._service, self._server, self._work_pool = service, server, work_pool
-        home = state_folder(service.desk.root) / "prefect"
+        home = state_folder(service.engine.root) / "prefect"
         home.mkdir(mode=0o700, exist_ok=True)
         environment = (server.whole_environment if server else dict(os.environ)) | {
             "WAYBILL_URL": service.url,
@@ -52,7 +52,7 @@ class PrefectSide:
             try:
                 self.agent.revive()
                 if await self._server_is_up():
-                    await self._round(service.desk)
+                    await self._round(service.engine)
                     if said != "":
                         log.info("Prefect has the routes' deployments.")
                     said = ""
@@ -82,26 +82,26 @@ class PrefectSide:
             self._process, self._started_at = self._server.start(), time.monotonic()
         return await asyncio.to_thread(self._server.listens)
 
-    async def _round(self, desk: Desk) -> None:
+    async def _round(self, engine: Engine) -> None:
         if not self.agent.connected:
             self._service.prefect_url = await self.agent.ask("connect", self._work_pool)
         if time.monotonic() >= self._secrets_due:
-            if variables := await asyncio.to_thread(_unset_variables, desk):
+            if variables := await asyncio.to_thread(_unset_variables, engine):
                 self._service.block_secrets.update(await self.agent.ask("read_secrets", variables))
             self._secrets_due = time.monotonic() + _SECRET_SECONDS
-        wanted, automated = await asyncio.to_thread(self._wanted, desk)
+        wanted, automated = await asyncio.to_thread(self._wanted, engine)
         switched: dict[str, bool] = await self.agent.ask("keep_in_step", wanted, automated)
         self.agent.connected = True
         for route_id, on in switched.items():
-            await asyncio.to_thread(desk.store.switches.automate, route_id, on)
+            await asyncio.to_thread(engine.store.switches.automate, route_id, on)
             log.info("The automation of %s was %s in Prefect.", route_id, "resumed" if on else "paused")
-            desk.changed()
+            engine.changed()
         await self.agent.ask("start_due_runs")
         await self._reporting.send()
 
-    def _wanted(self, desk: Desk) -> tuple[list[Definition], set[str]]:
+    def _wanted(self, engine: Engine) -> tuple[list[Definition], set[str]]:
         """While a connection is held its routes have no schedules, and their switches stay as they are."""
-        active, held = desk.active, set(desk.store.switches.holds())
+        active, held = engine.active, set(engine.store.switches.holds())
         if self._definitions[0] != (basis := (active.snapshot.id, held)):
             wanted = [
                 definition(
@@ -110,8 +110,8 @@ class PrefectSide:
                 for name, route in active.routes().items()
             ]
             self._definitions = basis, wanted
-        return self._definitions[1], desk.store.switches.automated()
+        return self._definitions[1], engine.store.switches.automated()
 
 
-def _unset_variables(desk: Desk) -> list[str]:
-    return Secrets(desk.root).unset_in(desk.active.project.settings_text)
+def _unset_variables(engine: Engine) -> list[str]:
+    return Secrets(engine.root).unset_in(engine.active.project.settings_text)

@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections import deque
 
+from waybill.engine.live import LiveRun, RunView
 from waybill.flows.agent_link import AgentLink, PrefectTrouble
 from waybill.service.core import Service, log
-from waybill.tasks.running.live import LiveRun, RunView
 
 _QUIET_SECONDS = 2  # ends a burst
 _LONGEST_BURST_SECONDS = 30
@@ -18,11 +18,11 @@ _AT_ONCE = 10  # so that schedules get their turn
 
 class RunReporting:
     def __init__(self, service: Service, agent: AgentLink) -> None:
-        self._store, self._agent = service.desk.store, agent
+        self._store, self._agent = service.engine.store, agent
         self._bursts: dict[tuple[str, str | None], list[RunView]] = {}
         self._ready: deque[list[RunView]] = deque(maxlen=_KEPT)
         self._failures = 0
-        service.live.when_ended.append(self._note)
+        service.engine.live.when_ended.append(self._note)
 
     async def send(self, *, everything: bool = False) -> None:
         now = time.time()
@@ -59,4 +59,4 @@ class RunReporting:
         parts = [part for view in views if view.report for part in view.report.parts]
         for route_id in {part.route for part in parts}:
             run_ids = [part.id for part in parts if part.route == route_id]
-            self._store.ledger(route_id, create=False).link_runs(run_ids, flow_run_id)
+            self._store.route(route_id, create=False).link_runs(run_ids, flow_run_id)

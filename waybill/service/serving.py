@@ -12,7 +12,10 @@ from fastapi import APIRouter, FastAPI
 import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.console.routing import console_routes
+from waybill.engine.engine import Engine
+from waybill.engine.event_loop import run_blocking
 from waybill.flows.server import PrefectServer
+from waybill.operations.access import Access
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes
 from waybill.service.chaining import start_followers, work_off_handed_over
@@ -23,8 +26,6 @@ from waybill.service.hooks import hook_routes
 from waybill.service.housekeeping import keep_house, lift_outdated_blocks
 from waybill.service.prefect_side import PrefectSide, own_server
 from waybill.state.folder import ServiceAddress, announced
-from waybill.tasks.operating.desk import Access, Desk
-from waybill.tasks.running.event_loop import run_blocking
 
 ROUTERS: list[Callable[[Service], APIRouter]] = [
     api_routes,
@@ -57,9 +58,9 @@ def serve(access: Access, options: ServeOptions, on_ready: OnReady) -> None:
     """Returns after Ctrl-C or SIGTERM, once running requests have been answered."""
     if running := access.service():
         raise RunAborted(f"this project is already served at {running.url}")
-    with access.held("the service") as desk, _listener(options) as listener:
-        desk.active  # noqa: B018  (says so if nothing is active yet)
-        run_blocking(_serve(desk, listener, options, on_ready))
+    with access.held("the service") as engine, _listener(options) as listener:
+        engine.active  # noqa: B018  (says so if nothing is active yet)
+        run_blocking(_serve(engine, listener, options, on_ready))
 
 
 @contextmanager
@@ -75,31 +76,31 @@ def _listener(options: ServeOptions) -> Iterator[socket.socket]:
         yield listener
 
 
-async def _serve(desk: Desk, listener: socket.socket, options: ServeOptions, on_ready: OnReady) -> None:
+async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions, on_ready: OnReady) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
-    service = Service(desk, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    service = Service(engine, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     app = FastAPI(openapi_url=None)
     for router in ROUTERS:
         app.include_router(router(service))
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
     )
-    own = own_server(desk, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
+    own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
     prefect = PrefectSide(service, own, options.work_pool) if options.prefect else None
     wanted = [*DUTIES, Alerting(service, prefect.agent if prefect else None).send_alerts]
-    async with aclosing(service.pool), AsyncExitStack() as stack:
+    async with aclosing(engine.pool), AsyncExitStack() as stack:
         if prefect:
             wanted.append(prefect.keep_in_step)
             stack.push_async_callback(prefect.close)
         answering = asyncio.create_task(server.serve([listener]))
         duties = [asyncio.create_task(keep_going(duty, service)) for duty in wanted]
         try:
-            with announced(desk.root, ServiceAddress(service.url, service.owner_token)):
+            with announced(engine.root, ServiceAddress(service.url, service.owner_token)):
                 on_ready(service, own)
                 await asyncio.shield(answering)
         finally:
             for duty in duties:
                 duty.cancel()
-            await asyncio.gather(*duties, service.live.stop(), return_exceptions=True)
+            await asyncio.gather(*duties, service.engine.live.stop(), return_exceptions=True)
             server.should_exit = True
             await answering

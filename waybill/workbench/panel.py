@@ -10,11 +10,11 @@ from waybill.config.findings import Finding, errors_among, suggestion
 from waybill.config.model import as_list
 from waybill.config.project import Project
 from waybill.mapping import MappingFailed, Message, exact_copy, is_empty
-from waybill.tasks.planning.plan import RoutePlan
-from waybill.tasks.planning.route_checks import check_route
-from waybill.tasks.planning.step_plan import StepPlan
-from waybill.tasks.planning.validation import known_structures
-from waybill.tasks.running.job import CHANGE, CREATE, DELETE, new_message
+from waybill.planning.route_checks import check_route
+from waybill.planning.route_plan import RoutePlan
+from waybill.planning.step_plan import StepPlan
+from waybill.planning.validation import known_structures
+from waybill.tasks.job import CHANGE, CREATE, DELETE, new_message
 from waybill.workbench.pasted import as_message
 from waybill.workbench.result import MapError, MapResult
 

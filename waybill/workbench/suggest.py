@@ -11,9 +11,9 @@ from waybill.config.model import parse_model
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.yaml_file import MAX_DEPTH, parse_yaml
+from waybill.engine.reports import JobReport
 from waybill.mapping import Message
-from waybill.tasks.operating.reports import JobReport
-from waybill.tasks.planning.validation import known_structure
+from waybill.planning.validation import known_structure
 from waybill.workbench.outline import Outline, outline_of_samples, outline_of_type
 from waybill.workbench.proposals import Proposal
 from waybill.workbench.yaml_editing import YamlText

@@ -1,0 +1,36 @@
+"""Which system a connection reaches, whatever it is called, however it is spelt and whoever logs in."""
+
+import re
+from typing import NewType
+
+from waybill.config import json_codec
+from waybill.config.connections import Connection
+from waybill.config.secrets import Secrets
+
+SystemId = NewType("SystemId", str)
+
+_LONG_SEGMENT = re.compile(r"(?<!/)/[^/]{12,}")
+_PARTS = re.compile(r"(?P<origin>\w+://[^/ ]*)?(?P<path>.*?)/*(?P<company> \(company .*\))?", re.DOTALL)
+_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
+_API_PATH = re.compile(r"/b1s/v\d$|/api$", re.IGNORECASE)
+
+
+def without_secret_segments(url: str) -> str:
+    """A long part of a path may be a secret, as in a webhook's address."""
+    return _LONG_SEGMENT.sub(lambda part: f"/({json_codec.fingerprint(part[0])[:8]})", url)
+
+
+def system_of(name: str, connection: Connection, secrets: Secrets) -> SystemId:
+    text = without_secret_segments(secrets.text(connection.url, ("connections", name, "url")))
+    if company := getattr(connection, "company", None):
+        text += f" (company {secrets.text(company, ('connections', name, 'company'))})"
+    return system_named(text)
+
+
+def system_named(text: str) -> SystemId:
+    """One spelling for an address with its company. The path at which its API begins does not count."""
+    parts = _PARTS.fullmatch(text)
+    assert parts
+    origin = _DEFAULT_PORT.sub(r"\1\2", (parts["origin"] or "").lower())
+    company = (parts["company"] or "").upper().replace("COMPANY", "company", 1)
+    return SystemId(origin + _API_PATH.sub("", parts["path"]) + company)

@@ -1,0 +1,1 @@
+"""What the target has of a record, and what follows from that. Pure: no input, output or clock."""

@@ -1,0 +1,1 @@
+"""Carries out runs and takes events. It owns the connectors and the locks."""

@@ -1,0 +1,162 @@
+"""Connects to a project's systems, and compiles a route against what they say about themselves."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from waybill.config.connections import Connection, RestConnection
+from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
+from waybill.config.findings import Finding, errors_among
+from waybill.config.project import Project
+from waybill.config.route import Route
+from waybill.config.secrets import Secrets
+from waybill.config.structure import Structure
+from waybill.config.systems import system_of
+from waybill.connectors.protocols import Connector
+from waybill.engine import holds
+from waybill.engine.binding import binding_conflict, binding_of
+from waybill.engine.connector_pool import ConnectorPool
+from waybill.engine.recorded_keys import RecordedKeys
+from waybill.planning.route_plan import FindKey, RoutePlan, Structures
+from waybill.state.route_state import RouteState
+from waybill.state.rows import ConnectionHold
+from waybill.state.store import Store
+from waybill.state.structures import cache_structure, cached_structure
+from waybill.state.switches import Switches
+from waybill.tasks.running.traffic import Traffic
+
+_STRUCTURE_KEEPS_SECONDS = 24 * 3600
+
+
+class Connections:
+    """With `switches`, a paused or blocked connection is refused. A dry session stores nothing."""
+
+    def __init__(
+        self,
+        project: Project,
+        secrets: Secrets,
+        pool: ConnectorPool,
+        switches: Switches | None = None,
+        *,
+        dry: bool = False,
+    ) -> None:
+        self.project, self.secrets = project, secrets
+        self.connectors: dict[str, Connector] = {}
+        self.known_holds: dict[str, ConnectionHold] = {}  # for a session without the state
+        self._pool, self._switches, self._dry = pool, switches, dry
+        self._resolved: dict[str, Connection] = {}
+
+    async def connect(self, names: Iterable[str]) -> None:
+        for name in names:
+            # Looking up a secret may wait for Prefect.
+            resolved = await asyncio.to_thread(
+                self.secrets.resolve, name, self.project.settings.connections[name]
+            )
+            if hold := (self._switches.holds() if self._switches else self.known_holds).get(name):
+                await asyncio.to_thread(holds.check_available, hold, resolved)
+                if self._switches and not self._dry:
+                    self._switches.lift(hold)
+            self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)
+
+    def note_failure(self, error: BaseException | None) -> None:
+        if (
+            isinstance(error, LoginRefused)
+            and error.by_the_system
+            and self._switches
+            and not self._dry
+            and error.connection in self._resolved
+        ):
+            holds.block(self._switches, error.connection, self._resolved[error.connection], str(error))
+
+    async def fetch_structure(self, name: str) -> Structure | None:
+        try:
+            structure = await self.connectors[name].structure()
+        except LoginRefused:
+            raise
+        except WaybillError as error:
+            raise RunAborted(f'"{name}" cannot be reached: {error}') from None
+        if (
+            structure
+            and not structure.separators
+            and (cached := cached_structure(self.project.root, self._system(name)))
+        ):
+            structure = msgspec.structs.replace(structure, separators=cached.structure.separators)
+        if structure and not self._dry:
+            cache_structure(self.project.root, self._system(name), structure)
+        return structure
+
+    async def plan(self, route_id: str, route: Route, find_key: FindKey | None = None) -> RoutePlan:
+        """Cached field structures are used while they are recent and the route agrees with them."""
+
+        def compiled(structures: Structures) -> tuple[RoutePlan, list[Finding]]:
+            place = self.project.route(route_id, [])[1]  # afresh, for findings of its own
+            plan = RoutePlan(self.project, route, place, structures, find_key)
+            plan.source.check_runnable(place)
+            return plan, errors_among(place.findings)
+
+        names = [
+            name for name, connection in self._resolved.items() if not isinstance(connection, RestConnection)
+        ]
+        cached = {
+            name: one for name in names if (one := cached_structure(self.project.root, self._system(name)))
+        }
+        structures: dict[str, Structure | None] = {name: one.structure for name, one in cached.items()}
+        stale = [
+            name
+            for name in names
+            if name not in cached or time.time() - cached[name].fetched_at > _STRUCTURE_KEEPS_SECONDS
+        ]
+        for refreshed in (stale, [name for name in names if name not in stale]):
+            structures |= {
+                name: await self.fetch_structure(name) or structures.get(name) for name in refreshed
+            }
+            plan, errors = compiled(structures)
+            if not errors:
+                return plan
+        raise ConfigError(f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors))
+
+    def _system(self, name: str) -> str:
+        return system_of(name, self._resolved[name], self.secrets)
+
+
+@dataclass(frozen=True)
+class OpenRoute:
+    """A route of the active snapshot, with its state and its systems."""
+
+    id: str
+    route: Route
+    snapshot_id: int
+    store: Store
+    session: Connections
+    traffic: Traffic
+    outdated: Callable[[], bool] = lambda: False  # whether an activation has changed it since
+
+    @cached_property
+    def with_same_target(self) -> dict[str, Route]:
+        """This route, and every other that writes to the same system."""
+        project = self.session.project
+        urls = {name: connection.url for name, connection in project.settings.connections.items()}
+        routes = {route_id: project.route(route_id, [])[0] for route_id in project.route_files}
+        url = urls[self.route.target or ""]
+        return {
+            route_id: route
+            for route_id, route in routes.items()
+            if route and urls.get(route.target or "") == url
+        }
+
+    async def plan(self) -> RoutePlan:
+        await self.session.connect(self.route.connections)
+        return await self.session.plan(
+            self.id, self.route, RecordedKeys(self.session.project, self.store).find
+        )
+
+    def checked_binding(self, ledger: RouteState, plan: RoutePlan) -> dict[str, str]:
+        """Checked at every run: an address from the environment can change without an activation."""
+        binding = binding_of(self.session.project, self.route, plan.source.key.fields, self.session.secrets)
+        if conflict := binding_conflict(self.id, ledger, binding):
+            raise ConfigError(conflict)
+        return binding

@@ -1,0 +1,121 @@
+"""Sends one bundle of a route's events, and says which of them did not get through."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from waybill.config import json_codec
+from waybill.config.errors import WaybillError
+from waybill.engine.active import Active
+from waybill.engine.engine import Engine
+from waybill.engine.events.listeners import listens
+from waybill.engine.reports import RunReport
+from waybill.planning.event_plan import EventPlan, NoSuchKey
+from waybill.planning.request import RunRequest
+from waybill.state.events import Pending
+from waybill.state.rows import JOBS_PER_RUN
+
+log = logging.getLogger("waybill")
+
+Failures = dict[int, str]  # why an event is to be tried again, by its place in the bundle
+
+_UNSENT = ("blocked", "cancelled")
+_NOT_YET = "the record could not be sent yet; see `waybill history`"
+
+
+class BundleSender:
+    def __init__(self, route_id: str, engine: Engine) -> None:
+        self._route_id, self._engine = route_id, engine
+        self._plans: tuple[int, list[EventPlan]] | None = None  # with the snapshot that they belong to
+
+    async def send(self, active: Active, bundle: Sequence[Pending]) -> Failures:
+        try:
+            if active.route(self._route_id).source.origin == "queue":
+                return await self._hand_over(active, bundle)
+            return await self._read_and_send(active, bundle)
+        except WaybillError as error:
+            self._plans = None
+            return dict.fromkeys(range(len(bundle)), str(error))
+
+    async def _hand_over(self, active: Active, bundle: Sequence[Pending]) -> Failures:
+        """A message stays here too until it has left the route's inbox, so that it is tried again."""
+        inbox = (await asyncio.to_thread(active.store.route, self._route_id)).inbox
+        await asyncio.to_thread(inbox.receive, {one.key: one.body for one in bundle if one.body})
+        report = await self._run(RunRequest("event", automatic=True))
+        left = await asyncio.to_thread(lambda: {message.id for message in inbox.waiting(0, inbox.count())})
+        return {
+            index: _setback(report) or _NOT_YET
+            for index, one in enumerate(bundle)
+            if one.key in left or any(map(_setback, report.dispatched))
+        }
+
+    async def _read_and_send(self, active: Active, bundle: Sequence[Pending]) -> Failures:
+        failures: Failures = {}
+        causes, unfiltered = await self._resolve(active, bundle, failures)
+        for alone in (False, True):
+            if keys := tuple(key for key in causes if (key in unfiltered) == alone):
+                report = await self._run(RunRequest("event", keys=keys, automatic=True, unfiltered=alone))
+                for key in await asyncio.to_thread(self._unsent, active, report, keys):
+                    failures |= dict.fromkeys(causes[key], _setback(report) or _NOT_YET)
+        return failures
+
+    async def _resolve(
+        self, active: Active, bundle: Sequence[Pending], failures: Failures
+    ) -> tuple[dict[str, list[int]], set[str]]:
+        """Each record's key with the events that ask for it, and the keys that pass by the data filter."""
+        route, connections = active.route(self._route_id), self._engine.connections(active)
+        causes: dict[str, list[int]] = {}
+        unfiltered: set[str] = set()
+        try:
+            await connections.connect([route.source.connection])
+            if not self._plans or self._plans[0] != active.snapshot.id:
+                self._plans = active.snapshot.id, (await connections.plan(self._route_id, route)).events
+            for plan in self._plans[1]:
+                heard = {
+                    index: json_codec.decode(one.key)
+                    for index, one in enumerate(bundle)
+                    if not one.body and listens(route, plan.trigger, one.object, one.operations)
+                }
+                results = await plan.resolve(
+                    connections.connectors[route.source.connection], list(heard.values())
+                )
+                for index, result in zip(heard, results, strict=True):
+                    if isinstance(result, NoSuchKey):
+                        log.warning('An event for "%s" names no record: %r', self._route_id, str(result))
+                    elif isinstance(result, Exception):
+                        failures[index] = f"{bundle[index].object} {bundle[index].key}: {result}"
+                    else:
+                        for key in result:
+                            causes.setdefault(key, []).append(index)
+                        unfiltered.update(result if plan.trigger.decides_alone else ())
+        except WaybillError as error:
+            await asyncio.to_thread(connections.note_failure, error)
+            raise
+        return causes, unfiltered
+
+    async def _run(self, request: RunRequest) -> RunReport:
+        view = await self._engine.live.start(self._route_id, request).result()
+        if view.report is None:
+            raise WaybillError(view.error or "the run was stopped")
+        return view.report
+
+    def _unsent(self, active: Active, report: RunReport, keys: Sequence[str]) -> Sequence[str]:
+        """A run that broke off may not have come to every key. What it did send is skipped next time."""
+        if report.reason or any(map(_setback, report.dispatched)):
+            return keys
+        if not _setback(report):
+            return ()
+        unsent = {
+            row.record_key.casefold()  # a server that ignores case may spell a key differently
+            for row in active.store.route(self._route_id).unfinished()
+            if row.status in _UNSENT and row.job_id // JOBS_PER_RUN >= report.id
+        }
+        return [key for key in keys if key.casefold() in unsent]
+
+
+def _setback(report: RunReport) -> str | None:
+    """Why something of this run, or of those that it fed, is still to be sent."""
+    if report.reason or any(count for status, count in report.jobs.items() if status in _UNSENT):
+        blocked = (job.reason for job in report.problems if job.status == "blocked")
+        return report.reason or next(blocked, None) or _NOT_YET
+    return next(filter(None, map(_setback, report.dispatched)), None)

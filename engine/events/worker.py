@@ -1,0 +1,126 @@
+"""Works off one route's stored events: new ones at once, failed ones when their time has come."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from waybill.engine.active import Active
+from waybill.engine.engine import Engine
+from waybill.engine.events.bundles import BundleSender
+from waybill.engine.events.listeners import event_triggers
+from waybill.state.events import Pending, Setback
+
+log = logging.getLogger("waybill")
+
+BUNDLE_SIZE = 500
+_NEW_BUNDLES = 4  # at a time, beside one of retries
+_PATIENCE_SECONDS = 0.25  # with a bundle under way; until then, new events gather for the next
+_IDLE_SECONDS = 5  # a block on a connection can end without anybody saying so
+_LONGEST_BACK_OFF_SECONDS = 300
+
+
+class _Flight(NamedTuple):
+    bundle: Sequence[Pending]
+    retries: bool
+    started_at: float
+
+
+class EventWorker:
+    def __init__(self, engine: Engine, route_id: str, sender: BundleSender) -> None:
+        self._engine, self._route_id, self._sender = engine, route_id, sender
+        self._events = engine.store.events
+        self._flights: dict[asyncio.Task[None], _Flight] = {}
+        self._woken = asyncio.Event()
+        self._hastened = True
+        self._last_reason: str | None = None
+
+    def wake(self, *, hasten: bool = False) -> None:
+        self._hastened |= hasten
+        self._woken.set()
+
+    async def work(self) -> None:
+        try:
+            while True:
+                self._woken.clear()
+                for task in [task for task in self._flights if task.done()]:
+                    del self._flights[task]
+                    task.result()
+                pause = await self._start_what_is_due()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await self._woken.wait()
+        finally:
+            flights, self._flights = self._flights, {}
+            for task in flights:
+                task.cancel()
+            await asyncio.gather(*flights, return_exceptions=True)
+
+    async def _start_what_is_due(self) -> float:
+        """Returns how long there is nothing to do, unless woken."""
+        flights = list(self._flights.values())
+        new = [flight.started_at for flight in flights if not flight.retries]
+        if new and (patience := max(new) + _PATIENCE_SECONDS - time.monotonic()) > 0:
+            return patience
+        hasten, self._hastened = self._hastened, False
+        active, bundles, retry_at = await asyncio.to_thread(self._due, flights, hasten)
+        for retries, bundle in bundles.items():
+            task = asyncio.create_task(self._deliver(active, bundle))
+            task.add_done_callback(lambda _: self._woken.set())
+            self._flights[task] = _Flight(bundle, retries, time.monotonic())
+        pause = _IDLE_SECONDS if retry_at is None else min(retry_at - time.time(), _IDLE_SECONDS)
+        return _PATIENCE_SECONDS if False in bundles else max(pause, _PATIENCE_SECONDS)
+
+    def _due(
+        self, flights: list[_Flight], hasten: bool
+    ) -> tuple[Active, dict[bool, list[Pending]], float | None]:
+        """The next bundle of new events and that of retries, and when the next retry is due."""
+        active = self._engine.active
+        if hasten:
+            self._events.hasten(self._route_id)
+        if not may_deliver(self._engine, self._route_id):
+            return active, {}, None
+        # An event on a key that is under way waits for the end of that, and then causes another read.
+        busy = {(event.object, event.key) for flight in flights for event in flight.bundle}
+        retrying, retry_at = any(one.retries for one in flights), self._events.next_retry_at(self._route_id)
+        room = {
+            False: len(flights) - retrying < _NEW_BUNDLES,
+            True: not retrying and retry_at is not None and retry_at <= time.time(),
+        }
+        in_order = active.route(self._route_id).source.origin == "queue"  # so one bundle at a time
+        bundles: dict[bool, list[Pending]] = {}
+        for retries in (False, True):
+            if room[retries] and not (in_order and (flights or bundles)):
+                due = self._events.due(self._route_id, BUNDLE_SIZE + len(busy), retries=retries)
+                if free := [event for event in due if (event.object, event.key) not in busy]:
+                    bundles[retries] = free[:BUNDLE_SIZE]
+                    busy |= {(event.object, event.key) for event in bundles[retries]}
+        return active, bundles, None if retrying else retry_at
+
+    async def _deliver(self, active: Active, bundle: Sequence[Pending]) -> None:
+        try:
+            failures = await self._sender.send(active, bundle)
+        except Exception as error:  # with back-off too, or this bundle would stay ahead of all later events
+            log.exception('Delivering events to "%s" ended with a defect', self._route_id)
+            failures = dict.fromkeys(range(len(bundle)), f"an unexpected error: {error!r}")
+        now = time.time()
+        setbacks = [
+            Setback(bundle[index], now + _back_off(bundle[index].attempts), reason)
+            for index, reason in failures.items()
+        ]
+        through = [event for index, event in enumerate(bundle) if index not in failures]
+        await asyncio.to_thread(self._events.settle, through, setbacks)
+        if setbacks and setbacks[0].reason != self._last_reason:
+            self._last_reason = setbacks[0].reason
+            log.warning('Events for "%s" will be tried again: %s', self._route_id, self._last_reason)
+
+
+def may_deliver(engine: Engine, route_id: str) -> bool:
+    """Otherwise its events wait, also those of a route that has lost its triggers."""
+    return engine.may_start_by_itself(route_id) and bool(event_triggers(engine.active.route(route_id)))
+
+
+def _back_off(attempts: int) -> float:
+    return min(2.0 ** min(attempts, 10), _LONGEST_BACK_OFF_SECONDS)

@@ -1,0 +1,189 @@
+"""What runs, `status` and `history` tell people. The commands print these, as text or as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.state.route_state import RouteState
+from waybill.state.rows import (
+    JOB_STATUSES,
+    JOBS_PER_RUN,
+    JobStatus,
+    OutcomeRow,
+    RunRow,
+    RunStatus,
+    RunType,
+    Suspension,
+    job_label,
+)
+from waybill.tasks.compare import DryRun
+
+
+@dataclass(frozen=True)
+class ExchangeReport:
+    step: str
+    method: str
+    path: str
+    request: Any
+    status: int | None
+    response: Any
+
+
+@dataclass(frozen=True)
+class JobReport:
+    route: str
+    id: str
+    run: int
+    key: str
+    target_key: str | None
+    event_type: str
+    status: JobStatus
+    step: str | None
+    reason: str | None
+    finished_at: datetime
+    snapshot: int | None = None  # this and the rest with the details only
+    source: Any = None
+    exchanges: list[ExchangeReport] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    route: str
+    id: int
+    type: RunType
+    status: RunStatus  # of this run together with its cleanup
+    own_status: RunStatus
+    jobs: dict[JobStatus, int]
+    reason: str | None
+    started_at: datetime
+    seconds: float | None
+    snapshot: int
+    flow_run_id: str | None
+    notes: list[str]
+    cleanup_for_run: int | None
+    problems: list[JobReport] = field(default_factory=list)
+    draft_differs: bool = False
+    cleanup: "RunReport | None" = None
+    dispatched: "list[RunReport]" = field(default_factory=list)  # the runs of the routes that it supplied
+    dropped: int | None = None  # these two for a suspended cleanup
+    transmitted: int | None = None
+    dry_run: DryRun | None = None
+
+    @property
+    def parts(self) -> "list[RunReport]":
+        """This run, and those that it started."""
+        return [
+            self,
+            *([self.cleanup] if self.cleanup else []),
+            *(part for one in self.dispatched for part in one.parts),
+        ]
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.status not in ("succeeded", "skipped", "cleanup_declined")
+
+
+def in_words(status: RunStatus) -> str:
+    return status.replace("_", " ")
+
+
+def duration(seconds: float) -> str:
+    for unit, length in [("days", 86_400), ("h", 3600), ("min", 60)]:
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def composition(jobs: Mapping[JobStatus, int]) -> str:
+    """As in "40 jobs: 2 awaiting clarification, 38 skipped"."""
+    words = {"clarification": "awaiting clarification", "conflict": "in conflict", "review": "for review"}
+    parts = [f"{jobs[status]:,} {words.get(status, status)}" for status in JOB_STATUSES if jobs.get(status)]
+    total = sum(jobs.values())
+    if len(parts) > 1:
+        return f"{total:,} jobs: {', '.join(parts)}"
+    return f"{total:,} job{'s' * (total > 1)} {parts[0].partition(' ')[2]}" if parts else "no jobs"
+
+
+def run_report(route_id: str, row: RunRow) -> RunReport:
+    return RunReport(
+        route=route_id,
+        id=row.id,
+        type=row.type,
+        status=row.status,
+        own_status=row.status,
+        jobs={status: row.jobs.get(status, 0) for status in JOB_STATUSES},
+        reason=row.reason,
+        started_at=_moment(row.started_at),
+        seconds=None if row.finished_at is None else round(row.finished_at - row.started_at, 3),
+        snapshot=row.snapshot_id,
+        flow_run_id=row.flow_run_id,
+        notes=row.notes,
+        cleanup_for_run=row.parent_id,
+    )
+
+
+def with_follow_ups(report: RunReport, later: Sequence[RunReport]) -> RunReport:
+    """One outcome for a run and those that it started: whichever says most."""
+    status = max(
+        (report, *later),
+        key=lambda one: (one.status == "cleanup_suspended", one.needs_attention, one.status != "skipped"),
+    ).status
+    return replace(report, status=status)
+
+
+def with_cleanup(full_run: RunReport, cleanup: RunReport) -> RunReport:
+    report = with_follow_ups(replace(full_run, cleanup=cleanup), [cleanup])
+    if full_run.dry_run and cleanup.dry_run:
+        differences = full_run.dry_run.differences + cleanup.dry_run.differences
+        both = replace(full_run.dry_run, deactivated=cleanup.dry_run.deactivated, differences=differences)
+        return replace(report, dry_run=both, cleanup=replace(cleanup, dry_run=None))
+    return report
+
+
+def suspension_notice(suspension: Suspension) -> str:
+    share = f"{suspension.dropped:,} of {suspension.transmitted:,}"
+    return f"{share} transmitted records no longer match the data filter"
+
+
+def job_report(route_id: str, row: OutcomeRow) -> JobReport:
+    return JobReport(
+        route=route_id,
+        id=job_label(row.job_id),
+        run=row.job_id // JOBS_PER_RUN,
+        key=row.record_key,
+        target_key=row.target_key,
+        event_type=row.event_type,
+        status=row.status,
+        step=row.step,
+        reason=row.reason,
+        finished_at=_moment(row.finished_at),
+    )
+
+
+def with_details(report: JobReport, job_id: int, ledger: RouteState, snapshot: int) -> JobReport:
+    exchanges = [
+        ExchangeReport(
+            request.step,
+            request.method,
+            request.path,
+            _shown(request.body.decode() if answer is None or answer.sent is None else answer.sent),
+            answer.status if answer else None,
+            _shown(answer.body if answer else None),
+        )
+        for request, answer in ledger.exchanges_of(job_id)
+    ]
+    source = next((json_codec.decode(job.source) for job in ledger.jobs([job_id])), None)
+    return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC)
+
+
+def _shown(body: str | None) -> Any:
+    try:
+        return json_codec.decode(body) if body else None
+    except ValueError:
+        return body

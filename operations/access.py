@@ -1,0 +1,130 @@
+"""How a call reaches its operation: in the running service, or else in this process."""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_type_hints
+
+import msgspec
+
+from waybill.config import json_codec
+from waybill.config.errors import ConfigError
+from waybill.engine.connector_pool import ConnectorPool
+from waybill.engine.engine import Engine
+from waybill.engine.event_loop import run_blocking
+from waybill.state.folder import ServiceAddress, running_service
+from waybill.state.store import open_store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Area = Literal["configuration", "execution"]
+Level = Literal["read", "full"]
+
+_LOCK_WAIT_SECONDS = "30"
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A function of the engine that the service offers too. Its annotations say how its values travel."""
+
+    function: Callable[..., Any]
+    area: Area
+    level: Level
+
+    @cached_property
+    def _types(self) -> dict[str, Any]:
+        return get_type_hints(self.function)
+
+    def encode_arguments(self, *arguments: Any, **options: Any) -> bytes:
+        bound = inspect.signature(self.function).bind(None, *arguments, **options).arguments
+        return json_codec.encode(dict(list(bound.items())[1:]))
+
+    def decode_arguments(self, body: bytes) -> dict[str, Any]:
+        try:
+            given = msgspec.json.decode(body or b"{}", type=dict[str, msgspec.Raw])
+            inspect.signature(self.function).bind(None, **given)
+            return {name: json_codec.decode(raw, self._types[name]) for name, raw in given.items()}
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise ConfigError(f"wrong arguments for {self.function.__name__}: {error}") from None
+
+    def decode_result(self, body: bytes) -> Any:
+        return json_codec.decode(body, self._types["return"])
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(area: Area, level: Level) -> Callable[[F], F]:
+    """An ordinary function runs in a thread of the service; an async one in its loop, and there only."""
+
+    def register(function: F) -> F:
+        OPERATIONS[function.__name__] = Operation(function, area, level)
+        return function
+
+    return register
+
+
+def with_pool(pool: ConnectorPool, work: Awaitable[T]) -> T:
+    """Waits for the work, then logs out of the systems that it has used."""
+
+    async def closing() -> T:
+        async with aclosing(pool):
+            return await work
+
+    return run_blocking(closing())
+
+
+def lock_patience() -> float:
+    try:
+        return max(float(os.environ.get("WAYBILL_LOCK_WAIT", _LOCK_WAIT_SECONDS)), 0)
+    except ValueError:
+        raise ConfigError("WAYBILL_LOCK_WAIT must be a number of seconds") from None
+
+
+@dataclass(frozen=True)
+class Access:
+    """The way to a project: its folder, or the service of WAYBILL_URL with WAYBILL_TOKEN."""
+
+    root: Path
+    notice: Callable[[str], None]
+
+    def service(self) -> ServiceAddress | None:
+        if url := os.environ.get("WAYBILL_URL"):
+            return ServiceAddress(url, os.environ.get("WAYBILL_TOKEN", ""))
+        return running_service(self.root)
+
+    def call(
+        self, function: Callable[Concatenate[Engine, P], T], *arguments: P.args, **options: P.kwargs
+    ) -> T:
+        if service := self.service():
+            return self._ask(service, function.__name__, *arguments, **options)  # type: ignore[no-any-return]
+        with self.held(function.__name__.replace("_", " ")) as engine:
+            return function(engine, *arguments, **options)
+
+    def ask(
+        self,
+        service: ServiceAddress,
+        function: Callable[Concatenate[Engine, P], Awaitable[T]],
+        *arguments: P.args,
+        **options: P.kwargs,
+    ) -> T:
+        return self._ask(service, function.__name__, *arguments, **options)  # type: ignore[no-any-return]
+
+    @contextmanager
+    def held(self, purpose: str) -> Iterator[Engine]:
+        with open_store(self.root, purpose, patience=lock_patience(), on_wait=self.notice) as store:
+            yield Engine(self.root, store)
+
+    def _ask(self, service: ServiceAddress, name: str, /, *arguments: Any, **options: Any) -> Any:
+        from waybill.connectors.own_service import post  # slow to import, and mostly not needed
+
+        known = OPERATIONS[name]
+        return known.decode_result(
+            post(service.url, service.token, name, known.encode_arguments(*arguments, **options))
+        )

@@ -1,0 +1,61 @@
+"""Finds jobs and cases across routes."""
+
+import re
+from collections.abc import Callable
+
+from waybill.config.errors import ConfigError
+from waybill.engine.engine import Engine
+from waybill.engine.reports import JobReport, job_report, with_details
+from waybill.operations.access import operation
+from waybill.state.history import History, JobSearch
+from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
+
+_MOST_JOBS = 1_000_000
+
+
+@operation("execution", "read")
+def history(
+    engine: Engine, route_id: str | None, search: JobSearch, details: bool = False
+) -> list[JobReport]:
+    return _newest(engine, route_id, lambda history: history.outcomes(search), search.limit, details)
+
+
+@operation("execution", "read")
+def cases(
+    engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
+) -> list[JobReport]:
+    return _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
+
+
+@operation("execution", "read")
+def stored_job(engine: Engine, route_id: str, label: str) -> int:
+    engine.active.route(route_id)
+    parts = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", label)
+    job_id = int(parts[1]) * JOBS_PER_RUN + int(parts[2]) if parts else 0
+    if not any(job.source != b"null" for job in engine.store.route(route_id, create=False).jobs([job_id])):
+        raise ConfigError(f'"{route_id}" has no job {label} with a stored record; see `waybill history`')
+    return job_id
+
+
+def _newest(
+    engine: Engine,
+    route_id: str | None,
+    find: Callable[[History], list[OutcomeRow]],
+    limit: int,
+    details: bool,
+) -> list[JobReport]:
+    if not 0 < limit <= _MOST_JOBS:
+        raise ConfigError(f"the limit must be from 1 to {_MOST_JOBS:,}")
+    store = engine.store
+    names = list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
+    found = [(name, row) for name in names if store.has_state(name) for row in find(store.history(name))]
+    found.sort(key=lambda entry: entry[1].finished_at, reverse=True)
+    reports = []
+    for name, row in found[:limit]:
+        report = job_report(name, row)
+        if details:
+            report = with_details(
+                report, row.job_id, store.route(name), store.history(name).run(report.run).snapshot_id
+            )
+        reports.append(report)
+    return reports

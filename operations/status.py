@@ -1,0 +1,179 @@
+"""Where the routes stand."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from waybill.config.route import Route
+from waybill.engine.active import Active
+from waybill.engine.engine import Engine
+from waybill.engine.live import RunView
+from waybill.engine.positions import next_incremental_run
+from waybill.engine.reports import JobReport, RunReport, job_report, run_report
+from waybill.operations.access import operation
+from waybill.operations.figures import KeyFigures, key_figures
+from waybill.planning.schedules import next_runs
+
+OVERDUE_SECONDS = 4 * 3600
+_STALLED_SECONDS = 60
+_RECENT_RUNS = 5
+
+Direction = Literal["export", "import", "transfer"]  # a transfer has no ERP on either side
+Delay = Literal["connection_paused", "retrying", "processing_stalled"]
+
+
+@dataclass
+class RunningRun(RunView):
+    elapsed_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class IncomingEvents:
+    count: int
+    oldest_seconds: float
+    reason: Delay | None  # None while they flow, or wait for the automation
+    overdue: bool
+
+
+@dataclass(frozen=True)
+class RouteStatus:
+    route: str
+    name: str
+    direction: Direction
+    type: Literal["processing", "dispatch"]
+    object: str | None
+    source: str
+    target: str
+    transmitted: int
+    open_cases: int
+    backlog: int
+    automation: str
+    pause_reason: str | None  # only if no person paused it
+    restored_from: datetime | None  # the backup's time, until the restore's mark is lifted
+    connection_holds: dict[str, str]
+    running: list[RunningRun]
+    next_execution: datetime | None  # while the automation is paused, when it would be
+    no_execution_reason: str | None
+    incoming_events: IncomingEvents | None
+    last_error: JobReport | None
+    suspended_cleanup: dict[str, int] | None
+    next_incremental_run: str | None
+    figures: KeyFigures
+    recent_runs: list[RunReport]
+
+
+@dataclass(frozen=True)
+class StatusReport:
+    snapshot: int
+    draft_differs: bool
+    routes: list[RouteStatus]
+
+
+@operation("execution", "read")
+def status(engine: Engine, route_id: str | None = None) -> StatusReport:
+    active, survey = engine.active, _Survey(engine)
+    routes = [survey.route_status(name, route) for name, route in active.routes(route_id).items()]
+    return StatusReport(active.snapshot.id, active.draft_differs(), routes)
+
+
+def first_execution_after(active: Active, route: Route, moment: float) -> datetime | None:
+    zone = ZoneInfo(active.project.settings.timezone)
+    return next(iter(next_runs(route, zone, datetime.fromtimestamp(moment, UTC), 1)), None)
+
+
+class _Survey:
+    """Reads once what all routes share."""
+
+    def __init__(self, engine: Engine) -> None:
+        switches = engine.store.switches
+        self._engine, self._active, self._now = engine, engine.active, time.time()
+        self._holds, self._automated = switches.holds(), switches.automated()
+        self._pause_reasons = switches.pause_reasons()
+
+    def route_status(self, route_id: str, route: Route) -> RouteStatus:
+        store, live, now = self._engine.store, self._engine.live, self._now
+        history, state = store.history(route_id), store.route(route_id, create=False)
+        figures, automated = store.figures(route_id), route_id in self._automated
+        waiting, suspension = figures.waiting(), state.dropouts.suspension()
+        restored = state.restore_mark.read()
+        newest_case = history.newest_case() if waiting.open_cases else None
+        direction, execution = self._direction(route), first_execution_after(self._active, route, now)
+        running = [
+            RunningRun(**vars(view), elapsed_seconds=round(max(now - view.started_at, 0), 3))
+            for view in live.running(route_id)
+        ]
+        return RouteStatus(
+            route=route_id,
+            name=route.name or route_id,
+            direction=direction,
+            type="dispatch" if route.dispatch else "processing",
+            object=_object_of(route, direction),
+            source=route.source.connection,
+            target=route.target or ", ".join(route.supplied_routes),
+            transmitted=state.dropouts.transmitted(),
+            open_cases=waiting.open_cases,
+            backlog=waiting.backlog,
+            automation="active" if automated else "paused",
+            pause_reason=self._pause_reasons.get(route_id),
+            restored_from=restored and datetime.fromtimestamp(restored.backup_at, UTC),
+            connection_holds={
+                name: f"{hold.kind}: {hold.reason}"
+                for name in route.connections
+                if (hold := self._holds.get(name))
+            },
+            running=running,
+            next_execution=execution,
+            no_execution_reason=None if execution else _no_execution_reason(route, automated),
+            incoming_events=self._incoming_events(route_id, route, running),
+            last_error=job_report(route_id, newest_case) if newest_case else None,
+            suspended_cleanup=suspension._asdict() if suspension else None,
+            next_incremental_run=next_incremental_run(self._active.project, route, state),
+            figures=key_figures(figures, now),
+            recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
+        )
+
+    def _direction(self, route: Route) -> Direction:
+        connections = self._active.project.settings.connections
+        is_erp = [connections[name].type == "service_layer" for name in route.connections]
+        return "export" if is_erp[0] else "import" if is_erp[-1] else "transfer"
+
+    def _incoming_events(
+        self, route_id: str, route: Route, running: list[RunningRun]
+    ) -> IncomingEvents | None:
+        events = self._engine.store.events.waiting(route_id)
+        if events.oldest_at is None:
+            return None
+        age = round(max(self._now - events.oldest_at, 0), 3)
+        flowing = age < _STALLED_SECONDS or any(run.type == "event" for run in running)
+        reason: Delay | None = None
+        if self._holds.keys() & route.connections:
+            reason = "connection_paused"
+        elif route_id in self._automated:
+            reason = "retrying" if events.retrying else None if flowing else "processing_stalled"
+        return IncomingEvents(events.count, age, reason, age >= OVERDUE_SECONDS)
+
+
+def _object_of(route: Route, direction: Direction) -> str | None:
+    """As the ERP calls it, where one takes part."""
+    path = route.source.endpoint
+    if direction == "import" and route.steps:
+        path = next((step for step in route.steps if step.primary), route.steps[-1]).path
+    return path and re.split(r"[(?{]", path)[0].strip("/")
+
+
+def _no_execution_reason(route: Route, automated: bool) -> str:
+    kinds = {trigger.type for trigger in route.triggers}
+    if not automated:
+        return "No automatic execution"
+    if "schedule" in kinds:
+        return "A time-based trigger exists but no next execution can be derived. Check the schedule."
+    if "event" in kinds:
+        how = "is triggered by an event"
+    elif route.source.origin == "dispatch":
+        how = "is triggered through a dispatch input"
+    else:
+        how = "is started by the end of another route" if kinds else "runs only manually"
+    return f"No time-based trigger — the route {how}."

@@ -1,0 +1,55 @@
+"""Switches: a route's automation, a connection, and a cleanup that waits."""
+
+from dataclasses import replace
+
+from waybill.config.errors import ConfigError
+from waybill.config.findings import suggestion
+from waybill.engine import holds
+from waybill.engine.engine import Engine
+from waybill.engine.reports import RunReport, run_report
+from waybill.operations.access import operation
+from waybill.state.rows import ConnectionHold
+
+
+@operation("execution", "full")
+def switch(engine: Engine, name: str, on: bool) -> str:
+    """Returns "route" or "connection", whichever the name stands for."""
+    project, (kind, _, bare) = engine.active.project, name.rpartition(":")
+    is_route = bare in project.route_files and kind in ("", "route")
+    is_connection = bare in project.settings.connections and kind in ("", "connection")
+    if is_route and is_connection:
+        raise ConfigError(
+            f'"{name}" is both a route and a connection; write route:{name} or connection:{name}'
+        )
+    if is_route:
+        engine.store.switches.automate(bare, on)
+    elif not is_connection:
+        known = [*project.route_files, *project.settings.connections]
+        raise ConfigError(f'no route or connection "{name}"; {suggestion(bare, known)}')
+    elif on:
+        engine.store.switches.hold(bare, None)
+    else:
+        holds.pause(engine.store.switches, bare)
+    return "route" if is_route else "connection"
+
+
+@operation("execution", "full")
+def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
+    engine.active.route(route_id)
+    state = engine.store.route(route_id, create=False)
+    if not (suspension := state.dropouts.suspension()):
+        raise ConfigError(f'"{route_id}" has no suspended cleanup')
+    declined = replace(engine.store.history(route_id).run(suspension.run_id), status="cleanup_declined")
+    state.dropouts.suspend(None)
+    state.save_run(declined)
+    return run_report(route_id, declined)
+
+
+@operation("configuration", "read")
+def connection_holds(engine: Engine) -> dict[str, ConnectionHold]:
+    return engine.store.switches.holds()
+
+
+@operation("execution", "read")
+def may_start_by_itself(engine: Engine, route_id: str) -> bool:
+    return engine.may_start_by_itself(route_id)

@@ -1,0 +1,1 @@
+"""Compiles and checks a route into a frozen plan."""

@@ -1,0 +1,99 @@
+"""A step's `find`: how our record is recognised in the target."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from waybill.config.errors import RecordRejected
+from waybill.config.findings import Place
+from waybill.config.route import Step
+from waybill.config.structure import Structure
+from waybill.connectors.conventions import Conventions
+from waybill.connectors.protocols import Connector
+from waybill.mapping import MappingFailed, Message, Reads, Scope, compile_operand, is_empty
+from waybill.planning.lookup import Arguments, Lookup
+from waybill.planning.templates import PathTemplate
+
+
+class Search(NamedTuple):
+    path: str
+    arguments: Arguments
+    recognises_ours: bool  # only then does a miss after a lost answer prove that it did not arrive
+
+
+class Finder:
+    def __init__(
+        self, step: Step, target: Conventions, structure: Structure | None, scope: Scope, place: Place
+    ) -> None:
+        self._is_void, self._drafts = target.is_void, target.drafts
+        self._read_later = partial(scope.reads.below, "Steps", step.id)
+        self._path = PathTemplate(
+            step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
+        )
+        theirs = Scope(
+            scope.settings, scope.tables, structure, target.record_type, now=scope.now, reads=Reads()
+        )
+        theirs.reads.whole_payload = True  # the record becomes the step's response
+        self._lookup = Lookup(self._path.text, step.find, theirs, place.at("find"), key=target.key_fields)
+        self._operands = [compile_operand(operand, scope, at) for operand, at in self._lookup.references]
+        if not self._operands:
+            place.at("find").error("every record would find the same one", "compare a field with {from: ...}")
+        if step.find_at and target.entity:
+            place.at("find_at").error("Waybill builds the query for this kind of system", "remove it")
+
+    def search(self, message: Message, document: Any, key: str | None) -> Search:
+        arguments = [read(message) for read in self._operands]
+        for value, (operand, _) in zip(arguments, self._lookup.references, strict=True):
+            if is_empty(value):
+                raise MappingFailed(f"find cannot name the record, because {operand.path} is empty")
+        # A target may trim the spaces around a value, and it would then not be found.
+        padded = any(isinstance(value, str) and value != value.strip() for value in arguments)
+        return Search(
+            self._path.render(message, key), arguments, not padded and self._lookup.names(document, arguments)
+        )
+
+    def would_find(self, search: Search, document: Any) -> bool:
+        try:
+            return self._lookup.names(document, search.arguments)
+        except MappingFailed:  # another step's document, of another shape
+            return False
+
+    async def hits(self, connector: Connector, search: Search) -> list[Any]:
+        rows = await self._lookup.find_now(
+            connector, search.path, search.arguments, _listed, self._read_later()
+        )
+        return [row for row in rows if not self._is_void(row)]
+
+    async def lookalikes(
+        self, connector: Connector, search: Search, *, cancelled_too: bool = False
+    ) -> list[Any]:
+        """Records with our values that fail a constant of `find`. Our own create may be one of them."""
+        rows = await self._lookup.relaxed().find_now(
+            connector, search.path, search.arguments, _listed, frozenset()
+        )
+        return [row for row in rows if cancelled_too or not self._is_void(row)]
+
+    async def drafts(self, connector: Connector, search: Search) -> list[Any]:
+        """Under an approval procedure, a document that we created waits among the drafts."""
+        try:
+            rows = (
+                await self._lookup.relaxed().find_now(
+                    connector, self._drafts, search.arguments, _listed, frozenset()
+                )
+                if self._drafts
+                else []
+            )
+        except RecordRejected:  # this user sees no drafts, or this kind of document has none
+            return []
+        return [row for row in rows if row.get("DocumentStatus") != "bost_Close"]
+
+
+def _collection(path: str) -> str:
+    return path.partition("?")[0].removesuffix("{{key}}").rstrip("/")
+
+
+def _listed(answer: Any) -> Any:
+    """The answer itself, or the one list in it."""
+    lists = (
+        [value for value in answer.values() if isinstance(value, list)] if isinstance(answer, dict) else []
+    )
+    return lists[0] if len(lists) == 1 else answer

@@ -1,0 +1,233 @@
+"""Finds the records of another object that belong to many of ours, in few requests."""
+
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.config.conditions import Comparison, Condition, Reference
+from waybill.config.errors import LoginRefused, RunAborted, WaybillError
+from waybill.config.findings import Place
+from waybill.config.settings import Separators
+from waybill.config.structure import FieldInfo, RecordType, Structure
+from waybill.connectors.protocols import Connector, Page, Query
+from waybill.mapping import MappingFailed, Reads, Scope, compile_conditions, is_empty, to_text, typed_constant
+from waybill.planning.narrowing import (
+    both,
+    comparison,
+    comparisons,
+    narrowing,
+    own_name,
+    reference,
+    rewritten,
+)
+
+MAX_ROWS = 100_000  # for one record
+_CACHED_ROWS = 100_000
+
+Arguments = list[Any]  # a value for each reference in the conditions
+Scan = Callable[[Query], AsyncIterator[Page]]
+Found = list[Any] | MappingFailed
+
+
+def scope_of(endpoint: str, structure: Structure | None, scope: Scope, place: Place) -> Scope:
+    """The scope of conditions on another object's records, with a list of read fields of its own."""
+    record_type = structure.record_type(endpoint) if structure else None
+    if not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type):
+        place.unknown("entity set", endpoint, structure.sets if structure else [])
+    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now, reads=Reads())
+
+
+class Lookup:
+    """A query whose conditions hold references. The server narrows; the one evaluator decides.
+
+    With a `sub_object`, each element of that collection counts as a record, under the collection's name.
+    """
+
+    def __init__(
+        self,
+        endpoint: str,
+        where: Sequence[Condition],
+        scope: Scope,
+        place: Place,
+        *,
+        key: Sequence[str] = (),
+        sub_object: str | None = None,
+    ) -> None:
+        self.references: list[tuple[Reference, Place]] = []
+        self._endpoint, self._sub_object, self._record_type = endpoint, sub_object, scope.record_type
+        self._key = scope.record_type.key if scope.record_type else key
+        # The evaluator takes the arguments from the part of a message that has no declared shape.
+        self.scope = replace(scope, steps={"arguments": None}, record_type=self._row_type())
+        # Arguments are data, which does not follow the company's separators.
+        self._data_scope = replace(
+            scope, settings=scope.settings.model_copy(update={"separators": Separators()})
+        )
+        self._where = rewritten(where, place, self._numbered)
+        self._matches = compile_conditions(self._where, self.scope, place, any_element=True)
+        self._variable = [one for one in self._where if any(map(_argument_number, comparisons([one])))]
+        self._holds_arguments = compile_conditions(self._variable, self.scope, Place(""), any_element=True)
+        self.links = [one for one in self._variable if isinstance(one, Comparison) and one.op == "equals"]
+        self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
+        self._cache: dict[bytes, Found] = {}
+        self._cached_rows = 0
+
+    async def find(
+        self, connector: Connector, wanted: Sequence[Arguments], limit: int | None = None
+    ) -> list[Found]:
+        """The records for each list of arguments, in key order. One beyond `limit` shows it was reached."""
+        if self._cached_rows > _CACHED_ROWS:
+            self._cache, self._cached_rows = {}, 0
+        names = [json_codec.encode(arguments) for arguments in wanted]
+        missing = {
+            name: arguments for name, arguments in zip(names, wanted, strict=True) if name not in self._cache
+        }
+        try:
+            found = await self._fetch(connector.scan, missing, limit or MAX_ROWS)
+        except LoginRefused:
+            raise
+        except WaybillError as error:
+            raise RunAborted(f"looking up {self._endpoint} failed: {error}") from None
+        self._cache |= found
+        self._cached_rows += sum(1 + len(rows) for rows in found.values() if isinstance(rows, list))
+        return [self._cache[name] for name in names]
+
+    async def find_now(
+        self,
+        connector: Connector,
+        endpoint: str,
+        arguments: Arguments,
+        records: Callable[[Any], Any],
+        trails: frozenset[tuple[str, ...]],
+    ) -> list[Any]:
+        """Never from the cache, and with the connector's own errors."""
+
+        def scan(query: Query) -> AsyncIterator[Page]:
+            return connector.scan(
+                replace(query, endpoint=endpoint, records=records, trails=query.trails | trails)
+            )
+
+        found = (await self._fetch(scan, {b"": arguments}, MAX_ROWS))[b""]
+        if isinstance(found, MappingFailed):
+            raise found
+        return found
+
+    def relaxed(self) -> "Lookup":
+        """The same without the conditions that compare with constants alone."""
+        other = copy(self)
+        other._where, other._matches = self._variable, self._holds_arguments
+        return other
+
+    def names(self, document: Any, arguments: Arguments) -> bool:
+        """Whether this document holds the values that these arguments ask for."""
+        return self._holds_arguments({"OriginalPayload": document, "Steps": {"arguments": arguments}})
+
+    async def _fetch(self, scan: Scan, missing: dict[bytes, Arguments], limit: int) -> dict[bytes, Found]:
+        found: dict[bytes, Found] = {name: [] for name in missing}
+        by_index: defaultdict[Any, list[bytes]] = defaultdict(list)
+        for name, arguments in missing.items():
+            try:
+                if not any(is_empty(_argument(link, arguments)) for link in self.links):
+                    by_index[self._indexed(_argument(self._index, arguments))].append(name)
+            except MappingFailed as error:
+                found[name] = error
+        if by_index:
+            found |= await self._match(scan, missing, by_index, limit)
+        return found
+
+    async def _match(
+        self,
+        scan: Scan,
+        missing: dict[bytes, Arguments],
+        by_index: dict[Any, list[bytes]],
+        limit: int,
+    ) -> dict[bytes, Found]:
+        rows: defaultdict[bytes, dict[Any, Any]] = defaultdict(dict)
+        failures: dict[bytes, Found] = {}
+        query = self._query([missing[name] for names in by_index.values() for name in names])
+        async for page in scan(query):
+            for identity, row in self._rows(page.records):
+                value = row.get(own_name(self._index.field)) if self._index else None
+                for name in by_index.get(self._indexed(value), ()):
+                    try:
+                        if self._matches({"OriginalPayload": row, "Steps": {"arguments": missing[name]}}):
+                            rows[name][identity] = row
+                    except MappingFailed as error:
+                        failures[name] = error
+            # Without references there is one bundle, whose rows come in order.
+            if not self.references and any(len(one) > limit for one in rows.values()):
+                break
+        return {
+            name: [one[identity] for identity in sorted(one)[: limit + 1]] for name, one in rows.items()
+        } | failures
+
+    def _query(self, wanted: list[Arguments]) -> Query:
+        def bound(arguments: Arguments) -> Condition:
+            def filled(test: Comparison, _: Place) -> Condition:
+                return (
+                    comparison(test.field, test.op, _argument(test, arguments))
+                    if _argument_number(test)
+                    else test
+                )
+
+            only_links = rewritten(self.links or self._variable, Place(""), filled)
+            return both(*narrowing(only_links, self._record_type, self._data_scope, typed_by_value=True))
+
+        reads = self.scope.reads
+        return Query(
+            self._endpoint,
+            self._key,
+            None
+            if reads.whole_payload
+            else frozenset(reads.fields | ({self._sub_object} if self._sub_object else set())),
+            self._record_type,
+            conditions=narrowing(self._where, self._record_type, self.scope),
+            alternatives=list(map(bound, wanted)) if self._variable else (),
+            trails=reads.below("OriginalPayload"),
+        )
+
+    def _rows(self, records: list[Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+        for record in records:
+            if not isinstance(record, dict):
+                raise RunAborted("the answer is not a list of records")
+            key = [record.get(name) for name in self._key]
+            identity = tuple(key) if key and None not in key else (json_codec.encode(record),)
+            if not self._sub_object:
+                yield identity, record
+                continue
+            for number, element in enumerate(record.get(self._sub_object) or []):
+                yield (identity, number), record | {self._sub_object: element}
+
+    def _indexed(self, value: Any) -> Any:
+        """Equal for values that `equals` takes for equal."""
+        if self._index is None or is_empty(value):
+            return None
+        if self._record_type and (field := self._record_type.fields.get(own_name(self._index.field))):
+            return typed_constant(to_text(value), field, self._data_scope) if field.kind != "enum" else value
+        return to_text(value.normalize() if isinstance(value, Decimal) else value)
+
+    def _numbered(self, test: Comparison, place: Place) -> Condition:
+        if not isinstance(test.value, Reference):
+            return test
+        self.references.append((test.value, place.at("value")))
+        return comparison(test.field, test.op, reference(f"Steps.arguments[{len(self.references) - 1}]"))
+
+    def _row_type(self) -> RecordType | None:
+        record_type, name = self._record_type, self._sub_object
+        if not (record_type and name and name in record_type.fields):
+            return record_type
+        return RecordType(
+            record_type.fields | {name: FieldInfo("object", record_type.fields[name].type_name)}
+        )
+
+
+def _argument_number(test: Comparison) -> str:
+    return test.value.path.partition("[")[2].rstrip("]") if isinstance(test.value, Reference) else ""
+
+
+def _argument(test: Comparison | None, arguments: Arguments) -> Any:
+    return arguments[int(_argument_number(test))] if test else None

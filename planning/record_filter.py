@@ -1,0 +1,143 @@
+"""The data filter: conditions on a record's own fields, on its collections and on linked objects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from waybill.config.conditions import Comparison, Condition, Reference
+from waybill.config.findings import Place
+from waybill.config.route import ConfiguredLink
+from waybill.config.structure import Link, RecordType
+from waybill.connectors.protocols import Connector
+from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path
+from waybill.planning.lookup import Lookup, scope_of
+from waybill.planning.narrowing import EVERYTHING, comparison, own_name, reference, rewritten
+
+Verdict = bool | MappingFailed
+
+
+@dataclass
+class _Branch:
+    """One link, shared by all conditions that follow it."""
+
+    link: Link
+    lookup: Lookup
+    values: Callable[[Message], Any]
+
+
+class RecordFilter:
+    """A condition through a collection or a link holds when one element or linked record meets it."""
+
+    def __init__(
+        self,
+        conditions: Sequence[Condition],
+        scope: Scope,
+        place: Place,
+        links: Sequence[ConfiguredLink] = (),
+    ) -> None:
+        self.unresolved: list[Place] = []  # may follow a link that only the field structure knows
+        self._scope = scope
+        self._configured = {
+            (own_name(link.collection or "").removesuffix("[*]"), link.name): link for link in links
+        }
+        self._branches: dict[str, _Branch] = {}
+        self._linked: list[tuple[_Branch, RecordFilter]] = []
+        own = rewritten(conditions, place, self._resolved)
+        self.empty = not conditions
+        # Each linked condition is decided first, and handed in through the part without a declared shape.
+        self._holds = compile_conditions(own, replace(scope, steps={"linked": None}), place, any_element=True)
+
+    async def verdicts(self, connector: Connector, records: Sequence[Any]) -> list[Verdict]:
+        if self.empty:
+            return [True] * len(records)
+        linked = [await _follow(connector, branch, inner, records) for branch, inner in self._linked]
+        verdicts: list[Verdict] = []
+        for record, *decided in zip(records, *linked, strict=True):
+            try:
+                failure = next((one for one in decided if isinstance(one, MappingFailed)), None)
+                verdicts.append(
+                    failure or self._holds({"OriginalPayload": record, "Steps": {"linked": decided}})
+                )
+            except MappingFailed as error:
+                verdicts.append(error)
+        return verdicts
+
+    def _resolved(self, test: Comparison, place: Place) -> Condition:
+        """Spreads over the collections on the path, and splits it at the first link."""
+        names = own_name(test.field).split(".")
+        record_type, walked = self._scope.record_type, list[str]()
+        for index, written in enumerate(names):
+            name = written.removesuffix("[*]")
+            if link := self._link(walked, name, record_type):
+                return self._linked_condition(test, place, walked, name, link, ".".join(names[index + 1 :]))
+            field = record_type.fields.get(name) if record_type else None
+            configured = any(collection == name for collection, _ in self._configured)
+            spreads = index + 1 < len(names) and (field.is_list if field else configured)
+            walked.append(f"{name}[*]" if spreads else written)
+            record_type = (
+                self._scope.structure.types.get(field.type_name) if field and self._scope.structure else None
+            )
+        if not self._scope.record_type and (
+            test.op == "is_present" or any("[" not in one for one in walked[:-1])
+        ):
+            self.unresolved.append(place)
+        if test.op == "is_present" and self._scope.record_type:
+            place.at("field").unknown("link", names[-1], self._scope.record_type.links)
+            return EVERYTHING
+        if test.op == "is_present":
+            return comparison(test.field, "is_not_empty")
+        return comparison(test.field if walked == names else ".".join(walked), test.op, test.value)
+
+    def _link(self, walked: list[str], name: str, record_type: RecordType | None) -> Link | None:
+        if link := self._configured.get((".".join(walked).replace("[*]", ""), name)):
+            return Link(link.field, link.object, link.target_field)
+        return record_type.links.get(name) if record_type and name not in record_type.fields else None
+
+    def _linked_condition(
+        self, test: Comparison, place: Place, walked: list[str], name: str, link: Link, rest: str
+    ) -> Condition:
+        if isinstance(test.value, Reference):
+            place.at("value").error("a linked object's field is compared with a constant only")
+        if not rest and test.op != "is_present":
+            place.at("op").error(
+                f"{name} is a link", f"use is_present, or name a field as in {name}.{link.target_field}"
+            )
+        if (path := ".".join([*walked, name])) not in self._branches:
+            where = [comparison(link.target_field, "equals", reference(link.field))]
+            lookup = Lookup(
+                link.target_set,
+                where,
+                scope_of(link.target_set, self._scope.structure, self._scope, place),
+                place,
+            )
+            values = compile_path(".".join([*walked, link.field]), self._scope, place)
+            self._branches[path] = _Branch(link, lookup, values)
+        branch = self._branches[path]
+        inner = (
+            comparison(rest, test.op, test.value) if rest else comparison(link.target_field, "is_not_empty")
+        )
+        self._linked.append((branch, RecordFilter([inner], branch.lookup.scope, place)))
+        return comparison(f"Steps.linked[{len(self._linked) - 1}]", "equals", True)
+
+
+async def _follow(
+    connector: Connector, branch: _Branch, inner: RecordFilter, records: Sequence[Any]
+) -> list[Verdict]:
+    values = [branch.values({"OriginalPayload": record}) for record in records]
+    values = [one if isinstance(one, list) else [one] for one in values]
+    found = await branch.lookup.find(connector, [[value] for one in values for value in one])
+    # A missing object has empty fields, so negations hold for it as they do for any empty value.
+    groups = [rows or [{}] for rows in found if isinstance(rows, list)]
+    distinct = {id(row): row for rows in groups for row in rows}
+    decided = dict(zip(distinct, await inner.verdicts(connector, list(distinct.values())), strict=True))
+    rows_of, results = iter(groups), iter(found)
+    verdicts: list[Verdict] = []
+    for one in values:
+        outcomes: list[Verdict] = []
+        for _ in one:
+            result = next(results)
+            outcomes += (
+                [result] if isinstance(result, MappingFailed) else [decided[id(row)] for row in next(rows_of)]
+            )
+        verdicts.append(True in outcomes or next((outcome for outcome in outcomes if outcome), False))
+    return verdicts

@@ -1,0 +1,127 @@
+"""A route, compiled. Validation, runs and the test panel all start from here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from waybill.config import json_codec
+from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.findings import Place
+from waybill.config.project import Project
+from waybill.config.route import Route
+from waybill.config.settings import Separators, Settings
+from waybill.config.structure import Structure
+from waybill.connectors.kinds import conventions_for
+from waybill.connectors.service_layer.conventions import DOCUMENTS
+from waybill.mapping import Scope, compile_conditions
+from waybill.planning.event_plan import compile_events
+from waybill.planning.source_plan import SourcePlan
+from waybill.planning.step_plan import Role, StepPlan
+from waybill.planning.user_functions import import_function
+
+FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
+Structures = Mapping[str, Structure | None]  # by connection
+
+
+class RoutePlan:
+    """Mistakes become findings at `place`; a plan with errors among them must not be run."""
+
+    def __init__(
+        self,
+        project: Project,
+        route: Route,
+        place: Place,
+        structures: Structures,
+        find_key: FindKey | None = None,
+        passed: frozenset[str] = frozenset(),  # the routes that a record was dispatched to on its way here
+    ) -> None:
+        connections = project.settings.connections
+        self.erp = erp_of(project, route)
+        self.imports = isinstance(connections.get(route.target or ""), ServiceLayerConnection)
+        erp_structure = structures.get(self.erp or "")
+        scope = Scope(
+            settings=_with_separators(project.settings, erp_structure),
+            tables=project.tables,
+            structure=structures.get(route.source.connection),
+            routes=set(project.route_files),
+            find_key=find_key,
+            import_function=partial(import_function, project.root),
+        )
+        self.route = route
+        self.source = SourcePlan(route, connections.get(route.source.connection), erp_structure, scope, place)
+        self.events = compile_events(route, self.source, place)
+        target = route.target or ""
+        self.steps = _steps(
+            route, connections.get(target), structures.get(target), self.source.scope, place.at("steps")
+        )
+        self.rules = [
+            (
+                rule.to,
+                compile_conditions(rule.when, self.source.scope, place.at("dispatch", "rules", index, "if")),
+            )
+            for index, rule in enumerate(route.dispatch.rules if route.dispatch else ())
+        ]
+        if route.additional_data and not self.erp and all(name in connections for name in route.connections):
+            place.at("additional_data").error(
+                "additional data needs a Service Layer as the source or the target"
+            )
+        scope.reads.whole_payload |= bool(self.rules)  # the other routes may read any field
+        for name in {name for name, _ in self.rules if name in project.route_files} - passed:
+            if fed := project.route(name, [])[0]:  # a source sends nested records only when asked for them
+                plan = RoutePlan(project, fed, Place(""), structures, passed=passed | {name})
+                scope.reads.trails |= plan.source.scope.reads.trails
+        if route.source.on_exit == "deactivate" and route.steps and not scope.reads.event_type:
+            place.at("source", "on_exit").warn(
+                "no step reads EventType, so the target cannot tell a Delete from a change",
+                "map it, as in a `cases` row for the field that marks a record inactive",
+            )
+
+
+def erp_of(project: Project, route: Route) -> str | None:
+    """Where additional data comes from: the Service Layer, whichever side it is on."""
+    connections = project.settings.connections
+    return next(
+        (name for name in route.connections if isinstance(connections.get(name), ServiceLayerConnection)),
+        None,
+    )
+
+
+def primary_step(route: Route) -> str:
+    """The step of the main object: the marked one, else an ERP document, else the first that writes."""
+    steps = sorted(
+        route.steps, key=lambda step: (not step.primary, step.mode != "write", step.path not in DOCUMENTS)
+    )
+    return steps[0].id if steps else ""
+
+
+def _with_separators(settings: Settings, structure: Structure | None) -> Settings:
+    if not (structure and structure.separators) or "separators" in settings.model_fields_set:
+        return settings
+    separators = dict(zip(("decimal", "thousands"), structure.separators, strict=True))
+    return settings.model_copy(update={"separators": Separators.model_validate(separators)})
+
+
+def _steps(
+    route: Route, connection: Connection | None, structure: Structure | None, scope: Scope, place: Place
+) -> list[StepPlan]:
+    plans: list[StepPlan] = []
+    for index, step in enumerate(route.steps):
+        earlier = {before.id: before.sample_response for before in route.steps[:index]}
+        if step.id in earlier:
+            place.at(index, "id").error(f'another step is called "{step.id}"', "give each its own id")
+        if step.primary and step.id != primary_step(route):
+            place.at(index, "primary").error("another step is the primary one", "mark only one")
+        later = json_codec.encode([one.model_dump(warnings=False) for one in route.steps[index + 1 :]])
+        role = Role(
+            primary=step.id == primary_step(route),
+            last=index + 1 == len(route.steps),
+            response_needed=b"Steps" in later,
+            # The customer before an order is shared by many records; the order is not.
+            own_record=step.primary or all(one.mode == "read" for one in route.steps[index + 1 :]),
+        )
+        conventions = conventions_for(connection, step, structure)
+        plans.append(
+            StepPlan(step, role, conventions, structure, replace(scope, steps=earlier), place.at(index))
+        )
+    return plans

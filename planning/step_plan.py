@@ -1,0 +1,184 @@
+"""A step, compiled: its document, how it creates and updates, and where its key comes from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from waybill.config import json_codec
+from waybill.config.composite_keys import split_key
+from waybill.config.findings import Place
+from waybill.config.mappings import Row
+from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
+from waybill.config.secrets import is_secret_header
+from waybill.config.structure import Structure
+from waybill.connectors.conventions import Conventions
+from waybill.connectors.protocols import Answer
+from waybill.mapping import (
+    Message,
+    Reads,
+    Scope,
+    compile_conditions,
+    compile_document,
+    compile_elements,
+    compile_plain_path,
+    create_only_targets,
+    key_is_generated,
+)
+from waybill.planning.finder import Finder
+from waybill.planning.target_fields import checked_against_target
+from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
+
+
+class Call(NamedTuple):
+    method: str
+    path: Callable[[Message, str | None], str]  # from the message and the key
+    repeatable: bool
+    needs_key: bool
+
+
+@dataclass(frozen=True)
+class Role:
+    """A step's place in its route."""
+
+    primary: bool
+    last: bool
+    response_needed: bool
+    own_record: bool  # what it writes belongs to one source record alone
+
+
+class StepPlan:
+    def __init__(
+        self,
+        step: Step,
+        role: Role,
+        target: Conventions,
+        structure: Structure | None,
+        scope: Scope,
+        place: Place,
+    ) -> None:
+        self.id, self.role, self.target = step.id, role, target
+        self.reads = step.mode == "read"
+        self.sample_response = step.sample_response
+        self.applies = compile_conditions(step.when, scope, place.at("if")) if step.when else None
+        self.asks_event_type = _reads_event_type(step, scope)
+        self.elements = (
+            compile_elements(step.for_each, scope, place.at("for_each")) if step.for_each else None
+        )
+        self.scope = scope = self.elements.scope if self.elements else scope
+
+        mappings = checked_against_target(step.mappings, target.record_type, structure, place.at("mappings"))
+        self.document = compile_document(mappings, scope, place.at("mappings"))
+        self.create_only = create_only_targets(step.mappings)
+        self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
+        self.generates_key = key_is_generated(step.mappings)
+        self.key_names_element = bool(self.elements and self.key_row and not self.generates_key)
+        self.key_in_answer = _key_reader(step, place.at("key")) if step.key else target.key_in_answer
+        self._key_names = [step.key.path.removeprefix("$.")] if isinstance(step.key, KeyFromResponse) else []
+        self.one_record_each = role.own_record or target.created_once
+        self.headers = {
+            name: HeaderTemplate(text, scope, place.at("headers", name))
+            for name, text in step.headers.items()
+        }
+
+        self.path = PathTemplate(step.path, scope, place.at("path"))
+        method = step.method or target.create_method or ("PUT" if KEY in self.path.names else "POST")
+        self.create = self._call(step, "GET" if self.reads else method, self.path)
+        self.update = self._update(step, scope, place.at("update"))
+        self.finder = Finder(step, target, structure, scope, place) if step.find else None
+        self.bulk = step.bulk
+        self.bulk_path = PathTemplate(step.bulk.path, scope, place.at("bulk", "path")) if step.bulk else None
+        patches = self.update is not None and (self.update.method == "PATCH" or target.needs_earlier)
+        self.builds_on_earlier = role.response_needed or patches or bool(self.create_only or self.finder)
+        self._check_key(step, place)
+        self._check_requests(step, place)
+
+    def key_in_record(self, record: Any) -> Any:
+        """The key of a record that `find` has led to."""
+        own = self.key_in_answer(Answer(200, {}, json_codec.encode(record))) if self.key_in_answer else None
+        names = [*self.target.key_fields, *([self.key_row.to] if self.key_row else []), "id"]
+        return own or next((record[name] for name in names if name in record), None)
+
+    def response_for(self, key: str | None) -> Any:
+        """Stands in for a response that was never given, as after a 204 or a person's "it is there"."""
+        names = self.target.key_fields or self._key_names
+        parts = split_key(key, len(names)) if key else None
+        fields = self.target.record_type.fields if self.target.record_type else {}
+        numbers = {name for name in names if name in fields and fields[name].kind == "integer"}
+        return parts and {
+            name: int(part) if name in numbers and part.isdecimal() else part
+            for name, part in zip(names, parts, strict=True)
+        }
+
+    def _call(self, step: Step, method: str, path: PathTemplate) -> Call:
+        repeatable = method != "POST" or step.idempotent or self.target.upserts
+        return Call(method, path.render, repeatable, KEY in path.names)
+
+    def _update(self, step: Step, scope: Scope, place: Place) -> Call | None:
+        """How a record that the target has is written again; None if it cannot be."""
+        derivable = self.key_in_answer and self.create.method == "POST" and not self.target.created_once
+        if not step.update and (self.target.upserts or not derivable):
+            return self.create if self.create.repeatable else None
+        method = (step.update and step.update.method) or self.target.update_method
+        text = step.update.path if step.update else None
+        if text is None and (address := self.target.address):
+            return Call(method, lambda _, key: address(key or ""), method != "POST" or step.idempotent, True)
+        if text is None and self.path.names and (KEY in self.path.names or self.create.method != "POST"):
+            text = step.path
+        elif text is None:
+            collection, mark, query = step.path.partition("?")
+            text = collection.rstrip("/") + "/{{key}}" + mark + query
+        return self._call(step, method, PathTemplate(text, scope, place.at("path")))
+
+    def _check_key(self, step: Step, place: Place) -> None:
+        if isinstance(step.key, KeyFromMapping) and not self.key_row:
+            place.at("mappings").error("no row supplies the key", "mark one with `key: true`")
+        elif step.key and not isinstance(step.key, KeyFromMapping) and self.key_row and not self.elements:
+            place.at("key").error("a row is marked as the key, but the key's source is another", "remove one")
+        elif self.create.needs_key and not self.key_row and not place.at("mappings").pruned:
+            place.at("path").error("{{key}} needs a row that supplies the key", "mark one with `key: true`")
+        elif self.update and self.update.needs_key and not (self.key_row or self.key_in_answer):
+            place.at("update").error("an update needs the record's key", "give the step a `key`")
+
+    def _check_requests(self, step: Step, place: Place) -> None:
+        if self.target.problem:
+            place.at("path").error(*self.target.problem.split("; ", 1))
+        if (step.method == "GET") != self.reads and step.method:
+            place.at("method").error("GET is for a step with `mode: read`, which uses no other method")
+        if self.reads and (
+            step.bulk or step.update or step.key or any(row is not self.key_row for row in step.mappings)
+        ):
+            place.at("mode").error(
+                "a step that reads sends no document", "remove its mappings, key, update and bulk"
+            )
+        if self.create.method in ("PUT", "DELETE") and not self.path.names and not step.bulk:
+            place.at("path").error("every record would go to the same address", "end the path with /{{key}}")
+        if self.bulk_path and (self.bulk_path.names or any(header.names for header in self.headers.values())):
+            place.at("bulk").error("a bulk request serves many records", "remove its placeholders")
+        if step.bulk and (step.find or isinstance(step.key, KeyFromHeader)):
+            place.at("bulk").error(
+                "`find` and a key from a header need one request for each record", "remove `bulk`"
+            )
+        for name, header in self.headers.items():
+            if is_secret_header(name) and not header.names:
+                fix = "move it to the connection's headers, with a ${NAME} reference"
+                place.at("headers", name).error("a route file is stored, so it must hold no secret", fix)
+
+
+def _reads_event_type(step: Step, scope: Scope) -> bool:
+    probe = replace(scope, reads=Reads())
+    compile_conditions(step.when, probe, Place(""))
+    return probe.reads.event_type
+
+
+def _key_reader(step: Step, place: Place) -> Callable[[Answer], Any] | None:
+    source = step.key
+    if isinstance(source, KeyFromResponse):
+        find = compile_plain_path(source.path, place.at("path"))
+        return lambda answer: find(answer.json())
+    if not isinstance(source, KeyFromHeader):
+        return None
+    name = source.name
+    if source.use == "complete":
+        return lambda answer: answer.headers.get(name)
+    return lambda answer: unquote(urlsplit(answer.headers.get(name, "")).path.rstrip("/").rpartition("/")[2])

@@ -1,1 +1,0 @@
-"""Routes compiled and checked."""

@@ -1,1 +1,0 @@
-"""How a route reads: filters, look-ups, positions and single records."""
