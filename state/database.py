@@ -3,13 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
 import duckdb
+from arro3.core import RecordBatch
+from duckdb import StatementType
 
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.state.arrow import ArrowSource, Packed, column_names
@@ -18,6 +20,7 @@ FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
 
 _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
+_ADD_NO_ROWS = (StatementType.SELECT, StatementType.UPDATE, StatementType.DELETE, StatementType.TRANSACTION)
 
 
 def migrations(kind: FileKind) -> list[str]:
@@ -92,18 +95,21 @@ class Database:
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
         self._incoming: ArrowSource | None = None
         self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
+        self._in_transaction = False
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
-        """A statement that gives rows begins with SELECT."""
+        """One statement or several. Gives the rows of the last, if that is a query."""
         try:
             with self._turn:
-                reads = sql.lstrip().startswith("SELECT")
-                if not reads:
-                    self._answers.clear()
-                    self._empty |= {table: False for table in self._empty if table in sql}
-                kept = len(sql) <= _LONGEST_KEPT and ";" not in sql
-                self._cursor.execute(self._parse(sql)[0] if kept else sql, parameters)
-                return self._cursor.fetchall() if reads else []
+                parse = self._parse if len(sql) <= _LONGEST_KEPT else self._cursor.extract_statements
+                is_query = False
+                for statement in parse(sql):
+                    if not (is_query := statement.type == StatementType.SELECT):
+                        self._answers.clear()
+                    if statement.type not in _ADD_NO_ROWS:
+                        self._empty = {}
+                    self._cursor.execute(statement, parameters)
+                return self._cursor.fetchall() if is_query else []
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
 
@@ -119,9 +125,12 @@ class Database:
         return rows[0][0] if rows else None
 
     def append(self, table: str, rows: Sequence[Sequence[Any]] | Packed) -> None:
-        self._with_incoming(
-            f"INSERT INTO {table} FROM incoming", rows if isinstance(rows, Packed) else Packed(rows)
-        )
+        packed = rows if isinstance(rows, Packed) else Packed(rows)
+        if packed.batch is not None:
+            with self._turn:
+                known = self._empty | {table: False}  # this statement fills no other table
+                self._with_incoming(f"INSERT INTO {table} FROM incoming", packed.batch)
+                self._empty = known
 
     def select(self, table: str, columns: Sequence[str], keys: Packed) -> list[Any]:
         """The rows with these keys. Each key begins with a value for each of the columns."""
@@ -132,20 +141,24 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """An inner one joins the outer, which alone commits or rolls back."""
         with self._turn:
+            if self._in_transaction:
+                yield
+                return
             self.run("BEGIN")
-            incoming = self._incoming
+            self._in_transaction, incoming = True, self._incoming
             try:
-                try:
-                    yield
-                except BaseException:
-                    self.run("ROLLBACK")
-                    raise
+                yield
                 self.run("COMMIT")
             except BaseException:
-                self._incoming = incoming  # a view that was made in this transaction has gone with it
-                self._empty.clear()
+                self._incoming = incoming  # a view that was made in this transaction goes with it
+                self._empty = {}
+                with suppress(RunAborted):  # a failed COMMIT may have ended the transaction already
+                    self.run("ROLLBACK")
                 raise
+            finally:
+                self._in_transaction = False
 
     @contextmanager
     def standing_still(self) -> Iterator[None]:
@@ -207,17 +220,17 @@ class Database:
             values = [value for key in keys.few for value in key[: len(columns)]]
             return self.run(f"{statement} WHERE {condition}", *values)
         theirs, ours = ", ".join(columns), ", ".join(column_names(len(columns)))
-        return self._with_incoming(f"{statement} WHERE ({theirs}) IN (SELECT {ours} FROM incoming)", keys)
+        return self._with_incoming(
+            f"{statement} WHERE ({theirs}) IN (SELECT {ours} FROM incoming)", keys.batch
+        )
 
-    def _with_incoming(self, sql: str, rows: Packed) -> list[Any]:
-        """Runs the statement while the view `incoming` shows these rows, if there are any."""
-        if rows.batch is None:
-            return []
+    def _with_incoming(self, sql: str, rows: RecordBatch) -> list[Any]:
+        """Runs the statement while the view `incoming` shows these rows."""
         with self._turn:
             if (incoming := self._incoming) is None:
                 self._cursor.register("incoming", incoming := ArrowSource())
                 self._incoming = incoming
-            incoming.batch = rows.batch
+            incoming.batch = rows
             try:
                 return self.run(sql)
             finally:

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pytest
+
+from waybill.state.arrow import Packed
+from waybill.state.database import DuckDB
+
+
+@pytest.fixture
+def db(tmp_path):
+    instance = DuckDB(tmp_path / "scratch")
+    database = instance.open(tmp_path / "state.duckdb", "project")
+    database.run("CREATE TABLE notes (text VARCHAR)")
+    yield database
+    database.close()
+    instance.close()
+
+
+def noted(db, text="a"):
+    return db.select("notes", ["text"], Packed([(text,)]))
+
+
+@pytest.mark.parametrize("sql", ["select ';'", "WITH one AS (SELECT ';') FROM one", "-- why\nSELECT ';'"])
+def test_a_query_gives_its_rows_however_it_is_written(db, sql):
+    assert db.run(sql) == [(";",)]
+
+
+@pytest.mark.parametrize(
+    "sql", ["INSERT INTO NOTES VALUES ('a')", "SELECT 1; INSERT INTO notes VALUES ('a')"]
+)
+def test_a_table_that_was_empty_shows_what_any_statement_adds(db, sql):
+    assert (noted(db), db.remembered("FROM notes")) == ([], [])
+    db.run(sql)
+    assert noted(db) == db.remembered("FROM notes") == [("a",)]
+
+
+def test_an_inner_transaction_is_committed_or_rolled_back_with_the_outer(db):
+    with pytest.raises(ZeroDivisionError), db.transaction():
+        with db.transaction():
+            db.append("notes", [("a",)])
+        raise ZeroDivisionError
+    with db.transaction(), db.transaction():
+        db.append("notes", [("b",)])
+    assert db.run("FROM notes") == [("b",)]
+
+
+FULL_DISK = """
+import resource, sys
+from pathlib import Path
+from waybill.config.errors import RunAborted
+from waybill.state.database import DuckDB
+
+db = DuckDB(Path("scratch")).open(Path("state.duckdb"), "project")
+db.run("CREATE TABLE notes (text VARCHAR)")
+for limit, text in [(1, "lost"), (-1, "kept")]:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    try:
+        with db.transaction():
+            db.append("notes", [(text,)])
+    except RunAborted:
+        print("refused")
+print(db.run("FROM notes"))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_commit_that_meets_a_full_disk_stores_nothing_and_the_next_one_works(tmp_path):
+    result = subprocess.run([sys.executable, "-c", FULL_DISK], cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.split() == ["refused", "[('kept',)]"], result.stderr
