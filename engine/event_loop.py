@@ -2,11 +2,9 @@
 
 import asyncio
 import contextvars
-import gc
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 if sys.platform == "win32":
@@ -15,21 +13,6 @@ else:
     from uvloop import new_event_loop
 
 T = TypeVar("T")
-
-
-@contextmanager
-def _tuned_interpreter() -> Iterator[None]:
-    """Two of Python's defaults each cost a run a third of its speed. They are put back afterwards."""
-    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
-    # DuckDB takes the GIL back many times in a statement, and waits a whole interval each time.
-    sys.setswitchinterval(0.0002)
-    # Records in flight are many containers and no cycles, so frequent collections find nothing.
-    gc.set_threshold(500_000, 10, 10)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(interval)
-        gc.set_threshold(*thresholds)
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -41,7 +24,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
         with asyncio.Runner(loop_factory=lambda: loop):
             return loop.run_until_complete(task)
 
-    with _tuned_interpreter(), ThreadPoolExecutor(1, thread_name_prefix="waybill-run") as thread:
+    with ThreadPoolExecutor(1, thread_name_prefix="waybill-run") as thread:
         result = thread.submit(run)
         try:
             result.exception()

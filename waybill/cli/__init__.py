@@ -42,9 +42,10 @@ def main() -> None:
     # The command prints its own report; Prefect's log still goes to its server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
-    # A short command is mostly start-up and exit. Collecting garbage there, and loading httpx's own
-    # optional command line, would be a quarter of its time.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # The next two defaults each cost a run a third of its speed.
+    # DuckDB takes the GIL back many times in a statement, and waits a whole interval each time.
+    sys.setswitchinterval(0.0002)
+    # Imports and records in flight are many containers and no cycles, so frequent collections find nothing.
+    gc.set_threshold(500_000, 10, 10)
+    atexit.register(gc.freeze)  # nor does the collection at exit
     cli(prog_name="waybill")
