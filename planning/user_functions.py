@@ -4,30 +4,28 @@ A project's modules are imported as members of a private package, never through 
 shadow nothing, and two projects in one process share nothing.
 """
 
-import builtins
 import importlib
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from collections.abc import Callable
+from hashlib import sha256
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from waybill.config.findings import suggestion
 
 _lock = threading.RLock()
-_projects: dict[Path, "_ProjectModules"] = {}
+_imported: dict[str, dict[str, bytes]] = {}  # by package: its modules' sources after the last import
 
 
 def import_function(root: Path, name: str) -> Callable[[Any], Any]:
     """From the project's folder as it is now, or else from an installed module."""
     module, _, attributes = name.partition(":")
     with _lock:
-        if root not in _projects:
-            _projects[root] = _ProjectModules(root, f"_waybill_project_{len(_projects)}")
-            sys.meta_path.insert(0, _projects[root])
-        found: Any = _projects[root].load(module)
+        found: Any = _from_project(root, module) if _holds(root, module) else importlib.import_module(module)
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             functions = [one for one in dir(found) if one[0] != "_" and callable(getattr(found, one))]
@@ -37,64 +35,39 @@ def import_function(root: Path, name: str) -> Callable[[Any], Any]:
     return function
 
 
-class _ProjectModules:
-    """The finder of one project's private package."""
+def _holds(root: Path, module: str) -> bool:
+    path = root / module.partition(".")[0]
+    return path.with_name(f"{path.name}.py").is_file() or any(path.glob("*.py"))
 
-    def __init__(self, root: Path, package: str) -> None:
-        self.sources: dict[Path, bytes] = {}
-        self.builtins = {**vars(builtins), "__import__": self._import}
-        self._root, self._package = root, package
 
-    def load(self, module: str) -> ModuleType:
-        if not self._holds(module):
-            return importlib.import_module(module)
-        if any(not path.is_file() or path.read_bytes() != source for path, source in self.sources.items()):
-            self._forget()
-        return importlib.import_module(f"{self._package}.{module}")
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name == self._package:
-            package = ModuleSpec(name, None)
-            package.submodule_search_locations = [str(self._root)]
-            return package
-        if not path or not name.startswith(f"{self._package}."):
-            return None
-        spec = FileFinder(path[0], (SourceFileLoader, [".py"])).find_spec(name)
-        if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin, self)
-        return spec
-
-    def _holds(self, module: str) -> bool:
-        path = self._root / module.partition(".")[0]
-        return path.with_name(f"{path.name}.py").is_file() or any(path.glob("*.py"))
-
-    def _forget(self) -> None:
-        """All of them, because an unchanged module may hold on to a changed one."""
-        self.sources.clear()
-        for name in [name for name in list(sys.modules) if name.partition(".")[0] == self._package]:
+def _from_project(root: Path, module: str) -> ModuleType:
+    package = f"_waybill_project_{sha256(bytes(root)).hexdigest()[:12]}"
+    if _imported.get(package) != (sources := _sources(package)):
+        for name in sources:  # all of them, because an unchanged module may hold on to a changed one
             del sys.modules[name]
+        spec = ModuleSpec(package, None)
+        spec.submodule_search_locations = [str(root)]
+        sys.modules[package] = module_from_spec(spec)
+    importlib.invalidate_caches()
+    # Cached bytecode would land in the project, and miss an edit of the same second.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(f"{package}.{module}")
+    except ModuleNotFoundError as error:
+        if error.name and _holds(root, error.name):
+            fix = f'as in "from . import {error.name}"'
+            raise ImportError(f"a project's modules import each other relatively, {fix}") from None
+        raise
+    finally:
+        sys.dont_write_bytecode = before
+        _imported[package] = _sources(package)
 
-    def _import(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> ModuleType:
-        """An import statement finds a neighbour first, unless it names the standard library or itself."""
-        top, importer = name.partition(".")[0], (globals or {}).get("__name__")
-        is_itself = importer == f"{self._package}.{top}" and not (self._root / top).is_dir()
-        if level == 0 and top not in sys.stdlib_module_names and not is_itself and self._holds(top):
-            globals, level = {"__package__": self._package}, 1
-        return builtins.__import__(name, globals, locals, fromlist, level)
 
-
-class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, project: _ProjectModules) -> None:
-        super().__init__(name, path)
-        self._project = project
-
-    def get_code(self, fullname: str) -> CodeType:
-        """Without cached bytecode, which would land in the project and miss an edit of the same second."""
-        source = self._project.sources[Path(self.path)] = self.get_data(self.path)
-        return self.source_to_code(source, self.path)
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = self._project.builtins
-        super().exec_module(module)
+def _sources(package: str) -> dict[str, bytes]:
+    """What the file of each of its imported modules holds now."""
+    files = {
+        name: Path(getattr(module, "__file__", None) or "")
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == package
+    }
+    return {name: file.read_bytes() if file.is_file() else b"" for name, file in files.items()}

@@ -24,21 +24,21 @@ def test_any_module_name_works_and_shadows_nothing(desk, name):
 
 def test_modules_import_their_neighbours_and_an_edit_shows_at_once(desk):
     desk.write("config.py", "MARK = '1'")
-    desk.write("rules/marks.py", "from config import MARK")
+    desk.write("rules/marks.py", "from ..config import MARK")
     desk.write(
         "tasks.py",
         """
         from __future__ import annotations
         import dataclasses
-        import rules.marks
+        from .rules import marks
 
         @dataclasses.dataclass
         class Marked:
             text: str
 
         def mark(value):
-            import config
-            return Marked(value + rules.marks.MARK + config.MARK).text
+            from . import config
+            return Marked(value + marks.MARK + config.MARK).text
         """,
     )
     route = using(desk, "tasks:mark")
@@ -62,10 +62,12 @@ def test_two_projects_share_no_module(new_desk):
         ("def nett(value): ...", 'did you mean "nett"?'),
         ("\ndef net(", "prices.py, line 2"),
         ("1 / 0", "Zero"),
+        ("import rates", '"from . import rates"'),
     ],
 )
 def test_a_function_that_cannot_be_loaded_is_a_finding_until_it_is_mended(desk, source, said):
     desk.write("prices.py", source)
+    desk.write("rates.py", "VAT = 19")
     route = using(desk, "prices:net")
     with pytest.raises(waybill.ConfigError, match=r"routes/items\.yaml:7:") as raised:
         output(route)
