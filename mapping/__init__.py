@@ -7,7 +7,7 @@ from waybill.mapping.comparands import typed_constant
 from waybill.mapping.conditions import compile_conditions
 from waybill.mapping.document import Mapped, compile_document, create_only_targets, key_is_generated
 from waybill.mapping.elements import Elements, compile_elements
-from waybill.mapping.operands import compile_operand
+from waybill.mapping.operands import Argument, compile_operand
 from waybill.mapping.paths import compile_path, compile_plain_path
 from waybill.mapping.rows import RECORDED_KEY
 from waybill.mapping.scope import Reads, Scope
@@ -18,6 +18,7 @@ from waybill.mapping.values import MappingFailed, Message, exact_copy, is_empty,
 
 __all__ = [
     "RECORDED_KEY",
+    "Argument",
     "Elements",
     "Mapped",
     "MappingFailed",

@@ -6,7 +6,7 @@ from typing import Any
 
 from waybill.config.conditions import AllOf, Comparison, Condition, Reference, Today
 from waybill.config.findings import Place
-from waybill.mapping.operands import compile_operand
+from waybill.mapping.operands import Argument, compile_operand
 from waybill.mapping.operators import NEGATIONS, ORDER, ValueTest, fitting_operators, value_test
 from waybill.mapping.path_syntax import is_singular
 from waybill.mapping.paths import MessagePath, element_reader, resolve, value_reader
@@ -61,6 +61,8 @@ def _never(_: Message) -> bool:
 
 
 def _comparison(comparison: Comparison, scope: Scope, place: Place, any_element: bool) -> Predicate:
+    if comparison.op == "is_present" and isinstance(comparison.value, Argument):
+        return compile_operand(comparison.value, scope, place)  # the caller has followed the link
     if comparison.op in _SOURCE_ONLY:
         place.at("op").error(
             f"{comparison.op} cannot stand here", f"it belongs in {_SOURCE_ONLY[comparison.op]}"

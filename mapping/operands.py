@@ -25,7 +25,15 @@ from waybill.mapping.values import (
 Convert = Callable[[Any, Message], Any]
 
 
+class Argument(Reference):
+    """An operand that the caller works out and hands in, under "Arguments". No path leads there."""
+
+    number: int
+
+
 def compile_operand(operand: Any, scope: Scope, place: Place) -> Getter:
+    if isinstance(operand, Argument):
+        return lambda message: message["Arguments"][operand.number]
     if isinstance(operand, Today):
         place.error("today stands only in a condition", "use the transformation utc_now")
         return nothing

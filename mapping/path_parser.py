@@ -17,16 +17,16 @@ from jsonpath_ng.ext import filter as filters
 from jsonpath_ng.ext.parser import ExtendedJsonPathParser
 
 from waybill.mapping import path_syntax as syntax
-from waybill.mapping.path_syntax import NAME, BadPath, Path
+from waybill.mapping.path_syntax import BadPath, Path
 
 _MAX_CHARACTERS = 2000
 _MAX_FILTERS = 50  # they nest, and so do their closures
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+)
+    r"""(?P<space>\s+)
     |(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
-    |(?P<FLOAT>-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][+-]?[0-9]{{1,3}})?|[eE][+-]?[0-9]{{1,3}}))
+    |(?P<FLOAT>-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][+-]?[0-9]{1,3})?|[eE][+-]?[0-9]{1,3}))
     |(?P<NUMBER>-?(?:0|[1-9][0-9]*)(?![0-9]))
-    |(?P<ID>{NAME})
+    |(?P<ID>[A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff-]*)
     |(?P<FILTER_OP>[=!<>]=|[<>])|(?P<AND>&&)|(?P<OR>\|\|)|(?P<DOUBLEDOT>\.\.)
     |(?P<mark>[$@.*\[\](),:?!])""",
     re.VERBOSE | re.DOTALL,

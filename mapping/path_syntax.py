@@ -1,12 +1,8 @@
 """What a path consists of, once it is parsed."""
 
-import re
 from typing import Any, Literal
 
 from msgspec import Struct
-
-NAME = r"[A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff-]*"
-_DOTTED_NAMES = re.compile(r"(\$\.)?([^\W\d]\w*(?:\.[^\W\d]\w*)*)")
 
 
 class BadPath(Exception):
@@ -61,13 +57,3 @@ Test = Exists | Compare | Junction
 
 def is_singular(segments: Segments) -> bool:
     return all(isinstance(segment, str | int) for segment in segments)
-
-
-def parse_path(text: str) -> Path:
-    """Raises BadPath."""
-    if dotted := _DOTTED_NAMES.fullmatch(text):
-        return Path("$" if dotted[1] else "", tuple(dotted[2].split(".")))
-    # Importing jsonpath-ng takes about 50 ms, which routes of plain names are spared.
-    from waybill.mapping.path_parser import parse
-
-    return parse(text)

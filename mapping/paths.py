@@ -1,5 +1,6 @@
 """Paths into the message: where they start, whether they can lead anywhere, and what they read."""
 
+import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ from waybill.mapping.path_syntax import (
     Several,
     Test,
     is_singular,
-    parse_path,
 )
 from waybill.mapping.scope import Reads, Scope, Trail
 from waybill.mapping.selection import getter, reader, selector
@@ -36,6 +36,7 @@ from waybill.mapping.values import Getter, MappingFailed, Message, nothing
 
 EVENT_TYPE = FieldInfo("enum", "EventType")
 ROOTS = ("OriginalPayload", "Enrichments", "SubObjects", "EventType", "Steps", "Element", "Parent")
+_DOTTED_NAMES = re.compile(r"(\$\.)?([^\W\d]\w*(?:\.[^\W\d]\w*)*)")
 
 
 class MessagePath(NamedTuple):
@@ -85,6 +86,16 @@ def element_reader(path: MessagePath) -> Callable[[Message], list[Any]]:
         return reader(path.segments)
     select, get = selector(path.segments[:cut]), getter(path.segments[cut:])
     return lambda message: [get(element) for element in select(message, message)]
+
+
+def parse_path(text: str) -> Path:
+    """Raises BadPath."""
+    if dotted := _DOTTED_NAMES.fullmatch(text):
+        return Path("$" if dotted[1] else "", tuple(dotted[2].split(".")))
+    # Importing jsonpath-ng takes about 50 ms, which routes of plain names are spared.
+    from waybill.mapping.path_parser import parse
+
+    return parse(text)
 
 
 def parse_or_report(text: str, place: Place) -> Path | None:

@@ -148,7 +148,7 @@ def _read_by(
         compared = {tuple(own_name(test.field).split(".")) for test in comparisons(step.find)}
         trails = compiled.scope.reads.below("Steps", step.id) | compared
         yield _Reading(route_id, replace(_list_of(entity, structure), trails=trails))
-    elif not structure and "{{" not in (collection := step.path.removesuffix("/{{key}}")):
+    elif not structure and "{{" not in (collection := step.path.lstrip("/").removesuffix("/{{key}}")):
         yield _any_answer(route_id, collection)
 
 

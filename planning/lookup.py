@@ -15,14 +15,23 @@ from waybill.config.findings import Place
 from waybill.config.settings import Separators
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.protocols import Connector, Page, Query
-from waybill.mapping import MappingFailed, Reads, Scope, compile_conditions, is_empty, to_text, typed_constant
+from waybill.mapping import (
+    Argument,
+    MappingFailed,
+    Reads,
+    Scope,
+    compile_conditions,
+    is_empty,
+    to_text,
+    typed_constant,
+)
 from waybill.planning.narrowing import (
+    argument,
     both,
     comparison,
     comparisons,
     narrowing,
     own_name,
-    reference,
     rewritten,
 )
 
@@ -61,15 +70,14 @@ class Lookup:
         self.references: list[tuple[Reference, Place]] = []
         self._endpoint, self._sub_object, self._record_type = endpoint, sub_object, scope.record_type
         self._key = scope.record_type.key if scope.record_type else key
-        # The evaluator takes the arguments from the part of a message that has no declared shape.
-        self.scope = replace(scope, steps={"arguments": None}, record_type=self._row_type())
+        self.scope = replace(scope, record_type=self._row_type())
         # Arguments are data, which does not follow the company's separators.
         self._data_scope = replace(
             scope, settings=scope.settings.model_copy(update={"separators": Separators()})
         )
         self._where = rewritten(where, place, self._numbered)
         self._matches = compile_conditions(self._where, self.scope, place, any_element=True)
-        self._variable = [one for one in self._where if any(map(_argument_number, comparisons([one])))]
+        self._variable = [one for one in self._where if any(map(_takes_argument, comparisons([one])))]
         self._holds_arguments = compile_conditions(self._variable, self.scope, Place(""), any_element=True)
         self.links = [one for one in self._variable if isinstance(one, Comparison) and one.op == "equals"]
         self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
@@ -124,7 +132,7 @@ class Lookup:
 
     def names(self, document: Any, arguments: Arguments) -> bool:
         """Whether this document holds the values that these arguments ask for."""
-        return self._holds_arguments({"OriginalPayload": document, "Steps": {"arguments": arguments}})
+        return self._holds_arguments({"OriginalPayload": document, "Arguments": arguments})
 
     async def _fetch(self, scan: Scan, missing: dict[bytes, Arguments], limit: int) -> dict[bytes, Found]:
         found: dict[bytes, Found] = {name: [] for name in missing}
@@ -154,7 +162,7 @@ class Lookup:
                 value = row.get(own_name(self._index.field)) if self._index else None
                 for name in by_index.get(self._indexed(value), ()):
                     try:
-                        if self._matches({"OriginalPayload": row, "Steps": {"arguments": missing[name]}}):
+                        if self._matches({"OriginalPayload": row, "Arguments": missing[name]}):
                             rows[name][identity] = row
                     except MappingFailed as error:
                         failures[name] = error
@@ -170,7 +178,7 @@ class Lookup:
             def filled(test: Comparison, _: Place) -> Condition:
                 return (
                     comparison(test.field, test.op, _argument(test, arguments))
-                    if _argument_number(test)
+                    if _takes_argument(test)
                     else test
                 )
 
@@ -214,7 +222,7 @@ class Lookup:
         if not isinstance(test.value, Reference):
             return test
         self.references.append((test.value, place.at("value")))
-        return comparison(test.field, test.op, reference(f"Steps.arguments[{len(self.references) - 1}]"))
+        return comparison(test.field, test.op, argument(test.value.path, len(self.references) - 1))
 
     def _row_type(self) -> RecordType | None:
         record_type, name = self._record_type, self._sub_object
@@ -225,9 +233,9 @@ class Lookup:
         )
 
 
-def _argument_number(test: Comparison) -> str:
-    return test.value.path.partition("[")[2].rstrip("]") if isinstance(test.value, Reference) else ""
+def _takes_argument(test: Comparison) -> bool:
+    return isinstance(test.value, Argument)
 
 
 def _argument(test: Comparison | None, arguments: Arguments) -> Any:
-    return arguments[int(_argument_number(test))] if test else None
+    return arguments[test.value.number] if test and isinstance(test.value, Argument) else None

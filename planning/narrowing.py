@@ -6,7 +6,7 @@ from typing import Any
 from waybill.config.conditions import AllOf, AnyOf, Comparison, Condition, Reference
 from waybill.config.findings import Place
 from waybill.config.structure import FieldInfo, RecordType
-from waybill.mapping import MappingFailed, Scope, is_empty, typed_constant
+from waybill.mapping import Argument, MappingFailed, Scope, is_empty, typed_constant
 
 EVERYTHING = AllOf.model_construct(all=[])
 
@@ -25,6 +25,10 @@ def either(*parts: Condition) -> AnyOf:
 
 def reference(path: str) -> Reference:
     return Reference.model_validate({"from": path})
+
+
+def argument(path: str, number: int) -> Argument:
+    return Argument.model_validate({"from": path, "number": number})
 
 
 def own_name(path: str) -> str:

@@ -1,7 +1,7 @@
 """The data filter: conditions on a record's own fields, on its collections and on linked objects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from waybill.config.conditions import Comparison, Condition, Reference
@@ -11,7 +11,7 @@ from waybill.config.structure import Link, RecordType
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path
 from waybill.planning.lookup import Lookup, scope_of
-from waybill.planning.narrowing import EVERYTHING, comparison, own_name, reference, rewritten
+from waybill.planning.narrowing import EVERYTHING, argument, comparison, own_name, reference, rewritten
 
 Verdict = bool | MappingFailed
 
@@ -44,8 +44,8 @@ class RecordFilter:
         self._linked: list[tuple[_Branch, RecordFilter]] = []
         own = rewritten(conditions, place, self._resolved)
         self.empty = not conditions
-        # Each linked condition is decided first, and handed in through the part without a declared shape.
-        self._holds = compile_conditions(own, replace(scope, steps={"linked": None}), place, any_element=True)
+        # Each linked condition is decided first, and its verdict handed in as an argument.
+        self._holds = compile_conditions(own, scope, place, any_element=True)
 
     async def verdicts(self, connector: Connector, records: Sequence[Any]) -> list[Verdict]:
         if self.empty:
@@ -55,9 +55,7 @@ class RecordFilter:
         for record, *decided in zip(records, *linked, strict=True):
             try:
                 failure = next((one for one in decided if isinstance(one, MappingFailed)), None)
-                verdicts.append(
-                    failure or self._holds({"OriginalPayload": record, "Steps": {"linked": decided}})
-                )
+                verdicts.append(failure or self._holds({"OriginalPayload": record, "Arguments": decided}))
             except MappingFailed as error:
                 verdicts.append(error)
         return verdicts
@@ -117,7 +115,7 @@ class RecordFilter:
             comparison(rest, test.op, test.value) if rest else comparison(link.target_field, "is_not_empty")
         )
         self._linked.append((branch, RecordFilter([inner], branch.lookup.scope, place)))
-        return comparison(f"Steps.linked[{len(self._linked) - 1}]", "equals", True)
+        return comparison(path, "is_present", argument(path, len(self._linked) - 1))
 
 
 async def _follow(

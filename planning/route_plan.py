@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from waybill.config import json_codec
 from waybill.config.connections import Connection, ServiceLayerConnection
 from waybill.config.findings import Place
 from waybill.config.project import Project
@@ -90,7 +89,8 @@ def erp_of(project: Project, route: Route) -> str | None:
 def primary_step(route: Route) -> str:
     """The step of the main object: the marked one, else an ERP document, else the first that writes."""
     steps = sorted(
-        route.steps, key=lambda step: (not step.primary, step.mode != "write", step.path not in DOCUMENTS)
+        route.steps,
+        key=lambda step: (not step.primary, step.mode != "write", step.path.strip("/") not in DOCUMENTS),
     )
     return steps[0].id if steps else ""
 
@@ -106,17 +106,18 @@ def _steps(
     route: Route, connection: Connection | None, structure: Structure | None, scope: Scope, place: Place
 ) -> list[StepPlan]:
     plans: list[StepPlan] = []
-    for index, step in enumerate(route.steps):
+    # From the last one, so that each step knows what those after it read.
+    for index, step in reversed(list(enumerate(route.steps))):
         earlier = {before.id: before.sample_response for before in route.steps[:index]}
         if step.id in earlier:
             place.at(index, "id").error(f'another step is called "{step.id}"', "give each its own id")
         if step.primary and step.id != primary_step(route):
             place.at(index, "primary").error("another step is the primary one", "mark only one")
-        later = json_codec.encode([one.model_dump(warnings=False) for one in route.steps[index + 1 :]])
         role = Role(
             primary=step.id == primary_step(route),
             last=index + 1 == len(route.steps),
-            response_needed=b"Steps" in later,
+            # Whichever response is read: one that was not stored cannot be had after a change of the route.
+            response_needed=bool(scope.reads.below("Steps")),
             # The customer before an order is shared by many records; the order is not.
             own_record=step.primary or all(one.mode == "read" for one in route.steps[index + 1 :]),
         )
@@ -124,4 +125,4 @@ def _steps(
         plans.append(
             StepPlan(step, role, conventions, structure, replace(scope, steps=earlier), place.at(index))
         )
-    return plans
+    return plans[::-1]

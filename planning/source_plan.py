@@ -119,4 +119,5 @@ def _endpoint(text: str, connection: Connection | None, scope: Scope, place: Pla
         place.error("the endpoint of a list takes no placeholder")
     if isinstance(connection, ServiceLayerConnection) and "?" in text:
         place.error("Waybill builds the query itself", "use source.filter")
-    return template.fixed_part
+    # To a REST API, a trailing slash may make it another address.
+    return template.fixed_part if isinstance(connection, RestConnection) else template.fixed_part.rstrip("/")

@@ -61,7 +61,8 @@ class StepPlan:
         self.reads = step.mode == "read"
         self.sample_response = step.sample_response
         self.applies = compile_conditions(step.when, scope, place.at("if")) if step.when else None
-        self.asks_event_type = _reads_event_type(step, scope)
+        asked = _read_by_condition(step, scope)
+        self.asks_event_type, self.asks_responses = asked.event_type, bool(asked.below("Steps"))
         self.elements = (
             compile_elements(step.for_each, scope, place.at("for_each")) if step.for_each else None
         )
@@ -165,10 +166,10 @@ class StepPlan:
                 place.at("headers", name).error("a route file is stored, so it must hold no secret", fix)
 
 
-def _reads_event_type(step: Step, scope: Scope) -> bool:
+def _read_by_condition(step: Step, scope: Scope) -> Reads:
     probe = replace(scope, reads=Reads())
     compile_conditions(step.when, probe, Place(""))
-    return probe.reads.event_type
+    return probe.reads
 
 
 def _key_reader(step: Step, place: Place) -> Callable[[Answer], Any] | None:

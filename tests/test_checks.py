@@ -45,3 +45,14 @@ def test_an_upward_import_and_a_library_out_of_place_fail(tmp_path):
     result = check(tmp_path, "imports", "lint-imports", planted)
     assert result.returncode != 0
     assert "3 broken" in result.stdout
+
+
+def test_packages_of_one_layer_that_import_each_other_fail(tmp_path):
+    planted = {
+        "connectors/rest/planted.py": "import waybill.connectors.shopware.errors\n",
+        "connectors/shopware/planted.py": "import waybill.connectors.rest.paging\n",
+    }
+    result = check(tmp_path, "imports", "lint-imports", planted)
+    assert result.returncode != 0
+    assert "in a circle BROKEN" in result.stdout
+    assert "1 broken" in result.stdout

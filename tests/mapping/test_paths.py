@@ -9,7 +9,8 @@ from tests.mapping.helpers import mapper, message, scope_with, wire
 from waybill.config import json_codec
 from waybill.config.findings import Place
 from waybill.mapping import Reads, compile_path, compile_plain_path
-from waybill.mapping.path_syntax import is_singular, parse_path
+from waybill.mapping.path_syntax import is_singular
+from waybill.mapping.paths import parse_path
 
 COMPLIANCE_SUITE = Path(__file__).parents[3] / "shared/data/jsonpath/cts.json"
 RECORD = {
