@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from waybill.config.conditions import Conditions
 from waybill.config.model import AnyText, Model, Text
 
 Secret = Annotated[Text, Field(repr=False)]
@@ -125,6 +126,8 @@ class RestConnection(HttpConnection):
     auth: Auth | None = None
     paging: Paging | None = None
     delta_token: DeltaToken | None = None
+    # Left out while empty, because a blocked connection is known by a stored digest of its settings.
+    success: Conditions = Field([], exclude_if=lambda conditions: not conditions)
 
 
 Connection = Annotated[

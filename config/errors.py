@@ -14,6 +14,7 @@ WaybillError
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from waybill.config.findings import Finding
 
@@ -22,7 +23,21 @@ class WaybillError(Exception):
     """The root of every error that Waybill raises on purpose."""
 
     maybe_applied = False  # whether the failed write may have reached the target all the same
+    may_land_late = False  # and whether the target may still be working on it
+    outage = False  # the system is away, rather than failing on this one request
     answer: tuple[int, str] | None = None  # the status and body that it stands for, without secrets
+
+    def after(self, earlier: "WaybillError | None") -> Self:
+        """What an earlier try of the same write left in doubt stays so."""
+        if earlier:
+            self.maybe_applied |= earlier.maybe_applied
+            self.may_land_late |= earlier.may_land_late
+        return self
+
+    def before_sending(self) -> Self:
+        """For the failure of a login or a read that a write needed first."""
+        self.maybe_applied = self.may_land_late = False
+        return self
 
 
 class ConfigError(WaybillError):
@@ -42,15 +57,16 @@ class LoginRefused(RunAborted):
 
 
 class TryLater(WaybillError):
-    def __init__(self, message: str, *, maybe_applied: bool, outage: bool, wait: float = 0) -> None:
+    def __init__(
+        self, message: str, *, maybe_applied: bool, outage: bool, may_land_late: bool = False, wait: float = 0
+    ) -> None:
         super().__init__(message)
-        self.maybe_applied = maybe_applied
-        self.outage = outage  # the system is away, rather than failing on this one request
+        self.maybe_applied, self.may_land_late, self.outage = maybe_applied, may_land_late, outage
         self.wait = wait
 
 
 class RecordRejected(WaybillError):
-    rows: Mapping[int, str] = {}  # of a bulk request: the rows that the answer blames, each with its reason
+    rows: Mapping[int, WaybillError] = {}  # of a bulk request: the rows that the answer blames
 
 
 class RecordNotFound(RecordRejected):
@@ -66,7 +82,9 @@ class AwaitingApproval(NeedsReview):
 
 
 class RecordConflict(RecordRejected):
-    pass
+    def __init__(self, message: str, conflicts: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.conflicts = conflicts  # their value at each place; None if fields are not compared
 
 
 class OutcomeUnknown(RecordRejected):

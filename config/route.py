@@ -110,6 +110,7 @@ class Step(Model):
     bulk: Bulk | None = None
     for_each: Text | None = None
     idempotent: bool = False
+    success: Conditions = []
     sample_response: Any = None
 
 

@@ -26,4 +26,5 @@ class Conventions:
     needs_earlier: bool = False  # the connector wants the documents that were sent before
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # the lists whose rows the step itself creates
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
+    action: bool = False  # the step calls an action, such as Orders(1)/Cancel, and creates no record
     problem: str | None = None  # why the step cannot work, then "; " and a fix

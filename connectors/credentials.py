@@ -46,8 +46,7 @@ class Credentials:
                 except LoginRefused as error:
                     raise self.refuse(str(error), by_the_system=error.by_the_system) from None
                 except TryLater as error:
-                    error.maybe_applied = False  # the request that needed the login has not gone out
-                    raise
+                    raise error.before_sending() from None
                 self.secrets.update(self.grant.secrets)
             return self.grant
 

@@ -9,6 +9,7 @@ from waybill.config.errors import RecordConflict, RecordRejected, TryLater, Wayb
 from waybill.connectors.protocols import Answer
 
 MAX_REASON_LENGTH = 500
+_MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|$)|<[^<>]*>", re.IGNORECASE | re.DOTALL)
 
 
 class Unauthorized(WaybillError):
@@ -27,7 +28,11 @@ def by_status(answer: Answer, reason: str) -> WaybillError:
         return TryLater(reason, maybe_applied=False, outage=True, wait=_retry_after(answer))
     if status >= 500 and status != 501:
         return TryLater(
-            reason, maybe_applied=True, outage=status in (502, 503, 504), wait=_retry_after(answer)
+            reason,
+            maybe_applied=True,
+            outage=status in (502, 503, 504),
+            may_land_late=status not in (500, 503),  # any other may come from a gateway that gave up
+            wait=_retry_after(answer),
         )
     if status == 412:
         return RecordConflict(reason)
@@ -42,17 +47,25 @@ def by_status(answer: Answer, reason: str) -> WaybillError:
 
 def plain_failure(answer: Answer) -> WaybillError:
     """For a body of no known shape: its text without markup."""
-    text = answer.body[:20_000].decode(errors="replace")
+    text = answer.body[:200_000].decode(errors="replace")
     if text.lstrip().startswith("<"):
-        text = re.sub(r"<[^<>]*>", " ", text)
+        text = _MARKUP.sub(" ", text)
     text = " ".join(text.split())
     if len(text) > MAX_REASON_LENGTH:
         text = text[:MAX_REASON_LENGTH] + "..."
     return by_status(answer, f"HTTP {answer.status}: {text}" if text else f"HTTP {answer.status}")
 
 
+def blame_rows(error: RecordRejected, body: Any, count: int) -> None:
+    """Notes the rows of a bulk that its errors point at, as in {"pointer": "/3/price"} or {"index": 3}."""
+    rows = {}
+    for row, reason in blamed_rows(body, count).items():
+        rows[row] = RecordRejected(f"HTTP {error.answer[0]}: {reason}" if error.answer else reason)
+        rows[row].answer = error.answer
+    error.rows = rows
+
+
 def blamed_rows(body: Any, count: int) -> dict[int, str]:
-    """The rows of a bulk that its errors point at, as in {"pointer": "/3/price"} or {"index": 3}."""
     errors = body.get("errors", body.get("error")) if isinstance(body, dict) else body
     blamed: dict[int, str] = {}
     for error in errors if isinstance(errors, list) else [errors]:

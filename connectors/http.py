@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,10 +19,11 @@ from waybill.config.errors import (
 )
 from waybill.config.secrets import secret_options
 from waybill.config.urls import url_problem
+from waybill.connectors.confirmation import as_utf8, is_understood
 from waybill.connectors.credentials import Credentials, Grant
 from waybill.connectors.failures import Unauthorized
 from waybill.connectors.limits import Health, Pace
-from waybill.connectors.protocols import Answer, Change
+from waybill.connectors.protocols import Answer
 from waybill.connectors.transport import Transport
 
 T = TypeVar("T")
@@ -68,16 +69,6 @@ class HttpConnector:
     def refused(self) -> bool:
         return self._credentials.refusal is not None
 
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        first = changes[0]
-        if bulk_path is None:
-            return await self._request(
-                first.method, self._base + first.path, first.body, first.headers, repeatable=first.repeatable
-            )
-        body = b"[" + b",".join([change.body for change in changes]) + b"]"
-        repeatable = all(change.repeatable for change in changes)
-        return await self._request("POST", self._base + bulk_path, body, first.headers, repeatable=repeatable)
-
     def redact(self, text: str, *, shortest: int = 1) -> str:
         for secret in (*self._credentials.secrets, *self._secrets):
             if len(secret) >= shortest and secret in text:
@@ -93,26 +84,33 @@ class HttpConnector:
         return await self._request("GET", url, b"", headers or {}, repeatable=True)
 
     async def _request(
-        self, method: str, url: str, body: bytes, headers: Mapping[str, str], *, repeatable: bool
+        self,
+        method: str,
+        url: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        *,
+        repeatable: bool,
+        strict: bool = False,  # a 2xx that cannot be understood, such as a maintenance page, is an outage
     ) -> Answer:
         self._health.check(self.name)
         try:
             # The first attempt stays clear of the retry machinery, which costs as much as a request.
-            return await self._attempt(method, url, body, headers)
+            return await self._attempt(method, url, body, headers, strict)
         except TryLater as error:
             failures = [error]
         try:
-            return await self._retry(partial(self._attempt, method, url, body, headers), failures, repeatable)
+            attempt = partial(self._attempt, method, url, body, headers, strict)
+            return (await self._retry(attempt, failures, repeatable))._replace(earlier_failure=failures[-1])
         except TryLater as error:
             self._health.gave_up(error)
             if error.maybe_applied and not repeatable:
-                unknown = OutcomeUnknown(str(error))
-                unknown.answer = error.answer
+                unknown = OutcomeUnknown(str(error)).after(error)
+                unknown.answer, unknown.outage = error.answer, error.outage
                 raise unknown from None
             raise
         except WaybillError as error:
-            error.maybe_applied |= failures[-1].maybe_applied
-            raise
+            raise error.after(failures[-1]) from None
 
     async def _retry(
         self, attempt: Callable[[], Awaitable[T]], failures: list[TryLater], repeatable: bool
@@ -121,7 +119,9 @@ class HttpConnector:
 
         return await retry(attempt, failures, self._health, most=self._retries, repeatable=repeatable)
 
-    async def _attempt(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+    async def _attempt(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str], strict: bool
+    ) -> Answer:
         async with self._slots:
             renewals: list[int] = []  # at each, how many requests had been let in
             while True:
@@ -137,6 +137,12 @@ class HttpConnector:
                 if in_vain or len(renewals) == _MOST_RENEWALS or not self._credentials.discard(grant):
                     raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
                 renewals.append(self._accepted)
+        if strict and not answer.body.isascii():
+            answer = answer._replace(body=as_utf8(answer.body))
+        if strict and not error and answer.body and not is_understood(answer.body):
+            page = self._error(answer)
+            error = TryLater(f"the answer is not the API's: {page}", maybe_applied=True, outage=True)
+            error.answer = page.answer
         if not isinstance(error, TryLater):
             self._accepted += 1
             self._health.answered()

@@ -2,13 +2,15 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.config.conditions import Condition
+from waybill.config.errors import RunAborted, WaybillError
 from waybill.config.structure import RecordType, Structure
+from waybill.delivery.outcomes import Outcome
 
 if TYPE_CHECKING:
     import httpx
@@ -52,6 +54,19 @@ class Change(Struct):
     force: bool = False  # send it although the target has these values
     overwrite: bool = False  # although someone changed them there
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # as in Conventions
+    success: Callable[[Any], bool] | None = None  # whether this answer confirms it
+    keep: Literal["ours", "theirs"] | None = None  # a person's decision on `conflicts`
+    conflicts: Mapping[str, Any] | None = None  # as the person saw them
+
+    @property
+    def is_update(self) -> bool:
+        """As far as `earlier` shows."""
+        return bool(self.earlier and self.earlier[0])
+
+
+class Bulk(NamedTuple):
+    path: str
+    atomic: bool  # the target takes all rows or none
 
 
 class Answer(NamedTuple):
@@ -60,6 +75,7 @@ class Answer(NamedTuple):
     body: bytes
     sent: bytes | None = None  # what went out, where the connector made something else of the document
     record: Any = None  # the target's record, where the connector knows it and the body does not hold it
+    earlier_failure: WaybillError | None = None  # of the try before the one that got this answer
 
     @property
     def headers(self) -> "httpx.Headers":
@@ -70,6 +86,12 @@ class Answer(NamedTuple):
     def json(self) -> Any:
         """None where the body is empty or not JSON."""
         return json_codec.decode_or_none(self.body)
+
+
+class Reply(Struct, frozen=True):
+    outcome: Outcome
+    answer: Answer | None  # for Applied always; otherwise the status and body without secrets, if one came
+    abort: RunAborted | None = None  # the failure concerns the whole run
 
 
 class Connector(Protocol):
@@ -90,6 +112,12 @@ class Connector(Protocol):
 
     async def highest(self, query: Query, field: str) -> Any:
         """The highest value of a number field just now, or None where the system cannot say."""
+
+    async def deliver(self, changes: Sequence[Change], bulk: Bulk | None) -> list[Reply]:
+        """One reply for each change, in order. Raises no WaybillError."""
+
+    async def preview(self, change: Change) -> Reply:
+        """What `deliver` would come to, as far as reading can tell."""
 
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
         """One change, or several to a bulk path. Unless repeatable, it is resent only if without effect."""

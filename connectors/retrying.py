@@ -47,7 +47,6 @@ async def retry(
             try:
                 answer = await attempt()
             except TryLater as error:
-                error.maybe_applied |= failures[-1].maybe_applied
-                failures.append(error)
+                failures.append(error.after(failures[-1]))
                 raise
     return answer

@@ -110,7 +110,7 @@ def _never_sent(message: str) -> TryLater:
 
 
 def _unanswered(message: str) -> TryLater:
-    return TryLater(message, maybe_applied=True, outage=True)
+    return TryLater(message, maybe_applied=True, outage=True, may_land_late=True)
 
 
 def _broken(error: aiohttp.ClientError) -> TryLater:

@@ -17,6 +17,7 @@ from waybill.mapping import Scope, compile_conditions
 from waybill.planning.event_plan import compile_events
 from waybill.planning.source_plan import SourcePlan
 from waybill.planning.step_plan import Role, StepPlan
+from waybill.planning.success import compile_success
 from waybill.planning.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
@@ -122,7 +123,10 @@ def _steps(
             own_record=step.primary or all(one.mode == "read" for one in route.steps[index + 1 :]),
         )
         conventions = conventions_for(connection, step, structure)
+        success = compile_success(step, connection, scope, place.at(index))
         plans.append(
-            StepPlan(step, role, conventions, structure, replace(scope, steps=earlier), place.at(index))
+            StepPlan(
+                step, role, conventions, structure, replace(scope, steps=earlier), place.at(index), success
+            )
         )
     return plans[::-1]

@@ -56,8 +56,10 @@ class StepPlan:
         structure: Structure | None,
         scope: Scope,
         place: Place,
+        success: Callable[[Any], bool] | None = None,
     ) -> None:
         self.id, self.role, self.target = step.id, role, target
+        self.success = success
         self.reads = step.mode == "read"
         self.sample_response = step.sample_response
         self.applies = compile_conditions(step.when, scope, place.at("if")) if step.when else None

@@ -13,11 +13,12 @@ from waybill.config.secrets import REFERENCE, Secrets, is_typed_in, secret_optio
 from waybill.config.structure import Structure
 from waybill.config.systems import system_of
 from waybill.config.urls import url_problem
-from waybill.mapping import compile_plain_path
+from waybill.mapping import Scope, compile_plain_path
 from waybill.planning.event_checks import check_event_options
 from waybill.planning.route_checks import check_dispatching, check_route
 from waybill.planning.route_plan import RoutePlan, Structures
 from waybill.planning.schedules import check_chains
+from waybill.planning.success import answer_test
 from waybill.state.structures import cached_structure
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -65,7 +66,10 @@ def known_structure(project: Project, name: str) -> Structure | None:
 
 def check_settings(project: Project) -> None:
     for name, connection in project.settings.connections.items():
-        _check_connection(name, connection, project.settings_place.at("connections", name))
+        place = project.settings_place.at("connections", name)
+        _check_connection(name, connection, place)
+        if isinstance(connection, RestConnection):
+            answer_test(connection.success, Scope(project.settings, project.tables), place.at("success"))
 
 
 def _check_connection(name: str, connection: Connection, place: Place) -> None:

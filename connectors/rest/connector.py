@@ -8,18 +8,19 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.connections import NoPaging, OAuth2, RestConnection
-from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted
+from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted, WaybillError
 from waybill.config.findings import Place
 from waybill.config.urls import url_problem
-from waybill.connectors.failures import blamed_rows, plain_failure
-from waybill.connectors.http import HttpConnector
+from waybill.connectors.confirmation import entries, may_report_error, reports_error
+from waybill.connectors.failures import blame_rows, plain_failure
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.rest.auth import fixed_grant, request_token
 from waybill.connectors.rest.paging import Pager, with_param
+from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 from waybill.mapping import compile_plain_path
 
 
-class RestConnector(HttpConnector):
+class RestConnector(WritingConnector):
     def __init__(self, name: str, connection: RestConnection, root: Path) -> None:
         auth = connection.auth
         if isinstance(auth, OAuth2) and (problem := url_problem(auth.token_url, allow_query=True)):
@@ -68,32 +69,67 @@ class RestConnector(HttpConnector):
         try:
             return (await self._get(self._base + path)).json()
         except RecordRejected as error:
-            status, body = error.answer or (0, "")
-            # A proxy's 404 is HTML, plain text or empty.
-            if status == 410 or (status == 404 and body.lstrip().startswith("{")):
+            if _proves_gone(error):
                 raise RecordNotFound(str(error)) from None
             raise
 
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        if bulk_path is None:
-            return await super().write(changes, None)
-        try:
-            answer = await super().write(changes, bulk_path)
-            body = answer.json()
-            parts = body if isinstance(body, list) else [body]
-            if answer.status == 207 or any(
-                isinstance(one, dict) and (one.get("errors") or one.get("error")) for one in parts
-            ):
-                raise self._error(answer)
-        except RecordRejected as error:
-            error.rows = blamed_rows(
-                json_codec.decode_or_none(error.answer[1]) if error.answer else None, len(changes)
-            )
-            raise
-        return answer
-
     async def highest(self, query: Query, field: str) -> None:
         return None
+
+    async def _write(self, change: Change) -> Answer:
+        if _is_empty_update(change):
+            return NOTHING_SENT
+        return await self._submit(change, change.method, self._base + change.path, change.body)
+
+    async def _preview(self, change: Change) -> Answer:
+        return NOTHING_SENT if _is_empty_update(change) else Answer(200, {}, b"")
+
+    async def _is_gone(self, change: Change, error: RecordRejected) -> bool:
+        return _proves_gone(error) and (change.method != "POST" or change.is_update)
+
+    async def _write_bulk(self, changes: Sequence[Change], path: str) -> Sequence[Answer | WaybillError]:
+        body = b"[" + b",".join([change.body for change in changes]) + b"]"
+        repeatable = all(change.repeatable for change in changes)
+        try:
+            answer = await self._request(
+                "POST", self._base + path, body, changes[0].headers, repeatable=repeatable, strict=True
+            )
+            return self._share_out(answer, changes[0], len(changes))
+        except RecordRejected as error:
+            blame_rows(error, json_codec.decode_or_none(error.answer and error.answer[1]), len(changes))
+            raise
+
+    def _share_out(self, answer: Answer, first: Change, count: int) -> Sequence[Answer | WaybillError]:
+        """A list with an entry for each row is shared out. Any other answer is kept once."""
+        own = entries(answer.body, count)
+        if first.success and not own:
+            if error := self._objection(answer, first):
+                raise error
+        elif not first.success:
+            said = answer.json() if may_report_error(answer.body) else None
+            members = said.values() if isinstance(said, dict) else [said]
+            reports = [one for one in members if isinstance(one, list) and reports_error(one)]
+            if [len(one) for one in reports] == [count] and (own or not reports_error(said)):
+                own = own or [json_codec.encode(entry) for entry in reports[0]]
+            elif reports or reports_error(said) or answer.status == 207:
+                raise self._error(answer).after(answer.earlier_failure)
+        if not own:
+            return [answer] + [answer._replace(body=b"")] * (count - 1)
+        answers = [Answer(answer.status, answer.raw_headers, one, *answer[3:]) for one in own]
+        return (
+            [self._objection(one, first) or one for one in answers] if first.success or reports else answers
+        )
+
+
+def _proves_gone(error: RecordRejected) -> bool:
+    """A proxy's 404 is HTML, plain text or empty."""
+    status, body = error.answer or (0, "")
+    return status == 410 or (status == 404 and body.lstrip().startswith("{"))
+
+
+def _is_empty_update(change: Change) -> bool:
+    """Not a PATCH that never had a document, whose path says what to do."""
+    return change.body == b"{}" and change.method == "PATCH" and change.is_update
 
 
 def _records(query: Query, body: Any) -> list[Any]:

@@ -13,6 +13,7 @@ from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import (
     LoginRefused,
     OutcomeUnknown,
+    RecordNotFound,
     RecordRejected,
     RunAborted,
     TryLater,
@@ -20,20 +21,23 @@ from waybill.config.errors import (
 )
 from waybill.config.structure import Structure
 from waybill.connectors.credentials import Grant
-from waybill.connectors.http import HttpConnector, with_query
+from waybill.connectors.http import with_query
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import filters, odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.connectors.service_layer.metadata import parse_metadata
 from waybill.connectors.service_layer.pages import read_page
-from waybill.connectors.service_layer.patching import patch_of
+from waybill.connectors.service_layer.patching import patch_for
+from waybill.connectors.writing import WritingConnector
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
 _LOGOUT_SECONDS = 2
 _UNKNOWN_COMPANY = "-306"
 
 
-class ServiceLayerConnector(HttpConnector):
+class ServiceLayerConnector(WritingConnector):
+    _record_marks = frozenset({"@odata.context", "odata.metadata"})
+
     def __init__(self, name: str, connection: ServiceLayerConnection, root: Path) -> None:
         super().__init__(name, connection, root, grant=self._login, failure=self._failure_on_node)
         self._connection = connection
@@ -68,53 +72,57 @@ class ServiceLayerConnector(HttpConnector):
         records = read_page(answer)[0].records
         return records[0].get(field) if records and isinstance(records[0], dict) else None
 
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        (change,) = changes
+    async def send(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> Answer:
+        """As it stands, where `deliver` would merge a PATCH with what others have changed."""
+        return await super()._write(Change(method, path, body, headers, repeatable=False))
+
+    async def _write(self, change: Change) -> Answer:
         if change.method != "PATCH":
-            return await super().write(changes, None)
-        in_doubt, tries = False, 0
-        while True:
+            return await super()._write(change)
+        lost: WaybillError | None = None
+        for _ in range(self._retries + 1):
             try:
-                return await self._patch(change)
+                answer = await self._patch(change)
+                return answer._replace(earlier_failure=lost or answer.earlier_failure)
             except WaybillError as error:
                 # After a lost answer the record is read again, which shows what is still to do.
-                overtaken = in_doubt and error.answer is not None and error.answer[0] == 412
-                in_doubt = error.maybe_applied = in_doubt or error.maybe_applied
+                overtaken = lost and error.answer and error.answer[0] == 412
+                lost = error.after(lost)
                 if not (overtaken or isinstance(error, OutcomeUnknown)):
                     raise
-                if (tries := tries + 1) > self._retries:
-                    raise TryLater(str(error), maybe_applied=True, outage=True) from None
+        assert lost
+        failure = TryLater(str(lost), maybe_applied=True, outage=lost.outage).after(lost)
+        failure.answer = lost.answer
+        raise failure
 
-    async def send(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> Answer:
-        """As it stands, where `write` would merge a PATCH with what others have changed."""
-        return await self._request(method, self._base + path, body, headers, repeatable=False)
-
-    async def _patch(self, change: Change) -> Answer:
+    async def _preview(self, change: Change) -> Answer:
+        if change.method != "PATCH":
+            return await super()._preview(change)
         # Whole and alone: under $select the tag is wrong, and inside $batch it is ignored.
-        read = await self._get(self._base + change.path)
+        read = await self._read_before(change, self._base + change.path)
         current = read.json()
         if not isinstance(current, dict):
             raise RecordRejected(f"{change.path} does not answer with a record")
-        ours = {
-            name: value
-            for name, value in json_codec.decode(change.body).items()
-            if name not in change.key_fields
-        }
-        patch = patch_of(ours, change.earlier, current, overwrite=change.overwrite)
-        if change.force:
-            patch = {
-                name: value
-                for name, value in ours.items()
-                if value == current.get(name) and not isinstance(value, list)
-            } | patch
-        elif not patch:
-            return Answer(read.status, {}, read.body, sent=b"")
+        patch = patch_for(change, current)
+        return read._replace(sent=json_codec.encode(patch) if patch else b"", record=current)
+
+    async def _patch(self, change: Change) -> Answer:
+        read = await self._preview(change)
+        if not read.sent:
+            return read._replace(record=None)
+        current = read.record
         tag = read.headers.get("ETag") or current.get("@odata.etag") or current.get("odata.etag")
         headers = {**({"if-match": str(tag)} if tag else {}), **change.headers}
-        body = json_codec.encode(patch)
-        answer = await self._request("PATCH", self._base + change.path, body, headers, repeatable=False)
-        plain = {name: value for name, value in patch.items() if not isinstance(value, list | dict)}
-        return answer._replace(sent=body, record=current | plain)
+        patch = msgspec.structs.replace(change, body=read.sent, headers=headers, repeatable=False)
+        try:
+            answer = await super()._write(patch)
+        except RecordNotFound as error:  # the record was just read, so it is one that the patch refers to
+            refusal = RecordRejected(str(error))
+            refusal.answer = error.answer
+            raise refusal from None
+        sent = json_codec.decode(read.sent)
+        plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
+        return answer._replace(sent=read.sent, record=current | plain)
 
     async def _pages(self, query: Query, clauses: list[str]) -> AsyncIterator[Page]:
         """Pages by key. The server's own links skip by position, and lose a row when one is deleted."""

@@ -50,7 +50,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         return Conventions(problem="the Service Layer takes no bulk requests; remove `bulk`")
     path = _PATH.fullmatch(step.path)
     if not path:  # an action, such as Orders({{key}})/Close
-        return Conventions(create_method="POST", update_method="PATCH", created_once=True)
+        return Conventions(create_method="POST", update_method="PATCH", created_once=True, action=True)
     entity = path["entity"]
     record_type = structure.record_type(entity) if structure else None
     if structure and not record_type and "Service_" not in entity:
@@ -70,6 +70,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         created_once=not key or "DocEntry" in key,
         drafts="Drafts" if "DocEntry" in key and entity != "Drafts" else "",
         needs_earlier=True,
+        action="Service_" in entity and not record_type,
         is_void=_is_cancelled,
     )
 

@@ -35,19 +35,23 @@ def read_error(answer: Answer) -> ServiceError | None:
     )
 
 
+def _reason(answer: Answer, error: ServiceError) -> str:
+    return f"HTTP {answer.status}, code {error.code}: {error.text}"
+
+
 def failure(answer: Answer) -> WaybillError:
     error = read_error(answer)
+    if answer.status == 412 or (error and error.code == _CHANGED_MEANWHILE):
+        return RecordConflict(_reason(answer, error) if error else str(plain_failure(answer)), {})
     if error is None:
         return plain_failure(answer)
-    reason = f"HTTP {answer.status}, code {error.code}: {error.text}"
+    reason = _reason(answer, error)
     if answer.status == 401:
         return by_status(answer, reason)
     if draft := re.search(r"Drafts\(\d+\)$", answer.headers.get("Location", "")):
         return AwaitingApproval(f"the ERP keeps it as {draft[0]} until it is approved")
     if error.code == _NO_SUCH_RECORD and answer.status == 404:
         return RecordNotFound(reason)
-    if error.code == _CHANGED_MEANWHILE:
-        return RecordConflict(reason)
     if error.code in (_DEADLOCK, *_LOGIN_FAILED_FOR_NOW) or f"({_DEADLOCK})" in error.text:
         return TryLater(reason, maybe_applied=False, outage=False)
     if error.code in _NODE_TROUBLE:

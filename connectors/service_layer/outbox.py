@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
-from waybill.config.errors import RecordNotFound, RecordRejected
+from waybill.config.errors import RecordRejected
 from waybill.connectors.protocols import Change, Connector, Query
 from waybill.connectors.service_layer.odata import record_path
+from waybill.delivery.outcomes import Applied
 
 TABLE = "WAYBILL_EVENTS"
 _SET = f"U_{TABLE}"
@@ -26,8 +27,9 @@ async def oldest_rows(connector: Connector) -> list[dict[str, Any]]:
 
 async def remove(connector: Connector, rows: Sequence[dict[str, Any]]) -> None:
     async def one(row: dict[str, Any]) -> None:
-        with suppress(RecordNotFound):  # a repeat after a lost answer
-            await connector.write([Change("DELETE", record_path(_SET, row["Code"]), b"")], None)
+        (reply,) = await connector.deliver([Change("DELETE", record_path(_SET, row["Code"]), b"")], None)
+        if not isinstance(reply.outcome, Applied):
+            raise reply.abort or RecordRejected(reply.outcome.reason)
 
     # A few at a time, so that the reads for these very events find a free slot.
     size = max(connector.concurrency // 2, 1)

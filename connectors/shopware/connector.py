@@ -2,24 +2,25 @@
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from waybill.config import json_codec
 from waybill.config.connections import ShopwareConnection
-from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater
+from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
 from waybill.config.structure import Structure
 from waybill.connectors.credentials import Grant
-from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.rest.auth import token_grant
 from waybill.connectors.shopware import associations, documents
 from waybill.connectors.shopware.associations import Trail, Tree
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
-from waybill.connectors.shopware.errors import NoSuchAssociation, failure, rows_at_fault
+from waybill.connectors.shopware.errors import NoSuchAssociation, blame_sync_rows, failure
 from waybill.connectors.shopware.filters import Json, filters_for
 from waybill.connectors.shopware.paging import Cursor
 from waybill.connectors.shopware.schema import (
@@ -30,11 +31,14 @@ from waybill.connectors.shopware.schema import (
     structure_of,
     url_name,
 )
+from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 
 _SCHEMA_KEEPS_SECONDS = 3600  # a service runs on while plugins are installed
 
 
-class ShopwareConnector(HttpConnector):
+class ShopwareConnector(WritingConnector):
+    _record_marks = frozenset({"data", "apiAlias"})
+
     def __init__(self, name: str, connection: ShopwareConnection, root: Path) -> None:
         url = connection.url.rstrip("/").removesuffix("/api") + "/api"
         super().__init__(
@@ -66,8 +70,7 @@ class ShopwareConnector(HttpConnector):
                 yield Page(records)
 
     async def fetch_one(self, query: Query, path: str) -> Any:
-        body = (await self._get(self._url(path))).json()
-        record = body.get("data", body) if isinstance(body, dict) else body
+        record = _record_in(await self._get(self._url(path)))
         named = ENTITY_PATH.fullmatch(path)
         if named and named["id"]:
             entity = entity_name(named["entity"])
@@ -83,55 +86,72 @@ class ShopwareConnector(HttpConnector):
         records, _ = await self._search(entity_name(query.endpoint), criteria, {})
         return records[0].get(field) if records and isinstance(records[0], dict) else None
 
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        first = changes[0]
-        named = ENTITY_PATH.fullmatch(first.path)
-        if not named or first.method != ("PATCH" if named["id"] else "POST"):
-            return await self._send(first, first.body)
+    async def _write(self, change: Change) -> Answer:
+        named = _entity_written(change)
+        if not named:
+            return await self._send(change, change.body)
+        if named["id"] and change.body == b"{}":
+            return NOTHING_SENT
         schema, entity = await self._schema(), entity_name(named["entity"])
-        rows = [
-            documents.with_strict_integers(json_codec.decode(one.body), entity, schema) for one in changes
-        ]
+        row = documents.with_strict_integers(json_codec.decode(change.body), entity, schema)
         if named["id"]:
-            return await self._patch(first, entity, rows[0] | {"id": named["id"]}, schema)
-        if "id" not in rows[0]:
-            return await self._send(first, json_codec.encode(rows[0]))
-        dropped = [
-            removal
-            for change, row in zip(changes, rows, strict=True)
-            for removal in documents.removals(change, row, entity, schema)
-        ]
-        answer = await self._sync(first, documents.sync_operations(entity, rows, dropped))
+            return await self._patch(change, entity, row | {"id": named["id"]}, schema)
+        if "id" not in row:
+            return await self._send(change, json_codec.encode(row))
+        answer = await self._sync(change, entity, [row], documents.removals(change, row, entity, schema))
+        return answer._replace(record=row)
+
+    async def _write_bulk(self, changes: Sequence[Change], path: str) -> list[Answer]:
+        schema, entity = await self._schema(), entity_name(changes[0].path.strip("/"))
+        rows, dropped = [], []
+        for change in changes:
+            rows.append(documents.with_strict_integers(json_codec.decode(change.body), entity, schema))
+            dropped += documents.removals(change, rows[-1], entity, schema)
         # The answer lists ids by entity, and says nothing about any one row.
-        return answer._replace(body=b"") if bulk_path else answer._replace(record=rows[0])
+        answer = (await self._sync(changes[0], entity, rows, dropped))._replace(body=b"")
+        return [answer] + [answer._replace(sent=None)] * (len(changes) - 1)
+
+    async def _preview(self, change: Change) -> Answer:
+        named = _entity_written(change)
+        if not (named and named["id"]):
+            return await super()._preview(change)
+        if change.body == b"{}":
+            return NOTHING_SENT
+        read = await self._read_before(change, self._url(change.path))
+        return read._replace(body=b"", record=_record_in(read))
+
+    async def _is_gone(self, change: Change, error: RecordRejected) -> bool:
+        """The shop takes an update of a record that it lacks for a create, and says only what that lacks."""
+        named = _entity_written(change)
+        if isinstance(error, RecordNotFound) or not named or not (named["id"] or change.is_update):
+            return await super()._is_gone(change, error)
+        if record_id := named["id"] or quote(str(json_codec.decode(change.body).get("id", "")), safe=""):
+            try:
+                await self._get(self._url(f"{named['entity']}/{record_id}"))
+            except WaybillError as failure:
+                return isinstance(failure, RecordNotFound)
+        return False
 
     async def _patch(self, change: Change, entity: str, row: Json, schema: Schema) -> Answer:
         dropped = documents.removals(change, row, entity, schema)
         if not dropped:
             return await self._send(change, json_codec.encode(row))
-        await self._get(self._url(change.path))  # a sync would create a record that is gone
-        answer = await self._sync(change, documents.sync_operations(entity, [row], dropped))
-        return answer._replace(body=b"")
+        await self._read_before(change, self._url(change.path))  # a sync would create a record that is gone
+        return (await self._sync(change, entity, [row], dropped))._replace(body=b"")
 
     async def _send(self, change: Change, body: bytes) -> Answer:
-        url = self._url(change.path)
-        try:
-            answer = await self._request(
-                change.method, url, body, change.headers, repeatable=change.repeatable
-            )
-        except RecordNotFound:
-            if change.method != "DELETE":
-                raise
-            return Answer(404, {}, b"")  # gone, perhaps by an attempt whose answer was lost
+        answer = await self._submit(change, change.method, self._url(change.path), body)
         return answer._replace(sent=None if body == change.body else body)
 
-    async def _sync(self, change: Change, operations: list[Any]) -> Answer:
+    async def _sync(
+        self, first: Change, entity: str, rows: list[Any], dropped: list[documents.Removal]
+    ) -> Answer:
+        operations = documents.sync_operations(entity, rows, dropped)
         body = json_codec.encode(operations)
         try:
-            answer = await self._request("POST", self._base + SYNC, body, change.headers, repeatable=True)
+            answer = await self._submit(first, "POST", self._base + SYNC, body, repeatable=True)
         except RecordRejected as error:
-            told = json_codec.decode_or_none(error.answer[1]) if error.answer else None
-            error.rows = rows_at_fault(told, len(operations) - 1, len(operations[-1]["payload"]))
+            blame_sync_rows(error, len(operations) - 1, len(rows))
             raise
         return answer._replace(sent=body)
 
@@ -169,14 +189,14 @@ class ShopwareConnector(HttpConnector):
 
     async def _fetch_schema(self) -> Schema:
         try:
-            return parse_schema((await self._get(self._base + "_info/entity-schema.json")).body)
+            url = self._base + "_info/entity-schema.json"
+            return parse_schema((await self._request("GET", url, b"", {}, repeatable=True, strict=True)).body)
         except RecordRejected:
             return {}
         except TryLater as error:
             if not error.outage:
                 return {}
-            error.maybe_applied = False  # the write that needed the schema has not gone out
-            raise
+            raise error.before_sending() from None
 
     async def _login(self) -> Grant:
         await self._pace.wait()  # the request before this one in the queue may have been throttled
@@ -193,3 +213,14 @@ class ShopwareConnector(HttpConnector):
         first, slash, rest = path.partition("/")
         is_entity = ENTITY_PATH.fullmatch(first)
         return self._base + (url_name(first) if is_entity else first) + slash + rest
+
+
+def _entity_written(change: Change) -> re.Match[str] | None:
+    """The path of a POST to an entity, or of a PATCH to one of its records."""
+    named = ENTITY_PATH.fullmatch(change.path)
+    return named if named and change.method == ("PATCH" if named["id"] else "POST") else None
+
+
+def _record_in(answer: Answer) -> Any:
+    body = answer.json()
+    return body.get("data", body) if isinstance(body, dict) else body

@@ -34,9 +34,12 @@ def shopware_conventions(step: Step, structure: Structure | None) -> Conventions
     if path := ENTITY_PATH.fullmatch(step.path):
         conventions = _for_entity(step, path["entity"], bool(path["id"]), structure)
     elif TRANSITION_PATH.fullmatch(step.path):  # asking for the state that is reached changes nothing
-        conventions = Conventions(record_type=_TRANSITION, create_method="POST", upserts=True)
+        conventions = Conventions(record_type=_TRANSITION, create_method="POST", upserts=True, action=True)
     else:
-        conventions = Conventions(create_method="POST", update_method="PATCH", created_once=True)
+        action = step.path.lstrip("/").startswith("_action/")
+        conventions = Conventions(
+            create_method="POST", update_method="PATCH", created_once=True, action=action
+        )
     if step.bulk and step.bulk.path.strip("/") != SYNC:
         return replace(conventions, problem=f"Shopware takes a bulk at {SYNC}; write that as bulk.path")
     if step.bulk and not conventions.atomic_bulk:

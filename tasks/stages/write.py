@@ -138,9 +138,7 @@ class _Writer:
         about_a_row = rejected or (isinstance(error, TryLater) and not error.outage)
         may_repeat = atomic or all(write.repeatable for write in writes)
         blamed = error.rows if isinstance(error, RecordRejected) else {}
-        for index, reason in blamed.items():
-            own = RecordRejected(f"HTTP {error.answer[0]}: {reason}" if error.answer else reason)
-            own.answer = error.answer
+        for index, own in blamed.items():
             self.sender.failed(writes[index], own)
         others = [write for index, write in enumerate(writes) if index not in blamed]
         if len(writes) > 1 and about_a_row and may_repeat:
