@@ -15,10 +15,10 @@ from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
 from waybill.engine.live import RunView
-from waybill.flows import notifications, reporting, tidying
-from waybill.flows.children import kill_with_offspring
+from waybill.flows import notifications, reporting, stale_runs
 from waybill.flows.definitions import Definition
 from waybill.flows.deployments import Deployments, ensure_work_pool
+from waybill.flows.processes import kill_with_offspring
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.operations.incidents import Incident
 
@@ -47,14 +47,16 @@ class Agent:
         return get_current_settings().ui_url
 
     async def settle(self, work_pool: str | None) -> None:
-        await tidying.settle_dead_runs(self._client, self._deployments.known_ids, on_workers=bool(work_pool))
+        await stale_runs.settle_dead_runs(
+            self._client, self._deployments.known_ids, on_workers=bool(work_pool)
+        )
 
     async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> Mapping[str, bool]:
         return await self._deployments.keep_in_step(wanted, automated)
 
     async def start_due_runs(self) -> None:
-        due = await tidying.runs_due_soon(self._client, self._deployments.known_ids)
-        await tidying.drop_needless_runs(self._client, due)
+        due = await stale_runs.runs_due_soon(self._client, self._deployments.known_ids)
+        await stale_runs.drop_needless_runs(self._client, due)
         now = datetime.now(UTC)
         anything_due = any((run.next_scheduled_start_time or now) <= now for run in due)
         if self._runner and (anything_due or now - self._polled_at > _SIGN_OF_LIFE):

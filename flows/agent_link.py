@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from waybill.config.errors import WaybillError
-from waybill.flows.children import Child, kill_with_offspring, start_child, stop_child
+from waybill.flows.processes import Child, kill_with_offspring, start_child, stop_child
 
 
 class PrefectTrouble(WaybillError):

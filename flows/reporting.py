@@ -1,5 +1,7 @@
-"""Shows runs that the service started itself, once they are over, as a run of their deployment."""
+"""What Prefect shows of a run that is over: its state and its summary."""
 
+import re
+import string
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,17 +10,54 @@ from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
-from prefect.states import Failed, Running
+from prefect.client.schemas.objects import State
+from prefect.states import Cancelled, Completed, Failed, Running
 
 from waybill.engine.live import RunView
-from waybill.engine.reports import RunReport, with_follow_ups
-from waybill.flows.artifacts import summary
-from waybill.flows.outcome import final_state
+from waybill.engine.reports import RunReport, composition, in_words, with_follow_ups
 
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _PROBLEMS = 100
 
 
+def final_state(report: RunReport, data: Any = None) -> State[Any]:
+    """Only a run that needs no attention is green."""
+    name = in_words(report.status).capitalize()
+    message = "; ".join(part.reason or composition(part.jobs) for part in report.parts)
+    if report.status == "not_started":
+        return Cancelled(name=name, message=message)
+    if report.needs_attention:
+        return Failed(name=name, message=message)
+    return Completed(name="Completed" if report.status == "succeeded" else name, message=message, data=data)
+
+
+def summary(report: RunReport) -> str:
+    return "\n\n".join(map(_part, report.parts))
+
+
+def _part(report: RunReport) -> str:
+    lines = [
+        f"### {in_words(report.own_status).capitalize()}",
+        f"{report.type.capitalize()} run {report.id} of {_plain(report.route)}, snapshot {report.snapshot}, "
+        f"{report.seconds or 0:.1f} s: {composition(report.jobs)}.",
+        *map(_plain, [report.reason, *report.notes]),
+    ]
+    if report.problems:
+        rows = [
+            f"| {_plain(job.key)} | {job.status} | {_plain(job.step)} | {_plain(job.reason)} |"
+            for job in report.problems
+        ]
+        lines.append("\n".join(["| Record | Outcome | Step | Reason |", "|---|---|---|---|", *rows]))
+    return "\n\n".join(filter(None, lines))
+
+
+def _plain(text: str | None) -> str:
+    """Keys and reasons come from other systems, and must not turn into links, images or markup."""
+    return _PUNCTUATION.sub(lambda match: f"&#{ord(match[0])};", " ".join((text or "").split()))
+
+
 async def report_runs(client: PrefectClient, deployment_id: UUID, views: Sequence[RunView]) -> UUID:
+    """Shows runs that the service started itself as one run of their deployment."""
     first, reports = views[0], [view.report for view in views if view.report]
     name = f"{first.route} {first.type or 'run'}" + (f" ({len(views):,} runs)" if views[1:] else "")
     # With the key, a repeat after a lost answer finds the same flow run.

@@ -1,11 +1,13 @@
 """The flow of one route."""
 
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from prefect import Flow, flow, get_run_logger
+from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
@@ -15,10 +17,8 @@ from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.engine.observer import Observer
 from waybill.engine.reports import RunReport
-from waybill.flows.artifacts import publish_summary
-from waybill.flows.form import offer_only
 from waybill.flows.observer import FlowObserver
-from waybill.flows.outcome import final_state
+from waybill.flows.reporting import final_state, summary
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.operations.access import Access
 from waybill.operations.runs import run_route
@@ -82,11 +82,11 @@ def route_flow(
             on_report(report)
         state = final_state(report, data=report)
         get_run_logger().info("%s", state.message)
-        publish_summary(report)
+        create_markdown_artifact(summary(report), description="Summary")
         return state
 
     if offers:
-        offer_only(run, offers)
+        _offer_only(run, offers)
     return flow(
         name=_NOT_IN_NAMES.sub("-", name),
         flow_run_name=lambda: _run_name(route_id),
@@ -134,3 +134,15 @@ def _pasted(record: str) -> Any:
         return json_codec.decode(record) if record else None
     except ValueError as error:
         raise ConfigError(f"the record is not JSON: {error}") from None
+
+
+def _offer_only(function: Callable[..., Any], offers: Sequence[str]) -> None:
+    """Narrows the form in Prefect's UI to these parameters and run types. The first type is the default."""
+    signature = inspect.signature(function)
+    fields = [field for field in signature.parameters.values() if field.name in offers]
+    if run_types := tuple(offer for offer in offers if offer not in signature.parameters):
+        choice = Literal[run_types]  # type: ignore[valid-type]
+        fields.insert(0, signature.parameters["run"].replace(annotation=choice, default=run_types[0]))
+    fields = [field.replace(kind=field.KEYWORD_ONLY) for field in fields]
+    function.__signature__ = signature.replace(parameters=fields)  # type: ignore[attr-defined]
+    function.__annotations__ = {field.name: field.annotation for field in fields}

@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 
 import pytest
 
@@ -12,6 +14,10 @@ for name in [name for name in os.environ if name.startswith("PREFECT_")]:
 
 # A background job ignores Ctrl+C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# As the command does for its own process; most tests run the engine in this one.
+sys.setswitchinterval(0.0002)
+gc.set_threshold(500_000, 10, 10)
 
 
 @pytest.fixture

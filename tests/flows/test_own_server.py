@@ -217,7 +217,7 @@ def test_after_a_kill_nothing_is_left_and_a_restart_settles_and_runs_again(servi
 
 
 def test_runs_go_on_while_the_server_is_down_and_it_comes_back(service, site, api):
-    for process in [child(service, f"waybill.flows.{module}") for module in ("server_main", "agent")]:
+    for process in [child(service, f"waybill.flows.{module}") for module in ("server", "agent")]:
         process.kill()
     report = site.workspace.route("killed").transfer("A00002")
     assert report.status == "succeeded"

@@ -11,8 +11,8 @@ from prefect.flows import load_flow_from_entrypoint
 from tests.flows.prefect_api import eventually
 from tests.service.serving import serving
 from tests.site import REPOSITORY
-from waybill.flows.children import stop_child
 from waybill.flows.definitions import prefect_yaml
+from waybill.flows.processes import stop_child
 
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
 SELDOM = [{"type": "schedule", "every_hours": 10_000}, {"type": "schedule", "cron": "0 3 29 2 *"}]

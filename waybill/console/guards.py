@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 from fastapi.datastructures import QueryParams
 
 HEADERS = {
@@ -18,24 +18,18 @@ HEADERS = {
 }
 
 
-class Refused(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 async def read_fields(request: Request, limit: int) -> QueryParams:
     """The query of a page, or the form of a post from one of our own pages."""
     if request.method != "POST":
         return request.query_params
     if not _from_our_own_page(request):
-        raise Refused(403, "This request came from another site, so nothing was done.")
+        raise HTTPException(403, "This request came from another site, so nothing was done.")
     # The server passes on no more than the declared length, and browsers always declare it.
     length = request.headers.get("content-length", "")
     if "transfer-encoding" in request.headers or not length.isdecimal():
-        raise Refused(411, "A form has to state its length.")
+        raise HTTPException(411, "A form has to state its length.")
     if int(length) > limit:
-        raise Refused(413, f"A form may hold up to {limit:,} bytes.")
+        raise HTTPException(413, f"A form may hold up to {limit:,} bytes.")
     return QueryParams(await request.body())
 
 

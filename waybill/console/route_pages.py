@@ -63,9 +63,8 @@ async def cleanup_page(visit: Visit) -> Response:
 
 async def decide_cleanup(visit: Visit) -> Response:
     waiting = (await visit.route()).suspended_cleanup
-    if not waiting or waiting["run_id"] != visit.number(
-        "run"
-    ):  # the answer is to the numbers that were shown
+    # The answer is to the numbers that were shown.
+    if not waiting or waiting["run_id"] != visit.number("run"):
         raise ConfigError("this cleanup has been decided or counted anew meanwhile, so nothing was done")
     if visit.text("decision") == "release":
         return await visit.start([RunRequest("cleanup")])

@@ -6,16 +6,15 @@ from functools import partial
 from importlib.resources import files
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import WaybillError
 from waybill.console import case_pages, history_pages, route_pages, run_pages
 from waybill.console.addresses import ROOT, address
-from waybill.console.backend import Backend
-from waybill.console.guards import HEADERS, Refused, read_fields
+from waybill.console.guards import HEADERS, read_fields
 from waybill.console.rendering import render
-from waybill.console.sessions import Sessions
+from waybill.console.sessions import Backend, Sessions
 from waybill.console.visit import Page, Visit
 from waybill.operations.tokens import allows
 
@@ -27,14 +26,14 @@ Answer = Callable[[Request], Awaitable[Response]]
 
 
 def console_routes(service: Backend) -> APIRouter:
-    routes, door = APIRouter(), _Door(service)
+    routes, sign_in = APIRouter(), _SignIn(service)
     pages = [*route_pages.PAGES, *run_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
     answers: list[tuple[str, str, Answer]] = [
         ("GET", "/static/{name}", _static),
-        ("GET", "/sign-in", door.sign_in_page),
-        ("POST", "/sign-in", door.sign_in),
-        ("POST", "/sign-out", door.sign_out),
-        *((method, path, partial(door.admit, page)) for method, path, page in pages),
+        ("GET", "/sign-in", sign_in.page),
+        ("POST", "/sign-in", sign_in.begin),
+        ("POST", "/sign-out", sign_in.end),
+        *((method, path, partial(sign_in.admit, page)) for method, path, page in pages),
         ("GET", "/{other:path}", _no_such_page),
     ]
     routes.add_api_route("/", lambda: RedirectResponse(address()))
@@ -47,8 +46,8 @@ def _guarded(answer: Answer) -> Answer:
     async def guarded(request: Request) -> Response:
         try:
             response = await answer(request)
-        except Refused as refusal:
-            response = render("problem", refusal.status, problem=str(refusal))
+        except HTTPException as refusal:
+            response = render("problem", refusal.status_code, problem=refusal.detail)
         response.headers.update(HEADERS)
         return response
 
@@ -62,21 +61,21 @@ async def _static(request: Request) -> Response:
 
 
 async def _no_such_page(request: Request) -> Response:
-    raise Refused(404, "There is no such page.")
+    raise HTTPException(404, "There is no such page.")
 
 
-class _Door:
+class _SignIn:
     def __init__(self, service: Backend) -> None:
         self._service, self._sessions = service, Sessions(service)
         # Browsers share cookies between the ports of a host, where another project may be served.
         self._cookie = f"waybill_{urlsplit(service.url).port}"
 
-    async def sign_in_page(self, request: Request) -> Response:
+    async def page(self, request: Request) -> Response:
         """The first link is used up by its button, and not by a program that only previews it."""
         query = request.query_params
         return render("sign_in", code=query.get("code"), then=query.get("then", ""), problem=None)
 
-    async def sign_in(self, request: Request) -> Response:
+    async def begin(self, request: Request) -> Response:
         fields = await read_fields(request, _SIGN_IN_BYTES)
         code, then = fields.get("code"), fields.get("then", "")
         token = (self._sessions.redeem(code) if code else fields.get("token", "").strip()) or ""
@@ -91,7 +90,7 @@ class _Door:
         response.set_cookie(self._cookie, name, path=ROOT, httponly=True, samesite="lax", secure=secure)
         return response
 
-    async def sign_out(self, request: Request) -> Response:
+    async def end(self, request: Request) -> Response:
         await read_fields(request, _SIGN_IN_BYTES)
         self._sessions.end(request.cookies.get(self._cookie, ""))
         response = RedirectResponse(address("sign-in"), 303)

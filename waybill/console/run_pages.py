@@ -1,5 +1,7 @@
 """Starting runs and transfers, following them and cancelling them."""
 
+from functools import partial
+
 from fastapi import Response
 
 from waybill.config import json_codec
@@ -23,10 +25,6 @@ async def _form(visit: Visit, template: str, problem: ConfigError | None = None)
     )
 
 
-async def start_page(visit: Visit) -> Response:
-    return await _form(visit, "start")
-
-
 async def start(visit: Visit) -> Response:
     route = await visit.route()
     try:
@@ -38,10 +36,6 @@ async def start(visit: Visit) -> Response:
         return await visit.start([RunRequest(run_type, cleanup=cleanup, max=visit.number("maximum"))])
     except ConfigError as problem:
         return await _form(visit, "start", problem)
-
-
-async def transfer_page(visit: Visit) -> Response:
-    return await _form(visit, "transfer")
 
 
 async def transfer(visit: Visit) -> Response:
@@ -74,9 +68,9 @@ async def cancel(visit: Visit) -> Response:
 
 
 PAGES: Pages = [
-    ("GET", "/routes/{route}/start", start_page),
+    ("GET", "/routes/{route}/start", partial(_form, template="start")),
     ("POST", "/routes/{route}/start", start),
-    ("GET", "/routes/{route}/transfer", transfer_page),
+    ("GET", "/routes/{route}/transfer", partial(_form, template="transfer")),
     ("POST", "/routes/{route}/transfer", transfer),
     ("GET", "/progress", progress),
     ("POST", "/cancel", cancel),

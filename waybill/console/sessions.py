@@ -3,17 +3,32 @@
 import hmac
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 from waybill.console.addresses import address
-from waybill.console.backend import Backend
+from waybill.state.rows import Rights
 
 _IDLE_SECONDS = 12 * 3600
 _MOST_PER_TOKEN = 100
 _LINK_SECONDS = 3600
 
 Tone = Literal["good", "bad"]
+
+
+class Backend(Protocol):
+    """What the console needs of the service that carries it."""
+
+    url: str
+    owner_token: str
+    prefect_url: str | None
+
+    def rights(self, token: str) -> Rights | None: ...
+
+    async def perform(
+        self, rights: Rights, function: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Any: ...
 
 
 @dataclass

@@ -10,10 +10,9 @@ from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import ConfigError
 from waybill.console.addresses import address
-from waybill.console.backend import Backend
 from waybill.console.questions import checked_request, company
 from waybill.console.rendering import render
-from waybill.console.sessions import Session, Tone
+from waybill.console.sessions import Backend, Session, Tone
 from waybill.engine.engine import Engine
 from waybill.operations.starting import start_run
 from waybill.operations.status import RouteStatus, status

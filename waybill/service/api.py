@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, WaybillError
@@ -10,10 +10,6 @@ from waybill.operations.access import OPERATIONS
 from waybill.service.core import Forbidden, Service
 
 MAX_BODY_BYTES = 25_000_000
-
-
-class TooLarge(WaybillError):
-    pass
 
 
 def api_routes(service: Service) -> APIRouter:
@@ -27,11 +23,9 @@ def api_routes(service: Service) -> APIRouter:
     async def call(name: str, request: Request) -> Response:
         rights = service.rights(bearer_token(request))
         if rights is None:
-            return json_response(
-                401, {"error": "the service needs a valid token; see `waybill tokens --help`"}
-            )
+            raise HTTPException(401, "the service needs a valid token; see `waybill tokens --help`")
         if name not in OPERATIONS:
-            return json_response(404, {"error": f"the service has no such operation as {name}"})
+            raise HTTPException(404, f"the service has no such operation as {name}")
         try:
             service.authorize(rights, OPERATIONS[name].function)
             arguments = OPERATIONS[name].decode_arguments(await read_body(request, MAX_BODY_BYTES))
@@ -39,7 +33,7 @@ def api_routes(service: Service) -> APIRouter:
         except ConfigError as error:
             return json_response(400, {"error": error.summary, "findings": error.findings})
         except WaybillError as error:
-            return json_response({Forbidden: 403, TooLarge: 413}.get(type(error), 409), {"error": str(error)})
+            return json_response(403 if isinstance(error, Forbidden) else 409, {"error": str(error)})
 
     return routes
 
@@ -55,8 +49,12 @@ async def read_body(request: Request, limit: int) -> bytes:
     async for chunk in request.stream():
         body += chunk
         if len(body) > limit:
-            raise TooLarge(f"the body is larger than {limit:,} bytes")
+            raise HTTPException(413, f"the body is larger than {limit:,} bytes")
     return bytes(body)
+
+
+async def refused(_: Request, refusal: HTTPException) -> Response:
+    return json_response(refusal.status_code, {"error": refusal.detail})
 
 
 def json_response(status: int, content: Any) -> Response:

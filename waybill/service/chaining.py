@@ -30,7 +30,7 @@ async def start_followers(service: Service) -> None:
     waiting: set[tuple[str, RunRequest]] = set()
     try:
         while True:
-            await pause(wake, None)
+            await pause(wake)
             if finished or waiting:
                 leaders = set(finished)
                 finished.clear()
@@ -64,7 +64,7 @@ async def work_off_handed_over(service: Service) -> None:
         for route_id in await asyncio.to_thread(_with_messages, service.engine):
             if not any(view.type == "dispatch" for view in service.engine.live.running(route_id)):
                 service.engine.live.start(route_id, RunRequest("dispatch", automatic=True))
-        await pause(changed, None)
+        await pause(changed)
 
 
 def _with_messages(engine: Engine) -> list[str]:

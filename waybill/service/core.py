@@ -18,6 +18,8 @@ log = logging.getLogger("waybill")
 
 _RESTART_SECONDS = 5
 
+Duty = Callable[["Service"], Awaitable[None]]
+
 
 class Forbidden(WaybillError):
     pass
@@ -71,7 +73,7 @@ class Service:
                 self.engine.changed()
 
 
-async def pause(wake: asyncio.Event, seconds: float | None) -> None:
+async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
     """Until the event is set or the time is over."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -79,7 +81,7 @@ async def pause(wake: asyncio.Event, seconds: float | None) -> None:
     wake.clear()
 
 
-async def keep_going(duty: Callable[[Service], Awaitable[None]], service: Service) -> None:
+async def keep_going(duty: Duty, service: Service) -> None:
     """One duty's trouble must not take the others down. A duty that returns is over."""
     while True:
         try:

@@ -1,10 +1,8 @@
 """Keeps each Service Layer's subscription and outbox going, and says why when one does not work."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import cast
 
@@ -15,11 +13,9 @@ from waybill.connectors.service_layer.subscriptions import Subscription
 from waybill.engine.connections import Connections
 from waybill.engine.events.listeners import Listeners
 from waybill.engine.events.outbox import empty_outbox
-from waybill.service.core import Service
+from waybill.service.core import Service, log, pause
 from waybill.service.event_hub import hub_of
 from waybill.state.events import FeedProblem
-
-log = logging.getLogger("waybill")
 
 _SUBSCRIPTION_CHECK_SECONDS = 30
 _LONGEST_BACK_OFF_SECONDS = 60
@@ -43,7 +39,6 @@ class _Feeds:
         await asyncio.to_thread(engine.store.events.note_feeds, [])
         async with asyncio.TaskGroup() as working:
             while True:
-                changed.clear()
                 connections = await asyncio.to_thread(lambda: engine.active.project.settings.connections)
                 for name, connection in connections.items():
                     turns: dict[str, Turn] = {
@@ -56,21 +51,18 @@ class _Feeds:
                             working.create_task(self._keep_one(name, feed, turn))
                 for waker in self._wakers.values():
                     waker.set()
-                await changed.wait()
+                await pause(changed)
 
     async def _keep_one(self, name: str, feed: str, turn: Turn) -> None:
         waker, back_off = self._wakers[name, feed], 1.0
         while True:
-            waker.clear()
             try:
-                pause, back_off = await self._take_turn(name, feed, turn), 1.0
+                seconds, back_off = await self._take_turn(name, feed, turn), 1.0
                 await self._note(name, feed, None)
             except WaybillError as error:
-                pause, back_off = back_off, min(back_off * 2, _LONGEST_BACK_OFF_SECONDS)
+                seconds, back_off = back_off, min(back_off * 2, _LONGEST_BACK_OFF_SECONDS)
                 await self._note(name, feed, str(error))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await waker.wait()
+            await pause(waker, seconds)
 
     async def _take_turn(self, name: str, feed: str, turn: Turn) -> float | None:
         active, listeners = await asyncio.to_thread(self._hub.listeners, name)

@@ -9,7 +9,7 @@ from waybill.engine.events.intake import Intake
 from waybill.engine.events.listeners import Listeners, event_triggers
 from waybill.engine.events.worker import EventWorker
 from waybill.operations import event_sql, events  # noqa: F401  (register their operations)
-from waybill.service.core import Service
+from waybill.service.core import Service, pause
 
 
 class EventHub:
@@ -18,15 +18,15 @@ class EventHub:
         self.intake = Intake(service.engine.store.events, self._wake)
         self.changed = service.changes()
         self.workers: dict[str, EventWorker] = {}
-        self._listenerss: dict[str, tuple[int, Listeners]] = {}
+        self._listeners: dict[str, tuple[int, Listeners]] = {}
 
     def listeners(self, connection: str) -> tuple[Active, Listeners]:
         """As of the snapshot that is active just now. It reads the state, so it belongs in a thread."""
-        active, known = self._service.engine.active, self._listenerss.get(connection)
+        active, known = self._service.engine.active, self._listeners.get(connection)
         if known is None or known[0] != active.snapshot.id:
             known = active.snapshot.id, Listeners(active, connection)
             if connection in active.project.settings.connections:
-                self._listenerss[connection] = known
+                self._listeners[connection] = known
         return active, known[1]
 
     def _wake(self, route_id: str) -> None:
@@ -45,12 +45,10 @@ async def deliver_events(service: Service) -> None:
     hub.workers.clear()
     async with asyncio.TaskGroup() as working:
         while True:
-            hub.changed.clear()
             for route_id, route in (await asyncio.to_thread(lambda: engine.active.routes())).items():
                 if event_triggers(route) and route_id not in hub.workers:
-                    sender = BundleSender(route_id, service.engine)
-                    hub.workers[route_id] = EventWorker(engine, route_id, sender)
+                    hub.workers[route_id] = EventWorker(engine, route_id, BundleSender(route_id, engine))
                     working.create_task(hub.workers[route_id].work())
             for worker in hub.workers.values():
                 worker.wake(hasten=True)
-            await hub.changed.wait()
+            await pause(hub.changed)

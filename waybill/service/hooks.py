@@ -1,11 +1,11 @@
 """`/hooks/<connection>`: an event is answered only once it is committed."""
 
 import asyncio
-import logging
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
 from waybill.config.connections import Connection, ServiceLayerConnection
@@ -14,24 +14,15 @@ from waybill.connectors.notices import Malformed, decoded
 from waybill.connectors.signatures import is_secret, signature_in, signs
 from waybill.engine.active import Active
 from waybill.engine.events.listeners import Listeners
-from waybill.service.api import TooLarge, bearer_token, json_response, read_body
-from waybill.service.core import Service
+from waybill.service.api import bearer_token, json_response, read_body
+from waybill.service.core import Service, log
 from waybill.service.event_hub import hub_of
-
-log = logging.getLogger("waybill")
 
 MAX_HOOK_BYTES = 2_000_000
 _BODY_SECONDS = 10
 _MAX_TOKEN_LENGTH = 1000
 _SECRET_KEEPS_SECONDS = 5
-_SECRET_PATIENCE_SECONDS = 0.1
 _NOT_PROVEN = "sign the body with the connection's webhook_secret, or send that as a bearer token"
-
-
-class _Refused(Exception):
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
 
 
 class _Identity(NamedTuple):
@@ -47,10 +38,8 @@ def hook_routes(service: Service) -> APIRouter:
         try:
             answer = receiver.shake_hands if request.method == "GET" else receiver.take
             return json_response(200, await answer(connection, request))
-        except _Refused as refusal:
-            return json_response(refusal.status, {"error": str(refusal)})
-        except (Malformed, TooLarge) as error:
-            return json_response(413 if isinstance(error, TooLarge) else 400, {"error": str(error)})
+        except Malformed as error:
+            return json_response(400, {"error": str(error)})
         except (TimeoutError, ClientDisconnect):
             return json_response(408, {"error": f"the body did not arrive within {_BODY_SECONDS} seconds"})
         except WaybillError as error:  # a 5xx makes the sender try again
@@ -62,22 +51,23 @@ def hook_routes(service: Service) -> APIRouter:
 
 class _Receiver:
     def __init__(self, service: Service) -> None:
-        self._hub, self._identities = hub_of(service), _Identities(service)
+        self._engine, self._hub = service.engine, hub_of(service)
+        self._identities: dict[str, tuple[Connection, float, _Identity]] = {}  # each with when it was read
         self._warned = ""
 
     async def shake_hands(self, name: str, request: Request) -> dict[str, Any]:
         """It repeats a token that the caller has signed, and so gives away nothing."""
-        identity, _ = await self._listener(name)
+        identity, _ = await asyncio.to_thread(self._listener, name)
         token, signature = request.headers.get("x-b1-webhook-token", ""), signature_in(request.headers)
         signed = signature and signs(signature, token.encode("latin-1"), identity.secret)
         if not (signed or is_secret(bearer_token(request), identity.secret)):
-            raise _Refused(401, "sign the token with the connection's webhook_secret")
+            raise HTTPException(401, "sign the token with the connection's webhook_secret")
         if not 0 < len(token) <= _MAX_TOKEN_LENGTH:
             raise Malformed(f"X-B1-Webhook-Token needs 1 to {_MAX_TOKEN_LENGTH:,} characters")
         return {"Challenge": token}
 
     async def take(self, name: str, request: Request) -> dict[str, Any]:
-        identity, listeners = await self._listener(name)
+        identity, listeners = await asyncio.to_thread(self._listener, name)
         body = await _proven_body(request, identity.secret)
         arrivals, others = await asyncio.to_thread(
             lambda: listeners.from_hook(decoded(body), identity.company)
@@ -92,58 +82,44 @@ class _Receiver:
             self._warned = text
             log.warning("%s", text)
 
-    async def _listener(self, name: str) -> tuple[_Identity, Listeners]:
-        active, listeners = await asyncio.to_thread(self._hub.listeners, name)
+    def _listener(self, name: str) -> tuple[_Identity, Listeners]:
+        active, listeners = self._hub.listeners(name)
         if (connection := active.project.settings.connections.get(name)) is None:
-            raise _Refused(404, "there is no such connection")
+            raise HTTPException(404, "there is no such connection")
         if not connection.webhook_secret:
-            raise _Refused(403, "this connection has no webhook_secret, so it takes no hooks")
-        return await self._identities.of(active, name, connection), listeners
+            raise HTTPException(403, "this connection has no webhook_secret, so it takes no hooks")
+        return self._identity(active, name, connection), listeners
+
+    def _identity(self, active: Active, name: str, connection: Connection) -> _Identity:
+        """While the secret cannot be read, the last one holds."""
+        known = self._identities.get(name)
+        if known is None or known[0] != connection:
+            identity = self._look_up(active, name, connection)
+        elif time.monotonic() - known[1] <= _SECRET_KEEPS_SECONDS:
+            return known[2]
+        else:
+            identity = known[2]
+            with suppress(WaybillError):
+                identity = self._look_up(active, name, connection)
+        self._identities[name] = connection, time.monotonic(), identity
+        return identity
+
+    def _look_up(self, active: Active, name: str, connection: Connection) -> _Identity:
+        secrets = self._engine.connections(active).secrets
+        secret = secrets.text(connection.webhook_secret or "", ("connections", name, "webhook_secret"))
+        company = connection.company if isinstance(connection, ServiceLayerConnection) else ""
+        return _Identity(secret, secrets.text(company, ("connections", name, "company")) or None)
 
 
 async def _proven_body(request: Request, secret: str) -> bytes:
     """Whatever the headers rule out is refused before the body is read."""
     trusted, signature = is_secret(bearer_token(request), secret), signature_in(request.headers)
     if not (trusted or signature):
-        raise _Refused(401, _NOT_PROVEN)
+        raise HTTPException(401, _NOT_PROVEN)
     if int(request.headers.get("content-length", 0)) > MAX_HOOK_BYTES:
-        raise TooLarge(f"the body is larger than {MAX_HOOK_BYTES:,} bytes")
+        raise HTTPException(413, f"the body is larger than {MAX_HOOK_BYTES:,} bytes")
     async with asyncio.timeout(_BODY_SECONDS):
         body = await read_body(request, MAX_HOOK_BYTES)
     if not (trusted or (signature and signs(signature, body, secret))):
-        raise _Refused(401, _NOT_PROVEN)
+        raise HTTPException(401, _NOT_PROVEN)
     return body
-
-
-class _Identities:
-    """A secret may live in Prefect, which must not delay a hook: meanwhile, the last one holds."""
-
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._known: dict[str, tuple[Connection, _Identity]] = {}
-        self._lookups: dict[str, tuple[Connection, float, asyncio.Task[WaybillError | None]]] = {}
-
-    async def of(self, active: Active, name: str, connection: Connection) -> _Identity:
-        asked, asked_at, lookup = self._lookups.get(name, (None, 0.0, None))
-        stale = lookup and lookup.done() and time.monotonic() - asked_at > _SECRET_KEEPS_SECONDS
-        if lookup is None or asked != connection or stale:
-            lookup = asyncio.create_task(asyncio.to_thread(self._look_up, active, name, connection))
-            self._lookups[name] = connection, (asked_at := time.monotonic()), lookup
-        if self._known.get(name, [None])[0] != connection and (error := await asyncio.shield(lookup)):
-            raise error
-        if not lookup.done():
-            await asyncio.wait(
-                [lookup], timeout=max(asked_at + _SECRET_PATIENCE_SECONDS - time.monotonic(), 0)
-            )
-        return self._known[name][1]
-
-    def _look_up(self, active: Active, name: str, connection: Connection) -> WaybillError | None:
-        company = connection.company if isinstance(connection, ServiceLayerConnection) else ""
-        try:
-            secrets = self._service.engine.connections(active).secrets
-            secret = secrets.text(connection.webhook_secret or "", ("connections", name, "webhook_secret"))
-            company = secrets.text(company, ("connections", name, "company"))
-        except WaybillError as error:
-            return error
-        self._known[name] = connection, _Identity(secret, company or None)
-        return None

@@ -2,12 +2,12 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, aclosing, contextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 
 import uvicorn
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI, HTTPException
 
 import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
@@ -17,29 +17,24 @@ from waybill.engine.event_loop import run_blocking
 from waybill.flows.server import PrefectServer
 from waybill.operations.access import Access
 from waybill.service.alerting import Alerting
-from waybill.service.api import api_routes
+from waybill.service.api import api_routes, refused
 from waybill.service.chaining import start_followers, work_off_handed_over
-from waybill.service.core import Service, keep_going
+from waybill.service.core import Duty, Service, keep_going
 from waybill.service.event_feeds import keep_feeds
 from waybill.service.event_hub import deliver_events
 from waybill.service.hooks import hook_routes
 from waybill.service.housekeeping import keep_house, lift_outdated_blocks
-from waybill.service.prefect_side import PrefectSide, own_server
+from waybill.service.prefect_sync import PrefectSync, own_server
 from waybill.state.folder import ServiceAddress, announced
 
-ROUTERS: list[Callable[[Service], APIRouter]] = [
-    api_routes,
-    hook_routes,
-    console_routes,
-]
-DUTIES: list[Callable[[Service], Awaitable[None]]] = [
+_DUTIES = (
     start_followers,
     work_off_handed_over,
     deliver_events,
     keep_house,
     lift_outdated_blocks,
     keep_feeds,
-]
+)
 
 
 @dataclass(frozen=True)
@@ -58,36 +53,33 @@ def serve(access: Access, options: ServeOptions, on_ready: OnReady) -> None:
     """Returns after Ctrl-C or SIGTERM, once running requests have been answered."""
     if running := access.service():
         raise RunAborted(f"this project is already served at {running.url}")
-    with access.held("the service") as engine, _listener(options) as listener:
+    with access.held("the service") as engine, _listen(options) as listener:
         engine.active  # noqa: B018  (says so if nothing is active yet)
         run_blocking(_serve(engine, listener, options, on_ready))
 
 
-@contextmanager
-def _listener(options: ServeOptions) -> Iterator[socket.socket]:
+def _listen(options: ServeOptions) -> socket.socket:
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
-        listener = socket.create_server((options.host, options.port), family=family, backlog=1024)
+        return socket.create_server((options.host, options.port), family=family, backlog=1024)
     except OSError as error:
         raise ConfigError(
             f"cannot listen on port {options.port}: {error.strerror}; choose another with --port"
         ) from None
-    with listener:
-        yield listener
 
 
 async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions, on_ready: OnReady) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
     service = Service(engine, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-    app = FastAPI(openapi_url=None)
-    for router in ROUTERS:
+    app = FastAPI(openapi_url=None, exception_handlers={HTTPException: refused})
+    for router in (api_routes, hook_routes, console_routes):
         app.include_router(router(service))
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
     )
     own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
-    prefect = PrefectSide(service, own, options.work_pool) if options.prefect else None
-    wanted = [*DUTIES, Alerting(service, prefect.agent if prefect else None).send_alerts]
+    prefect = PrefectSync(service, own, options.work_pool) if options.prefect else None
+    wanted: list[Duty] = [*_DUTIES, Alerting(service, prefect.agent if prefect else None).send_alerts]
     async with aclosing(engine.pool), AsyncExitStack() as stack:
         if prefect:
             wanted.append(prefect.keep_in_step)
