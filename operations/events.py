@@ -1,9 +1,13 @@
-"""Which events wait, and which feeds do not work."""
+"""Which events wait, which feeds do not work, and the SQL that events need in the ERP's database."""
 
 from dataclasses import dataclass
 
+from waybill.config.connections import ServiceLayerConnection
+from waybill.config.errors import ConfigError
+from waybill.config.findings import suggestion
+from waybill.connectors.service_layer.outbox_sql import DatabaseKind, OutboxSql
 from waybill.engine.engine import Engine
-from waybill.engine.events.listeners import event_triggers
+from waybill.engine.events.listeners import Listeners, event_triggers
 from waybill.engine.events.worker import may_deliver
 from waybill.operations.access import operation
 from waybill.state.events import FeedProblem
@@ -36,3 +40,35 @@ def event_overview(engine: Engine) -> EventOverview:
                 RouteEvents(route_id, delivering, count, retrying, oldest_at, events.last_reason(route_id))
             )
     return EventOverview(routes, events.feed_problems())
+
+
+@operation("configuration", "read")
+def notification_sql(engine: Engine, database: DatabaseKind, connection: str | None) -> str:
+    active = engine.active
+    connections = active.project.settings.connections
+    known = [name for name, one in connections.items() if isinstance(one, ServiceLayerConnection)]
+    name = connection or (known[0] if len(known) == 1 else "")
+    if name not in known:
+        raise ConfigError(f"name a Service Layer with --connection; {suggestion(name, known)}")
+    listeners = Listeners(active, name)
+    if not listeners.datasets:
+        raise ConfigError(f'no active route listens to events of "{name}"')
+    triggers = [trigger for route in listeners.datasets.values() for trigger in event_triggers(route)]
+    procedures = sorted({trigger.procedure for trigger in triggers if trigger.procedure})
+    return OutboxSql(database).notification(listeners.topics(), procedures)
+
+
+@operation("configuration", "read")
+def procedure_sql(engine: Engine, database: DatabaseKind, route_id: str, columns: list[str]) -> str:
+    """With columns, the template that reports a change of these only; else the skeleton."""
+    route = engine.active.route(route_id)
+    procedures = [trigger.procedure for trigger in event_triggers(route) if trigger.procedure]
+    if not procedures:
+        raise ConfigError(f'"{route_id}" has no trigger with a `procedure`; add one and activate')
+    sql, name = OutboxSql(database), (route.source.endpoint or "").strip("/")
+    return "\n\n".join(
+        sql.field_change(procedure, route_id, name, columns)
+        if columns
+        else sql.skeleton(procedure, route_id, name)
+        for procedure in dict.fromkeys(procedures)
+    )

@@ -1,11 +1,10 @@
-"""Where the routes stand."""
+"""Where the routes stand, with their key figures."""
 
 import re
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from waybill.config.route import Route
 from waybill.engine.active import Active
@@ -14,15 +13,48 @@ from waybill.engine.live import RunView
 from waybill.engine.positions import next_incremental_run
 from waybill.engine.reports import JobReport, RunReport, job_report, run_report
 from waybill.operations.access import operation
-from waybill.operations.figures import KeyFigures, key_figures
 from waybill.planning.schedules import next_runs
+from waybill.state.figures import Figures, Period
 
+_PERIOD_SECONDS = 24 * 3600
+_STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
+_FEWEST_FOR_P95 = 20
 OVERDUE_SECONDS = 4 * 3600
 _STALLED_SECONDS = 60
 _RECENT_RUNS = 5
 
 Direction = Literal["export", "import", "transfer"]  # a transfer has no ERP on either side
 Delay = Literal["connection_paused", "retrying", "processing_stalled"]
+
+
+@dataclass(frozen=True)
+class PeriodFigures:
+    operations: int  # a record that a scan finds unchanged is none
+    error_rate: float | None  # in percent of the settled operations
+    runtime_seconds: float | None  # 95% stayed below it, unless it is the maximum
+    runtime_is_maximum: bool
+    max_runtime_seconds: float | None
+
+
+@dataclass(frozen=True)
+class KeyFigures:
+    """Of the last 24 hours, with the 24 before as their trend."""
+
+    last_24_hours: PeriodFigures
+    previous_24_hours: PeriodFigures
+
+
+def _key_figures(figures: Figures, now: float) -> KeyFigures:
+    return KeyFigures(*map(_period_figures, figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)))
+
+
+def _period_figures(period: Period) -> PeriodFigures:
+    few = period.operations < _FEWEST_FOR_P95
+    p95, maximum = (
+        None if seconds is None else round(seconds, 3) for seconds in (period.p95_seconds, period.max_seconds)
+    )
+    error_rate = round(100 * period.failed / period.settled, 2) if period.settled else None
+    return PeriodFigures(period.operations, error_rate, maximum if few else p95, few, maximum)
 
 
 @dataclass
@@ -80,7 +112,7 @@ def status(engine: Engine, route_id: str | None = None) -> StatusReport:
 
 
 def first_execution_after(active: Active, route: Route, moment: float) -> datetime | None:
-    zone = ZoneInfo(active.project.settings.timezone)
+    zone = active.project.settings.timezone
     return next(iter(next_runs(route, zone, datetime.fromtimestamp(moment, UTC), 1)), None)
 
 
@@ -131,7 +163,7 @@ class _Survey:
             last_error=job_report(route_id, newest_case) if newest_case else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, state),
-            figures=key_figures(figures, now),
+            figures=_key_figures(figures, now),
             recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
         )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.site import REPOSITORY
 from waybill.cli.demo import next_steps
-from waybill.cli.practice import sandbox
+from waybill.cli.getting_started import sandbox
 from waybill.sandbox import Sandbox
 from waybill.starter.copying import template_files
 

@@ -4,7 +4,7 @@ import pytest
 
 from waybill.console.rendering import render
 from waybill.console.wording import sentence
-from waybill.operations.figures import KeyFigures, PeriodFigures
+from waybill.operations.status import KeyFigures, PeriodFigures
 
 
 def test_key_figures_are_compared_with_the_day_before():

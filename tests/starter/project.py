@@ -5,7 +5,7 @@ from click.testing import CliRunner
 import waybill
 from tests.site import Site, counts
 from waybill.cli import cli
-from waybill.cli.practice import sandbox
+from waybill.cli.getting_started import sandbox
 
 DEFAULT_PORTS = {option.name: option.default for option in sandbox.params}
 

@@ -16,24 +16,24 @@ from waybill.cli import (
     configure,
     events,
     explore,
+    getting_started,
     observe,
-    practice,
     serve,
-    starting,
     state,
     work,
     workbench,
 )
+from waybill.cli.common import project_option
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="waybill")
-@click.option("--project", metavar="DIR", help="The project's folder; the current one by default.")
+@project_option
 def cli(project: str | None) -> None:
     """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
 
 
-for module in (practice, starting, configure, explore, workbench, work, observe, cases, state, events, serve):
+for module in (getting_started, configure, explore, workbench, work, observe, cases, state, events, serve):
     for command in module.COMMANDS:
         cli.add_command(command)
 

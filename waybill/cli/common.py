@@ -5,11 +5,12 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from waybill.cli.screen import say
 from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from waybill.engine.reports import RunReport
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2
+
+project_option = click.option(
+    "--project", metavar="DIR", help="The project's folder; the current one by default."
+)
 
 
 class Result(NamedTuple):
@@ -28,11 +33,15 @@ class Result(NamedTuple):
 def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     """Adds --project and --json. The function gets the workspace first."""
 
-    @click.option("--project", metavar="DIR", help="The project's folder; the current one by default.")
+    @project_option
     @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
     @functools.wraps(function)
     def command(project: str | None, as_json: bool, **options: Any) -> None:
-        with plain_errors(as_json=as_json), _workspace(project_folder(project)) as workspace:
+        from waybill.api import Workspace
+        from waybill.cli.progress import TerminalObserver
+
+        with plain_errors(as_json=as_json), closing(TerminalObserver()) as observer:
+            workspace = Workspace(project_folder(project), observer)
             if re.search("[\ud800-\udfff]", json.dumps(options, ensure_ascii=False, default=str)):
                 raise ConfigError("an argument is not UTF-8 text; check the terminal's encoding")
             result = function(workspace, **options)
@@ -68,23 +77,12 @@ def plain_errors(*, as_json: bool = False) -> Iterator[None]:
     try:
         yield
     except WaybillError as error:
-        from waybill.cli.screen import say
-
         wrong_call = isinstance(error, ConfigError)
         if as_json:
             status = "configuration_not_runnable" if wrong_call else "failed"
             _print_json({"status": status, "reason": str(error), "findings": getattr(error, "findings", [])})
         say(str(error), err=True)
         sys.exit(WRONG_CALL if wrong_call else NEEDS_ATTENTION)
-
-
-@contextmanager
-def _workspace(folder: str) -> Iterator["Workspace"]:
-    from waybill.api import Workspace
-    from waybill.cli.progress import terminal_observer
-
-    with terminal_observer() as observer:
-        yield Workspace(folder, observer)
 
 
 def _print_json(data: Any) -> None:

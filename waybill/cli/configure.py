@@ -89,7 +89,7 @@ def diff(workspace: "Workspace", old: int | None, new: int | None) -> Result:
 
     Or how it differs from the snapshot OLD, or how the snapshot NEW does.
     """
-    from waybill.cli.views_state import show_comparison
+    from waybill.cli.views import show_comparison
 
     comparison = workspace.diff(old, new)
     return Result(comparison, lambda: show_comparison(comparison))
@@ -102,7 +102,7 @@ def diff(workspace: "Workspace", old: int | None, new: int | None) -> Result:
 @reporting
 def snapshots(workspace: "Workspace", number: int | None, file: str | None, limit: int) -> Result:
     """List the snapshots, or show the files of NUMBER, or one FILE."""
-    from waybill.cli.views_state import show_files, show_snapshots
+    from waybill.cli.views import show_files, show_snapshots
 
     if number is None:
         entries = workspace.snapshots(limit)

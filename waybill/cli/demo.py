@@ -5,14 +5,13 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
-from importlib.resources import files
+from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from waybill.api import Workspace
-from waybill.cli.progress import terminal_observer
+from waybill.cli.progress import TerminalObserver
 from waybill.cli.screen import say
 from waybill.cli.views import show_run
 from waybill.config.errors import RunAborted
@@ -34,7 +33,7 @@ def run_demo(parent: Path, *, serve: bool) -> None:
         os.environ.pop("PREFECT_API_KEY", None)  # meant for another server
         os.environ.update(server.environment)
 
-        workspace = Workspace(folder, stack.enter_context(terminal_observer()))
+        workspace = Workspace(folder, stack.enter_context(closing(TerminalObserver())))
         workspace.activate()
         changed = _export_items(box, workspace)
         _import_orders(box, workspace)
@@ -177,5 +176,5 @@ def _write_project(parent: Path, box: Sandbox) -> Path:
         "DEMO_SHOP_TOKEN": box.shop.token,
     }
     env = "".join(f"{name}={value}\n" for name, value in settings.items())
-    write_files(folder, template_files(files("waybill") / "demo_project") | {".env": env})
+    write_files(folder, template_files(Path(__file__).parents[1] / "demo_project") | {".env": env})
     return folder

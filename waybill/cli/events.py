@@ -56,7 +56,7 @@ def sql(
 ) -> Result:
     """Print the outbox table's set-up, the notification procedure's part, or a ROUTE's custom procedure."""
     from waybill.connectors.service_layer.outbox_sql import OutboxSql
-    from waybill.operations.event_sql import notification_sql, procedure_sql
+    from waybill.operations.events import notification_sql, procedure_sql
 
     if bool(route) != (part in ("skeleton", "field-change")):
         raise ConfigError("skeleton and field-change need a route, and the other parts take none")

@@ -1,8 +1,6 @@
 """Follows a run on standard error, with a bar where that is a terminal."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from waybill.cli.screen import say
@@ -34,15 +32,6 @@ class TerminalObserver(Observer):
         if self._bar:
             self._bar.stop()
             self._bar = None
-
-
-@contextmanager
-def terminal_observer() -> Iterator[Observer]:
-    observer = TerminalObserver()
-    try:
-        yield observer
-    finally:
-        observer.close()
 
 
 def _new_bar() -> "rich.progress.Progress":

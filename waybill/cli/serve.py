@@ -4,11 +4,11 @@ import logging
 import shlex
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from waybill.cli.common import Result, plain_errors, project_folder, reporting
+from waybill.cli.common import Result, plain_errors, project_folder, project_option, reporting
 from waybill.cli.screen import say, table
 
 if TYPE_CHECKING:
@@ -20,32 +20,32 @@ _LEVEL = click.Choice(["read", "full"])
 
 
 @click.command()
-@click.option("--project", metavar="DIR", help="The project's folder; the current one by default.")
+@project_option
 @click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, put a TLS proxy in front."
 )
-@click.option("--no-prefect", is_flag=True, help="Do without Prefect, and so without schedules.")
+@click.option(
+    "--no-prefect",
+    "prefect",
+    flag_value=False,
+    default=True,
+    help="Do without Prefect, and so without schedules.",
+)
 @click.option(
     "--prefect-port",
     type=click.IntRange(1, 65535),
     help="For the Prefect server. By default its last one, and at first the one after --port.",
 )
 @click.option("--work-pool", metavar="NAME", help="Leave the flow runs to the workers of this pool.")
-def serve(
-    project: str | None,
-    host: str,
-    port: int,
-    no_prefect: bool,
-    prefect_port: int | None,
-    work_pool: str | None,
-) -> None:
+def serve(project: str | None, **chosen: Any) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.api import Workspace
     from waybill.console.sessions import first_link
     from waybill.service import serving
 
-    if no_prefect and (prefect_port or work_pool):
+    options = serving.ServeOptions(**chosen)
+    if not options.prefect and (options.prefect_port or options.work_pool):
         raise click.UsageError("--prefect-port and --work-pool need Prefect")
 
     def ready(service: "Service", own: "PrefectServer | None") -> None:
@@ -59,7 +59,6 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waybill").setLevel(logging.INFO)
     with plain_errors(), suppress(KeyboardInterrupt):
-        options = serving.ServeOptions(host, port, not no_prefect, prefect_port, work_pool)
         serving.serve(Workspace(project_folder(project)).access, options, ready)
 
 
@@ -113,14 +112,9 @@ def tokens() -> None:
     "--configuration", type=_LEVEL, help="See the configuration, or also activate it and manage tokens."
 )
 @reporting
-def create(
-    workspace: "Workspace",
-    name: str,
-    execution: Literal["read", "full"] | None,
-    configuration: Literal["read", "full"] | None,
-) -> Result:
+def create(workspace: "Workspace", name: str, **rights: Literal["read", "full"] | None) -> Result:
     """Make a token, which is shown this once."""
-    token = workspace.create_token(name, execution=execution, configuration=configuration)
+    token = workspace.create_token(name, **rights)
     return Result({"name": name, "token": token}, lambda: say(token))
 
 

@@ -31,7 +31,7 @@ def backup(workspace: "Workspace", file: str | None) -> Result:
 @reporting
 def restore(workspace: "Workspace", file: str | None, force: bool, lift: str | None) -> Result:
     """Replace the state by the backup in FILE, and pause all routes."""
-    from waybill.cli.views_state import show_restore
+    from waybill.cli.views import show_restore
 
     if lift and not file:
         workspace.lift_restore_mark(lift)

@@ -1,17 +1,30 @@
 """Reports as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import get_args
 
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
-from waybill.engine.reports import JobReport, RunReport, composition, in_words
+from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
+from waybill.operations.backup import RestoreReport
+from waybill.operations.snapshots import Comparison, SnapshotEntry
+from waybill.operations.status import (
+    IncomingEvents,
+    KeyFigures,
+    PeriodFigures,
+    RouteStatus,
+    RunningRun,
+    StatusReport,
+)
+from waybill.state.rows import Suspension
 from waybill.tasks.compare import MAX_LISTED, Action, DryRun
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10
+_FILES_NAMED = 5
+_LINE_COLOURS = {"+": "green", "-": "red"}
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
@@ -21,7 +34,7 @@ def show_findings(findings: Sequence[Finding]) -> None:
 
 def show_run(report: RunReport) -> None:
     if report.dry_run and not report.reason:
-        _show_rehearsal(report.route, report.dry_run)
+        _show_dry_run(report.route, report.dry_run)
         for part in report.parts:
             _show_remarks(part)
         return
@@ -29,12 +42,12 @@ def show_run(report: RunReport) -> None:
         status = part.own_status
         outcome = "found nothing to do" if status == "skipped" else in_words(status).removeprefix("cleanup ")
         say(
-            f"{part.route}: {part.type} run {part.id} {outcome} in {took(part)}, {composition(part.jobs)}",
+            f"{part.route}: {part.type} run {part.id} {outcome} in {_took(part)}, {composition(part.jobs)}",
             colour="green" if status in ("succeeded", "skipped") else "red",
         )
         _show_remarks(part)
         if status == "cleanup_suspended":
-            show_decision(part.route)
+            _show_decision(part.route)
 
 
 def _show_remarks(report: RunReport) -> None:
@@ -47,23 +60,20 @@ def _show_remarks(report: RunReport) -> None:
         say(f"  The others: waybill history {report.route} {search}")
 
 
-def show_decision(route_id: str) -> None:
+def _show_decision(route_id: str) -> None:
     say(f"  Nothing was reported. If that is right: waybill cleanup release {route_id}")
     say(f"  If it is not: waybill cleanup discard {route_id}")
 
 
-def _show_rehearsal(route_id: str, rehearsal: DryRun) -> None:
+def _show_dry_run(route_id: str, dry_run: DryRun) -> None:
     for action in get_args(Action):
-        for difference in [one for one in rehearsal.differences if one.action == action][:_DIFFERENCES_SHOWN]:
+        for difference in [one for one in dry_run.differences if one.action == action][:_DIFFERENCES_SHOWN]:
             say(f"{difference.key} would be {action}: {difference.method} {difference.path}", colour="cyan")
             for field in difference.fields:
                 before, after = (json_codec.encode(value).decode() for value in (field.before, field.after))
-                say(
-                    f"  {field.field}: {after}"
-                    if field.before is None
-                    else f"  {field.field}: {before} -> {after}"
-                )
-    counts = (rehearsal.created, rehearsal.adopted, rehearsal.changed, rehearsal.deactivated)
+                change = after if field.before is None else f"{before} -> {after}"
+                say(f"  {field.field}: {change}")
+    counts = (dry_run.created, dry_run.adopted, dry_run.changed, dry_run.deactivated)
     would = "create {:,}, adopt {:,}, change {:,} and deactivate {:,}".format(*counts)
     say(f"{route_id}: a run would {would}. Nothing was written.")
     if max(counts) > _DIFFERENCES_SHOWN:
@@ -81,7 +91,7 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
             (
                 job.route,
                 job.id,
-                local_time(job.finished_at),
+                _local_time(job.finished_at),
                 job.key,
                 job.target_key,
                 job.event_type,
@@ -95,7 +105,7 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
 
 def _show_job(job: JobReport) -> None:
     what = f"{job.event_type} of {job.key}, {job.status}"
-    say(f"{job.route} job {job.id}, {local_time(job.finished_at)}: {what}", colour="cyan")
+    say(f"{job.route} job {job.id}, {_local_time(job.finished_at)}: {what}", colour="cyan")
     if job.reason:
         say(job.reason)
     say(f"Snapshot: {job.snapshot}")
@@ -106,9 +116,175 @@ def _show_job(job: JobReport) -> None:
     say()
 
 
-def took(run: RunReport) -> str:
+def _took(run: RunReport) -> str:
     return f"{run.seconds or 0:.1f} s"
 
 
-def local_time(moment: datetime) -> str:
+def _local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def show_status(report: StatusReport, *, one_route: bool) -> None:
+    say(f"Snapshot {report.snapshot} is active" + ("; the draft differs." if report.draft_differs else "."))
+    if one_route:
+        _show_route(report.routes[0])
+        return
+    columns = [
+        "Route",
+        "Systems",
+        "Automation",
+        "Last run",
+        "Outcome",
+        "Transmitted",
+        "Open cases",
+        "Backlog",
+    ]
+    table(columns, map(_overview_row, report.routes))
+    _show_holds({name: hold for route in report.routes for name, hold in route.connection_holds.items()})
+    for route in report.routes:
+        if route.suspended_cleanup:
+            say(f"A cleanup waits for a decision: waybill status {route.route}", colour="yellow")
+        if route.incoming_events and route.incoming_events.overdue:
+            say(f"Events are overdue: waybill status {route.route}", colour="yellow")
+
+
+def _overview_row(route: RouteStatus) -> list[object]:
+    last = ["never", ""]
+    if route.running:
+        last = ["now", f"running, {_progress(route.running[0])}"]
+    elif route.recent_runs:
+        last = [_local_time(route.recent_runs[0].started_at), in_words(route.recent_runs[0].status)]
+    counts = [f"{count:,}" for count in (route.transmitted, route.open_cases, route.backlog)]
+    return [route.route, f"{route.source} -> {route.target}", route.automation, *last, *counts]
+
+
+def _show_route(route: RouteStatus) -> None:
+    say(f"{route.name} ({route.source} -> {route.target})")
+    kind = [route.direction.capitalize(), route.type, route.object, f"automation {route.automation}"]
+    say(", ".join(filter(None, kind)))
+    _show_holds(route.connection_holds)
+    if route.suspended_cleanup:
+        notice = suspension_notice(Suspension(**route.suspended_cleanup))
+        say(f"Cleanup suspended: {notice}.", colour="yellow")
+        _show_decision(route.route)
+    _show_operational_information(route)
+    say()
+    say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
+    _show_figures(route.figures)
+    if route.recent_runs:
+        say()
+        rows = [
+            (
+                *(run.id, run.type, in_words(run.status), _local_time(run.started_at)),
+                *(_took(run), composition(run.jobs), run.reason),
+            )
+            for run in route.recent_runs
+        ]
+        table(["Run", "Type", "Outcome", "Started", "Took", "Jobs", "Reason"], rows)
+
+
+def _show_holds(holds: dict[str, str]) -> None:
+    for name, hold in holds.items():
+        say(f'The connection "{name}" is {hold}', colour="yellow")
+
+
+def _show_operational_information(route: RouteStatus) -> None:
+    for run in route.running:
+        say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run)}")
+    if route.next_execution:
+        would_be = "would be " * (route.automation == "paused")
+        zone = route.next_execution.astimezone().tzname()  # the schedule's own may be another
+        say(f"Next execution: {would_be}{_local_time(route.next_execution)} {zone}")
+    else:
+        say(f"Next execution: {route.no_execution_reason}")
+    if route.pause_reason:
+        say(f"Paused automatically: {route.pause_reason}", colour="yellow")
+    if route.restored_from:
+        lift = f"waybill restore --lift {route.route}"
+        say(f"Restored: a create without `find` opens a case, until you say: {lift}", colour="yellow")
+    if events := route.incoming_events:
+        say(f"Incoming events: {_waiting(events)}", colour="yellow" if events.overdue else None)
+    if error := route.last_error:
+        say(f"Last error: {_local_time(error.finished_at)}, {error.status}, {error.key}: {error.reason}")
+    if route.next_incremental_run:
+        say(f"The next incremental run {route.next_incremental_run}.")
+
+
+def _progress(run: RunningRun) -> str:
+    return (
+        f"{run.progress.done:,} of {run.progress.found:,} jobs" if run.progress.found else "determining data"
+    )
+
+
+def _waiting(events: IncomingEvents) -> str:
+    parts = [
+        f"{events.count:,} waiting, the oldest for {duration(events.oldest_seconds)}",
+        "overdue" * events.overdue,
+        (events.reason or "").replace("_", " "),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _show_figures(figures: KeyFigures) -> None:
+    if not figures.last_24_hours.operations:
+        say("No jobs in the last 24 hours.")
+        return
+    rows = [
+        ("Last 24 hours", *_figure_cells(figures.last_24_hours)),
+        ("The 24 before", *_figure_cells(figures.previous_24_hours)),
+    ]
+    table(["", "Operations", "Error rate", "Runtime per operation"], rows)
+
+
+def _figure_cells(period: PeriodFigures) -> tuple[str, str, str]:
+    runtime = f"at most {period.max_runtime_seconds} s" if period.operations else ""
+    if not period.runtime_is_maximum:
+        runtime = f"95% within {period.runtime_seconds} s, {runtime}"
+    return f"{period.operations:,}", "" if period.error_rate is None else f"{period.error_rate:g}%", runtime
+
+
+def show_snapshots(entries: Sequence[SnapshotEntry]) -> None:
+    if not entries:
+        say("No snapshots yet; run `waybill activate`.")
+        return
+    rows = [
+        (one.id, "active" * one.active, _local_time(one.created_at), _some(one.changed_files))
+        for one in entries
+    ]
+    table(["Snapshot", "", "Created", "Changed"], rows)
+
+
+def _some(names: Sequence[str]) -> str:
+    others = len(names) - _FILES_NAMED
+    return ", ".join(names[:_FILES_NAMED]) + f" and {others} more" * (others > 0)
+
+
+def show_files(files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        if len(files) > 1:
+            say(f"# {name}", colour="cyan")
+        say(text.rstrip("\n"))
+
+
+def show_comparison(comparison: Comparison) -> None:
+    new = "The draft" if comparison.new is None else f"Snapshot {comparison.new}"
+    if comparison.old is None:
+        say("No snapshot is active yet.")
+    else:
+        say(f"{new} {'differs from' if comparison.files else 'equals'} snapshot {comparison.old}.")
+    for file in comparison.files:
+        say(f"\n{file.file}: {file.change}", colour="cyan")
+        for line in file.lines or ["  in a secret, or in the ends of its lines"]:
+            say(line, colour=_LINE_COLOURS.get(line[0]))
+
+
+def show_restore(report: RestoreReport) -> None:
+    say(f"Restored the state of {_local_time(report.backup_at)}; snapshot {report.snapshot} is active.")
+    if report.set_aside:
+        say(f"The state that it replaces is in {report.set_aside}.")
+    say("All routes are paused. Their targets may hold records that were created after the backup,")
+    say("so a create without `find` opens a case. For each route:")
+    say("  1. waybill run ROUTE")
+    say("  2. waybill cases resolve ROUTE KEY --key TARGET_KEY, or --not-there, for its cases")
+    say("  3. waybill restore --lift ROUTE")
+    say("  4. waybill resume ROUTE")

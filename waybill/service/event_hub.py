@@ -8,7 +8,7 @@ from waybill.engine.events.bundles import BundleSender
 from waybill.engine.events.intake import Intake
 from waybill.engine.events.listeners import Listeners, event_triggers
 from waybill.engine.events.worker import EventWorker
-from waybill.operations import event_sql, events  # noqa: F401  (register their operations)
+from waybill.operations import events  # noqa: F401  (registers its operations)
 from waybill.service.core import Service, pause
 
 

@@ -1,9 +1,7 @@
 """Writes a project from a template in the package."""
 
-from collections.abc import Iterator
+import os
 from datetime import datetime
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
 from secrets import token_hex
 from zoneinfo import ZoneInfo
@@ -20,8 +18,8 @@ _TEMPLATE_DAY, _TEMPLATE_ZONE = "2026-01-01", "Europe/Berlin"
 
 def start_project(template: str, folder: Path) -> list[str]:
     """Returns the names of the files. Its routes leave alone what happened before today."""
-    texts = template_files(files("waybill.starter") / template)
-    if taken := [name for name in (*texts, "schemas") if _is_there(folder / name)]:
+    texts = template_files(Path(__file__).with_name(template))
+    if taken := [name for name in (*texts, "schemas") if os.path.lexists(folder / name)]:
         raise ConfigError(f"{folder / taken[0]} exists, and nothing is overwritten; choose another folder")
     today = datetime.now(ZoneInfo(_TEMPLATE_ZONE)).date()
     old, new = _FIRST_DAY.format(_TEMPLATE_DAY), _FIRST_DAY.format(today)
@@ -30,9 +28,15 @@ def start_project(template: str, folder: Path) -> list[str]:
     return [*texts, *write_schemas(folder)]
 
 
-def template_files(template: Traversable) -> dict[str, str]:
+def template_files(template: Path) -> dict[str, str]:
     """Each file's text, by its path in a project."""
-    return dict(sorted(_walk(template, "")))
+    texts = {}
+    for file in template.rglob("*"):
+        path = file.relative_to(template)
+        is_hidden = any(part.startswith(".") for part in path.parent.parts)
+        if not is_hidden and (file.name in _DOT_FILES or file.suffix in (".yaml", ".csv")):
+            texts[path.with_name(_DOT_FILES.get(file.name, file.name)).as_posix()] = file.read_text("utf-8")
+    return dict(sorted(texts.items()))
 
 
 def write_files(folder: Path, texts: dict[str, str]) -> None:
@@ -43,19 +47,3 @@ def write_files(folder: Path, texts: dict[str, str]) -> None:
             path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"cannot write to {folder}: {error.strerror}; choose another folder") from None
-
-
-def _is_there(path: Path) -> bool:
-    try:
-        path.lstat()
-    except OSError:  # whatever else is wrong with it shows when it is written
-        return False
-    return True
-
-
-def _walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, str]]:
-    for entry in folder.iterdir():
-        if entry.is_dir() and not entry.name.startswith("."):
-            yield from _walk(entry, f"{prefix}{entry.name}/")
-        elif entry.name in _DOT_FILES or entry.name.endswith((".yaml", ".csv")):
-            yield prefix + _DOT_FILES.get(entry.name, entry.name), entry.read_text(encoding="utf-8")

@@ -23,7 +23,10 @@ def read_record(path_or_dash: str) -> Any:
 
 def read_message(path_or_dash: str) -> Message:
     """Like `read_record`, but keeps the other parts of a whole internal message."""
-    message = as_message(read_object(path_or_dash))
+    records = read_objects(path_or_dash)
+    if len(records) > 1:
+        raise ConfigError(f"{_name(path_or_dash)} holds {len(records):,} records; keep one of them")
+    message = as_message(records[0])
     if not isinstance(message["OriginalPayload"], dict):
         raise ConfigError(f"{_name(path_or_dash)}: OriginalPayload is not a JSON object")
     return message
@@ -34,15 +37,8 @@ def as_message(pasted: Any) -> Message:
     return pasted if is_message else {"OriginalPayload": pasted}
 
 
-def read_object(path_or_dash: str) -> dict[str, Any]:
-    """One JSON object, which may stand alone in a list or on an OData page."""
-    records = read_objects(path_or_dash)
-    if len(records) > 1:
-        raise ConfigError(f"{_name(path_or_dash)} holds {len(records):,} records; keep one of them")
-    return records[0]
-
-
 def read_objects(path_or_dash: str) -> list[dict[str, Any]]:
+    """One JSON object, a list of them, or an OData page."""
     value = read_json(path_or_dash)
     if _is_page(value):
         value = value["value"]

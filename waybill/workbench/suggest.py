@@ -14,8 +14,7 @@ from waybill.config.yaml_file import MAX_DEPTH, parse_yaml
 from waybill.engine.reports import JobReport
 from waybill.mapping import Message
 from waybill.planning.validation import known_structure
-from waybill.workbench.outline import Outline, outline_of_samples, outline_of_type
-from waybill.workbench.proposals import Proposal
+from waybill.workbench.proposals import Outline, Proposal, outline_of_samples, outline_of_type
 from waybill.workbench.yaml_editing import YamlText
 
 _MAX_SAMPLE_DEPTH = MAX_DEPTH - 10  # the route file around it takes some levels too

@@ -11,10 +11,12 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import Place
 from waybill.config.located import Trail, walk
 from waybill.config.yaml_file import parse_yaml
-from waybill.workbench.yaml_writing import entry_lines, flow, item_lines
 
 _BOM = "\ufeff"
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
+_PLAIN = re.compile(r"[^\W\d][\w.-]*")
+_RETYPED_BY_EDITORS = {"true", "false", "null", "yes", "no", "on", "off"}
+_UNFOLDED = 2**30
 
 
 @dataclass
@@ -52,7 +54,7 @@ class YamlText:
         if not existing:
             self._set(block, name, items)
         elif (entry := block.entry(name)) and entry[1].children:
-            self._extend(entry[1], item_lines(items), list(map(flow, items)))
+            self._extend(entry[1], _item_lines(items), list(map(_flow, items)))
         self._verify(expected)
 
     def set(self, trail: Trail, name: str, value: Any) -> None:
@@ -62,15 +64,15 @@ class YamlText:
         self._verify(expected)
 
     def _set(self, block: _Node, name: str, value: Any) -> None:
-        lines = entry_lines(name, value)
+        lines = _entry_lines(name, value)
         if not (entry := block.entry(name)):
-            self._extend(block, lines, [f"{name}: {flow(value)}"])
+            self._extend(block, lines, [f"{name}: {_flow(value)}"])
             return
         key, old = entry
         end = max(old.end, self._text.index(":", key.end) + 1)
         if not block.is_flow:  # the lines go below a comment that stands behind the old value
             self._insert(self._line_end(end), self._new_lines(lines[1:], self._column(key.start)))
-        head = f"{name}: {flow(value)}" if block.is_flow else lines[0]
+        head = f"{name}: {_flow(value)}" if block.is_flow else lines[0]
         self._text = self._text[: key.start] + head + self._text[end:]
 
     def _extend(self, node: _Node, block_lines: list[str], flow_parts: list[str]) -> None:
@@ -146,3 +148,43 @@ def _tree(text: str) -> _Node:
             end = start + len(text[start:end].rstrip())  # a block of text ends behind its line break
             open_nodes[-1].children.append(_Node(start, end, getattr(event, "value", None)))
     return open_nodes[0].children[0]
+
+
+def _flow(value: Any) -> str:
+    """On one line, such that the project's reader gives it back unchanged."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(name)}: {_flow(member)}" for name, member in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if not isinstance(value, str):
+        return json_codec.encode(value).decode()
+    if _PLAIN.fullmatch(value) and value.lower() not in _RETYPED_BY_EDITORS:
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=_UNFOLDED).rstrip()
+
+
+def _entry_lines(name: str, value: Any) -> list[str]:
+    """`name: value` as lines of a block."""
+    if not value or not isinstance(value, dict | list):
+        return [f"{_flow(name)}: {_flow(value)}"]
+    if isinstance(value, list):
+        inner = _item_lines(value)
+    else:
+        inner = [line for entry in value.items() for line in _entry_lines(*entry)]
+    return [f"{_flow(name)}:", *(f"  {line}" for line in inner)]
+
+
+def _item_lines(items: list[Any]) -> list[str]:
+    """The lines of a block list. An item stays on one line unless it holds further blocks."""
+    lines = []
+    for item in items:
+        if isinstance(item, dict) and any(map(_holds_blocks, item.values())):
+            first, *rest = [line for entry in item.items() for line in _entry_lines(*entry)]
+            lines += [f"- {first}", *(f"  {line}" for line in rest)]
+        else:
+            lines.append(f"- {_flow(item)}")
+    return lines
+
+
+def _holds_blocks(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
