@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import waybill
 from waybill.cli import cli
 from waybill.config.structure import Structure
+from waybill.config.systems import system_named
 from waybill.state.structures import cache_structure
 
 SETTINGS = """\
@@ -43,7 +44,7 @@ class Desk:
         return self.steps(f"- id: article\n  path: articles\n  mappings:\n{rows}\n", head)
 
     def know_structure(self, structure: Structure):
-        cache_structure(self.folder, "https://erp.invalid/b1s/v2 (company C)", structure)
+        cache_structure(self.folder, system_named("https://erp.invalid/b1s/v2 (company C)"), structure)
 
     @property
     def route_text(self):
