@@ -28,10 +28,12 @@ class WaybillError(Exception):
     answer: tuple[int, str] | None = None  # the status and body that it stands for, without secrets
 
     def after(self, earlier: "WaybillError | None") -> Self:
-        """What an earlier try of the same write left in doubt stays so."""
+        """An earlier try's doubt remains, and so does its answer for a rejection that has none."""
         if earlier:
             self.maybe_applied |= earlier.maybe_applied
             self.may_land_late |= earlier.may_land_late
+            if isinstance(self, RecordRejected):
+                self.answer = self.answer or earlier.answer
         return self
 
     def before_sending(self) -> Self:

@@ -16,10 +16,6 @@ class Unauthorized(WaybillError):
     """The credentials were not accepted; fresh ones may be."""
 
 
-class NotFound(RecordRejected):
-    """A 404 that proves nothing: a proxy may have sent it."""
-
-
 def by_status(answer: Answer, reason: str) -> WaybillError:
     status = answer.status
     if status == 401:
@@ -36,8 +32,6 @@ def by_status(answer: Answer, reason: str) -> WaybillError:
         )
     if status == 412:
         return RecordConflict(reason)
-    if status == 404:
-        return NotFound(reason)
     if 300 <= status < 400:
         error = RecordRejected(f"{reason} (a redirect, which is not followed; check the connection's url)")
         error.maybe_applied = status in (302, 303)  # these may also mean "done, see here"
@@ -56,16 +50,8 @@ def plain_failure(answer: Answer) -> WaybillError:
     return by_status(answer, f"HTTP {answer.status}: {text}" if text else f"HTTP {answer.status}")
 
 
-def blame_rows(error: RecordRejected, body: Any, count: int) -> None:
-    """Notes the rows of a bulk that its errors point at, as in {"pointer": "/3/price"} or {"index": 3}."""
-    rows = {}
-    for row, reason in blamed_rows(body, count).items():
-        rows[row] = RecordRejected(f"HTTP {error.answer[0]}: {reason}" if error.answer else reason)
-        rows[row].answer = error.answer
-    error.rows = rows
-
-
-def blamed_rows(body: Any, count: int) -> dict[int, str]:
+def blamed_rows(refusal: RecordRejected, body: Any, count: int) -> dict[int, RecordRejected]:
+    """The rows of a bulk that its errors point at, as in {"pointer": "/3/price"} or {"index": 3}."""
     errors = body.get("errors", body.get("error")) if isinstance(body, dict) else body
     blamed: dict[int, str] = {}
     for error in errors if isinstance(errors, list) else [errors]:
@@ -80,7 +66,8 @@ def blamed_rows(body: Any, count: int) -> dict[int, str]:
         text = str(error.get("message") or error.get("detail") or error.get("title") or "rejected")
         reason = f"{row[2]}: {text}" if row[2] else text
         blamed[int(row[1])] = "; ".join(filter(None, [blamed.get(int(row[1])), reason]))[:MAX_REASON_LENGTH]
-    return blamed
+    start = f"HTTP {refusal.answer[0]}: " if refusal.answer else ""
+    return {row: RecordRejected(start + reason).after(refusal) for row, reason in blamed.items()}
 
 
 def _retry_after(answer: Answer) -> float:

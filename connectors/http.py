@@ -11,12 +11,7 @@ from typing import TypeVar
 import httpx
 
 from waybill.config.connections import HttpConnection
-from waybill.config.errors import (
-    ConfigError,
-    OutcomeUnknown,
-    TryLater,
-    WaybillError,
-)
+from waybill.config.errors import ConfigError, TryLater, WaybillError
 from waybill.config.secrets import secret_options
 from waybill.config.urls import url_problem
 from waybill.connectors.confirmation import as_utf8, is_understood
@@ -104,10 +99,6 @@ class HttpConnector:
             return (await self._retry(attempt, failures, repeatable))._replace(earlier_failure=failures[-1])
         except TryLater as error:
             self._health.gave_up(error)
-            if error.maybe_applied and not repeatable:
-                unknown = OutcomeUnknown(str(error)).after(error)
-                unknown.answer, unknown.outage = error.answer, error.outage
-                raise unknown from None
             raise
         except WaybillError as error:
             raise error.after(failures[-1]) from None
@@ -137,12 +128,10 @@ class HttpConnector:
                 if in_vain or len(renewals) == _MOST_RENEWALS or not self._credentials.discard(grant):
                     raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
                 renewals.append(self._accepted)
-        if strict and not answer.body.isascii():
-            answer = answer._replace(body=as_utf8(answer.body))
-        if strict and not error and answer.body and not is_understood(answer.body):
-            page = self._error(answer)
-            error = TryLater(f"the answer is not the API's: {page}", maybe_applied=True, outage=True)
-            error.answer = page.answer
+        if strict and answer.body and not error:
+            answer = answer if answer.body.isascii() else answer._replace(body=as_utf8(answer.body))
+            if not is_understood(answer.body):
+                error = self._unclear(answer, "the answer is not the API's", outage=True)
         if not isinstance(error, TryLater):
             self._accepted += 1
             self._health.answered()
@@ -165,6 +154,12 @@ class HttpConnector:
         error.answer = (answer.status, self.redact(body.decode()))
         if isinstance(error, TryLater) and error.wait:
             self._pace.pause(error.wait)
+        return error
+
+    def _unclear(self, answer: Answer, why: str, *, outage: bool) -> TryLater:
+        words = self._error(answer)
+        error = TryLater(f"{why}: {words}", maybe_applied=True, outage=outage)
+        error.answer = words.answer
         return error
 
     def _open_slots(self) -> None:

@@ -1,6 +1,5 @@
 """The kinds of system: the connector for each, and what it implies for a step."""
 
-import sys
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -16,8 +15,7 @@ from waybill.connectors.shopware.conventions import shopware_conventions
 
 def prepare_to_connect() -> None:
     """Importing aiohttp reads the system's certificates, which leaves the GIL to other work for 50 ms."""
-    if "aiohttp" not in sys.modules:
-        Thread(target=import_module, args=["aiohttp"], name="waybill-import").start()
+    Thread(target=import_module, args=["aiohttp"], name="waybill-import").start()
 
 
 def open_connector(name: str, connection: Connection, root: Path) -> Connector:

@@ -14,7 +14,6 @@ from yarl import URL
 
 from waybill.config.errors import RecordRejected, RunAborted, TryLater
 from waybill.connectors.protocols import Answer
-from waybill.connectors.time_limit import TimeLimit
 
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
 _KEEP_ALIVE_SECONDS = 4  # the Service Layer's Apache hangs up after 5
@@ -23,15 +22,14 @@ _ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 
 class Transport:
     def __init__(self, name: str, base: str, timeout: float, trust: ssl.SSLContext | None) -> None:
-        self._name, self._base = name, base
-        self._time_limit = TimeLimit(timeout)
+        self._name, self._base, self._timeout = name, base, timeout
         self._origin = _parsed(base).origin()
         self._origin_length = base.index("/", base.index("//") + 2)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=trust or True),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
-            timeout=aiohttp.ClientTimeout(total=None, connect=min(timeout / 2, 15)),
+            timeout=aiohttp.ClientTimeout(total=timeout, connect=min(timeout / 2, 15)),
             middlewares=[_without_resending],
         )
 
@@ -39,11 +37,10 @@ class Transport:
         """Whatever its status."""
         address = self._address(url)
         try:
-            with self._time_limit.start():
-                async with self._session.request(
-                    method, address, headers=headers, data=body or None, allow_redirects=False
-                ) as answer:
-                    return Answer(answer.status, answer.raw_headers, await _read(answer.content))
+            async with self._session.request(
+                method, address, headers=headers, data=body or None, allow_redirects=False
+            ) as answer:
+                return Answer(answer.status, answer.raw_headers, await _read(answer.content))
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")
             raise RunAborted(
@@ -55,7 +52,7 @@ class Transport:
         except aiohttp.ConnectionTimeoutError:
             raise _never_sent(f"{address.host} does not take the connection") from None
         except TimeoutError:
-            raise _unanswered(f"no answer within {self._time_limit.seconds:g} s") from None
+            raise _unanswered(f"no answer within {self._timeout:g} s") from None
         except aiohttp.ClientError as error:
             raise _broken(error) from None
 

@@ -20,6 +20,7 @@ from waybill.delivery.outcomes import Applied, Cause, NotApplied, Unknown
 from waybill.mapping import MappingFailed
 
 NOTHING_SENT = Answer(204, {}, b"", sent=b"")
+_UNMET = "the answer does not meet `success`"
 _APPLIED, _APPLIED_AFTER_LOSS = Applied(may_land_late=False), Applied(may_land_late=True)
 
 
@@ -44,24 +45,28 @@ class WritingConnector(HttpConnector):
             return await self._failed(change, error)
 
     async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        if bulk_path is None:
-            try:
-                return await self._write(changes[0])
-            except RecordNotFound:
-                if changes[0].method != "DELETE":
-                    raise
-                return Answer(404, {}, b"")
-        results = await self._write_bulk(changes, bulk_path)
+        try:
+            results = (
+                await self._write_bulk(changes, bulk_path) if bulk_path else [await self._write(changes[0])]
+            )
+        except RecordNotFound:
+            if changes[0].method != "DELETE":
+                raise
+            return Answer(404, {}, b"")
+        except TryLater as error:
+            if error.maybe_applied and not all(change.repeatable for change in changes):
+                raise OutcomeUnknown(str(error)).after(error) from None
+            raise
         answers = [one for one in results if isinstance(one, Answer)]
         if len(answers) < len(results):
             raise next(one for one in results if isinstance(one, WaybillError))
-        if all(one.body for one in answers):
+        if bulk_path and all(one.body for one in answers):
             return answers[0]._replace(body=b"[" + b",".join(one.body for one in answers) + b"]")
         return answers[0]
 
     async def _write(self, change: Change) -> Answer:
         """The answer that confirms it, or an error."""
-        return await self._submit(change, change.method, self._base + change.path, change.body)
+        return await self._submit(change, self._base + change.path, change.body)
 
     async def _write_bulk(self, changes: Sequence[Change], path: str) -> Sequence[Answer | WaybillError]:
         """One for each row. Raises where the request fails as a whole."""
@@ -74,11 +79,10 @@ class WritingConnector(HttpConnector):
         """Whether the system's own word is that it lacks the record. A POST may miss another one."""
         return isinstance(error, RecordNotFound) and change.method != "POST"
 
-    async def _submit(
-        self, change: Change, method: str, url: str, body: bytes, *, repeatable: bool | None = None
-    ) -> Answer:
-        repeatable = change.repeatable if repeatable is None else repeatable
-        answer = await self._request(method, url, body, change.headers, repeatable=repeatable, strict=True)
+    async def _submit(self, change: Change, url: str, body: bytes) -> Answer:
+        answer = await self._request(
+            change.method, url, body, change.headers, repeatable=change.repeatable, strict=True
+        )
         if error := self._objection(answer, change):
             raise error
         return answer
@@ -104,11 +108,10 @@ class WritingConnector(HttpConnector):
                 return None
         except MappingFailed:
             said = None
+        if said is None:  # only JSON says the opposite
+            return self._unclear(answer, _UNMET, outage=False).after(answer.earlier_failure)
         words = self._error(answer)
-        kind = OutcomeUnknown if said is None else RecordRejected  # only JSON says the opposite
-        error = kind(f"the answer does not meet `success`: {words}")
-        error.answer = words.answer
-        return error.after(answer.earlier_failure)
+        return RecordRejected(f"{_UNMET}: {words}").after(words).after(answer.earlier_failure)
 
     def _is_report(self, answer: Answer, change: Change) -> bool:
         if not (may_report_error(answer.body) and reports_error(said := answer.json())):
@@ -123,7 +126,7 @@ class WritingConnector(HttpConnector):
             results = await self._write_bulk(changes, bulk.path)
         except WaybillError as error:
             return await self._narrow_down(changes, bulk, error.after(earlier))
-        refused = {row: one for row, one in enumerate(results) if type(one) is RecordRejected}
+        refused = {row: one for row, one in enumerate(results) if isinstance(one, RecordRejected)}
         if bulk.atomic and refused:  # then the other entries stand for nothing that was stored
             refusal = RecordRejected("another row was rejected").after(next(iter(refused.values())))
             refusal.rows = refused
@@ -134,7 +137,7 @@ class WritingConnector(HttpConnector):
         ]
 
     async def _narrow_down(self, changes: Sequence[Change], bulk: Bulk, error: WaybillError) -> list[Reply]:
-        rejected = isinstance(error, RecordRejected) and not isinstance(error, OutcomeUnknown)
+        rejected = isinstance(error, RecordRejected)
         about_a_row = rejected or (isinstance(error, TryLater) and not error.outage)
         untouched = rejected and bulk.atomic and not error.maybe_applied
         blamed = error.rows if isinstance(error, RecordRejected) else {}

@@ -12,7 +12,7 @@ from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, R
 from waybill.config.findings import Place
 from waybill.config.urls import url_problem
 from waybill.connectors.confirmation import entries, may_report_error, reports_error
-from waybill.connectors.failures import blame_rows, plain_failure
+from waybill.connectors.failures import blamed_rows, plain_failure
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.rest.auth import fixed_grant, request_token
 from waybill.connectors.rest.paging import Pager, with_param
@@ -79,7 +79,7 @@ class RestConnector(WritingConnector):
     async def _write(self, change: Change) -> Answer:
         if _is_empty_update(change):
             return NOTHING_SENT
-        return await self._submit(change, change.method, self._base + change.path, change.body)
+        return await self._submit(change, self._base + change.path, change.body)
 
     async def _preview(self, change: Change) -> Answer:
         return NOTHING_SENT if _is_empty_update(change) else Answer(200, {}, b"")
@@ -96,29 +96,28 @@ class RestConnector(WritingConnector):
             )
             return self._share_out(answer, changes[0], len(changes))
         except RecordRejected as error:
-            blame_rows(error, json_codec.decode_or_none(error.answer and error.answer[1]), len(changes))
+            told = json_codec.decode_or_none(error.answer and error.answer[1])
+            error.rows = blamed_rows(error, told, len(changes))
             raise
 
     def _share_out(self, answer: Answer, first: Change, count: int) -> Sequence[Answer | WaybillError]:
         """A list with an entry for each row is shared out. Any other answer is kept once."""
         own = entries(answer.body, count)
-        if first.success and not own:
+        said = answer.json() if not first.success and may_report_error(answer.body) else None
+        members = said.values() if isinstance(said, dict) else [said]
+        reports = [one for one in members if isinstance(one, list) and reports_error(one)]
+        if [len(one) for one in reports] == [count] and (own or not reports_error(said)):
+            own = own or [json_codec.encode(entry) for entry in reports[0]]
+        elif reports or (answer.status == 207 and not first.success):
+            raise self._error(answer).after(answer.earlier_failure)
+        if not own:
             if error := self._objection(answer, first):
                 raise error
-        elif not first.success:
-            said = answer.json() if may_report_error(answer.body) else None
-            members = said.values() if isinstance(said, dict) else [said]
-            reports = [one for one in members if isinstance(one, list) and reports_error(one)]
-            if [len(one) for one in reports] == [count] and (own or not reports_error(said)):
-                own = own or [json_codec.encode(entry) for entry in reports[0]]
-            elif reports or reports_error(said) or answer.status == 207:
-                raise self._error(answer).after(answer.earlier_failure)
-        if not own:
             return [answer] + [answer._replace(body=b"")] * (count - 1)
         answers = [Answer(answer.status, answer.raw_headers, one, *answer[3:]) for one in own]
-        return (
-            [self._objection(one, first) or one for one in answers] if first.success or reports else answers
-        )
+        if first.success or reports:
+            return [self._objection(one, first) or one for one in answers]
+        return answers
 
 
 def _proves_gone(error: RecordRejected) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from waybill.config import json_codec
 from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import (
     LoginRefused,
-    OutcomeUnknown,
     RecordNotFound,
     RecordRejected,
     RunAborted,
@@ -80,20 +80,18 @@ class ServiceLayerConnector(WritingConnector):
         if change.method != "PATCH":
             return await super()._write(change)
         lost: WaybillError | None = None
-        for _ in range(self._retries + 1):
+        for tries in count():
             try:
                 answer = await self._patch(change)
-                return answer._replace(earlier_failure=lost or answer.earlier_failure)
+                break
             except WaybillError as error:
                 # After a lost answer the record is read again, which shows what is still to do.
+                unanswered = isinstance(error, TryLater) and error.maybe_applied
                 overtaken = lost and error.answer and error.answer[0] == 412
                 lost = error.after(lost)
-                if not (overtaken or isinstance(error, OutcomeUnknown)):
+                if not (unanswered or overtaken) or tries == self._retries:
                     raise
-        assert lost
-        failure = TryLater(str(lost), maybe_applied=True, outage=lost.outage).after(lost)
-        failure.answer = lost.answer
-        raise failure
+        return answer._replace(earlier_failure=lost)
 
     async def _preview(self, change: Change) -> Answer:
         if change.method != "PATCH":
@@ -117,9 +115,7 @@ class ServiceLayerConnector(WritingConnector):
         try:
             answer = await super()._write(patch)
         except RecordNotFound as error:  # the record was just read, so it is one that the patch refers to
-            refusal = RecordRejected(str(error))
-            refusal.answer = error.answer
-            raise refusal from None
+            raise RecordRejected(str(error)).after(error) from None
         sent = json_codec.decode(read.sent)
         plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
         return answer._replace(sent=read.sent, record=current | plain)

@@ -35,18 +35,12 @@ def read_error(answer: Answer) -> ServiceError | None:
     )
 
 
-def _reason(answer: Answer, error: ServiceError) -> str:
-    return f"HTTP {answer.status}, code {error.code}: {error.text}"
-
-
 def failure(answer: Answer) -> WaybillError:
     error = read_error(answer)
+    reason = f"HTTP {answer.status}, code {error.code}: {error.text}" if error else str(plain_failure(answer))
     if answer.status == 412 or (error and error.code == _CHANGED_MEANWHILE):
-        return RecordConflict(_reason(answer, error) if error else str(plain_failure(answer)), {})
-    if error is None:
-        return plain_failure(answer)
-    reason = _reason(answer, error)
-    if answer.status == 401:
+        return RecordConflict(reason, {})
+    if error is None or answer.status == 401:
         return by_status(answer, reason)
     if draft := re.search(r"Drafts\(\d+\)$", answer.headers.get("Location", "")):
         return AwaitingApproval(f"the ERP keeps it as {draft[0]} until it is approved")

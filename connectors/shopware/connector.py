@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from waybill.config import json_codec
 from waybill.config.connections import ShopwareConnection
 from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
@@ -20,7 +22,7 @@ from waybill.connectors.rest.auth import token_grant
 from waybill.connectors.shopware import associations, documents
 from waybill.connectors.shopware.associations import Trail, Tree
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
-from waybill.connectors.shopware.errors import NoSuchAssociation, blame_sync_rows, failure
+from waybill.connectors.shopware.errors import NoSuchAssociation, failure, rows_at_fault
 from waybill.connectors.shopware.filters import Json, filters_for
 from waybill.connectors.shopware.paging import Cursor
 from waybill.connectors.shopware.schema import (
@@ -140,7 +142,7 @@ class ShopwareConnector(WritingConnector):
         return (await self._sync(change, entity, [row], dropped))._replace(body=b"")
 
     async def _send(self, change: Change, body: bytes) -> Answer:
-        answer = await self._submit(change, change.method, self._url(change.path), body)
+        answer = await self._submit(change, self._url(change.path), body)
         return answer._replace(sent=None if body == change.body else body)
 
     async def _sync(
@@ -149,9 +151,11 @@ class ShopwareConnector(WritingConnector):
         operations = documents.sync_operations(entity, rows, dropped)
         body = json_codec.encode(operations)
         try:
-            answer = await self._submit(first, "POST", self._base + SYNC, body, repeatable=True)
+            answer = await self._submit(
+                replace(first, method="POST", repeatable=True), self._base + SYNC, body
+            )
         except RecordRejected as error:
-            blame_sync_rows(error, len(operations) - 1, len(rows))
+            error.rows = rows_at_fault(error, len(operations) - 1, len(rows))
             raise
         return answer._replace(sent=body)
 

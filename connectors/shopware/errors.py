@@ -5,7 +5,7 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import RecordNotFound, RecordRejected, TryLater, WaybillError
-from waybill.connectors.failures import MAX_REASON_LENGTH, blame_rows, by_status, plain_failure
+from waybill.connectors.failures import MAX_REASON_LENGTH, blamed_rows, by_status, plain_failure
 from waybill.connectors.protocols import Answer
 
 # An unknown route or entity is a 404 in the same shape, and says nothing about a record.
@@ -35,13 +35,14 @@ def failure(answer: Answer) -> WaybillError:
     return error
 
 
-def blame_sync_rows(refusal: RecordRejected, operation: int, count: int) -> None:
-    """Notes the rows of one operation of a sync call that pointers such as /0/17/stock blame."""
+def rows_at_fault(refusal: RecordRejected, operation: int, count: int) -> dict[int, RecordRejected]:
+    """The rows of one operation of a sync call that pointers such as /0/17/stock blame."""
     start = f"/{operation}/"
     errors = _errors(json_codec.decode_or_none(refusal.answer and refusal.answer[1]))
-    if all(_pointer(error).startswith(start) for error in errors):
-        inside = [error | {"source": {"pointer": _pointer(error).removeprefix(start)}} for error in errors]
-        blame_rows(refusal, inside, count)
+    if not all(_pointer(error).startswith(start) for error in errors):
+        return {}
+    inside = [error | {"source": {"pointer": _pointer(error).removeprefix(start)}} for error in errors]
+    return blamed_rows(refusal, inside, count)
 
 
 def _errors(body: Any) -> list[dict[str, Any]]:

@@ -177,6 +177,12 @@ def test_success_decides(site, status, body, outcome):
     assert told(deliver(site, "shop", change("POST", "notes", {}, success=success))) == [outcome]
 
 
+def test_success_can_ask_for_a_text(site):
+    success = success_of(site, {"field": "$", "op": "equals", "value": "OK"})
+    site.shop.faults += [Fault(status=200, body="OK\n"), Fault(status=200, body="Back soon")]
+    assert told(deliver(site, "shop", *rows(2, success=success))) == ["applied", "unknown"]
+
+
 def test_a_steps_success_replaces_the_connections_and_judges_each_entry(site):
     success = success_of(site, {"field": "$.code", "op": "less_than", "value": 300}, STORED)
     site.shop.faults.append(Fault(status=207, body=[{"code": 201}, {"code": 422}, {"code": "many"}]))

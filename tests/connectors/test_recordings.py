@@ -7,7 +7,7 @@ import pytest
 
 from tests.site import counts, shared
 from waybill.config.errors import RecordConflict, RecordNotFound, RecordRejected, TryLater
-from waybill.connectors.failures import NotFound, Unauthorized
+from waybill.connectors.failures import Unauthorized
 from waybill.connectors.protocols import Answer
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.sandbox import Fault
@@ -57,7 +57,7 @@ def test_every_recorded_error_gets_its_reaction():
 @pytest.mark.parametrize(
     ("status", "body", "reaction", "text"),
     [
-        (404, b"<html><h1>Not Found</h1></html>", NotFound, "HTTP 404: Not Found"),
+        (404, b"<html><h1>Not Found</h1></html>", RecordRejected, "HTTP 404: Not Found"),
         (502, b"<html>Proxy Error</html>", TryLater, "HTTP 502: Proxy Error"),
         (400, b"\xff\xfe", RecordRejected, "HTTP 400"),
         (400, b'{"error": "text"}', RecordRejected, "text"),

@@ -1,11 +1,11 @@
-"""What a failed request says about its fate, and the time limits."""
+"""What a failed request says about its fate."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 
 from waybill.config.errors import TryLater
-from waybill.connectors.time_limit import TimeLimit
 from waybill.connectors.transport import Transport
 
 
@@ -31,43 +31,24 @@ def test_a_write_that_a_server_took_before_it_went_down_may_have_been_applied(me
     assert (taken.maybe_applied, refused.maybe_applied) == (True, False)
 
 
-async def limited(limit, work):
-    try:
-        with limit.start():
-            await work
-    except TimeoutError:
-        return "timed out"
-    return "done"
-
-
-def test_each_wait_under_one_limit_has_its_own_deadline():
+def test_the_timeout_also_ends_an_answer_that_trickles():
     async def scenario():
-        limit, answer = TimeLimit(0.4), asyncio.Event()
-        assert await limited(limit, asyncio.sleep(0)) == "done"
-        early = asyncio.create_task(limited(limit, asyncio.Event().wait()))
-        await asyncio.sleep(0.2)
-        late = asyncio.create_task(limited(limit, answer.wait()))
-        last = asyncio.create_task(limited(limit, asyncio.Event().wait()))
-        early.add_done_callback(lambda _: answer.set())
-        outcomes = await asyncio.gather(early, late, last)
-        return [*outcomes, await limited(limit, asyncio.Event().wait())]
+        async def trickle(reader, writer):
+            writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n")
+            with closing(writer):
+                while not writer.is_closing():
+                    writer.write(b" ")
+                    await asyncio.sleep(0.02)
 
-    assert asyncio.run(scenario()) == ["timed out", "done", "timed out", "timed out"]
-
-
-def test_the_outer_of_two_limits_is_not_taken_for_the_inner():
-    async def scenario():
-        return await limited(TimeLimit(0.01), limited(TimeLimit(60), asyncio.Event().wait()))
-
-    assert asyncio.run(scenario()) == "timed out"
-
-
-def test_a_cancellation_is_not_taken_for_a_time_out_even_as_the_limit_passes():
-    async def cancelled_as_well():
+        server = await asyncio.start_server(trickle, "127.0.0.1", 0)
+        base = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
+        transport = Transport("shop", base, 0.3, None)
         try:
-            await asyncio.Event().wait()
+            await transport.exchange("PUT", base + "articles/1", b"{}", {})
         finally:
-            asyncio.current_task().cancel()
+            await transport.aclose()
+            server.close()
 
-    with pytest.raises(asyncio.CancelledError):
-        asyncio.run(limited(TimeLimit(0.01), cancelled_as_well()))
+    with pytest.raises(TryLater, match=r"no answer within 0\.3 s") as failure:
+        asyncio.run(scenario())
+    assert failure.value.may_land_late
