@@ -1,13 +1,61 @@
-"""What is wrong with a project, where it stands and how to fix it."""
+"""What is wrong with a project, where in its file that stands, and how to fix it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from waybill.config.located import Located, Position, Trail, walk
-
+Trail = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
+
+
+class Position(NamedTuple):
+    line: int
+    column: int
+
+
+class Origin(NamedTuple):
+    """An entry's key or index as the file has it, even after its neighbours were cut out."""
+
+    written: str | int
+    position: Position
+
+
+class Located:
+    """A dict or list that remembers where in its file each entry stands."""
+
+    pruned = False
+
+
+class LocatedDict(dict[str, Any], Located):
+    def __init__(self) -> None:
+        self.origins: dict[str, Origin] = {}
+
+
+class LocatedList(list[Any], Located):
+    def __init__(self) -> None:
+        self.origins: list[Origin] = []
+
+
+class Found(NamedTuple):
+    value: Any
+    position: Position
+    written: Trail
+    entries: list[tuple[Any, Any]]  # (container, key), from the top down
+
+
+def walk(document: Any, trail: Trail) -> Found:
+    """Follow a trail as far as the file has it. Parts that it lacks, such as union tags, are passed over."""
+    value, position, entries = document, Position(1, 1), []
+    written: list[str | int] = []
+    for part in trail:
+        in_dict = isinstance(value, LocatedDict) and part in value
+        in_list = isinstance(value, LocatedList) and isinstance(part, int) and part < len(value)
+        if in_dict or in_list:
+            entries.append((value, part))
+            written.append(value.origins[part].written)
+            value, position = value[part], value.origins[part].position
+    return Found(value, position, tuple(written), entries)
 
 
 @dataclass(frozen=True, order=True)
@@ -24,6 +72,14 @@ class Finding:
         subject = f"{self.path}: " if self.path else ""
         fix = f"; {self.fix}" if self.fix else ""
         return f"{self.file}:{self.line}:{self.column}: {self.severity}: {subject}{self.message}{fix}"
+
+
+class Mistake(Exception):
+    """Ends the reading of a text. Whoever knows the text's place makes a finding of it."""
+
+    def __init__(self, message: str, fix: str = "", position: Position | None = None) -> None:
+        super().__init__(message)
+        self.fix, self.position = fix, position
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from waybill.config.findings import Place, closest, suggestion
-from waybill.config.located import Located, walk
+from waybill.config.findings import Located, Place, closest, suggestion, walk
 
 M = TypeVar("M", bound="Model")
 

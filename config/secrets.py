@@ -10,8 +10,7 @@ from dotenv import dotenv_values
 
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Place
-from waybill.config.located import Trail, walk
+from waybill.config.findings import Place, Trail, walk
 from waybill.config.yaml_file import read_yaml
 
 C = TypeVar("C", bound=HttpConnection)

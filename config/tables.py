@@ -9,8 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
 
-from waybill.config.findings import Place
-from waybill.config.located import Position
+from waybill.config.findings import Mistake, Place, Position
 from waybill.config.model import Model, parse_model
 from waybill.config.yaml_file import read_text, read_yaml
 
@@ -43,11 +42,6 @@ class _Row(NamedTuple):
     is_split: bool
 
 
-class _Unreadable(Exception):
-    def __init__(self, line: int, message: str, fix: str) -> None:
-        self.line, self.message, self.fix = line, message, fix
-
-
 def read_table(path: Path, place: Place) -> Table | None:
     """The table in a .csv, .yaml or .yml file; None if it cannot be read at all."""
     if path.suffix.lower() != ".csv":
@@ -59,8 +53,8 @@ def read_table(path: Path, place: Place) -> Table | None:
         header, *body = _table_rows(text)
         _check_header(header, body, place)
         return Table.model_construct(entries=_entries(body, place), default=None)
-    except _Unreadable as problem:
-        place.error(problem.message, problem.fix, position=Position(problem.line, 1))
+    except Mistake as problem:
+        place.error(str(problem), problem.fix, position=problem.position)
         return None
 
 
@@ -73,7 +67,7 @@ def _table_rows(text: str) -> list[_Row]:
     for separator in sorted(filter(text.__contains__, _SEPARATORS), key=text.count, reverse=True) or ",":
         try:
             readings[separator] = _from_header(_split(text, separator))
-        except _Unreadable as problem:
+        except Mistake as problem:
             problems.append(problem)
     if not readings:
         raise problems[0]
@@ -86,7 +80,7 @@ def _best_reading(readings: dict[str, list[_Row]]) -> list[_Row]:
     best = [separator for separator, count in split_rows.items() if count == max(split_rows.values())]
     if len(best) > 1:
         message = f"the columns could be separated by {best[0]!r} or by {best[1]!r}"
-        raise _Unreadable(1, message, "add a first line such as sep=;")
+        raise Mistake(message, "add a first line such as sep=;", Position(1, 1))
     return readings[best[0]]
 
 
@@ -102,7 +96,7 @@ def _split(text: str, separator: str) -> list[_Row]:
                 rows.append(_Row(line, cells, len(raw) > 1))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _Unreadable(line, f"the row is not valid CSV: {error}", "check its quotes") from None
+        raise Mistake(f"the row is not valid CSV: {error}", "check its quotes", Position(line, 1)) from None
     return rows
 
 
@@ -110,12 +104,14 @@ def _from_header(rows: list[_Row]) -> list[_Row]:
     """Each row as source and target. Lines of one cell above the header are titles."""
     first = next((index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), None)
     if first is None:
-        raise _Unreadable(1, "no header with two columns is found", _ADD_A_HEADER)
+        raise Mistake("no header with two columns is found", _ADD_A_HEADER, Position(1, 1))
     columns, width = _columns(rows[first]), len(rows[first].cells)
     for row in rows[first:]:
         if len(row.cells) > width:
             message = f"the row has {len(row.cells)} columns, the header {width}"
-            raise _Unreadable(row.line, message, "put quotes around a value that holds the separator")
+            raise Mistake(
+                message, "put quotes around a value that holds the separator", Position(row.line, 1)
+            )
         row.cells[:] = [row.cells[column] if column < len(row.cells) else "" for column in columns]
     return rows[first:]
 
@@ -128,7 +124,7 @@ def _columns(header: _Row) -> list[int]:
     columns = [index for index, name in enumerate(names) if name]
     if len(columns) > 2:
         message = f"the header has {len(columns)} columns"
-        raise _Unreadable(header.line, message, "keep two, or name two of them source and target")
+        raise Mistake(message, "keep two, or name two of them source and target", Position(header.line, 1))
     return columns
 
 
@@ -147,7 +143,7 @@ def _check_header(header: _Row, body: list[_Row], place: Place) -> None:
     is_code = any("9" in form and count for form, count in zip(forms, alike, strict=True))
     recurs = any(row.cells[1] == header.cells[1] for row in body)
     if is_code or recurs or any(map(_NUMBER.fullmatch, header.cells)):
-        raise _Unreadable(header.line, "this is an entry, not a header", _ADD_A_HEADER)
+        raise Mistake("this is an entry, not a header", _ADD_A_HEADER, Position(header.line, 1))
     if any(not form.islower() and count * 2 > len(body) for form, count in zip(forms, alike, strict=True)):
         place.warn(f"line {header.line} is read as the header, but looks like an entry", _ADD_A_HEADER)
 

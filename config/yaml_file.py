@@ -12,8 +12,7 @@ from typing import Any
 
 import yaml
 
-from waybill.config.findings import Place
-from waybill.config.located import LocatedDict, LocatedList, Origin, Position
+from waybill.config.findings import LocatedDict, LocatedList, Mistake, Origin, Place, Position
 
 MAX_FILE_BYTES = 20_000_000
 MAX_DEPTH = 50
@@ -26,11 +25,6 @@ _WORDS = {
     **dict.fromkeys(["false", "False", "FALSE"], False),
     **dict.fromkeys(["null", "Null", "NULL", "~", ""]),
 }
-
-
-class _Unreadable(Exception):
-    def __init__(self, message: str, fix: str, mark: Any) -> None:
-        self.message, self.fix, self.position = message, fix, _position(mark)
 
 
 def read_text(path: Path, place: Place) -> str | None:
@@ -56,8 +50,8 @@ def read_yaml(path: Path, place: Place, *, all_text: bool = False) -> Place | No
 def parse_yaml(text: str, place: Place, *, all_text: bool = False) -> Place | None:
     try:
         document = _Builder(text, place, all_text).document()
-    except _Unreadable as error:
-        place.error(error.message, error.fix, position=error.position)
+    except Mistake as error:
+        place.error(str(error), error.fix, position=error.position)
     except yaml.MarkedYAMLError as error:
         # Not str(error): it can quote the line, and the line can hold a password.
         position = _position(error.problem_mark)
@@ -98,7 +92,7 @@ class _Builder:
                 value = self._value(self._next(), 0)
                 if document is not None and value not in (None, ""):
                     fix = "give each its own file"
-                    raise _Unreadable("a second YAML document starts here", fix, event.start_mark)
+                    raise Mistake("a second YAML document starts here", fix, _position(event.start_mark))
                 document = value if document is None else document
         return document
 
@@ -107,20 +101,20 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 fix = "put quotes around text that starts with *"
-                raise _Unreadable("this alias has no anchor before it", fix, event.start_mark)
+                raise Mistake("this alias has no anchor before it", fix, _position(event.start_mark))
             self._replay += reversed(self._anchors[event.anchor])
             return self._next()
         self._seen.append(event)
         if len(self._seen) > MAX_VALUES:
-            raise _Unreadable(f"more than {MAX_VALUES:,} values", "split the file", event.start_mark)
+            raise Mistake(f"more than {MAX_VALUES:,} values", "split the file", _position(event.start_mark))
         return event
 
     def _value(self, event: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise _Unreadable(f"nested deeper than {MAX_DEPTH} levels", "", event.start_mark)
+            raise Mistake(f"nested deeper than {MAX_DEPTH} levels", "", _position(event.start_mark))
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             fix = "put quotes around text that starts with !"
-            raise _Unreadable("YAML tags are not supported", fix, event.start_mark)
+            raise Mistake("YAML tags are not supported", fix, _position(event.start_mark))
         first = len(self._seen) - 1
         if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event)
@@ -155,7 +149,7 @@ class _Builder:
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 fix = "put quotes around a value that starts with {{"
-                raise _Unreadable("a key must be plain text", fix, event.start_mark)
+                raise Mistake("a key must be plain text", fix, _position(event.start_mark))
             key, position = event.value, _position(event.start_mark)
             value = self._value(self._next(), depth)
             if key in own:
@@ -172,7 +166,7 @@ class _Builder:
 def _merge(target: LocatedDict, value: Any, event: Any) -> None:
     for source in value if isinstance(value, list) else [value]:
         if not isinstance(source, LocatedDict):
-            raise _Unreadable("<< takes a mapping or a list of mappings", "", event.start_mark)
+            raise Mistake("<< takes a mapping or a list of mappings", "", _position(event.start_mark))
         for key in source:
             if key not in target:
                 target[key], target.origins[key] = source[key], source.origins[key]

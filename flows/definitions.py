@@ -17,7 +17,7 @@ import yaml
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.config.schedules import Schedule
+from waybill.config.triggers import Schedule
 from waybill.engine.active import checked_draft, checked_route
 from waybill.planning.request import runs_incrementally
 from waybill.planning.schedules import interval_anchor, request_of, schedules_of

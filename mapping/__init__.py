@@ -3,13 +3,18 @@
 A mistake in what is compiled becomes a finding at its place and never raises.
 """
 
-from waybill.mapping.comparands import typed_constant
 from waybill.mapping.conditions import compile_conditions
-from waybill.mapping.document import Mapped, compile_document, create_only_targets, key_is_generated
-from waybill.mapping.elements import Elements, compile_elements
+from waybill.mapping.document import (
+    RECORDED_KEY,
+    Mapped,
+    compile_document,
+    create_only_targets,
+    key_is_generated,
+)
+from waybill.mapping.lists import Elements, compile_elements
 from waybill.mapping.operands import Argument, compile_operand
+from waybill.mapping.operators import typed_constant
 from waybill.mapping.paths import compile_path, compile_plain_path
-from waybill.mapping.rows import RECORDED_KEY
 from waybill.mapping.scope import Reads, Scope
 from waybill.mapping.slots import RowError
 from waybill.mapping.targets import parse_target

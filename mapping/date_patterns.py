@@ -8,6 +8,7 @@ from itertools import pairwise
 from babel import Locale
 from babel.dates import parse_pattern, tokenize_pattern
 
+from waybill.config.findings import Mistake
 from waybill.mapping.values import MappingFailed, describe
 
 # Only what both libraries understand. That also refuses YYYY and DD, which look right and are not.
@@ -40,22 +41,18 @@ _LETTER_RUN = re.compile(r"([A-SU-Za-z])\1*")  # the T of ISO dates needs no quo
 _ENGLISH = Locale("en")
 
 
-class BadPattern(Exception):
-    pass
-
-
 def _fields(pattern: str) -> list[str]:
     unquoted = _QUOTED.sub(" ", pattern)
     fields = [run.group() for run in _LETTER_RUN.finditer(unquoted)]
     if "'" in unquoted:
-        raise BadPattern("a quote in the pattern is not closed")
+        raise Mistake("a quote in the pattern is not closed")
     if unknown := [field for field in fields if field not in _DIRECTIVES]:
-        raise BadPattern(f'"{unknown[0]}" is not part of a date pattern')
+        raise Mistake(f'"{unknown[0]}" is not part of a date pattern')
     if not fields:
-        raise BadPattern("the pattern names no part of a date")
+        raise Mistake("the pattern names no part of a date")
     letters = {field[0] for field in fields}
     if "m" in letters and not letters & {"H", "h", "s"}:
-        raise BadPattern('"m" is the minute, and the month is "M"')
+        raise Mistake('"m" is the minute, and the month is "M"')
     return fields
 
 
@@ -72,11 +69,11 @@ def reader(pattern: str) -> Callable[[str], datetime]:
     fields = _fields(pattern)
     letters = [field[0] for field in fields if field != "XXX"]
     if not {"y", "M", "d"} <= set(letters):
-        raise BadPattern("the pattern needs a year, a month and a day")
+        raise Mistake("the pattern needs a year, a month and a day")
     if len(set(letters)) < len(letters) or {"XXX", "Z"} <= set(fields):
-        raise BadPattern("the pattern names a part twice")
+        raise Mistake("the pattern names a part twice")
     if "h" in letters and "a" not in letters:
-        raise BadPattern('"h" counts to 12 and needs "a" for AM or PM; "H" counts to 24')
+        raise Mistake('"h" counts to 12 and needs "a" for AM or PM; "H" counts to 24')
     tokens = tokenize_pattern(pattern)
     layout = "".join(
         part.replace("%", "%%") if isinstance(part, str) else _DIRECTIVES[part[0] * part[1]]

@@ -6,17 +6,20 @@ from typing import Any
 
 from msgspec import Struct
 
+from waybill.config.conditions import Reference
 from waybill.config.findings import Place
-from waybill.config.mappings import ListMapping, Mapping, Row
-from waybill.mapping.filling import filler
+from waybill.config.mappings import Fallback, ListMapping, Mapping, Row
+from waybill.mapping.conditions import compile_conditions
 from waybill.mapping.lists import compile_list
-from waybill.mapping.rows import compile_row
+from waybill.mapping.operands import compile_constant, compile_operand, compile_source
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import getter
-from waybill.mapping.slots import LEFT_OUT, Clearable, Fill, RowError, Slot
+from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, RowError, Slot, filler, stand_in_for
 from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
-from waybill.mapping.transformations import differs_every_time
-from waybill.mapping.values import Message, nothing
+from waybill.mapping.transformations.catalogue import compile_chain, differs_every_time, generates
+from waybill.mapping.values import Getter, Message, is_empty, nothing
+
+RECORDED_KEY = "RecordedKey"  # in the message: a generated key that the record already has
 
 
 class Mapped(Struct):
@@ -94,7 +97,7 @@ def _merged(rows: list[Placed]) -> list[list[Placed]]:
 def _slot(group: list[Placed], scope: Scope, *, tracked_only: bool) -> Slot:
     mapping, target, place = group[0]
     if isinstance(mapping, Row):
-        return compile_row(mapping, target, scope, place)
+        return _compile_row(mapping, target, scope, place)
     parts = [(row.mapping, row.place) for row in group if isinstance(row.mapping, ListMapping)]
     return compile_list(parts, target, scope, partial(_compile_element, tracked_only=tracked_only))
 
@@ -134,3 +137,63 @@ def _tracked(mapping: Mapping) -> bool:
 
 def _wholly_tracked(mapping: Mapping) -> bool:
     return _tracked(mapping) and all(map(_wholly_tracked, element_mappings([mapping])))
+
+
+def _compile_row(row: Row, target: Target, scope: Scope, place: Place) -> Slot:
+    compute = compile_chain(_source(row, scope, place), row.transform, scope, place.at("transform"))
+    if row.key and differs_every_time(row.transform):
+        compute = _generated_once(compute)
+    if row.when:
+        compute = _only_if(compile_conditions(row.when, scope, place.at("if")), compute)
+    return Slot(row.to, target, compute, _stand_in(row, scope, place.at("empty")), row.required)
+
+
+def _source(row: Row, scope: Scope, place: Place) -> Getter:
+    has_value = "value" in row.model_fields_set and (row.value is not None or row.source is None)
+    generated = generates(row.transform)
+    if row.aggregate and row.source is None:
+        place.at("aggregate").error(f"{row.aggregate} needs a path", "add `from`")
+    if row.source is not None and has_value:
+        place.at("value").error(
+            "the row has both `from` and `value`", "for a default, write empty: {fallback: ...}"
+        )
+    elif generated and (row.source is not None or row.value is not None):
+        place.at("transform", 0).error(
+            "this transformation produces its own value", "remove `from` or `value`"
+        )
+    if row.source is not None:
+        return compile_source(row.source, row.aggregate, scope, place)
+    if has_value and not generated:
+        _check_constant(row, place.at("value"))
+        return compile_constant(row.value)
+    if generated is False:
+        place.error(
+            f'the row for "{row.to}" has no source', "add `from`, `value` or a generating transformation"
+        )
+    return nothing
+
+
+def _check_constant(row: Row, place: Place) -> None:
+    if is_empty(row.value) and row.empty is None:
+        place.warn(
+            "an empty constant is left out", 'to send it, add empty: write_null or empty: {fallback: ""}'
+        )
+    elif isinstance(row.value, dict) and "from" in row.value:
+        place.warn("this object is sent as it stands", "to read a field, put `from` in place of `value`")
+
+
+def _generated_once(generate: Getter) -> Getter:
+    return lambda message: message.get(RECORDED_KEY) or generate(message)
+
+
+def _only_if(holds: Getter, compute: Getter) -> Getter:
+    return lambda message: compute(message) if holds(message) else SKIPPED
+
+
+def _stand_in(row: Row, scope: Scope, place: Place) -> Getter | None:
+    if not isinstance(row.empty, Fallback):
+        return stand_in_for(row.empty)
+    read = compile_operand(row.empty.fallback, scope, place.at("fallback"))
+    if not isinstance(row.empty.fallback, Reference):
+        return read
+    return lambda message: LEFT_OUT if is_empty(value := read(message)) else value

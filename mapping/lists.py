@@ -1,20 +1,89 @@
-"""A target list, merged from every list mapping that names it."""
+"""Lists: where their elements come from, and how the list mappings of one target are merged."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from waybill.config.findings import Place
-from waybill.config.mappings import ListMapping, Mapping
+from waybill.config.mappings import ListMapping, Mapping, TextSource
 from waybill.mapping.conditions import Predicate, compile_conditions
-from waybill.mapping.elements import Elements, compile_elements, compile_parts
+from waybill.mapping.operands import as_elements, compile_source
+from waybill.mapping.path_syntax import Descendants, Segments
+from waybill.mapping.paths import resolve
 from waybill.mapping.scope import Scope
+from waybill.mapping.selection import Selector, selector
+from waybill.mapping.shapes import UNKNOWN, ListShape, ValueShape
 from waybill.mapping.shortcuts import shortcut_of
 from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, missing_value, stand_in_for
 from waybill.mapping.targets import ITSELF, Target, written_target
-from waybill.mapping.values import MappingFailed, Message
+from waybill.mapping.values import MappingFailed, Message, to_text
 
 CompileBlock = Callable[[Sequence[Mapping], Scope, Place], Fill]
 _Append = Callable[[Message, list[Any], list[RowError]], None]  # adds to the elements and the errors
+
+
+class Elements(NamedTuple):
+    scope: Scope
+    groups: Callable[[Message], list[tuple[Any, list[Any]]]]  # each parent row with its elements
+
+    def messages(self, message: Message) -> list[Message]:
+        """One message for each element, for whatever is compiled with `scope`."""
+        groups = self.groups(message)
+        return [
+            {**message, "Parent": parent, "Element": one} for parent, elements in groups for one in elements
+        ]
+
+
+def compile_elements(text: str, scope: Scope, place: Place) -> Elements:
+    """The elements that a path selects. The place is the path's own."""
+    path = resolve(text, scope, place)
+    if path is None:
+        return Elements(
+            replace(scope, element=UNKNOWN, parent=UNKNOWN, nearest_record="Element"), lambda _: []
+        )
+    shape, cut = path.shape, _parent_length(path.segments)
+    if isinstance(path.segments[-1], str) and isinstance(shape, ListShape):
+        shape = shape.elements
+    parent = path.shapes[cut - 1] if cut else scope.element
+    trails = {
+        "Element": scope.trail(path.segments),
+        "Parent": scope.trail(path.segments[:cut] or ["Element"]),
+    }
+    inner = replace(scope, element=shape, parent=parent, nearest_record="Element", trails=trails)
+    select = _spreading(path.segments[cut:])
+    if not cut:
+        return Elements(inner, lambda message: [(message.get("Element"), select(message, message))])
+    parents = selector(path.segments[:cut])
+    return Elements(inner, lambda message: [(row, select(row, message)) for row in parents(message, message)])
+
+
+def _compile_parts(source: TextSource, scope: Scope, place: Place) -> Elements:
+    """The parts of a text. A part has no fields, so bare names keep meaning the record around it."""
+    read = compile_source(source.source, None, scope, place)
+
+    def groups(message: Message) -> list[tuple[Any, list[Any]]]:
+        value = read(message)
+        parts = [] if value == [] else to_text(value).split(source.separator)
+        return [(message.get("Element"), [part for part in map(str.strip, parts) if part])]
+
+    nearest = "Parent" if scope.nearest_record == "Element" else "OriginalPayload"
+    inner = replace(scope, element=ValueShape(None), parent=scope.element, nearest_record=nearest)
+    return Elements(replace(inner, trails={"Parent": scope.trail(["Element"])}), groups)
+
+
+def _parent_length(segments: Segments) -> int:
+    """How many segments lead to the row that the list sits in; 0 if it sits in no other list."""
+    last_name = max(index for index, segment in enumerate(segments) if isinstance(segment, str))
+    before = [index for index in range(last_name) if not isinstance(segments[index], str | Descendants)]
+    return before[-1] + 1 if before else 0
+
+
+def _spreading(segments: Segments) -> Selector:
+    """A path that ends in a list's name means its elements, as if [*] followed."""
+    select = selector(segments)
+    if not isinstance(segments[-1], str):
+        return select
+    return lambda node, root: [element for found in select(node, root) for element in as_elements(found)]
 
 
 def compile_list(
@@ -68,7 +137,7 @@ class _ListCompiler:
             elements = compile_elements(mapping.source, scope, place.at("from"))
             appenders.append(self._from_elements(mapping, elements, place))
         elif mapping.text is not None:
-            elements = compile_parts(mapping.text, scope, place.at("text"))
+            elements = _compile_parts(mapping.text, scope, place.at("text"))
             appenders.append(self._from_elements(mapping, elements, place))
         for index, row in enumerate(mapping.rows):
             here = place.at("rows", index)

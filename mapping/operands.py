@@ -82,7 +82,7 @@ def as_elements(value: Any) -> list[Any]:
 def compile_table(name: str, scope: Scope, place: Place) -> Convert:
     if name not in scope.tables:
         place.unknown("table", name, scope.tables)
-        return lambda value, _: None
+        return nothing
     entries, default = scope.tables[name].entries, scope.tables[name].default
 
     def look_up(value: Any, _: Message) -> Any:

@@ -16,8 +16,9 @@ from jsonpath_ng.exceptions import JSONPathError
 from jsonpath_ng.ext import filter as filters
 from jsonpath_ng.ext.parser import ExtendedJsonPathParser
 
+from waybill.config.findings import Mistake
 from waybill.mapping import path_syntax as syntax
-from waybill.mapping.path_syntax import BadPath, Path
+from waybill.mapping.path_syntax import Path
 
 _MAX_CHARACTERS = 2000
 _MAX_FILTERS = 50  # they nest, and so do their closures
@@ -38,15 +39,15 @@ _FILTER_FIX = "write a filter as [?@.Field == 'text'], joined by && or ||"
 
 def parse(text: str) -> Path:
     if len(text) > _MAX_CHARACTERS or text.count("?") > _MAX_FILTERS:
-        raise BadPath(f"it has more than {_MAX_CHARACTERS} characters or {_MAX_FILTERS} filters")
+        raise Mistake(f"it has more than {_MAX_CHARACTERS} characters or {_MAX_FILTERS} filters")
     try:
         path = _path(ExtendedJsonPathParser().parse_token_stream(_tokens(text)))
     except (JSONPathError, RecursionError):
-        raise BadPath(
+        raise Mistake(
             "it is not a path that Waybill reads", _FILTER_FIX if "?" in text else _NAME_FIX
         ) from None
     if path.start == "@":
-        raise BadPath("@ stands only inside a filter", "in a list, write Element")
+        raise Mistake("@ stands only inside a filter", "in a list, write Element")
     return path
 
 
@@ -55,7 +56,7 @@ def _tokens(text: str) -> Iterator[Any]:
     while position < len(text):
         match = _TOKEN.match(text, position)
         if not match:
-            raise BadPath(f'"{text[position]}" is not expected at character {position + 1}', _NAME_FIX)
+            raise Mistake(f'"{text[position]}" is not expected at character {position + 1}', _NAME_FIX)
         position = match.end()
         if match.lastgroup != "space":
             kind, value = _token(str(match.lastgroup), match.group(), previous)
@@ -73,7 +74,7 @@ def _token(kind: str, text: str, previous: str) -> tuple[str, Any]:
     if text in _WORDS:
         return _WORDS[text]
     if kind == "ID" and previous == "FILTER_OP":
-        raise BadPath(f'"{text}" could be text or a field', f"write '{text}', @.{text} or $.{text}")
+        raise Mistake(f'"{text}" could be text or a field', f"write '{text}', @.{text} or $.{text}")
     return text if kind == "mark" else kind, text
 
 
@@ -83,7 +84,7 @@ def _unquote(quoted: str) -> str:
     try:
         return str(json.loads(f'"{inner}"'))
     except ValueError:
-        raise BadPath(f"{quoted} holds an unknown escape", "write a backslash as \\\\") from None
+        raise Mistake(f"{quoted} holds an unknown escape", "write a backslash as \\\\") from None
 
 
 def _path(tree: Any) -> Path:
@@ -114,7 +115,7 @@ def _segment(node: Any) -> syntax.Segment:
         case filters.Filter():
             tests = tuple(map(_test, node.expressions))
             return syntax.Filter(tests[0] if len(tests) == 1 else syntax.Junction(True, tests))
-    raise BadPath("it is not a path that Waybill reads", _NAME_FIX)
+    raise Mistake("it is not a path that Waybill reads", _NAME_FIX)
 
 
 def _test(node: Any) -> syntax.Test:
@@ -122,10 +123,10 @@ def _test(node: Any) -> syntax.Test:
         return syntax.Junction(isinstance(node, filters.And), tuple(map(_test, node.operands)))
     left = _path(node.target)
     if not left.start:  # the grammar would take a literal on the left for a name
-        raise BadPath("a test in a filter starts with @ or $", _FILTER_FIX)
+        raise Mistake("a test in a filter starts with @ or $", _FILTER_FIX)
     if node.op in (None, "!"):
         return syntax.Exists(left, negated=node.op == "!")
     if not syntax.is_singular(left.segments):
-        raise BadPath("a filter compares single values only", _FILTER_FIX)
+        raise Mistake("a filter compares single values only", _FILTER_FIX)
     right = _path(node.value) if isinstance(node.value, nodes.JSONPath) else node.value
     return syntax.Compare(left, node.op, right)

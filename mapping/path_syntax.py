@@ -5,12 +5,6 @@ from typing import Any, Literal
 from msgspec import Struct
 
 
-class BadPath(Exception):
-    def __init__(self, message: str, fix: str = "") -> None:
-        super().__init__(message)
-        self.fix = fix
-
-
 class Wildcard(Struct, frozen=True):
     pass
 

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from waybill.config.findings import Place
+from waybill.config.findings import Mistake, Place
 from waybill.config.structure import FieldInfo
 from waybill.mapping.path_syntax import (
-    BadPath,
     Compare,
     Descendants,
     Exists,
@@ -89,7 +88,7 @@ def element_reader(path: MessagePath) -> Callable[[Message], list[Any]]:
 
 
 def parse_path(text: str) -> Path:
-    """Raises BadPath."""
+    """Raises Mistake."""
     if dotted := _DOTTED_NAMES.fullmatch(text):
         return Path("$" if dotted[1] else "", tuple(dotted[2].split(".")))
     # Importing jsonpath-ng takes about 50 ms, which routes of plain names are spared.
@@ -101,7 +100,7 @@ def parse_path(text: str) -> Path:
 def parse_or_report(text: str, place: Place) -> Path | None:
     try:
         return parse_path(text)
-    except BadPath as problem:
+    except Mistake as problem:
         place.error(f'"{text}" cannot be used: {problem}', problem.fix)
         return None
 

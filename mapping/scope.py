@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -40,7 +41,7 @@ class Scope:
     routes: Collection[str] = ()
     find_key: Callable[[KeyDirection, str, str], str | None] | None = None
     import_function: Callable[[str], Callable[[Any], Any]] | None = None
-    now: Callable[[], datetime] = field(default_factory=lambda: _utc_now)
+    now: Callable[[], datetime] = field(default_factory=lambda: partial(datetime.now, UTC))
     reads: Reads = field(default_factory=Reads)
 
     # Set inside a list.
@@ -59,7 +60,3 @@ class Scope:
 
     def today(self) -> date:
         return self.now().astimezone(self.zone).date()
-
-
-def _utc_now() -> datetime:
-    return datetime.now(UTC)

@@ -1,10 +1,14 @@
 """Turns a path's segments into functions that select as RFC 9535 does.
 
 One rule is ours: in a filter, null and missing equal ''.
+A path is walked by generated code: nested loops, without a call or a list for each segment. That code
+holds numbered names only, and never anything from a route or a record.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
 
 from waybill.mapping.path_syntax import (
     Compare,
@@ -21,12 +25,60 @@ from waybill.mapping.path_syntax import (
 )
 from waybill.mapping.shortcuts import Shortcut, with_shortcut
 from waybill.mapping.values import is_number
-from waybill.mapping.walking import CHILDREN, Move, Selector, each, having, member, walker, where
 
+# It takes the root as its second argument, because a filter may refer to `$`.
+Selector = Callable[[Any, Any], list[Any]]
+
+_DEEPEST = 15  # Python nests 20 loops at most
 _Predicate = Callable[[Any, Any], bool]
 
 _MISSING: Any = object()
-_children = walker([CHILDREN])
+
+
+class Move(NamedTuple):
+    """A line that opens a block, in which `node` is the next value on the way."""
+
+    code: str
+    operand: Any = None
+    wanted: Any = None
+
+
+CHILDREN = Move(
+    "for node in node if isinstance(node, list) else node.values() if isinstance(node, dict) else ():"
+)
+
+
+def _each(values: Callable[[Any, Any], Iterable[Any]]) -> Move:
+    return Move("for node in {operand}(node, root):", values)
+
+
+def _having(name: str, wanted: Any) -> Move:
+    """The usual filter, for a number or a text that is not empty."""
+    equal = "node.get({operand}) == {wanted} and type(node[{operand}]) is not bool"
+    return Move(f"if isinstance(node, dict) and {equal}:", name, wanted)
+
+
+def _walker(moves: Sequence[Move]) -> Selector:
+    if len(moves) > _DEEPEST:
+        moves = [*moves[: _DEEPEST - 1], _each(_walker(moves[_DEEPEST - 1 :]))]
+    names: dict[str, Any] = {"MISSING": object()}
+    for n, move in enumerate(moves):
+        names |= {f"operand_{n}": move.operand, f"wanted_{n}": move.wanted}
+    exec(_code(tuple(move.code for move in moves)), names)
+    walk: Selector = names["walk"]
+    walk.__code__ = walk.__code__.replace()  # its own copy, which Python tunes to its own names
+    return walk
+
+
+@lru_cache(maxsize=256)
+def _code(blocks: tuple[str, ...]) -> CodeType:
+    lines = ["def walk(node, root):", " found = []"]
+    for n, block in enumerate((*blocks, "found.append(node)")):
+        lines.append(" " * (n + 1) + block.format(operand=f"operand_{n}", wanted=f"wanted_{n}"))
+    return compile("\n".join([*lines, " return found"]), "<path>", "exec")
+
+
+_children = _walker([CHILDREN])
 
 
 def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
@@ -60,7 +112,7 @@ def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
 
 def selector(segments: Segments) -> Selector:
     """Every value that a path matches."""
-    return walker([move for segment in segments for move in _moves(segment)])
+    return _walker([move for segment in segments for move in _moves(segment)])
 
 
 def reader(segments: Segments) -> Callable[[Any], Any]:
@@ -74,24 +126,25 @@ def reader(segments: Segments) -> Callable[[Any], Any]:
 def _moves(segment: Segment) -> list[Move]:
     match segment:
         case str():
-            return [member(segment)]
+            found = "(node := node.get({operand}, MISSING)) is not MISSING"
+            return [Move(f"if isinstance(node, dict) and {found}:", segment)]
         case int():
             return _moves(Several((segment,)))
         case Several(keys):
             gets = [getter((key,), _MISSING) for key in keys]
-            return [each(lambda node, _: [value for get in gets if (value := get(node)) is not _MISSING])]
+            return [_each(lambda node, _: [value for get in gets if (value := get(node)) is not _MISSING])]
         case slice():
             return [
-                each(lambda node, _: node[segment] if isinstance(node, list) and segment.step != 0 else [])
+                _each(lambda node, _: node[segment] if isinstance(node, list) and segment.step != 0 else [])
             ]
         case Descendants():
-            return [each(_descendants)]
+            return [_each(_descendants)]
         case Filter(Compare(Path("@", (str(name),)), "==", wanted)) if is_number(wanted) or (
             isinstance(wanted, str) and wanted
         ):
-            return [CHILDREN, having(name, wanted)]
+            return [CHILDREN, _having(name, wanted)]
         case Filter(test):
-            return [CHILDREN, where(_predicate(test))]
+            return [CHILDREN, Move("if {operand}(node, root):", _predicate(test))]
     return [CHILDREN]
 
 

@@ -26,7 +26,7 @@ class KeyAwaited(MappingFailed):
     """Another route has yet to record a key. Nobody need act: the record goes on once it has."""
 
 
-def nothing(_: Any) -> None:
+def nothing(*_: Any) -> None:
     """Stands in for whatever could not be compiled; a finding has said why."""
 
 

@@ -94,13 +94,9 @@ class Enrichment:
         return exact_copy(next(iter(record.values())) if self._data.column else record)
 
     def _widen(self, scope: Scope) -> Scope:
-        data, main, types = (
-            self._data,
-            self._lookup.scope.record_type,
-            erp.types if (erp := self._lookup.scope.structure) else {},
-        )
+        data, main, erp = self._data, self._lookup.scope.record_type, self._lookup.scope.structure
         sub_field = main.fields.get(data.sub_object or "") if main else None
-        sub_type = types.get(sub_field.type_name) if sub_field else None
+        sub_type = erp.types.get(sub_field.type_name) if erp and sub_field else None
         declared = (main.fields if main else {}) | (sub_type.fields if sub_type else {})
         fields = {name: declared.get(name, FieldInfo("other")) for name in self._fields}
         result = None if data.column else RecordType(fields) if fields else main

@@ -146,9 +146,8 @@ class Marking:
 
     def note(self, page: Page) -> None:
         marks = self.marks
-        if (
-            page.delta_token and not self._has_token
-        ):  # the first: a later one would pass over changes to read pages
+        # The first: a later one would pass over changes to read pages.
+        if page.delta_token and not self._has_token:
             marks.delta_token, self._has_token = page.delta_token, True
         for name, read in self._readers.items():
             if name in marks.dates:

@@ -9,7 +9,7 @@ from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.conventions import Conventions
 from waybill.connectors.protocols import Connector
-from waybill.mapping import MappingFailed, Message, Reads, Scope, compile_operand, is_empty
+from waybill.mapping import MappingFailed, Message, Scope, compile_operand, is_empty
 from waybill.planning.lookup import Arguments, Lookup
 from waybill.planning.templates import PathTemplate
 
@@ -29,9 +29,7 @@ class Finder:
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
         )
-        theirs = Scope(
-            scope.settings, scope.tables, structure, target.record_type, now=scope.now, reads=Reads()
-        )
+        theirs = Scope(scope.settings, scope.tables, structure, target.record_type, now=scope.now)
         theirs.reads.whole_payload = True  # the record becomes the step's response
         self._lookup = Lookup(self._path.text, step.find, theirs, place.at("find"), key=target.key_fields)
         self._operands = [compile_operand(operand, scope, at) for operand, at in self._lookup.references]
@@ -67,24 +65,19 @@ class Finder:
         self, connector: Connector, search: Search, *, cancelled_too: bool = False
     ) -> list[Any]:
         """Records with our values that fail a constant of `find`. Our own create may be one of them."""
-        rows = await self._lookup.relaxed().find_now(
-            connector, search.path, search.arguments, _listed, frozenset()
-        )
+        rows = await self._with_our_values(connector, search.path, search)
         return [row for row in rows if cancelled_too or not self._is_void(row)]
 
     async def drafts(self, connector: Connector, search: Search) -> list[Any]:
         """Under an approval procedure, a document that we created waits among the drafts."""
         try:
-            rows = (
-                await self._lookup.relaxed().find_now(
-                    connector, self._drafts, search.arguments, _listed, frozenset()
-                )
-                if self._drafts
-                else []
-            )
+            rows = await self._with_our_values(connector, self._drafts, search) if self._drafts else []
         except RecordRejected:  # this user sees no drafts, or this kind of document has none
             return []
         return [row for row in rows if row.get("DocumentStatus") != "bost_Close"]
+
+    async def _with_our_values(self, connector: Connector, path: str, search: Search) -> list[Any]:
+        return await self._lookup.relaxed().find_now(connector, path, search.arguments, _listed, frozenset())
 
 
 def _collection(path: str) -> str:

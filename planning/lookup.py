@@ -18,7 +18,6 @@ from waybill.connectors.protocols import Connector, Page, Query
 from waybill.mapping import (
     Argument,
     MappingFailed,
-    Reads,
     Scope,
     compile_conditions,
     is_empty,
@@ -48,7 +47,7 @@ def scope_of(endpoint: str, structure: Structure | None, scope: Scope, place: Pl
     record_type = structure.record_type(endpoint) if structure else None
     if not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type):
         place.unknown("entity set", endpoint, structure.sets if structure else [])
-    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now, reads=Reads())
+    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now)
 
 
 class Lookup:

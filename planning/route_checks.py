@@ -1,18 +1,24 @@
-"""Whether a route's parts fit its origin, its connections and the other routes."""
+"""Whether a route's parts and triggers fit its origin, its connections and the other routes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from waybill.config.connections import RestConnection, ServiceLayerConnection
+from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection
+from waybill.config.errors import ConfigError
+from waybill.config.events import Event
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.planning.event_checks import check_event_triggers
-from waybill.planning.schedules import check_triggers
+from waybill.config.triggers import After, Schedule, Start
+from waybill.connectors.notices import same_object
+from waybill.mapping.transformations.object_types import OBJECT_TYPES
+from waybill.planning.request import RunRequest
+from waybill.planning.schedules import request_of
 
 _ONLY_FOR = {
     "dataset": ("filter", "change_filter", "links", "fetch_one", "record", "on_exit"),
     "queue": ("message_id", "acknowledge"),
 }
+_MAX_PROCEDURE_NAME = 120
 
 
 def check_route(project: Project, route: Route, place: Place) -> None:
@@ -22,7 +28,8 @@ def check_route(project: Project, route: Route, place: Place) -> None:
     ]:
         if name and not project.declares_connection(name):
             at.unknown("connection", name, project.settings.connections)
-    _check_source(project, route, place.at("source"))
+    connection = project.settings.connections.get(route.source.connection)
+    _check_source(route, connection, place.at("source"))
     if not route.dispatch:
         for option in ("target", "steps"):
             if not getattr(route, option):
@@ -34,12 +41,11 @@ def check_route(project: Project, route: Route, place: Place) -> None:
             )
     if route.dispatch and route.source.on_exit != "nothing":
         place.at("source", "on_exit").error("a dispatch route cannot clean up", "remove it")
-    check_triggers(route, project.settings.connections.get(route.source.connection), place.at("triggers"))
-    check_event_triggers(route, project.settings.connections.get(route.source.connection), place)
+    _check_triggers(route, connection, place.at("triggers"))
 
 
-def _check_source(project: Project, route: Route, place: Place) -> None:
-    source, connection = route.source, project.settings.connections.get(route.source.connection)
+def _check_source(route: Route, connection: Connection | None, place: Place) -> None:
+    source = route.source
     for origin, options in _ONLY_FOR.items():
         for option in source.model_fields_set.intersection(options) if origin != source.origin else ():
             place.at(option).error(f"only the origin {origin} has this", "remove it, or change `origin`")
@@ -60,14 +66,14 @@ def _check_source(project: Project, route: Route, place: Place) -> None:
 
 def check_dispatching(routes: Mapping[str, tuple[Route, Place]], all_ids: list[str]) -> None:
     """`routes` are those that could be read."""
-    fed = set()
+    supplies = {route_id: route.supplied_routes for route_id, (route, _) in routes.items()}
+    fed = {name for names in supplies.values() for name in names}
     for route_id, (route, place) in routes.items():
         for index, rule in enumerate(route.dispatch.rules if route.dispatch else ()):
             at = place.at("dispatch", "rules", index, "to")
-            fed.add(rule.to)
             if rule.to not in all_ids:
                 at.unknown("route", rule.to, all_ids)
-            elif way := next(_ways(routes, rule.to, route_id, set()), None):
+            elif way := _way(supplies, rule.to, route_id, set()):
                 at.error(
                     f"the records would go round in a circle: {' -> '.join([route_id, *way])}",
                     "remove a rule",
@@ -79,12 +85,127 @@ def check_dispatching(routes: Mapping[str, tuple[Route, Place]], all_ids: list[s
             place.at("source", "origin").warn("no dispatch rule leads here", f"add {{to: {route_id}}} to one")
 
 
-def _ways(
-    routes: Mapping[str, tuple[Route, Place]], start: str, goal: str, visited: set[str]
-) -> Iterator[list[str]]:
+def _check_triggers(route: Route, source: Connection | None, place: Place) -> None:
+    scheduled: list[RunRequest] = []
+    for index, trigger in enumerate(route.triggers):
+        at = place.at(index)
+        if route.source.origin == "dispatch":
+            at.error("a route that a dispatch route supplies has no other trigger", "remove it")
+        elif isinstance(trigger, Event) and source:
+            _check_event(route, trigger, source, at)
+        elif isinstance(trigger, Start) and source:
+            try:
+                request = request_of(trigger).checked(route, source)
+            except ConfigError as error:
+                at.error(error.summary)
+                continue
+            if isinstance(trigger, Schedule):
+                _check_schedule(trigger, request, at)
+                if request in scheduled:
+                    at.warn(f"another schedule starts the same {request.type} run", "one may be enough")
+                scheduled.append(request)
+
+
+def _check_schedule(schedule: Schedule, request: RunRequest, place: Place) -> None:
+    if schedule.problem:
+        place.error(*schedule.problem)
+    if schedule.every_minutes and request.type == "full":
+        place.at("every_minutes").warn(
+            "a full run reads all data every time, which at such short intervals is usually unnecessary",
+            "an incremental run reads only changes",
+        )
+    if isinstance(schedule.monthly, int) and schedule.monthly >= 28:
+        place.at("monthly").warn("months without this day are skipped", "write last for the end of the month")
+
+
+def check_chains(routes: Mapping[str, tuple[Route, Place]], all_ids: list[str]) -> None:
+    """`routes` are those that could be read."""
+    starts = {route_id: route.supplied_routes for route_id, (route, _) in routes.items()}
+    for route_id, (route, place) in routes.items():
+        for index, trigger in enumerate(route.triggers):
+            if not isinstance(trigger, After):
+                continue
+            at = place.at("triggers", index, "route")
+            if trigger.route not in all_ids:
+                at.unknown("route", trigger.route, all_ids)
+            elif way := _way(starts, route_id, trigger.route, set()):
+                circle = [trigger.route, *way]
+                at.error(f"the routes would start each other for ever: {' -> '.join(circle)}", "remove one")
+            else:
+                starts.setdefault(trigger.route, []).append(route_id)
+
+
+def _way(leads_to: Mapping[str, list[str]], start: str, goal: str, visited: set[str]) -> list[str]:
+    """The routes from one to the other, with both; empty if there is no such way."""
     if start == goal:
-        yield [goal]
-    elif start not in visited and start in routes and (dispatch := routes[start][0].dispatch):
-        visited.add(start)
-        for rule in dispatch.rules:
-            yield from ([start, *way] for way in _ways(routes, rule.to, goal, visited))
+        return [goal]
+    visited.add(start)
+    for following in leads_to.get(start, ()):
+        if following not in visited and (way := _way(leads_to, following, goal, visited)):
+            return [start, *way]
+    return []
+
+
+def _check_event(route: Route, trigger: Event, connection: Connection, at: Place) -> None:
+    has_outbox = isinstance(connection, ServiceLayerConnection) and connection.outbox
+    if route.source.origin == "queue":
+        _refuse(trigger, at, ["object", "fetch_key", "procedure"], "a queue route takes messages as they are")
+        if trigger.operations:
+            at.at("operations").warn("a queue route takes every message", "choose among them with `if`")
+    elif trigger.procedure:
+        _check_procedure(trigger, has_outbox, at)
+    else:
+        _check_object(route, trigger, connection, at)
+    if trigger.decides_alone and route.source.filter:
+        at.warn(
+            "the source's data filter does not apply to this trigger",
+            "repeat here any restriction that is meant for its events too",
+        )
+    if not (
+        connection.webhook_secret or trigger.procedure or (has_outbox and route.source.origin != "queue")
+    ):
+        at.warn(
+            f'no event can reach the connection "{route.source.connection}"',
+            "give it a `webhook_secret`",
+        )
+
+
+def _check_procedure(trigger: Event, has_outbox: bool, place: Place) -> None:
+    _refuse(trigger, place, ["operations", "object", "fetch_key", "when"], "the procedure decides this")
+    name, at = trigger.procedure or "", place.at("procedure")
+    if len(name) > _MAX_PROCEDURE_NAME or not name.isprintable():
+        at.error("not a procedure's name", f"use up to {_MAX_PROCEDURE_NAME} characters on one line")
+    if not has_outbox:
+        at.error("a procedure reports through a Service Layer's outbox", "give the connection `outbox: true`")
+
+
+def _check_object(route: Route, trigger: Event, connection: Connection, place: Place) -> None:
+    endpoint = route.source.endpoint or ""
+    if not trigger.operations:
+        place.error('"operations" is missing', "choose from created, changed")
+    if not trigger.object:
+        _refuse(
+            trigger, place, ["fetch_key", "when"], "without `object`, the route's key and data filter apply"
+        )
+    elif isinstance(connection, RestConnection):
+        place.at("object").error(
+            "a REST source has no field structure to read another object by", "remove it"
+        )
+    elif same_object(trigger.object, endpoint):
+        _refuse(trigger, place, ["fetch_key"], "the event is about the route's own record")
+    elif not trigger.fetch_key:
+        place.error(
+            '"fetch_key" is missing', f"name the field of {trigger.object} with the key of {endpoint}"
+        )
+    name = (trigger.object or endpoint).strip("/")
+    if isinstance(connection, ServiceLayerConnection) and not (name in OBJECT_TYPES or name.startswith("U_")):
+        place.warn(
+            f"{name} is not known to report events",
+            "unless it is a user-defined object, listen to another `object`",
+        )
+
+
+def _refuse(trigger: Event, place: Place, options: list[str], reason: str) -> None:
+    for option in options:
+        if getattr(trigger, option):
+            place.at(Event.model_fields[option].alias or option).error(reason, "remove it")

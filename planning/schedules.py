@@ -1,18 +1,14 @@
-"""When a route's schedules fire, worked out as Prefect does it, and whether its triggers fit it."""
+"""When a route's schedules fire, worked out as Prefect does it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from graphlib import CycleError, TopologicalSorter
 from zoneinfo import ZoneInfo
 
-from waybill.config.connections import Connection
-from waybill.config.errors import ConfigError
-from waybill.config.findings import Place
 from waybill.config.route import Route
-from waybill.config.schedules import After, Schedule, Start
 from waybill.config.settings import Settings
+from waybill.config.triggers import Schedule, Start
 from waybill.planning.request import RunRequest
 
 _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
@@ -89,63 +85,3 @@ def _wall_times(expression: str, zone: tzinfo, after: datetime) -> Iterator[date
     times = croniter(expression, min(earlier, after.astimezone(zone).replace(tzinfo=None)))
     while True:
         yield times.get_next(datetime)
-
-
-def check_triggers(route: Route, source: Connection | None, place: Place) -> None:
-    scheduled: list[RunRequest] = []
-    for index, trigger in enumerate(route.triggers):
-        at = place.at(index)
-        if route.source.origin == "dispatch":
-            at.error("a route that a dispatch route supplies has no other trigger", "remove it")
-        elif isinstance(trigger, Start) and source:
-            try:
-                request = request_of(trigger).checked(route, source)
-            except ConfigError as error:
-                at.error(error.summary)
-                continue
-            if isinstance(trigger, Schedule):
-                _check_schedule(trigger, request, at)
-                if request in scheduled:
-                    at.warn(f"another schedule starts the same {request.type} run", "one may be enough")
-                scheduled.append(request)
-
-
-def _check_schedule(schedule: Schedule, request: RunRequest, place: Place) -> None:
-    if schedule.problem:
-        place.error(*schedule.problem)
-    if schedule.every_minutes and request.type == "full":
-        place.at("every_minutes").warn(
-            "a full run reads all data every time, which at such short intervals is usually unnecessary",
-            "an incremental run reads only changes",
-        )
-    if isinstance(schedule.monthly, int) and schedule.monthly >= 28:
-        place.at("monthly").warn("months without this day are skipped", "write last for the end of the month")
-
-
-def check_chains(routes: Mapping[str, tuple[Route, Place]], all_ids: list[str]) -> None:
-    """`routes` are those that could be read."""
-    waits_for: dict[str, set[str]] = {route_id: set() for route_id in all_ids}
-    for route_id, (route, _) in routes.items():
-        for supplied in route.supplied_routes:
-            waits_for.setdefault(supplied, set()).add(route_id)
-    if _circle(waits_for):
-        return  # the dispatch rules' own check names it
-    for route_id, (route, place) in routes.items():
-        for index, trigger in enumerate(route.triggers):
-            if not isinstance(trigger, After):
-                continue
-            at = place.at("triggers", index, "route")
-            if trigger.route not in all_ids:
-                at.unknown("route", trigger.route, all_ids)
-            elif circle := _circle(waits_for | {route_id: {trigger.route}}):
-                at.error(f"the routes would start each other for ever: {' -> '.join(circle)}", "remove one")
-            else:
-                waits_for[route_id].add(trigger.route)
-
-
-def _circle(waits_for: Mapping[str, set[str]]) -> list[str]:
-    try:
-        TopologicalSorter(waits_for).prepare()
-    except CycleError as error:
-        return list(error.args[1])
-    return []

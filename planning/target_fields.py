@@ -1,11 +1,14 @@
 """Checks a step's rows against the target's field structure. A shop drops an unknown field without a word."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from waybill.config.findings import Place
-from waybill.config.mappings import ListMapping, Mapping
+from waybill.config.mappings import FixedRow, ListMapping, Mapping
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.mapping import parse_target
+
+Block = TypeVar("Block", FixedRow, ListMapping)
 
 
 def checked_against_target(
@@ -30,22 +33,13 @@ def _checked(row: Mapping, record_type: RecordType, structure: Structure, place:
     if not isinstance(row, ListMapping):
         return row
     inner = structure.types.get(field.type_name)
-    rows = [
-        fixed.model_copy(
-            update={
-                "mappings": checked_against_target(
-                    fixed.mappings, inner, structure, place.at("rows", index, "mappings")
-                )
-            }
-        )
-        for index, fixed in enumerate(row.rows)
-    ]
-    return row.model_copy(
-        update={
-            "mappings": checked_against_target(row.mappings, inner, structure, place.at("mappings")),
-            "rows": rows,
-        }
-    )
+
+    def with_checked(block: Block, here: Place) -> Block:
+        mappings = checked_against_target(block.mappings, inner, structure, here.at("mappings"))
+        return block.model_copy(update={"mappings": mappings})
+
+    rows = [with_checked(fixed, place.at("rows", index)) for index, fixed in enumerate(row.rows)]
+    return with_checked(row, place).model_copy(update={"rows": rows})
 
 
 def _field(

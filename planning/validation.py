@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from waybill.config.connections import Connection, OAuth2, RestConnection
+from waybill.config.connections import Connection, OAuth2, RestConnection, ServiceLayerConnection
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Place, errors_among
 from waybill.config.project import Project
@@ -14,10 +14,8 @@ from waybill.config.structure import Structure
 from waybill.config.systems import system_of
 from waybill.config.urls import url_problem
 from waybill.mapping import Scope, compile_plain_path
-from waybill.planning.event_checks import check_event_options
-from waybill.planning.route_checks import check_dispatching, check_route
+from waybill.planning.route_checks import check_chains, check_dispatching, check_route
 from waybill.planning.route_plan import RoutePlan, Structures
-from waybill.planning.schedules import check_chains
 from waybill.planning.success import answer_test
 from waybill.state.structures import cached_structure
 
@@ -74,7 +72,12 @@ def check_settings(project: Project) -> None:
 
 def _check_connection(name: str, connection: Connection, place: Place) -> None:
     _check_url(connection.url, place.at("url"))
-    check_event_options(connection, place)
+    if isinstance(connection, ServiceLayerConnection) and connection.webhook_url:
+        _check_url(connection.webhook_url, at := place.at("webhook_url"))
+        if not connection.webhook_secret:
+            at.error("the service takes no unsigned hooks", "add `webhook_secret`")
+        if connection.url.rstrip("/").endswith("/v1"):
+            at.error("only v2 of the Service Layer has webhooks", "use /b1s/v2, or `outbox: true`")
     for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
         if is_typed_in(block[option]):
             variable = re.sub(r"\W", "_", f"{name}_{option}", flags=re.ASCII).upper()

@@ -1,7 +1,7 @@
 """What defines a transformation: options as fields, a description, examples and its function."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from waybill.config.findings import Place
 from waybill.config.model import Model
@@ -50,7 +50,3 @@ class Converter(Transformation):
 
     @abstractmethod
     def compile(self, scope: Scope, place: Place) -> Convert: ...
-
-
-def unusable(value: Any, message: Any) -> None:
-    """Stands in for a converter that could not be compiled; a finding has said why."""

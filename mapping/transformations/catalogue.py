@@ -1,10 +1,19 @@
-"""Every transformation, in the groups and the order of the reference."""
+"""Every transformation, and a row's `transform` list, in which each entry is checked and feeds the next."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from waybill.config.findings import Place
+from waybill.config.model import parse_model
+from waybill.mapping.operands import then
+from waybill.mapping.scope import Scope
 from waybill.mapping.transformations import arithmetic, convert, dates, generate, look_up, text
 from waybill.mapping.transformations.base import Converter, Generator
+from waybill.mapping.values import Getter
 
 Definition = type[Generator] | type[Converter]
 
+# In the groups and the order of the reference.
 GROUPS: dict[str, list[Definition]] = {
     "Generate": [
         generate.UtcNow,
@@ -30,3 +39,65 @@ GROUPS: dict[str, list[Definition]] = {
     "Your own": [look_up.Python],
 }
 BY_NAME = {definition.name: definition for group in GROUPS.values() for definition in group}
+
+
+def compile_chain(read: Getter, entries: Sequence[Any], scope: Scope, place: Place) -> Getter:
+    for index, entry in enumerate(entries):
+        transformation = _parse(entry, place.at(index))
+        if transformation is None:
+            continue
+        here = place.at(index, transformation.name)
+        if isinstance(transformation, Converter):
+            read = then(read, transformation.compile(scope, here))
+        else:
+            read = transformation.compile(scope, here)
+            if index:
+                here.error(
+                    f"{transformation.name} produces its own value, so it stands first only", "move it"
+                )
+    return read
+
+
+def generates(entries: Sequence[Any]) -> bool | None:
+    """Whether the chain produces its own value; None if its first entry is no transformation."""
+    if not entries:
+        return False
+    definition = _first(entries)
+    return issubclass(definition, Generator) if definition else None
+
+
+def differs_every_time(entries: Sequence[Any]) -> bool:
+    definition = _first(entries)
+    return definition is not None and issubclass(definition, Generator) and definition.differs_every_time
+
+
+def _first(entries: Sequence[Any]) -> Definition | None:
+    return BY_NAME.get(_name(entries[0]) or "") if entries else None
+
+
+def _name(entry: Any) -> str | None:
+    if isinstance(entry, dict) and len(entry) == 1:
+        return str(next(iter(entry)))
+    return entry if isinstance(entry, str) else None
+
+
+def _parse(entry: Any, place: Place) -> Generator | Converter | None:
+    if (name := _name(entry)) is None:
+        place.error(
+            "expected one transformation", "write a name or {name: options}, and give each its own entry"
+        )
+        return None
+    if (definition := BY_NAME.get(name)) is None:
+        place.at(name).unknown("transformation", name, BY_NAME)
+        return None
+    options = entry[name] if isinstance(entry, dict) else None
+    usage = f"write it like {definition.examples[0].entry}"
+    if options is None and definition.needs_options():
+        place.error(f"{name} needs more than its name", usage)
+    elif definition.takes_argument():
+        return parse_model(definition, entry, place)
+    elif options is None or isinstance(options, dict):
+        return parse_model(definition, {} if options is None else options, place.at(name))
+    else:
+        place.error(f"{name} takes {'named' if definition.model_fields else 'no'} options", usage)
+    return None

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import Field
 
-from waybill.config.findings import Place, closest
+from waybill.config.findings import Mistake, Place, closest
 from waybill.config.model import Text
 from waybill.mapping.dates import on_company_clock, read_moment
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
-from waybill.mapping.transformations.base import Converter, Example, unusable
-from waybill.mapping.values import MappingFailed, describe, to_text
+from waybill.mapping.transformations.base import Converter, Example
+from waybill.mapping.values import MappingFailed, describe, nothing, to_text
 
 _FORMATS: dict[str, Callable[[datetime], str]] = {
     "iso_date": lambda moment: moment.date().isoformat(),
@@ -34,7 +34,7 @@ def _from_pattern(pattern: str, place: Place, *, reading: bool) -> Any:
 
     try:
         return date_patterns.reader(pattern) if reading else date_patterns.writer(pattern)
-    except date_patterns.BadPattern as problem:
+    except Mistake as problem:
         meant = closest(pattern, _NAMED_PATTERNS if reading else _FORMATS)
         general = "write it like dd.MM.yyyy HH:mm:ss, with other letters in single quotes"
         place.error(str(problem), f'did you mean "{meant}"?' if meant else general)
@@ -82,7 +82,7 @@ class FormatDate(Converter):
                 raise MappingFailed(f"{describe(text)} is not an ISO date; read it with to_date first")
             return write(moment)
 
-        return _remembering(convert) if write is not None else unusable
+        return _remembering(convert) if write is not None else nothing
 
 
 def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place: Place) -> Convert:
@@ -94,7 +94,7 @@ def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place
         except OverflowError:
             raise MappingFailed(f"{describe(text)} is outside the calendar") from None
 
-    return _remembering(convert) if read else unusable
+    return _remembering(convert) if read else nothing
 
 
 class ToDate(Converter):

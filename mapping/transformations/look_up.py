@@ -9,8 +9,8 @@ from waybill.config.findings import Place
 from waybill.config.model import Text
 from waybill.mapping.operands import Convert, compile_table
 from waybill.mapping.scope import KeyDirection, Scope
-from waybill.mapping.transformations.base import Converter, Example, unusable
-from waybill.mapping.values import KeyAwaited, MappingFailed, Message, describe, exact_copy, to_text
+from waybill.mapping.transformations.base import Converter, Example
+from waybill.mapping.values import KeyAwaited, MappingFailed, Message, describe, exact_copy, nothing, to_text
 
 
 class ValueTable(Converter):
@@ -80,12 +80,12 @@ class Python(Converter):
         name = self.function
         if not all(name.partition(":")):
             place.error(f'"{name}" does not name a function', "write module:function")
-            return unusable
+            return nothing
         try:
             function = (scope.import_function or resolve_name)(name)
         except Exception as error:  # importing runs the user's code
             place.error(f"{name} cannot be imported: {type(error).__name__}: {error}")
-            return unusable
+            return nothing
         if not callable(function):
             place.error(f"{name} is not a function")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from waybill.config.schedules import After
+from waybill.config.triggers import After
 from waybill.engine.engine import Engine
 from waybill.engine.live import LiveRun
 from waybill.operations.switching import may_start_by_itself

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from waybill.config.findings import Place
-from waybill.config.located import Trail
+from waybill.config.findings import Place, Trail
 from waybill.config.mappings import ListMapping, Mapping
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.mapping.paths import ROOTS, parse_or_report

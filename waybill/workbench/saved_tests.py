@@ -9,8 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Finding, Place
-from waybill.config.located import Trail, walk
+from waybill.config.findings import Finding, Place, Trail, walk
 from waybill.config.model import Model, Text, parse_model
 from waybill.config.project import Project
 from waybill.config.yaml_file import read_yaml

@@ -8,8 +8,7 @@ import yaml
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Place
-from waybill.config.located import Trail, walk
+from waybill.config.findings import Place, Trail, walk
 from waybill.config.yaml_file import parse_yaml
 
 _BOM = "\ufeff"
