@@ -19,8 +19,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 reference: .venv/installed
-	$(BIN)/python -c 'from waybill.cli.reference import render_commands as text; print(text(), end="")' > docs/commands.md
-	$(BIN)/python -c 'from waybill.mapping import render_reference as text; print(text(), end="")' > docs/transformations.md
+	$(BIN)/python -P tests/reference_pages.py
 
 # Static tools do not follow pyproject.toml's package-dir; this tree shows them the installed layout.
 links:

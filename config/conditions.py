@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
 
-from waybill.config.model import Model, Text, as_list, by_key
+from waybill.config.model import Model, Text, as_list
 
 Aggregate = Literal["sum", "count"]
 Operator = Literal[
@@ -71,7 +71,8 @@ class AnyOf(Model):
 
 def _condition_kind(value: Any) -> str:
     """A model's fields serve as a block's keys, so that code can nest groups as well."""
-    return by_key("<field>", "all", "any")(vars(value) if isinstance(value, Model) else value)
+    block = vars(value) if isinstance(value, Model) else value
+    return next((f"<{key}>" for key in ("all", "any") if isinstance(block, dict) and key in block), "<field>")
 
 
 Condition = Annotated[

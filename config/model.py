@@ -1,6 +1,5 @@
 """The base of every configuration model, and the step from YAML data to a model or to findings."""
 
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
@@ -55,16 +54,6 @@ class Model(BaseModel):
         if info.context is not None:
             info.context[id(data)] = [field.alias or name for name, field in cls.model_fields.items()]
         return data
-
-
-def by_key(default: str, *keys: str) -> Callable[[Any], str]:
-    """A union's discriminator: `<key>` for the first of these keys that a block has, else the default."""
-
-    def tag(value: Any) -> str:
-        present = (f"<{key}>" for key in keys if isinstance(value, dict) and key in value)
-        return next(present, default)
-
-    return tag
 
 
 def parse_model(model: type[M], data: Any, place: Place) -> M | None:

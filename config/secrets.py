@@ -77,14 +77,10 @@ class Secrets:
     def _value(self, name: str, trail: Trail) -> str:
         value = self._here(name) or (self._elsewhere and self._elsewhere(name))
         if not value:
+            block = f', or save it as the Prefect Secret block "{block_name(name)}"'
             raise ConfigError(
                 f"{'.'.join(map(str, trail))} needs {name}, which is not set; "
-                f"set it in the environment or in {self._root / '.env'}"
-                + (
-                    f', or save it as the Prefect Secret block "{block_name(name)}"'
-                    if self._elsewhere
-                    else ""
-                )
+                f"set it in the environment or in {self._root / '.env'}{block if self._elsewhere else ''}"
             )
         return value
 

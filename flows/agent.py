@@ -1,6 +1,7 @@
 """The process that deals with Prefect for the service, and hosts Prefect's runner."""
 
 import asyncio
+import inspect
 import os
 import pickle
 import threading
@@ -10,12 +11,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import prefect.blocks.notifications  # noqa: F401  (registers the types of block)
+from prefect.blocks.abstract import NotificationBlock
+from prefect.blocks.core import Block
 from prefect.client.orchestration import PrefectClient, get_client
+from prefect.events import Event
+from prefect.events.clients import get_events_client
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
 from waybill.engine.live import RunView
-from waybill.flows import notifications, reporting, stale_runs
+from waybill.flows import reporting
 from waybill.flows.definitions import Definition
 from waybill.flows.deployments import Deployments, ensure_work_pool
 from waybill.flows.processes import kill_with_offspring
@@ -23,6 +29,7 @@ from waybill.flows.secret_blocks import read_secret_block
 from waybill.operations.incidents import Incident
 
 _REQUEST_SECONDS = 60
+_SEND_SECONDS = 15
 _SIGN_OF_LIFE = timedelta(seconds=20)  # keeps the deployments Ready; each poll writes to Prefect's database
 _RUNS_AT_ONCE = 16  # each is a process that only follows a run of the service
 
@@ -47,16 +54,14 @@ class Agent:
         return get_current_settings().ui_url
 
     async def settle(self, work_pool: str | None) -> None:
-        await stale_runs.settle_dead_runs(
-            self._client, self._deployments.known_ids, on_workers=bool(work_pool)
-        )
+        await self._deployments.settle_dead_runs(on_workers=bool(work_pool))
 
     async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> Mapping[str, bool]:
         return await self._deployments.keep_in_step(wanted, automated)
 
     async def start_due_runs(self) -> None:
-        due = await stale_runs.runs_due_soon(self._client, self._deployments.known_ids)
-        await stale_runs.drop_needless_runs(self._client, due)
+        due = await self._deployments.runs_due_soon()
+        await self._deployments.drop_needless_runs(due)
         now = datetime.now(UTC)
         anything_due = any((run.next_scheduled_start_time or now) <= now for run in due)
         if self._runner and (anything_due or now - self._polled_at > _SIGN_OF_LIFE):
@@ -73,10 +78,35 @@ class Agent:
         return str(await reporting.report_runs(self._client, deployment_id, views)) if deployment_id else None
 
     async def emit(self, incident: Incident) -> None:
-        await notifications.emit_event(incident, self._deployments.ids.get(incident.route or ""))
+        deployment_id = self._deployments.ids.get(incident.route or "")
+        resource = f"waybill.{'route' if incident.route else 'connection'}.{incident.subject}"
+        deployment = {
+            "prefect.resource.id": f"prefect.deployment.{deployment_id}",
+            "prefect.resource.role": "deployment",
+        }
+        event = Event.model_validate(
+            {
+                "event": f"waybill.{incident.kind}",
+                "resource": {"prefect.resource.id": resource, "prefect.resource.name": incident.subject},
+                "related": [deployment] if deployment_id else [],
+                "payload": {"message": incident.message},
+            }
+        )
+        async with get_events_client(reconnection_attempts=0, checkpoint_every=1) as events:
+            await events.emit(event)
 
-    async def notify(self, incident: Incident, block: str) -> None:
-        await notifications.notify(incident, block)
+    async def notify(self, incident: Incident, slug: str) -> None:
+        block: Any = await Block.aload(slug)
+        if not isinstance(block, NotificationBlock):
+            raise ValueError("it is not a notification block")
+        subject = f"Waybill: {incident.kind.replace('_', ' ')} ({incident.subject})"
+        try:
+            with block.raise_on_failure():
+                sending = block.notify(incident.message, subject)
+                if inspect.isawaitable(sending):
+                    await asyncio.wait_for(sending, _SEND_SECONDS)
+        except Exception as error:  # its text may quote the block's address, which is often a secret
+            raise ValueError(f"sending failed with {type(error).__name__}") from None
 
     async def read_secrets(self, variables: Sequence[str]) -> dict[str, str | None]:
         return {variable: await asyncio.to_thread(read_secret_block, variable) for variable in variables}

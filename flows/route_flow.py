@@ -2,12 +2,15 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
+from uuid import UUID
 
-from prefect import Flow, flow, get_run_logger
-from prefect.artifacts import create_markdown_artifact
+from prefect import Flow, flow, get_run_logger, task
+from prefect.artifacts import acreate_progress_artifact, aupdate_progress_artifact, create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
@@ -15,9 +18,8 @@ from prefect.states import Cancelled
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.engine.observer import Observer
+from waybill.engine.observer import Observer, Progress
 from waybill.engine.reports import RunReport
-from waybill.flows.observer import FlowObserver
 from waybill.flows.reporting import final_state, summary
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.operations.access import Access
@@ -29,6 +31,7 @@ from waybill.state.rows import RunType
 RouteFlow = Flow[..., Any]
 
 _NOT_IN_NAMES = re.compile(r"[/%&<>]")  # Prefect refuses these
+_ARTIFACT_SECONDS = 2
 
 
 def route_flow(
@@ -64,7 +67,7 @@ def route_flow(
             keys: Send just the records with these keys.
             record: Send just this source record, given as JSON.
         """
-        watcher, scheduled = FlowObserver(observer or Observer()), _is_scheduled()
+        watcher, scheduled = _FlowObserver(observer or Observer()), _is_scheduled()
         if scheduled and not Access(root, watcher.notice).call(may_start_by_itself, route_id):
             return Cancelled(name="Paused", message="The route's automation or its connection is off.")
         run_type = "targeted" if keys or record else run
@@ -146,3 +149,46 @@ def _offer_only(function: Callable[..., Any], offers: Sequence[str]) -> None:
     fields = [field.replace(kind=field.KEYWORD_ONLY) for field in fields]
     function.__signature__ = signature.replace(parameters=fields)  # type: ignore[attr-defined]
     function.__annotations__ = {field.name: field.annotation for field in fields}
+
+
+class _FlowObserver(Observer):
+    """Shows a run in Prefect: a task for each stage, and a progress artifact."""
+
+    def __init__(self, also: Observer) -> None:
+        self.flow_run_id = flow_run.id
+        self._also = also
+        self._logger = get_run_logger()
+        self._artifact: UUID | None = None
+        self._shown_at = time.monotonic() - _ARTIFACT_SECONDS
+
+    def notice(self, text: str) -> None:
+        self._logger.warning("%s", text)
+        self._also.notice(text)
+
+    async def progress(self, progress: Progress) -> None:
+        await self._also.progress(progress)
+        if progress.final or time.monotonic() - self._shown_at >= _ARTIFACT_SECONDS:
+            try:
+                await self._show(progress)
+            except Exception as error:  # the records matter more than the picture of them
+                self._logger.warning("The progress could not be shown: %r", error)
+            self._shown_at = time.monotonic()
+
+    async def stage(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        # No parameters and no result: Prefect would walk through, hash or store whatever it is given.
+        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)
+        async def stage() -> None:
+            await work()
+
+        await stage()
+
+    async def _show(self, progress: Progress) -> None:
+        done, found, final = progress
+        percent = 100.0 * done / found if found else 100.0 * final
+        text = f"{done:,} of {found:,} jobs" if found or final else "Determining data"
+        if self._artifact is None:
+            self._artifact = await acreate_progress_artifact(percent, description=text)
+        else:
+            await aupdate_progress_artifact(self._artifact, percent, description=text)
+        if final:
+            self._artifact = None  # a cleanup that follows gets a bar of its own

@@ -18,32 +18,4 @@ from waybill.mapping.paths import compile_path, compile_plain_path
 from waybill.mapping.scope import Reads, Scope
 from waybill.mapping.slots import RowError
 from waybill.mapping.targets import parse_target
-from waybill.mapping.transformations.reference import render_reference, transformation_schema
 from waybill.mapping.values import MappingFailed, Message, exact_copy, is_empty, to_text
-
-__all__ = [
-    "RECORDED_KEY",
-    "Argument",
-    "Elements",
-    "Mapped",
-    "MappingFailed",
-    "Message",
-    "Reads",
-    "RowError",
-    "Scope",
-    "compile_conditions",
-    "compile_document",
-    "compile_elements",
-    "compile_operand",
-    "compile_path",
-    "compile_plain_path",
-    "create_only_targets",
-    "exact_copy",
-    "is_empty",
-    "key_is_generated",
-    "parse_target",
-    "render_reference",
-    "to_text",
-    "transformation_schema",
-    "typed_constant",
-]

@@ -10,13 +10,21 @@ from typing import Any, NamedTuple, get_args
 from waybill.config.conditions import Operator, Today
 from waybill.config.findings import suggestion
 from waybill.config.structure import FieldInfo
-from waybill.mapping.dates import read_day, read_time
 from waybill.mapping.numbers import read_number, read_typed, to_number
 from waybill.mapping.operands import as_elements
 from waybill.mapping.paths import EVENT_TYPE
 from waybill.mapping.scope import Scope
 from waybill.mapping.shapes import ListShape, RecordShape, Shape
-from waybill.mapping.values import MappingFailed, describe, is_empty, is_number, read_truth, to_text
+from waybill.mapping.values import (
+    MappingFailed,
+    describe,
+    is_empty,
+    is_number,
+    read_day,
+    read_time,
+    read_truth,
+    to_text,
+)
 
 ValueTest = Callable[[Any], bool]
 

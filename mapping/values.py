@@ -1,7 +1,8 @@
-"""JSON values: when one is empty, and how it reads as text or as yes and no."""
+"""JSON values: when one is empty, and how it reads as text, as yes and no, or as a date or time."""
 
+import re
 from collections.abc import Callable
-from datetime import date, time
+from datetime import date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -16,6 +17,8 @@ _TRUTHS = {
     **dict.fromkeys(["true", "1", "yes", "y", "tyes"], True),
     **dict.fromkeys(["false", "0", "no", "n", "tno"], False),
 }
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}($|[T ][0-9]{2}:)")
+_TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?")
 
 
 class MappingFailed(WaybillError):
@@ -95,3 +98,32 @@ def _copy(value: Any) -> Any:
     if isinstance(number, Decimal) and number.is_finite():
         return number
     raise MappingFailed(f"JSON cannot hold {describe(number)}")
+
+
+def on_company_clock(moment: datetime, zone: tzinfo) -> datetime:
+    return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def read_moment(value: Any, zone: tzinfo) -> datetime | None:
+    if not isinstance(value, str) or not _ISO_DATE.match(value):
+        return None
+    try:
+        # The Service Layer puts a Z behind its local time, so only a spelt-out offset moves a value.
+        return on_company_clock(datetime.fromisoformat(value.removesuffix("Z")), zone)
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_day(value: Any, zone: tzinfo) -> date | None:
+    moment = read_moment(value, zone)
+    return moment.date() if moment else None
+
+
+def read_time(value: Any) -> str | None:
+    """A time of day as HH:MM:SS, which sorts as text."""
+    if not isinstance(value, str) or not _TIME.fullmatch(value):
+        return None
+    try:
+        return time.fromisoformat(value if value[2] == ":" else f"0{value}").isoformat()
+    except ValueError:
+        return None

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from tests.reference_pages import render_commands
 from tests.site import REPOSITORY
 from waybill.api import Route, Workspace
-from waybill.cli.reference import render_commands
 from waybill.config import json_codec
 from waybill.config.findings import Place
 from waybill.config.route import Route as RouteFile

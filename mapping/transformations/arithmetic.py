@@ -47,7 +47,6 @@ def _calculate(calculation: Calculation, operand: Any, scope: Scope, place: Plac
 class Add(Converter):
     """The value plus an operand."""
 
-    name = "add"
     addend: Operand = Field(alias="add", description="An operand.")
     examples = [
         Example("{add: 0.2}", "0.1", "0.3"),
@@ -61,7 +60,6 @@ class Add(Converter):
 class Subtract(Converter):
     """The value minus an operand."""
 
-    name = "subtract"
     subtrahend: Operand = Field(alias="subtract", description="An operand.")
     examples = [Example("{subtract: {from: Committed}}", "10", "7", record='{"Committed": 3}')]
 
@@ -72,7 +70,6 @@ class Subtract(Converter):
 class Multiply(Converter):
     """The value times an operand. A factor of -1 turns the sign."""
 
-    name = "multiply"
     factor: Operand = Field(alias="multiply", description="An operand.")
     examples = [Example("{multiply: 1.19}", "2.50", "2.9750"), Example("{multiply: -1}", '"4.90"', "-4.90")]
 
@@ -83,7 +80,6 @@ class Multiply(Converter):
 class Divide(Converter):
     """The value divided by an operand. A quotient that never ends is rounded to 28 digits."""
 
-    name = "divide"
     divisor: Operand = Field(alias="divide", description="An operand.")
     examples = [
         Example("{divide: 1000}", "1250", "1.25"),
@@ -100,7 +96,6 @@ class Divide(Converter):
 class Round(Converter):
     """Rounds half away from zero."""
 
-    name = "round"
     places: int = Field(alias="round", ge=0, le=100, strict=True, description="The number of decimal places.")
     examples = [Example("{round: 2}", "1.785", "1.79"), Example("{round: 0}", "-2.5", "-3")]
 
@@ -112,7 +107,6 @@ class Round(Converter):
 class Clamp(Converter):
     """Keeps the value within limits. One of the two is enough."""
 
-    name = "clamp"
     lowest: Operand = Field(None, alias="min", description="An operand.")
     highest: Operand = Field(None, alias="max", description="An operand.")
     examples = [Example("{clamp: {min: 0}}", "-4", "0"), Example("{clamp: {min: 0, max: 99}}", "250", "99")]

@@ -1,7 +1,9 @@
 """What defines a transformation: options as fields, a description, examples and its function."""
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic.alias_generators import to_snake
 
 from waybill.config.findings import Place
 from waybill.config.model import Model
@@ -24,8 +26,12 @@ class Example(NamedTuple):
 class Transformation(Model):
     """A field whose alias is the transformation's name is its one argument, as in {round: 2}."""
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # to_text for the class ToText, unless it says otherwise
     examples: ClassVar[list[Example]]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls.name = vars(cls).get("name") or to_snake(cls.__name__)
 
     @classmethod
     def takes_argument(cls) -> bool:

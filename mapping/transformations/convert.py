@@ -16,7 +16,6 @@ from waybill.mapping.values import MappingFailed, Message, describe, read_truth,
 class ToBoolean(Converter):
     """Reads true/false, 1/0, yes/no, Y/N and tYES/tNO in any case, and refuses the rest."""
 
-    name = "to_boolean"
     examples = [
         Example("to_boolean", '"tYES"', "true"),
         Example("to_boolean", "0", "false"),
@@ -35,7 +34,6 @@ class ToBoolean(Converter):
 class ToInteger(Converter):
     """A whole number, from a number or numeric text. It refuses a fraction."""
 
-    name = "to_integer"
     examples = [
         Example("to_integer", '"0042"', "42"),
         Example("to_integer", "12.0", "12"),
@@ -49,7 +47,6 @@ class ToInteger(Converter):
 class ToDecimal(Converter):
     """An exact decimal from text. The other separator is dropped where it groups thousands."""
 
-    name = "to_decimal"
     separator: Literal[".", ","] = Field(
         ".", description="The decimal separator of the source data: `.` or `,`."
     )
@@ -76,7 +73,6 @@ class ToDecimal(Converter):
 class ToText(Converter):
     """A number or a boolean as text. Numbers keep their places and have no exponent."""
 
-    name = "to_text"
     examples = [Example("to_text", "1.10", '"1.10"'), Example("to_text", "false", '"false"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:

@@ -9,11 +9,10 @@ from pydantic import Field
 
 from waybill.config.findings import Mistake, Place, closest
 from waybill.config.model import Text
-from waybill.mapping.dates import on_company_clock, read_moment
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
-from waybill.mapping.values import MappingFailed, describe, nothing, to_text
+from waybill.mapping.values import MappingFailed, describe, nothing, on_company_clock, read_moment, to_text
 
 _FORMATS: dict[str, Callable[[datetime], str]] = {
     "iso_date": lambda moment: moment.date().isoformat(),
@@ -54,7 +53,6 @@ class FormatDate(Converter):
     as it is, because the Service Layer marks its local time that way.
     """
 
-    name = "format_date"
     form: Text = Field(
         alias="format_date", description=f"{', '.join(f'`{name}`' for name in _FORMATS)} or a pattern."
     )
@@ -100,7 +98,6 @@ def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place
 class ToDate(Converter):
     """Reads text by a pattern and gives an ISO date."""
 
-    name = "to_date"
     pattern: Text = Field(alias="to_date", description=_SOURCE_PATTERN)
     examples = [
         Example("{to_date: dd.MM.yyyy}", '"05.03.2026"', '"2026-03-05"'),
@@ -117,7 +114,6 @@ class ToDate(Converter):
 class ToDatetime(Converter):
     """Reads text by a pattern and gives an ISO date and time on the company's clock, without an offset."""
 
-    name = "to_datetime"
     pattern: Text = Field(alias="to_datetime", description=_SOURCE_PATTERN)
     examples = [
         Example('{to_datetime: "dd.MM.yyyy HH:mm"}', '"05.03.2026 14:30"', '"2026-03-05T14:30:00"'),

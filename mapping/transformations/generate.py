@@ -22,7 +22,6 @@ from waybill.mapping.values import Getter, MappingFailed, Message, nothing, to_t
 class UtcNow(Generator):
     """The current time in UTC, to the second. It never counts as a change."""
 
-    name = "utc_now"
     differs_every_time = True
     examples = [Example("utc_now", gives='"2026-03-05T23:30:00Z"')]
 
@@ -33,7 +32,6 @@ class UtcNow(Generator):
 class NewGuid(Generator):
     """A random GUID. It never counts as a change, and as a record's key it is generated once."""
 
-    name = "new_guid"
     differs_every_time = True
     examples = [Example("new_guid", matches="[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")]
 
@@ -44,7 +42,6 @@ class NewGuid(Generator):
 class Environment(Generator):
     """The `environment` of waybill.yaml: Test, Live or Development. The row fails while that is unset."""
 
-    name = "environment"
     examples = [Example("environment", gives='"Test"')]
 
     def compile(self, scope: Scope, place: Place) -> Getter:
@@ -62,7 +59,6 @@ class Environment(Generator):
 class ObjectType(Generator):
     """The number by which SAP Business One knows an object, as in `BaseType`. It needs no connection."""
 
-    name = "object_type"
     entity_set: Text = Field(alias="object_type", description="The object's name in the Service Layer.")
     examples = [Example("{object_type: Orders}", gives="17"), Example("{object_type: Items}", gives="4")]
 
@@ -79,7 +75,6 @@ def _parts(parts: list[Any], scope: Scope, place: Place) -> list[Getter]:
 class Concat(Generator):
     """Joins fields and fixed text. An empty part adds nothing."""
 
-    name = "concat"
     parts: list[Operand] = Field(alias="concat", min_length=1, description="A list of operands.")
     examples = [
         Example(
@@ -109,7 +104,6 @@ class StableId(Generator):
     The result is empty when every field among the parts is, so that such records share no id.
     """
 
-    name = "stable_id"
     parts: list[Operand] = Field(alias="stable_id", min_length=1, description="A list of operands.")
     examples = [
         Example(
@@ -158,7 +152,6 @@ _SIZE_CASES = "{cases: [{if: [{field: Kg, op: at_least, value: 30}], then: freig
 class Cases(Generator):
     """The value of the first case whose conditions hold. With no match and no `otherwise` it is empty."""
 
-    name = "cases"
     cases: list[AnyCase] = Field(
         alias="cases",
         min_length=1,

@@ -44,7 +44,6 @@ def _recorded_key(direction: KeyDirection, route: str, scope: Scope, place: Plac
 class TargetKey(Converter):
     """From a source key to the key in the target system that another route recorded for it."""
 
-    name = "target_key"
     route: Text = Field(alias="target_key", description="The id of the route.")
     examples = [
         Example("{target_key: items}", '"A1"', '"4711"'),
@@ -58,7 +57,6 @@ class TargetKey(Converter):
 class SourceKey(Converter):
     """From a key in the target system back to the source key that another route recorded it for."""
 
-    name = "source_key"
     route: Text = Field(alias="source_key", description="The id of the route.")
     examples = [Example("{source_key: items}", "4711", '"A1"')]
 
@@ -72,7 +70,6 @@ class Python(Converter):
     It may be called more than once for a record, so it should do nothing but compute.
     """
 
-    name = "python"
     function: Text = Field(alias="python", description="`module:function`.")
     examples = [Example('{python: "string:capwords"}', '"hex key set"', '"Hex Key Set"')]
 

@@ -23,7 +23,6 @@ def _on_text(change: Callable[[str], str]) -> Convert:
 class Trim(Converter):
     """Removes white space at both ends."""
 
-    name = "trim"
     examples = [Example("trim", '"  Hex key "', '"Hex key"'), Example("trim", '"   "')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
@@ -33,7 +32,6 @@ class Trim(Converter):
 class Upper(Converter):
     """Capital letters."""
 
-    name = "upper"
     examples = [Example("upper", '"m8-dübel"', '"M8-DÜBEL"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
@@ -43,7 +41,6 @@ class Upper(Converter):
 class Lower(Converter):
     """Small letters."""
 
-    name = "lower"
     examples = [Example("lower", '"Info@Example.COM"', '"info@example.com"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
@@ -53,7 +50,6 @@ class Lower(Converter):
 class Substring(Converter):
     """A stretch of the text. Past the end it is empty."""
 
-    name = "substring"
     start: int = Field(1, ge=1, strict=True, description="The first character, counted from 1.")
     length: int | None = Field(None, ge=1, strict=True, description="How many characters; without it, all.")
     examples = [
@@ -73,7 +69,6 @@ class Substring(Converter):
 class Split(Converter):
     """One part of the text. Past the last part it is empty."""
 
-    name = "split"
     separator: Text = Field(description="Plain text, never a pattern.")
     part: int = Field(ge=1, strict=True, description="Which part, counted from 1.")
     examples = [
@@ -89,7 +84,6 @@ class Split(Converter):
 class Replace(Converter):
     """Replaces every occurrence of a text. The search is literal and tells capitals from small letters."""
 
-    name = "replace"
     search: Text = Field(description="Plain text, never a pattern.")
     replacement: AnyText | None = Field(
         None, alias="with", description="Without it, the matches are removed."

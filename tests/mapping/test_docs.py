@@ -5,18 +5,16 @@ from typing import get_args
 import pytest
 
 from tests.mapping.helpers import Rows, scope_with, wire
+from tests.reference_pages import render_transformations
 from waybill.config.conditions import Comparison, Operator, Reference, Today
 from waybill.config.findings import Place
 from waybill.config.mappings import FixedRow, ListMapping, Row
 from waybill.config.tables import Table
 from waybill.config.yaml_file import parse_yaml
-from waybill.mapping import compile_document, render_reference
+from waybill.mapping import compile_document
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = (DOCS / "mapping.md").read_text(encoding="utf-8")
-REGENERATE = (
-    "python -c 'import waybill.mapping as m; print(m.render_reference(), end=\"\")' > docs/transformations.md"
-)
 
 
 @pytest.mark.parametrize(
@@ -39,4 +37,6 @@ def test_the_manual_names_every_option_and_operator():
 
 
 def test_the_reference_is_up_to_date():
-    assert (DOCS / "transformations.md").read_text(encoding="utf-8") == render_reference(), REGENERATE
+    assert (DOCS / "transformations.md").read_text(encoding="utf-8") == render_transformations(), (
+        "run `make reference`"
+    )

@@ -10,9 +10,9 @@ from waybill.config import json_codec
 from waybill.config.findings import Place
 from waybill.config.settings import Settings
 from waybill.config.yaml_file import parse_yaml
-from waybill.mapping import transformation_schema
 from waybill.mapping.transformations.base import Generator
 from waybill.mapping.transformations.catalogue import BY_NAME
+from waybill.workbench.schema import transformation_schema
 
 EXAMPLES = [(one, example) for one in BY_NAME.values() for example in one.examples]
 GENERATORS = [one for one in BY_NAME.values() if issubclass(one, Generator)]

@@ -7,12 +7,12 @@ from importlib.resources import files
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.datastructures import QueryParams
 from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import WaybillError
 from waybill.console import case_pages, history_pages, route_pages, run_pages
 from waybill.console.addresses import ROOT, address
-from waybill.console.guards import HEADERS, read_fields
 from waybill.console.rendering import render
 from waybill.console.sessions import Backend, Sessions
 from waybill.console.visit import Page, Visit
@@ -23,6 +23,17 @@ _SIGN_IN_BYTES = 4096
 _STATIC = {"console.css": "text/css", "refresh.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 Answer = Callable[[Request], Awaitable[Response]]
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-frame-options": "DENY",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",  # under no-referrer, browsers would hide the Origin of our own forms
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
 
 
 def console_routes(service: Backend) -> APIRouter:
@@ -48,7 +59,7 @@ def _guarded(answer: Answer) -> Answer:
             response = await answer(request)
         except HTTPException as refusal:
             response = render("problem", refusal.status_code, problem=refusal.detail)
-        response.headers.update(HEADERS)
+        response.headers.update(_HEADERS)
         return response
 
     return guarded
@@ -76,7 +87,7 @@ class _SignIn:
         return render("sign_in", code=query.get("code"), then=query.get("then", ""), problem=None)
 
     async def begin(self, request: Request) -> Response:
-        fields = await read_fields(request, _SIGN_IN_BYTES)
+        fields = await _read_fields(request, _SIGN_IN_BYTES)
         code, then = fields.get("code"), fields.get("then", "")
         token = (self._sessions.redeem(code) if code else fields.get("token", "").strip()) or ""
         rights = await asyncio.to_thread(self._service.rights, token)
@@ -91,7 +102,7 @@ class _SignIn:
         return response
 
     async def end(self, request: Request) -> Response:
-        await read_fields(request, _SIGN_IN_BYTES)
+        await _read_fields(request, _SIGN_IN_BYTES)
         self._sessions.end(request.cookies.get(self._cookie, ""))
         response = RedirectResponse(address("sign-in"), 303)
         response.delete_cookie(self._cookie, path=ROOT)
@@ -103,10 +114,35 @@ class _SignIn:
         if not (session and rights):
             wanted = None if acting else f"{request.url.path}?{request.url.query}".removesuffix("?")
             return RedirectResponse(address("sign-in", then=wanted), 303)
-        visit = Visit(self._service, request, session, rights, await read_fields(request, _FORM_BYTES))
+        visit = Visit(self._service, request, session, rights, await _read_fields(request, _FORM_BYTES))
         if acting and not visit.may_act:
             return await visit.page("problem", 403, problem="Your token may look, but not change anything.")
         try:
             return await page(visit)
         except WaybillError as error:
             return await visit.page("problem", 409 if acting else 404, problem=str(error))
+
+
+async def _read_fields(request: Request, limit: int) -> QueryParams:
+    """The query of a page, or the form of a post from one of our own pages."""
+    if request.method != "POST":
+        return request.query_params
+    if not _from_our_own_page(request):
+        raise HTTPException(403, "This request came from another site, so nothing was done.")
+    # The server passes on no more than the declared length, and browsers always declare it.
+    length = request.headers.get("content-length", "")
+    if "transfer-encoding" in request.headers or not length.isdecimal():
+        raise HTTPException(411, "A form has to state its length.")
+    if int(length) > limit:
+        raise HTTPException(413, f"A form may hold up to {limit:,} bytes.")
+    return QueryParams(await request.body())
+
+
+def _from_our_own_page(request: Request) -> bool:
+    """A SameSite cookie is not enough: it counts another port of this host as the same site."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    try:
+        return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
+    except ValueError:
+        return False

@@ -16,7 +16,7 @@ from waybill.engine.active import Active
 from waybill.engine.events.listeners import Listeners
 from waybill.service.api import bearer_token, json_response, read_body
 from waybill.service.core import Service, log
-from waybill.service.event_hub import hub_of
+from waybill.service.events import hub_of
 
 MAX_HOOK_BYTES = 2_000_000
 _BODY_SECONDS = 10

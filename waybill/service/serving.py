@@ -20,8 +20,7 @@ from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes, refused
 from waybill.service.chaining import start_followers, work_off_handed_over
 from waybill.service.core import Duty, Service, keep_going
-from waybill.service.event_feeds import keep_feeds
-from waybill.service.event_hub import deliver_events
+from waybill.service.events import deliver_events, keep_feeds
 from waybill.service.hooks import hook_routes
 from waybill.service.housekeeping import keep_house, lift_outdated_blocks
 from waybill.service.prefect_sync import PrefectSync, own_server

@@ -1,15 +1,18 @@
 """JSON Schemas of the project's files, for completion in editors."""
 
+from inspect import cleandoc
 from pathlib import Path
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core.core_schema import BeforeValidatorFunctionSchema, StringSchema
+
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.config.model import Model
+from waybill.config.model import Model, as_list
 from waybill.config.route import Route
 from waybill.config.settings import Settings
-from waybill.mapping import transformation_schema
-from waybill.mapping.transformations.reference import YamlSchema
+from waybill.mapping.transformations.catalogue import BY_NAME
 from waybill.workbench.saved_tests import SavedTests
 
 _MODELS: dict[str, type[Model]] = {"route": Route, "settings": Settings, "test": SavedTests}
@@ -36,3 +39,36 @@ def write_schemas(root: Path) -> list[str]:
     except OSError as error:
         raise ConfigError(f"the schemas cannot be written: {error.strerror}") from None
     return list(files)
+
+
+class YamlSchema(GenerateJsonSchema):
+    """Describes the short forms that the models accept, too."""
+
+    def function_before_schema(self, schema: BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        described = super().function_before_schema(schema)
+        if schema["function"]["function"] is as_list and "items" in described:
+            return {"anyOf": [described, described["items"]]}
+        return described
+
+    def str_schema(self, schema: StringSchema) -> JsonSchemaValue:
+        """Where text is expected, a number needs no quotes."""
+        return {**super().str_schema(schema), "type": ["string", "number"]}
+
+
+def transformation_schema() -> dict[str, Any]:
+    """The JSON Schema of one entry of `transform`. Its `$defs` belong at the root of an enclosing schema."""
+    references, shared = models_json_schema(
+        [(definition, "validation") for definition in BY_NAME.values()], schema_generator=YamlSchema
+    )
+    forms: list[dict[str, Any]] = []
+    for definition in BY_NAME.values():
+        reference = references[definition, "validation"]
+        described = {"description": cleandoc(definition.__doc__ or "")}
+        if not definition.needs_options():
+            forms.append({"const": definition.name, **described})
+        if definition.takes_argument():
+            forms.append(reference)
+        else:
+            block = {"properties": {definition.name: reference}, "required": [definition.name]}
+            forms.append({"type": "object", **block, "additionalProperties": False, **described})
+    return {"anyOf": forms, **shared}
