@@ -141,13 +141,8 @@ def _today(scope: Scope) -> Getter:
 def _operator_fits(comparison: Comparison, shape: Shape, place: Place) -> bool:
     fitting = fitting_operators(shape)
     if comparison.op not in fitting:
-        kind = (
-            f"of type {shape.field.kind}"
-            if shape.field
-            else "a list"
-            if isinstance(shape, ListShape)
-            else "a record"
-        )
+        whole = "a list" if isinstance(shape, ListShape) else "a record"
+        kind = f"of type {shape.field.kind}" if shape.field else whole
         message = f"{comparison.op} does not apply to {comparison.field}, which is {kind}"
         place.at("op").error(message, f"choose from {', '.join(fitting)}")
     return comparison.op in fitting

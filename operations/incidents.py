@@ -31,8 +31,7 @@ def new_incidents(engine: Engine, now: float | None = None) -> list[Incident]:
     """They stay new until they are acknowledged, so an alert that could not be sent is not lost."""
     now, routes = now or time.time(), engine.active.routes()
     going_on = [
-        *_blocked_connections(engine),
-        *_broken_feeds(engine),
+        *_of_connections(engine),
         *(incident for route_id in routes for incident in _troubles(engine, route_id, now)),
     ]
     known = engine.store.alerted_incidents.among({(one.kind, one.subject) for one in going_on})
@@ -48,14 +47,11 @@ def acknowledge_incidents(engine: Engine, incidents: Sequence[Incident]) -> None
             engine.store.alerted_incidents.add([(incident.kind, incident.subject)])
 
 
-def _blocked_connections(engine: Engine) -> Iterator[Incident]:
+def _of_connections(engine: Engine) -> Iterator[Incident]:
     for name, hold in engine.store.switches.holds().items():
         if hold.kind == "blocked" and name in engine.active.project.settings.connections:
             message = f'The connection "{name}" is blocked, because {hold.reason}.'
             yield Incident("connection_blocked", message, connection=name)
-
-
-def _broken_feeds(engine: Engine) -> Iterator[Incident]:
     for name in dict.fromkeys(problem.connection for problem in engine.store.events.feed_problems()):
         message = f'Events from "{name}" do not arrive. See `waybill events list`.'
         yield Incident("events_cut_off", message, connection=name)

@@ -51,11 +51,8 @@ async def preview_record(plan: SourcePlan, source: Connector, erp: Connector, re
     for enrichment in plan.enrichments:
         (outcome,) = await enrichment.add_to(erp, [message])
         if outcome:
-            notes.append(
-                f"additional data {enrichment.name}: {outcome}"
-                if isinstance(outcome, MappingFailed)
-                else outcome
-            )
+            failed = isinstance(outcome, MappingFailed)
+            notes.append(f"additional data {enrichment.name}: {outcome}" if failed else str(outcome))
     return Preview(message, notes)
 
 

@@ -14,7 +14,7 @@ from waybill.engine.positions import next_incremental_run
 from waybill.engine.reports import JobReport, RunReport, job_report, run_report
 from waybill.operations.access import operation
 from waybill.planning.schedules import next_runs
-from waybill.state.figures import Figures, Period
+from waybill.state.figures import Period
 
 _PERIOD_SECONDS = 24 * 3600
 _STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
@@ -42,10 +42,6 @@ class KeyFigures:
 
     last_24_hours: PeriodFigures
     previous_24_hours: PeriodFigures
-
-
-def _key_figures(figures: Figures, now: float) -> KeyFigures:
-    return KeyFigures(*map(_period_figures, figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)))
 
 
 def _period_figures(period: Period) -> PeriodFigures:
@@ -130,6 +126,7 @@ class _Survey:
         history, state = store.history(route_id), store.route(route_id, create=False)
         figures, automated = store.figures(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), state.dropouts.suspension()
+        periods = figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         restored = state.restore_mark.read()
         newest_case = history.newest_case() if waiting.open_cases else None
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
@@ -163,7 +160,7 @@ class _Survey:
             last_error=job_report(route_id, newest_case) if newest_case else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, state),
-            figures=_key_figures(figures, now),
+            figures=KeyFigures(*map(_period_figures, periods)),
             recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
         )
 

@@ -74,11 +74,8 @@ class ChangeFilter:
         ), changed
 
     async def begin(self, connector: Connector, query: Query, last: Marks | None) -> "Marking":
-        marks = Marks(now(), dates=[name for name, kind in self._kinds.items() if kind == "date"])
-        if last:
-            marks = Marks(
-                marks.started_at, sorted({*marks.dates, *last.dates}), dict(last.numbers), last.delta_token
-            )
+        last, dates = last or Marks(0), {name for name, kind in self._kinds.items() if kind == "date"}
+        marks = Marks(now(), sorted(dates.union(last.dates)), dict(last.numbers), last.delta_token)
         # Pages come in key order. Another number can rise behind the scan while a later page shows a higher.
         rising = [name for name, kind in self._kinds.items() if kind != "date" and [name] != list(query.key)]
         ceilings = {name: await connector.highest(query, name) for name in rising}

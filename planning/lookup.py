@@ -24,15 +24,7 @@ from waybill.mapping import (
     to_text,
     typed_constant,
 )
-from waybill.planning.narrowing import (
-    argument,
-    both,
-    comparison,
-    comparisons,
-    narrowing,
-    own_name,
-    rewritten,
-)
+from waybill.planning.narrowing import argument, both, comparison, comparisons, narrowing, own_name, rewritten
 
 MAX_ROWS = 100_000  # for one record
 _CACHED_ROWS = 100_000
@@ -76,7 +68,9 @@ class Lookup:
         )
         self._where = rewritten(where, place, self._numbered)
         self._matches = compile_conditions(self._where, self.scope, place, any_element=True)
-        self._variable = [one for one in self._where if any(map(_takes_argument, comparisons([one])))]
+        self._variable = [
+            one for one in self._where if any(isinstance(test.value, Argument) for test in comparisons([one]))
+        ]
         self._holds_arguments = compile_conditions(self._variable, self.scope, Place(""), any_element=True)
         self.links = [one for one in self._variable if isinstance(one, Comparison) and one.op == "equals"]
         self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
@@ -138,8 +132,8 @@ class Lookup:
         by_index: defaultdict[Any, list[bytes]] = defaultdict(list)
         for name, arguments in missing.items():
             try:
-                if not any(is_empty(_argument(link, arguments)) for link in self.links):
-                    by_index[self._indexed(_argument(self._index, arguments))].append(name)
+                if not any(is_empty(_operand(link, arguments)) for link in self.links):
+                    by_index[self._indexed(self._index and _operand(self._index, arguments))].append(name)
             except MappingFailed as error:
                 found[name] = error
         if by_index:
@@ -175,22 +169,17 @@ class Lookup:
     def _query(self, wanted: list[Arguments]) -> Query:
         def bound(arguments: Arguments) -> Condition:
             def filled(test: Comparison, _: Place) -> Condition:
-                return (
-                    comparison(test.field, test.op, _argument(test, arguments))
-                    if _takes_argument(test)
-                    else test
-                )
+                return comparison(test.field, test.op, _operand(test, arguments))
 
             only_links = rewritten(self.links or self._variable, Place(""), filled)
             return both(*narrowing(only_links, self._record_type, self._data_scope, typed_by_value=True))
 
         reads = self.scope.reads
+        fields = reads.fields | ({self._sub_object} if self._sub_object else set())
         return Query(
             self._endpoint,
             self._key,
-            None
-            if reads.whole_payload
-            else frozenset(reads.fields | ({self._sub_object} if self._sub_object else set())),
+            None if reads.whole_payload else frozenset(fields),
             self._record_type,
             conditions=narrowing(self._where, self._record_type, self.scope),
             alternatives=list(map(bound, wanted)) if self._variable else (),
@@ -232,9 +221,5 @@ class Lookup:
         )
 
 
-def _takes_argument(test: Comparison) -> bool:
-    return isinstance(test.value, Argument)
-
-
-def _argument(test: Comparison | None, arguments: Arguments) -> Any:
-    return arguments[test.value.number] if test and isinstance(test.value, Argument) else None
+def _operand(test: Comparison, arguments: Arguments) -> Any:
+    return arguments[test.value.number] if isinstance(test.value, Argument) else test.value

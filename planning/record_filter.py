@@ -6,6 +6,7 @@ from typing import Any
 
 from waybill.config.conditions import Comparison, Condition, Reference
 from waybill.config.findings import Place
+from waybill.config.model import as_list
 from waybill.config.route import ConfiguredLink
 from waybill.config.structure import Link, RecordType
 from waybill.connectors.protocols import Connector
@@ -121,21 +122,11 @@ class RecordFilter:
 async def _follow(
     connector: Connector, branch: _Branch, inner: RecordFilter, records: Sequence[Any]
 ) -> list[Verdict]:
-    values = [branch.values({"OriginalPayload": record}) for record in records]
-    values = [one if isinstance(one, list) else [one] for one in values]
-    found = await branch.lookup.find(connector, [[value] for one in values for value in one])
+    values = [as_list(branch.values({"OriginalPayload": record})) for record in records]
+    found = iter(await branch.lookup.find(connector, [[value] for one in values for value in one]))
     # A missing object has empty fields, so negations hold for it as they do for any empty value.
-    groups = [rows or [{}] for rows in found if isinstance(rows, list)]
-    distinct = {id(row): row for rows in groups for row in rows}
+    linked = [[row for _ in one for row in as_list(next(found)) or [{}]] for one in values]
+    distinct = {id(row): row for rows in linked for row in rows if not isinstance(row, MappingFailed)}
     decided = dict(zip(distinct, await inner.verdicts(connector, list(distinct.values())), strict=True))
-    rows_of, results = iter(groups), iter(found)
-    verdicts: list[Verdict] = []
-    for one in values:
-        outcomes: list[Verdict] = []
-        for _ in one:
-            result = next(results)
-            outcomes += (
-                [result] if isinstance(result, MappingFailed) else [decided[id(row)] for row in next(rows_of)]
-            )
-        verdicts.append(True in outcomes or next((outcome for outcome in outcomes if outcome), False))
-    return verdicts
+    outcomes = ([decided.get(id(row), row) for row in rows] for rows in linked)  # a failure stands for itself
+    return [True in one or next(filter(None, one), False) for one in outcomes]

@@ -37,14 +37,8 @@ class SourcePlan:
             place.at("endpoint").unknown("entity set", self.endpoint, structure.sets)
         scope = replace(scope, record_type=self.record_type)
 
-        self.key = RecordKey(
-            source.key
-            or (
-                self.record_type.key if self.record_type else [source.message_id] if source.message_id else ()
-            ),
-            scope,
-            place.at("key"),
-        )
+        usual = self.record_type.key if self.record_type else [source.message_id] if source.message_id else ()
+        self.key = RecordKey(source.key or usual, scope, place.at("key"))
         self.filter = RecordFilter(source.filter, scope, place.at("filter"), source.links)
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter

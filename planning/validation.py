@@ -6,7 +6,7 @@ from typing import Any
 
 from waybill.config.connections import Connection, OAuth2, RestConnection, ServiceLayerConnection
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Place, errors_among
+from waybill.config.findings import Finding, Place, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import REFERENCE, Secrets, is_typed_in, secret_options
@@ -28,19 +28,16 @@ class Validation:
         check_settings(project)
         structures = known_structures(project)
         routes: dict[str, tuple[Route, Place]] = {}
-        places = []
+        findings: list[Finding] = []
         for route_id in project.route_files:
-            route, place = project.route(route_id, [])
-            places.append(place)
+            route, place = project.route(route_id, findings)
             if route:
                 routes[route_id] = route, place
                 check_route(project, route, place)
                 self.plans[route_id] = RoutePlan(project, route, place, structures)
         check_dispatching(routes, list(project.route_files))
         check_chains(routes, list(project.route_files))
-        self.findings = sorted(
-            [*project.findings, *(finding for place in places for finding in place.findings)]
-        )
+        self.findings = sorted([*project.findings, *findings])
 
     def raise_errors(self) -> None:
         if errors := errors_among(self.findings):

@@ -52,17 +52,13 @@ class Panel:
         if route is None or errors_among(findings):
             raise ConfigError(f'the route "{route_id}" cannot be tried until that is corrected', findings)
         self._route = route
-        self._imports = self._plan.imports
-
-    @property
-    def step_ids(self) -> list[str]:
-        return [step.id for step in self._route.steps]
+        self.step_ids = [step.id for step in route.steps]
 
     def map(self, trial: Trial) -> MapResult:
         message = _message(trial)
         warnings = [*map(str, self._own_findings), *self.unused_input(trial)]
         result = MapResult(self._route.steps, warnings=warnings)
-        if self._imports:
+        if self._plan.imports:
             message["EventType"] = CHANGE
         for step, plan in zip(self._route.steps, self._plan.steps, strict=True):
             _map_step(plan, message, result)
@@ -82,7 +78,7 @@ class Panel:
             for name in given
             if name not in known
         ]
-        if self._imports and _event_type(trial.event_type) not in (None, CHANGE):
+        if self._plan.imports and _event_type(trial.event_type) not in (None, CHANGE):
             unused.append("on an import the event type is always Change")
         return unused
 

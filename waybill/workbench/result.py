@@ -35,9 +35,8 @@ class Line(NamedTuple):
 @dataclass(repr=False)
 class MapResult:
     steps: Sequence[Step]
-    documents: dict[str, Any] = field(
-        default_factory=dict
-    )  # partial where a row failed; a list for `for_each`
+    # Partial where a row failed; a list for `for_each`.
+    documents: dict[str, Any] = field(default_factory=dict)
     errors: list[MapError] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the steps whose `if` does not hold
     warnings: list[str] = field(default_factory=list)
