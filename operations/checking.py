@@ -13,7 +13,7 @@ from waybill.config.project import Project
 from waybill.config.route import Step
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
-from waybill.config.systems import system_of
+from waybill.config.systems import system_of, without_secret_segments
 from waybill.connectors.diagnosis import Problem, diagnose, got_no_answer, proxy_page
 from waybill.connectors.kinds import open_connector
 from waybill.connectors.protocols import Connector, Query
@@ -77,11 +77,10 @@ async def _check(project: Project, name: str, secrets: Secrets) -> Check:
         return Check(name, [_as_told("wrong_setting", error)])
     async with aclosing(connector):
         try:
-            system = system_of(name, resolved, secrets)
             structure = await connector.structure()
             if structure:
-                cache_structure(project.root, system, structure)
-            _describe(check, resolved, system, structure)
+                cache_structure(project.root, system_of(name, resolved, secrets), structure)
+            _describe(check, resolved, structure)
             if structure:
                 await _try_reading(check, connector, list(_readings(project, name, structure)))
             elif isinstance(resolved, RestConnection):  # it has no login that would prove it is there
@@ -92,10 +91,11 @@ async def _check(project: Project, name: str, secrets: Secrets) -> Check:
     return check
 
 
-def _describe(check: Check, connection: Connection, system: str, structure: Structure | None) -> None:
+def _describe(check: Check, connection: Connection, structure: Structure | None) -> None:
     if isinstance(connection, RestConnection):
         return
-    check.found.append(f"logged in to {system}")
+    company = f" (company {connection.company})" if isinstance(connection, ServiceLayerConnection) else ""
+    check.found.append(f"logged in to {without_secret_segments(connection.url.rstrip('/'))}{company}")
     if not structure:
         source = "$metadata" if isinstance(connection, ServiceLayerConnection) else "_info/entity-schema.json"
         message = "it gives no field structure, so field names go unchecked and each route must name its key"
