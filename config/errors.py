@@ -9,8 +9,7 @@ WaybillError
     ├── RecordNotFound   the system itself says that there is no such record
     ├── NeedsReview      nothing is wrong technically, but a person must decide
     │   └── AwaitingApproval   the ERP keeps it as a draft; it must not be sent again
-    ├── RecordConflict   someone else changed it meanwhile
-    └── OutcomeUnknown   it may have been written, and repeating could write it twice
+    └── RecordConflict   someone else changed it meanwhile
 """
 
 from collections.abc import Mapping, Sequence
@@ -87,7 +86,3 @@ class RecordConflict(RecordRejected):
     def __init__(self, message: str, conflicts: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.conflicts = conflicts  # their value at each place; None if fields are not compared
-
-
-class OutcomeUnknown(RecordRejected):
-    maybe_applied = True

@@ -52,7 +52,6 @@ class Change(Struct):
     earlier: Sequence[Any] = ()  # the confirmed document or None, then one that may have arrived since
     key_fields: Sequence[str] = ()
     force: bool = False  # send it although the target has these values
-    overwrite: bool = False  # although someone changed them there
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # as in Conventions
     success: Callable[[Any], bool] | None = None  # whether this answer confirms it
     keep: Literal["ours", "theirs"] | None = None  # a person's decision on `conflicts`
@@ -118,9 +117,6 @@ class Connector(Protocol):
 
     async def preview(self, change: Change) -> Reply:
         """What `deliver` would come to, as far as reading can tell."""
-
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        """One change, or several to a bulk path. Unless repeatable, it is resent only if without effect."""
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
         """The text without this connection's secrets."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from waybill.config.errors import (
     AwaitingApproval,
     NeedsReview,
-    OutcomeUnknown,
     RecordConflict,
     RecordNotFound,
     RecordRejected,
@@ -43,26 +42,6 @@ class WritingConnector(HttpConnector):
             return _applied(await self._preview(change))
         except WaybillError as error:
             return await self._failed(change, error)
-
-    async def write(self, changes: Sequence[Change], bulk_path: str | None) -> Answer:
-        try:
-            results = (
-                await self._write_bulk(changes, bulk_path) if bulk_path else [await self._write(changes[0])]
-            )
-        except RecordNotFound:
-            if changes[0].method != "DELETE":
-                raise
-            return Answer(404, {}, b"")
-        except TryLater as error:
-            if error.maybe_applied and not all(change.repeatable for change in changes):
-                raise OutcomeUnknown(str(error)).after(error) from None
-            raise
-        answers = [one for one in results if isinstance(one, Answer)]
-        if len(answers) < len(results):
-            raise next(one for one in results if isinstance(one, WaybillError))
-        if bulk_path and all(one.body for one in answers):
-            return answers[0]._replace(body=b"[" + b",".join(one.body for one in answers) + b"]")
-        return answers[0]
 
     async def _write(self, change: Change) -> Answer:
         """The answer that confirms it, or an error."""

@@ -31,11 +31,14 @@ def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secr
 
 def binding_conflict(route_id: str, state: RouteState, binding: Mapping[str, str]) -> str | None:
     """Why the state does not fit, if it does not. A route that never sent anything has nothing to lose."""
+
+    def spelt(part: str, value: str) -> str:
+        return system_named(value) if part in ("source", "target") else value
+
     changes = [
         f"its {part} was {before} and is now {binding[part]}"
         for part, before in sorted(state.binding().items())
-        if part in binding
-        and binding[part] != (system_named(before) if part in ("source", "target") else before)
+        if spelt(part, binding.get(part, before)) != spelt(part, before)
     ]
     if not changes or not state.transmitted_steps():
         return None

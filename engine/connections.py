@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from pathlib import Path
 
 import msgspec
 
@@ -16,24 +16,38 @@ from waybill.config.route import Route
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.config.systems import system_of
+from waybill.connectors.kinds import open_connector
 from waybill.connectors.protocols import Connector
 from waybill.engine import holds
-from waybill.engine.binding import binding_conflict, binding_of
-from waybill.engine.connector_pool import ConnectorPool
-from waybill.engine.recorded_keys import RecordedKeys
 from waybill.planning.route_plan import FindKey, RoutePlan, Structures
-from waybill.state.route_state import RouteState
 from waybill.state.rows import ConnectionHold
-from waybill.state.store import Store
 from waybill.state.structures import cache_structure, cached_structure
 from waybill.state.switches import Switches
-from waybill.tasks.running.traffic import Traffic
 
 _STRUCTURE_KEEPS_SECONDS = 24 * 3600
 
 
+class ConnectorPool:
+    """One connector for each connection, so that its login and its limits are shared by all who use it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._open: dict[str, tuple[Connection, Connector]] = {}
+        self._closing = AsyncExitStack()
+
+    def connector(self, name: str, resolved: Connection) -> Connector:
+        """A new one after a change of settings or a refused login; the old stays open for its runs."""
+        if name not in self._open or self._open[name][0] != resolved or self._open[name][1].refused:
+            self._open[name] = resolved, open_connector(name, resolved, self._root)
+            self._closing.push_async_callback(self._open[name][1].aclose)
+        return self._open[name][1]
+
+    async def aclose(self) -> None:
+        await self._closing.aclose()
+
+
 class Connections:
-    """With `switches`, a paused or blocked connection is refused. A dry session stores nothing."""
+    """With `switches`, a paused or blocked connection is refused. A dry one stores nothing."""
 
     def __init__(
         self,
@@ -46,7 +60,7 @@ class Connections:
     ) -> None:
         self.project, self.secrets = project, secrets
         self.connectors: dict[str, Connector] = {}
-        self.known_holds: dict[str, ConnectionHold] = {}  # for a session without the state
+        self.known_holds: dict[str, ConnectionHold] = {}  # for a look without the state
         self._pool, self._switches, self._dry = pool, switches, dry
         self._resolved: dict[str, Connection] = {}
 
@@ -121,42 +135,3 @@ class Connections:
 
     def _system(self, name: str) -> str:
         return system_of(name, self._resolved[name], self.secrets)
-
-
-@dataclass(frozen=True)
-class OpenRoute:
-    """A route of the active snapshot, with its state and its systems."""
-
-    id: str
-    route: Route
-    snapshot_id: int
-    store: Store
-    session: Connections
-    traffic: Traffic
-    outdated: Callable[[], bool] = lambda: False  # whether an activation has changed it since
-
-    @cached_property
-    def with_same_target(self) -> dict[str, Route]:
-        """This route, and every other that writes to the same system."""
-        project = self.session.project
-        urls = {name: connection.url for name, connection in project.settings.connections.items()}
-        routes = {route_id: project.route(route_id, [])[0] for route_id in project.route_files}
-        url = urls[self.route.target or ""]
-        return {
-            route_id: route
-            for route_id, route in routes.items()
-            if route and urls.get(route.target or "") == url
-        }
-
-    async def plan(self) -> RoutePlan:
-        await self.session.connect(self.route.connections)
-        return await self.session.plan(
-            self.id, self.route, RecordedKeys(self.session.project, self.store).find
-        )
-
-    def checked_binding(self, ledger: RouteState, plan: RoutePlan) -> dict[str, str]:
-        """Checked at every run: an address from the environment can change without an activation."""
-        binding = binding_of(self.session.project, self.route, plan.source.key.fields, self.session.secrets)
-        if conflict := binding_conflict(self.id, ledger, binding):
-            raise ConfigError(conflict)
-        return binding

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import AsyncExitStack, closing
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,20 +12,22 @@ from pathlib import Path
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
+from waybill.config.systems import SystemId
 from waybill.engine.active import Active, on_trial
-from waybill.engine.connections import Connections, OpenRoute
-from waybill.engine.connector_pool import ConnectorPool
+from waybill.engine.connections import Connections, ConnectorPool
 from waybill.engine.live import LiveRuns
 from waybill.engine.observer import Observer
 from waybill.engine.positions import position_scope
+from waybill.engine.recovery import recover
 from waybill.engine.reports import RunReport, run_report, with_follow_ups
-from waybill.engine.run import Execution
+from waybill.engine.route import OpenRoute
+from waybill.engine.run import Surroundings, carry_out
 from waybill.planning.request import RunRequest
 from waybill.state.route_state import RouteState
-from waybill.state.rows import RunRow
+from waybill.state.rows import WAITING_STATUSES, RunRow
 from waybill.state.store import Store
-from waybill.tasks.running.journal import Journal
-from waybill.tasks.running.traffic import Traffic
+from waybill.tasks.locks import POLL_SECONDS, RouteLocks, SystemLocks
+from waybill.tasks.unit_of_work import UnitOfWork
 
 
 class Engine:
@@ -38,7 +41,10 @@ class Engine:
         self.served = False
         self.when_changed: list[Callable[[], None]] = []  # after any call with Full rights, from any thread
         self._active: Active | None = None
-        self._traffic = Traffic()
+        self._routes: dict[str, RouteLocks] = {}  # those that something works on
+        self._systems: defaultdict[SystemId, SystemLocks] = defaultdict(SystemLocks)
+        store.when_opened = recover
+        store.finish_moves()
 
     @property
     def active(self) -> Active:
@@ -65,6 +71,26 @@ class Engine:
         secrets = Secrets(self.root, self.more_secrets)
         return Connections(active.project, secrets, self.pool, active.store.switches, dry=dry)
 
+    @asynccontextmanager
+    async def working_on(self, route_id: str, *, dry: bool = False) -> AsyncIterator[RouteLocks]:
+        """A dry run has locks of its own, so it is in nobody's way."""
+        routes = {} if dry else self._routes
+        while route_id in routes and routes[route_id].work.failure:
+            await asyncio.sleep(POLL_SECONDS)  # those who shared a failed commit end first
+        if route_id not in routes:
+            state = self.store.route(route_id, create=not dry)
+            if not dry:
+                recover(state, "the run could not store its end")
+            routes[route_id] = RouteLocks(UnitOfWork(state, dry=dry))
+        locks = routes[route_id]
+        locks.users += 1
+        try:
+            yield locks
+        finally:
+            locks.users -= 1
+            if not locks.users:
+                routes.pop(route_id).work.close()
+
     async def run(self, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
         """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
         active = on_trial(self.root, self.store) if request.draft else self.active
@@ -77,27 +103,27 @@ class Engine:
         route, store = active.route(route_id), active.store
         request = request.checked(route, active.project.settings.connections[route.source.connection])
         observer.begun(request)
-        connections, outdated = (
-            self.connections(active, dry=request.dry),
-            partial(self._outdated, active, route_id),
-        )
-        opened = OpenRoute(route_id, route, active.snapshot.id, store, connections, self._traffic, outdated)
-        ledger, scanning = (
-            store.route(route_id, create=not request.dry),
-            self._traffic.routes[route_id].scanning,
-        )
-        # Messages that were handed over wait for their turn; a second scan would only read the same again.
-        if request.exclusive and scanning.locked() and request.type not in ("dispatch", "event"):
-            row = RunRow(
-                0, request.type or "full", active.snapshot.id, time.time(), "not_started", time.time()
-            )
-            row = replace(row, reason="another run of this route is active", flow_run_id=observer.flow_run_id)
-            return run_report(route_id, row if request.dry else ledger.start_run(row))
-        async with AsyncExitStack() as stack:
+        opened = OpenRoute(route_id, active, self.connections(active, dry=request.dry))
+        systems = defaultdict[SystemId, SystemLocks](SystemLocks) if request.dry else self._systems
+        async with self.working_on(route_id, dry=request.dry) as locks, AsyncExitStack() as stack:
+            # Messages that were handed over wait for their turn; a second scan would only read the same.
+            if request.exclusive and locks.scanning.locked() and request.type not in ("dispatch", "event"):
+                row = RunRow(
+                    0, request.type or "full", active.snapshot.id, time.time(), "not_started", time.time()
+                )
+                row = replace(
+                    row, reason="another run of this route is active", flow_run_id=observer.flow_run_id
+                )
+                return run_report(route_id, locks.work.state.start_run(row))
             if request.exclusive:
-                await stack.enter_async_context(scanning)
-            journal = stack.enter_context(closing(Journal(ledger, dry=request.dry)))
-            report = await Execution(opened, request, journal, observer).carry_out()
+                await stack.enter_async_context(locks.scanning)
+            around = Surroundings(
+                locks,
+                lambda: systems[opened.system],
+                partial(self._outdated, active, route_id),
+                partial(self._resend, active, request),
+            )
+            report = await carry_out(opened, request, around, observer)
 
         supplied = [] if request.dry else route.supplied_routes
         dispatched = [
@@ -108,6 +134,14 @@ class Engine:
         ]
         return with_follow_ups(replace(report, dispatched=dispatched), dispatched)
 
+    async def _resend(self, active: Active, cause: RunRequest, route_id: str, keys: Sequence[str]) -> None:
+        route = active.route(route_id)
+        repeatable = not any(step.update and step.update.method == "POST" for step in route.steps)
+        allowed = not cause.automatic or self.may_start_by_itself(route_id)
+        if repeatable and allowed and route.source.origin == "dataset" and not cause.dry:
+            request = RunRequest("targeted", keys=tuple(keys), retry=True, force=True)
+            await self._run(active, route_id, request, Observer())
+
     def _outdated(self, used: Active, route_id: str) -> bool:
         if not used.snapshot.id or (now := self.active).snapshot.id == used.snapshot.id:
             return False
@@ -117,6 +151,4 @@ class Engine:
 
 
 def _has_work(ledger: RouteState) -> bool:
-    return bool(ledger.inbox.count()) or any(
-        row.status in ("blocked", "cancelled") for row in ledger.unfinished()
-    )
+    return bool(ledger.inbox.count()) or any(row.status in WAITING_STATUSES for row in ledger.unfinished())

@@ -1,83 +1,128 @@
-"""Drives one run's chain to its end, and decides how it went."""
+"""Runs stages side by side, joined by bounded queues of batches, so that memory stays flat."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
 from functools import partial
+from typing import NamedTuple
 
 from waybill.engine.observer import Observer, Progress
-from waybill.state.rows import JobStatus, RunStatus
-from waybill.tasks.running.run import Run
-from waybill.tasks.stages.chain import Stage, run_chain
-from waybill.tasks.stages.enrich import enrich
-from waybill.tasks.stages.map import map_step
-from waybill.tasks.stages.rehearse import rehearse_step
-from waybill.tasks.stages.write import write_step
+from waybill.tasks.job import Batch, Batches
+from waybill.tasks.tracker import Tracker
 
+_QUEUED_BATCHES = 1
+# Each commit has a fixed cost, so batches that queue up are merged, as far as memory allows.
+_MERGED_RECORDS = 4000
+_MERGED_BYTES = 5_000_000
 _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
 
 
-async def drive(run: Run, first_stages: Sequence[Stage], observer: Observer) -> None:
-    """Every kind of run is this one chain behind other first stages. A failure is left in `run`."""
-    try:
-        await _drive(run, first_stages, observer)
-    finally:
-        run.records.release_all(run, by_scan=run.request.exclusive)
+class Stage(NamedTuple):
+    name: str
+    work: Callable[[AsyncIterator[Batch]], Batches]
 
 
-async def _drive(run: Run, first_stages: Sequence[Stage], observer: Observer) -> None:
+async def run_pipeline(stages: Sequence[Stage], tracker: Tracker, observer: Observer) -> None:
+    """A failure is left in `tracker`. What was read before it is still delivered."""
+
     async def report(final: bool = False) -> None:
-        await observer.progress(Progress(run.counts.total(), run.found, final))
+        await observer.progress(Progress(tracker.counts.total(), tracker.found, final))
 
     async def meanwhile(seconds: float, action: Callable[[], Awaitable[None]]) -> None:
         while not (await asyncio.wait([chain], timeout=seconds))[0]:
             await action()
 
-    prefix = {"cleanup": "cleanup: ", "dispatch": f"{run.route_id}: "}.get(run.request.type or "", "")
-    stages = [Stage(prefix + name, work) for name, work in (*first_stages, *_later_stages(run))]
-    chain = asyncio.create_task(run_chain(run, stages, observer.stage))
+    chain = asyncio.create_task(_chain(stages, tracker, observer))
     # With a slow target, confirmations would otherwise wait for the end of their batch.
-    committing = meanwhile(_COMMIT_SECONDS, run.journal.commit)
     everything = asyncio.gather(
-        chain, committing, meanwhile(_PROGRESS_SECONDS, report), return_exceptions=True
+        chain,
+        meanwhile(_COMMIT_SECONDS, partial(_commit, tracker)),
+        meanwhile(_PROGRESS_SECONDS, report),
+        return_exceptions=True,
     )
     try:
         await asyncio.shield(everything)
     except asyncio.CancelledError as error:
         # Requests on the wire get time to be answered, so that their outcome is known.
-        run.fail(error, halt=True)
+        tracker.fail(error, halt=True)
         with suppress(TimeoutError):
             await asyncio.wait_for(everything, _GRACE_SECONDS)
     else:
         chain.result()
-    await run.journal.commit()
-    if run.failure and not run.request.dry:
-        leftovers = run.journal.ledger.settle_leftovers
-        stored = await run.journal.read(leftovers, run.id, run.status_of_unsent, run.reason or "")
-        run.counts = Counter(stored | {"skipped": run.counts["skipped"]})
+    await _commit(tracker)
     await report(final=True)
 
 
-def status_of(run: Run) -> RunStatus:
-    counts: Counter[JobStatus] = run.counts
-    fine = counts["succeeded"] + counts["skipped"]
-    troubled = counts["clarification"] + counts["review"] + counts["blocked"]
-    if run.failure or (troubled and not fine):
-        return "failed"
-    if troubled:
-        return "partially_succeeded"
-    if counts["conflict"]:
-        return "conflict"
-    return "succeeded" if counts["succeeded"] else "skipped"
+async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) -> None:
+    pipes = [_Pipe() for _ in range(len(stages) + 1)]
+    await pipes[0].close()
+
+    async def work(index: int) -> None:
+        try:
+            async with aclosing(stages[index].work(pipes[index])) as batches:
+                async for batch in batches:
+                    if batch:
+                        await pipes[index + 1].put(batch)
+        except Exception as error:
+            tracker.fail(error, halt=index > 0)
+            raise
+
+    async def supervise(index: int) -> None:
+        try:
+            await observer.stage(stages[index].name, partial(work, index))
+        except Exception as error:
+            if error is not tracker.failure:
+                tracker.fail(error, halt=True)
+        await pipes[index + 1].close()
+        async for _ in pipes[index]:  # or the stage before would wait for room forever
+            pass
+
+    async def release() -> None:
+        async for batch in pipes[-1]:
+            await _commit(tracker)
+            tracker.release([job for job in batch if job.status])  # the others are the run's to end
+
+    await asyncio.gather(*map(supervise, range(len(stages))), release())
 
 
-def _later_stages(run: Run) -> list[Stage]:
-    stages = [Stage("enrich", partial(enrich, run))] if run.plan.source.enrichments else []
-    for step in run.plan.steps:
-        stages.append(Stage(f"map {step.id}", partial(map_step, run, step)))
-        write = rehearse_step if run.request.dry and not step.reads else write_step
-        stages.append(Stage(f"{'read' if step.reads else 'write'} {step.id}", partial(write, run, step)))
-    return stages
+async def _commit(tracker: Tracker) -> None:
+    try:
+        await tracker.work.commit()
+    except Exception as error:
+        tracker.fail(error, halt=True)
+
+
+class _Pipe:
+    def __init__(self) -> None:
+        self._batches: deque[Batch] = deque()
+        self._closed = False
+        self._changed = asyncio.Condition()
+
+    async def put(self, batch: Batch) -> None:
+        def fits() -> bool:
+            count = len(self._batches[-1]) + len(batch) if self._batches else 0
+            return 0 < count <= _MERGED_RECORDS and count * batch[0].size <= _MERGED_BYTES
+
+        async with self._changed:
+            await self._changed.wait_for(lambda: fits() or len(self._batches) < _QUEUED_BATCHES)
+            self._batches.append(self._batches.pop() + batch if fits() else batch)
+            self._changed.notify_all()
+
+    async def close(self) -> None:
+        async with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def __aiter__(self) -> "_Pipe":
+        return self
+
+    async def __anext__(self) -> Batch:
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._batches or self._closed)
+            if not self._batches:
+                raise StopAsyncIteration
+            self._changed.notify_all()
+            return self._batches.popleft()

@@ -43,6 +43,7 @@ class JobReport:
     step: str | None
     reason: str | None
     finished_at: datetime
+    attempt: str | None = None  # of a case: a decision that names it holds for no later one
     snapshot: int | None = None  # this and the rest with the details only
     source: Any = None
     exchanges: list[ExchangeReport] = field(default_factory=list)
@@ -162,7 +163,7 @@ def job_report(route_id: str, row: OutcomeRow) -> JobReport:
     )
 
 
-def with_details(report: JobReport, job_id: int, ledger: RouteState, snapshot: int) -> JobReport:
+def with_details(report: JobReport, job_id: int, state: RouteState, snapshot: int | None) -> JobReport:
     exchanges = [
         ExchangeReport(
             request.step,
@@ -172,9 +173,9 @@ def with_details(report: JobReport, job_id: int, ledger: RouteState, snapshot: i
             answer.status if answer else None,
             _shown(answer.body if answer else None),
         )
-        for request, answer in ledger.exchanges_of(job_id)
+        for request, answer in state.exchanges(state.requests_of([job_id]))
     ]
-    source = next((json_codec.decode(job.source) for job in ledger.jobs([job_id])), None)
+    source = next((json_codec.decode(job.source) for job in state.jobs([job_id])), None)
     return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)
 
 

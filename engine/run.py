@@ -1,162 +1,325 @@
-"""A request carried out: its run, and the cleanup that may follow, each with a row in the state."""
+"""One run: its row in the state, its stages, and the cleanup that may follow."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
-from waybill.config.errors import ConfigError, RunAborted, WaybillError
-from waybill.engine.connections import OpenRoute
+from waybill.config.errors import ConfigError, WaybillError
+from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.observer import Observer
-from waybill.engine.pipeline import drive, status_of
+from waybill.engine.pipeline import Stage, run_pipeline
 from waybill.engine.positions import last_marks, position_scope
+from waybill.engine.recovery import end_jobs
 from waybill.engine.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
+from waybill.engine.route import OpenRoute
+from waybill.planning.change_filter import Marks
 from waybill.planning.request import RunRequest
-from waybill.planning.route_plan import RoutePlan
-from waybill.state.rows import Position, RunRow, RunStatus, RunType, Suspension
-from waybill.tasks.job import Batch
-from waybill.tasks.running.journal import Journal
-from waybill.tasks.running.run import Run, describe_failure
-from waybill.tasks.stages.chain import Batches, Stage
-from waybill.tasks.stages.cleanup import fetch_dropouts, filter_dropouts, looks_wrong
-from waybill.tasks.stages.dispatch import dispatch
-from waybill.tasks.stages.fetch import named, scan
-from waybill.tasks.stages.filter import filter_jobs
-from waybill.tasks.stages.inbox import work_off_inbox
+from waybill.planning.route_plan import RoutePlan, primary_step
+from waybill.state.rows import (
+    JOBS_PER_RUN,
+    JobStatus,
+    Position,
+    RunRow,
+    RunStatus,
+    Suspension,
+)
+from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, Sharer, looks_wrong
+from waybill.tasks.compare import Action, Comparer, DryRun
+from waybill.tasks.dispatch import dispatch
+from waybill.tasks.enrich import enrich
+from waybill.tasks.fetch.dataset import named, scan
+from waybill.tasks.fetch.messages import drain
+from waybill.tasks.fetch.source import Source
+from waybill.tasks.filter import Filter
+from waybill.tasks.job import CHANGE, DELETE, Batch, Batches, Job
+from waybill.tasks.locks import RouteLocks, SystemLocks
+from waybill.tasks.map.stage import map_step
+from waybill.tasks.tracker import Tracker, describe_failure
+from waybill.tasks.write.sender import Sender
+from waybill.tasks.write.stage import write_step
 
 
-class Execution:
-    def __init__(self, route: OpenRoute, request: RunRequest, journal: Journal, observer: Observer) -> None:
-        self._route, self._request, self._journal, self._observer = route, request, journal, observer
-        self._ledger = journal.ledger
+@dataclass(frozen=True)
+class Surroundings:
+    """What a run needs of the engine."""
 
-    async def carry_out(self) -> RunReport:
-        request, dropouts = self._request, self._ledger.dropouts
-        releasing = request.type == "cleanup" and not request.keys
-        released = dropouts.suspension() if releasing else None
-        if releasing and not released:
-            raise ConfigError(f'"{self._route.id}" has no suspended cleanup')
-        row = await self._open(request.type or "full", released.full_run_id if released else None)
-        try:
-            plan = await self._route.plan()
-            await self._bind(plan)
-        except BaseException as error:
-            self._route.session.note_failure(error)
-            wrong_configuration = isinstance(error, ConfigError)
-            status: RunStatus = "configuration_not_runnable" if wrong_configuration else "failed"
-            report = await self._close(replace(row, status=status, reason=describe_failure(error)))
-            if wrong_configuration or not isinstance(error, WaybillError):
-                raise
+    locks: RouteLocks
+    system_locks: Callable[[], SystemLocks]
+    is_outdated: Callable[[], bool]  # whether an activation has changed the route since
+    resend: Callable[[str, Sequence[str]], Awaitable[None]]  # has another route send these records again
+
+
+async def carry_out(
+    route: OpenRoute, request: RunRequest, around: Surroundings, observer: Observer
+) -> RunReport:
+    work, state = around.locks.work, around.locks.work.state
+    dropouts, parent_id = state.dropouts, None
+    if releasing := request.type == "cleanup" and not request.keys:
+        suspension = dropouts.suspension()
+        if not (suspension or dropouts.blocked()):
+            raise ConfigError(f'"{route.id}" has no suspended cleanup')
+        keys = dropouts.awaiting_release() if suspension else dropouts.blocked()
+        request, parent_id = replace(request, keys=tuple(keys)), suspension and suspension.full_run_id
+    run = await Run.start(route, request, around, observer, parent_id)
+    try:
+        plan = await route.plan()
+        await _bind(route, plan, around.locks)
+        if plan.steps:
+            await work.read(route.read_lost_writes, around.system_locks())
+    except BaseException as error:
+        return await run.fail_at_start(error)
+    if request.type == "cleanup":
+        return await run.clean_up(plan, ends_suspension=releasing)
+    if request.type not in ("full", "incremental"):
+        return await run.send(plan)
+
+    # Counted first: records that this scan adds must not make the share of dropouts look small.
+    transmitted = dropouts.transmitted() if request.cleanup else 0
+    with ExitStack() as stack:
+        seen = stack.enter_context(dropouts.scan()) if request.cleanup else None
+        report = await run.scan(plan, seen)
+        if report.reason or route.route.source.on_exit != "deactivate":
             return report
+        # Deletes that were blocked have passed the guard before, so any scan takes them up.
+        keys = dropouts.unseen(seen) if seen else [] if dropouts.suspension() else dropouts.blocked()
+    if not (seen or keys):
+        return report
+    cleanup = RunRequest("cleanup", keys=tuple(keys), dry=request.dry, automatic=request.automatic)
+    run = await Run.start(route, cleanup, around, observer, report.id)
+    if seen and looks_wrong(len(keys), transmitted, sum(report.jobs.values())):
+        return with_cleanup(report, await run.suspend(plan, report.id, transmitted))
+    return with_cleanup(report, await run.clean_up(plan, ends_suspension=bool(seen)))
 
-        if request.type == "cleanup":
-            return await self._clean_up(row, plan, request.keys or dropouts.awaiting_release())
-        if request.type not in ("full", "incremental"):
-            run = self._run(row, plan, request)
-            await self._drive(run, partial(work_off_inbox if request.exclusive else named, run))
-            return await self._conclude(row, run)
-        # Counted first: records that this scan adds must not make the share of dropouts look small.
-        transmitted = dropouts.transmitted() if request.cleanup else 0
-        report = await self._scan(row, plan)
-        if request.cleanup and not report.reason:
-            return with_cleanup(report, await self._cleanup_after(report, plan, transmitted))
+
+async def _bind(route: OpenRoute, plan: RoutePlan, locks: RouteLocks) -> None:
+    """Checked at every run: an address from the environment can change without an activation."""
+    project, work = route.active.project, locks.work
+    binding = binding_of(project, route.route, plan.source.key.fields, route.connections.secrets)
+    if conflict := binding_conflict(route.id, work.state, binding):
+        raise ConfigError(conflict)
+    await work.write(work.state.bind, binding)
+    await work.write(work.state.drop_position_unless, position_scope(project, route.route))
+
+
+class Run:
+    """Every kind of run is one pipeline behind another fetch stage."""
+
+    def __init__(
+        self, route: OpenRoute, request: RunRequest, around: Surroundings, observer: Observer, row: RunRow
+    ) -> None:
+        self._route, self._request, self._around, self._observer, self._row = (
+            route,
+            request,
+            around,
+            observer,
+            row,
+        )
+        self._work, self._state = around.locks.work, around.locks.work.state
+        self._tracker = Tracker(row.id, request, around.locks)
+        self._dry_run = DryRun() if request.dry else None
+
+    @classmethod
+    async def start(
+        cls,
+        route: OpenRoute,
+        request: RunRequest,
+        around: Surroundings,
+        observer: Observer,
+        parent_id: int | None,
+    ) -> "Run":
+        work = around.locks.work
+        row = RunRow(0, request.type or "full", route.active.snapshot.id, time.time())
+        row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id)
+        row = (
+            replace(row, id=work.state.next_run_id())
+            if request.dry
+            else await work.read(work.state.start_run, row)
+        )
+        return cls(route, request, around, observer, row)
+
+    async def fail_at_start(self, error: BaseException) -> RunReport:
+        self._tracker.fail(error, halt=True)
+        if isinstance(error, ConfigError):
+            await self._close("configuration_not_runnable", describe_failure(error))
+            raise error
+        return await self._end()
+
+    async def send(self, plan: RoutePlan) -> RunReport:
+        """Named records, or the messages that wait."""
+        source, tracker = self._source(plan), self._tracker
+        fetch = self._drain(plan, source, poll=True) if self._request.exclusive else named(source, tracker)
+        await self._run(plan, source, fetch)
+        return await self._end()
+
+    async def scan(self, plan: RoutePlan, seen: str | None) -> RunReport:
+        source, tracker, marks = self._source(plan), self._tracker, list[Marks]()
+        scope = position_scope(self._route.active.project, self._route.route)
+        last = last_marks(self._state, scope) if self._request.type == "incremental" else None
+        lazy = not (plan.source.enrichments or plan.rules)  # these need whole records before the map stage
+        await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy), seen)
+        if tracker.failure or not marks:
+            return await self._end()
+        main = next(
+            (step for step in plan.steps if step.role.primary and step.key_row and step.create.repeatable),
+            None,
+        )
+        if main and self._request.type == "full" and tracker.counts["succeeded"]:
+            for key, first, second in await self._work.read(self._state.shared_target_keys, main.id):
+                tracker.notes[f'{first} and {second} overwrite each other under the key "{key}"'] = 1
+        return await self._end(Position(scope, time.time(), asdict(marks[0])))
+
+    async def suspend(self, plan: RoutePlan, full_run_id: int, transmitted: int) -> RunReport:
+        keys = self._request.keys
+        suspension = Suspension(self._row.id, full_run_id, len(keys), transmitted)
+        await self._work.write(self._state.dropouts.suspend, suspension, keys)
+        if self._dry_run:  # shows what a release would send
+            await self.clean_up(plan, ends_suspension=False)
+        report = await self._close("cleanup_suspended", suspension_notice(suspension))
+        return replace(report, dropped=len(keys), transmitted=transmitted, dry_run=self._dry_run)
+
+    async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
+        route, around, locks = self._route, self._around, self._around.system_locks()
+        target = route.target(primary_step(route.route), locks)
+        sharers = [
+            Sharer(
+                name,
+                primary_step(other),
+                route.active.store.route(name, create=False),
+                partial(around.resend, name),
+            )
+            for name, other in route.sharers()
+        ]
+        cleanup = Cleanup(self._source(plan), target, sharers, self._tracker)
+        try:
+            # One at a time, or two routes that a record has left would each leave its Delete to the other.
+            async with locks.lock("cleanup", target.at.collection):
+                await self._pipeline(
+                    plan, cleanup.fetch(), partial(cleanup.filter, around.is_outdated), self._observer
+                )
+                locks.deleting = {
+                    at: job for at, job in locks.deleting.items() if at[0] != target.at.collection
+                }
+        except asyncio.CancelledError as error:
+            self._tracker.fail(error, halt=True)
+        report = await self._end()
+        if ends_suspension and not isinstance(self._tracker.failure, CleanupUnsafe):
+            await self._work.write(self._state.dropouts.suspend, None)
         return report
 
-    async def _bind(self, plan: RoutePlan) -> None:
-        await self._journal.write(self._ledger.bind, self._route.checked_binding(self._ledger, plan))
-        await self._journal.write(self._ledger.drop_position_unless, self._position_scope())
+    def _source(self, plan: RoutePlan) -> Source:
+        return Source(plan, self._route.connections.connectors[plan.route.source.connection])
 
-    async def _scan(self, row: RunRow, plan: RoutePlan) -> RunReport:
-        run, scope = self._run(row, plan, self._request), self._position_scope()
-        last = last_marks(self._ledger, scope) if row.type == "incremental" else None
-        if self._request.cleanup:
-            self._ledger.dropouts.begin_scan()
-        await self._drive(run, partial(scan, run, last))
-        if run.failure or not run.marks:
-            return await self._conclude(row, run)
-        primary = next((step for step in plan.steps if step.role.primary), None)
-        if (
-            row.type == "full"
-            and run.counts["succeeded"]
-            and primary
-            and primary.key_row
-            and primary.create.repeatable
-        ):
-            for target_key, *records in await self._journal.read(self._ledger.shared_target_keys, primary.id):
-                run.notes[
-                    '{} and {} overwrite each other under the key "{}"'.format(*records, target_key)
-                ] = 1
-        return await self._conclude(row, run, Position(scope, time.time(), asdict(run.marks)))
+    def _drain(self, plan: RoutePlan, source: Source, *, poll: bool) -> Batches:
+        finding = {step.id for step in plan.steps if step.finder}
+        return drain(source, self._tracker, finding, poll=poll and self._request.type == "queue")
 
-    async def _cleanup_after(self, full_run: RunReport, plan: RoutePlan, transmitted: int) -> RunReport:
-        dropouts = self._ledger.dropouts
-        keys = dropouts.unseen()
-        row = await self._open("cleanup", full_run.id)
-        if not looks_wrong(len(keys), transmitted, sum(full_run.jobs.values())):
-            await self._journal.write(dropouts.suspend, None)
-            return await self._clean_up(row, plan, keys)
-        suspension = Suspension(row.id, full_run.id, len(keys), transmitted)
-        await self._journal.write(dropouts.suspend, suspension, keys)
-        report = await self._close(
-            replace(row, status="cleanup_suspended", reason=suspension_notice(suspension))
-        )
-        if self._request.dry:  # shows what a release would send
-            report = replace(report, dry_run=(await self._clean_up(row, plan, keys)).dry_run)
-        return replace(report, dropped=len(keys), transmitted=transmitted)
+    async def _run(self, plan: RoutePlan, source: Source, fetch: Batches, seen: str | None = None) -> None:
+        """Records that wait for a key go again once it is there, so that a tree takes one run."""
+        tracker, observer = self._tracker, self._observer
+        while True:
+            await self._pipeline(plan, fetch, Filter(source, tracker, seen).run, observer)
+            if tracker.failure or not self._route.keys.have_arrived():
+                return
+            fetch, observer = self._blocked_again(plan, source), Observer()
 
-    async def _clean_up(self, row: RunRow, plan: RoutePlan, keys: Sequence[str]) -> RunReport:
-        run = self._run(
-            row, plan, RunRequest("cleanup", dry=self._request.dry, overwrite=self._request.overwrite)
-        )
-        stages = [
-            Stage("fetch", partial(fetch_dropouts, run, keys)),
-            Stage("filter", partial(self._dropouts_while_current, run, keys)),
+    async def _blocked_again(self, plan: RoutePlan, source: Source) -> Batches:
+        tracker = self._tracker
+        tracker.problems = [one for one in tracker.problems if one.status != "blocked"]
+        if self._request.exclusive and plan.route.source.origin != "dataset":
+            tracker.counts["blocked"] = 0
+            async for batch in self._drain(plan, source, poll=False):
+                yield batch
+            return
+        rows = await self._work.read(self._state.unfinished)
+        ids = [
+            row.job_id
+            for row in rows
+            if row.status == "blocked" and row.job_id // JOBS_PER_RUN == self._row.id
         ]
-        await drive(run, stages, self._observer)
-        if not (run.failure or self._request.keys):
-            await self._journal.write(self._ledger.dropouts.suspend, None)
-        return await self._conclude(row, run)
-
-    async def _dropouts_while_current(
-        self, run: Run, keys: Sequence[str], batches: AsyncIterator[Batch]
-    ) -> Batches:
-        """What the old filter leaves out, an event may just have sent under the new one."""
-        async for batch in filter_dropouts(run, self._route, keys, batches):
-            if await asyncio.to_thread(self._route.outdated):
-                raise RunAborted("the route was changed meanwhile, so the next cleanup decides anew")
+        async for batch in source.stored_jobs(self._work, ids):
+            tracker.counts["blocked"] -= len(batch)
             yield batch
 
-    def _run(self, row: RunRow, plan: RoutePlan, request: RunRequest) -> Run:
-        return Run(row.id, self._route, request, plan, self._journal)
-
-    async def _drive(self, run: Run, fetch: Callable[[AsyncIterator[Batch]], Batches]) -> None:
-        stages = [Stage("fetch", fetch), Stage("filter", partial(filter_jobs, run))]
-        if run.plan.rules:
+    async def _pipeline(
+        self,
+        plan: RoutePlan,
+        fetch: Batches,
+        keep: Callable[[AsyncIterator[Batch]], Batches],
+        observer: Observer,
+    ) -> None:
+        route, tracker, actions = self._route, self._tracker, dict[Job, Action]()
+        stages = [Stage("fetch", lambda _: fetch), Stage("filter", keep)]
+        if plan.rules:
+            inbox_of = lambda other: route.active.store.route(other).inbox  # noqa: E731
             stages.append(
-                Stage("dispatch", partial(dispatch, run, lambda other: self._route.store.route(other).inbox))
+                Stage("dispatch", partial(dispatch, route.id, plan, inbox_of, tracker, self._dry_run))
             )
-        await drive(run, stages, self._observer)
+        if enrichments := plan.source.enrichments:
+            erp = route.connections.connectors[plan.erp or ""]
+            stages.append(Stage("enrich", partial(enrich, enrichments, erp, tracker)))
+        for index, step in enumerate(plan.steps):
+            target, policy = (
+                route.target(step.id, self._around.system_locks()),
+                route.policy(step, self._state),
+            )
+            sender = (
+                Comparer(step, target, tracker, self._dry_run, actions)
+                if self._dry_run
+                else Sender(step, target, tracker)
+            )
+            stages.append(Stage(f"map {step.id}", partial(map_step, plan.steps[index:], policy, tracker)))
+            stages.append(
+                Stage(f"{'read' if step.reads else 'write'} {step.id}", partial(write_step, sender, policy))
+            )
+        prefix = {"cleanup": "cleanup: ", "dispatch": f"{route.id}: "}.get(self._request.type or "", "")
+        await run_pipeline([Stage(prefix + name, work) for name, work in stages], tracker, observer)
 
-    def _position_scope(self) -> str:
-        return position_scope(self._route.session.project, self._route.route)
+    async def _end(self, position: Position | None = None) -> RunReport:
+        tracker, failure = self._tracker, self._tracker.failure
+        try:
+            if failure and not self._request.dry:
+                await self._work.write(end_jobs, self._state, self._row.id, *tracker.unsent)
+                stored = await self._work.read(self._state.job_counts, self._row.id)
+                tracker.counts = Counter(stored | {"skipped": tracker.counts["skipped"]})
+        finally:
+            self._around.locks.release_all(tracker, by_scan=self._request.exclusive)
+        if failure and self._keeps_unreached(failure):
+            await tracker.block_unreached(DELETE if self._request.type == "cleanup" else CHANGE)
+        self._route.connections.note_failure(failure)
+        notes = [
+            text if count == 1 else f"{text} ({count:,} records)" for text, count in tracker.notes.items()
+        ]
+        self._row = replace(self._row, jobs=dict(tracker.counts), notes=notes)
+        report = await self._close(_status(tracker.counts, failure), tracker.unsent[1] or None, position)
+        if failure and not isinstance(failure, WaybillError):
+            raise failure
+        problems = [job_report(self._route.id, outcome) for outcome in tracker.problems]
+        return replace(report, problems=problems, dry_run=self._dry_run)
 
-    async def _open(self, run_type: RunType, parent_id: int | None) -> RunRow:
-        row = RunRow(self._ledger.next_run_id(), run_type, self._route.snapshot_id, time.time())
-        row = replace(row, parent_id=parent_id, flow_run_id=self._observer.flow_run_id)
-        return row if self._request.dry else await self._journal.read(self._ledger.start_run, row)
+    def _keeps_unreached(self, failure: BaseException) -> bool:
+        """Nothing else would bring a transfer or a Delete again."""
+        passes = isinstance(failure, WaybillError) and not isinstance(failure, CleanupUnsafe)
+        return passes and not self._work.failure and self._request.type in ("targeted", "cleanup")
 
-    async def _conclude(self, row: RunRow, run: Run, position: Position | None = None) -> RunReport:
-        self._route.session.note_failure(run.failure)
-        notes = [text if count == 1 else f"{text} ({count:,} records)" for text, count in run.notes.items()]
-        row = replace(row, status=status_of(run), jobs=dict(run.counts), reason=run.reason, notes=notes)
-        report = await self._close(row, position)
-        if run.failure and not isinstance(run.failure, WaybillError):
-            raise run.failure
-        problems = [job_report(self._route.id, outcome) for outcome in run.problems]
-        return replace(report, problems=problems, dry_run=run.rehearsal if run.request.dry else None)
-
-    async def _close(self, row: RunRow, position: Position | None = None) -> RunReport:
-        row = replace(row, finished_at=time.time())
-        await self._journal.write(self._ledger.save_run, row, position)
+    async def _close(
+        self, status: RunStatus, reason: str | None, position: Position | None = None
+    ) -> RunReport:
+        row = replace(self._row, status=status, reason=reason, finished_at=time.time())
+        await self._work.write(self._state.save_run, row, position)
         return run_report(self._route.id, row)
+
+
+def _status(counts: Counter[JobStatus], failure: BaseException | None) -> RunStatus:
+    fine = counts["succeeded"] + counts["skipped"]
+    troubled = counts["clarification"] + counts["review"] + counts["blocked"]
+    if failure or (troubled and not fine):
+        return "failed"
+    if troubled:
+        return "partially_succeeded"
+    if counts["conflict"]:
+        return "conflict"
+    return "succeeded" if counts["succeeded"] else "skipped"

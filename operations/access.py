@@ -13,7 +13,8 @@ import msgspec
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.engine.connector_pool import ConnectorPool
+from waybill.config.secrets import SecretLookup
+from waybill.engine.connections import ConnectorPool
 from waybill.engine.engine import Engine
 from waybill.engine.event_loop import run_blocking
 from waybill.state.folder import ServiceAddress, running_service
@@ -61,7 +62,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(area: Area, level: Level) -> Callable[[F], F]:
-    """An ordinary function runs in a thread of the service; an async one in its loop, and there only."""
+    """An ordinary function runs in a thread of the service; an async one in its loop."""
 
     def register(function: F) -> F:
         OPERATIONS[function.__name__] = Operation(function, area, level)
@@ -93,6 +94,7 @@ class Access:
 
     root: Path
     notice: Callable[[str], None]
+    more_secrets: SecretLookup | None = None
 
     def service(self) -> ServiceAddress | None:
         if url := os.environ.get("WAYBILL_URL"):
@@ -107,6 +109,18 @@ class Access:
         with self.held(function.__name__.replace("_", " ")) as engine:
             return function(engine, *arguments, **options)
 
+    def wait_for(
+        self,
+        function: Callable[Concatenate[Engine, P], Awaitable[T]],
+        *arguments: P.args,
+        **options: P.kwargs,
+    ) -> T:
+        """As `call`, for an async operation."""
+        if service := self.service():
+            return self.ask(service, function, *arguments, **options)
+        with self.held(function.__name__.replace("_", " ")) as engine:
+            return with_pool(engine.pool, function(engine, *arguments, **options))
+
     def ask(
         self,
         service: ServiceAddress,
@@ -119,7 +133,9 @@ class Access:
     @contextmanager
     def held(self, purpose: str) -> Iterator[Engine]:
         with open_store(self.root, purpose, patience=lock_patience(), on_wait=self.notice) as store:
-            yield Engine(self.root, store)
+            engine = Engine(self.root, store)
+            engine.more_secrets = self.more_secrets
+            yield engine
 
     def _ask(self, service: ServiceAddress, name: str, /, *arguments: Any, **options: Any) -> Any:
         from waybill.connectors.own_service import post  # slow to import, and mostly not needed

@@ -1,17 +1,25 @@
 """Makes the draft the active snapshot, unless that would cut a route off from what it remembers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, suggestion
 from waybill.config.project import Project
+from waybill.config.route import Route
 from waybill.config.secrets import Secrets
+from waybill.delivery.apply import Waived
+from waybill.delivery.states import Transmission
 from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
+from waybill.planning.narrowing import comparison
+from waybill.planning.route_plan import RoutePlan
 from waybill.planning.validation import Validation
-from waybill.state.store import Store
+from waybill.state.changes import Changes, Commit
+from waybill.state.route_state import RouteState
+from waybill.state.store import Move, Store
+from waybill.tasks.job import CREATE, DELETE
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,9 @@ class StateDecisions:
     keep: tuple[str, ...] = ()
     reset: tuple[str, ...] = ()
     move: dict[str, str] = field(default_factory=dict)  # old id -> new id, each ROUTE or ROUTE/STEP
+    backfill: dict[str, bool] = field(
+        default_factory=dict
+    )  # by ROUTE/STEP: whether it applies to earlier records
 
 
 @dataclass(frozen=True)
@@ -61,39 +72,68 @@ def make_active(
         if route_id not in {*bindings, *decided, *route_moves}
         and store.route(route_id, create=False).holds_anything()
     ]
+    waived = []
     for route_id, binding in bindings.items():
         state = store.route(file_of[route_id], create=False)
         steps = [step.id for step in validation.plans[route_id].steps]
-        moves = {old: new for route, old, new in step_moves if route == route_id}
-        problems += _step_problems(route_id, state.transmitted_steps(), steps, moves, route_id in decided)
+        renamed = {old: new for route, old, new in step_moves if route == route_id}
+        problems += _step_problems(route_id, state.transmitted_steps(), steps, renamed, route_id in decided)
         if route_id not in decided and (conflict := binding_conflict(route_id, state, binding)):
             problems.append(conflict)
+        earlier = engine.active.route(file_of[route_id]) if file_of[route_id] in before else None
+        known = [*state.transmitted_steps(), *renamed.values()] if route_id not in decisions.reset else []
+        for step_id in _new_creating_steps(validation.plans[route_id], earlier, known):
+            if (backfills := decisions.backfill.get(f"{route_id}/{step_id}")) is None:
+                problems.append(_backfill_question(f"{route_id}/{step_id}"))
+            elif not backfills:
+                waived.append((route_id, step_id))
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
 
     # Any run counts: it may dispatch to the route, or look up its keys, under the old name.
-    if (decisions.reset or decisions.move) and (busy := engine.live.running()):
-        raise ConfigError(
-            f'"{busy[0].route}" is running, so no state can be moved or reset; wait for its end'
-        )
+    if (decisions.reset or decisions.move or waived) and (busy := engine.live.running()):
+        raise ConfigError(f'"{busy[0].route}" is running, so no state can be changed; wait for its end')
     for route_id in store.switches.automated() - bindings.keys():  # a later route of that name starts paused
         store.switches.automate(route_id, False)
     store.moved_away -= bindings.keys()
-    for route_id in decisions.reset:
-        store.reset_state(route_id)
-    for old, new in route_moves.items():
-        store.move_state(old, new)
-    for route_id, old, new in step_moves:
-        store.route(route_id).rename_step(old, new)
+    for route_id, step_id in waived:
+        _waive(store.route(file_of[route_id]), step_id)
+    moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
+    moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
+    content = draft.content()
+    changed = not active or (number != active.id if number else content != active.content)
+    store.activate((number or content) if changed else None, moves)
     for route_id in bindings.keys() & decisions.keep:
         store.route(route_id).bind(bindings[route_id])
-    if active and number:
-        store.switch_to(number)
-        return Activation(number, number != active.id, validation.findings)
-    content = draft.content()
-    if active and active.content == content:
-        return Activation(active.id, False, validation.findings)
-    return Activation(store.activate(content).id, True, validation.findings)
+    return Activation(engine.active.snapshot.id, changed, validation.findings)
+
+
+def _new_creating_steps(plan: RoutePlan, before: Route | None, known: Collection[str]) -> list[str]:
+    """Those that would create something for every record that was sent before."""
+    old = {*known, *(step.id for step in before.steps)} if before else known
+    spared = [comparison("EventType", "equals", one) for one in (CREATE, DELETE)]  # such a record is neither
+    return [
+        step.id
+        for step, compiled in zip(plan.route.steps, plan.steps, strict=True)
+        if known and not (step.id in old or compiled.reads or compiled.update)
+        if not any(condition in spared for condition in step.when)
+    ]
+
+
+def _backfill_question(name: str) -> str:
+    return (
+        f'The step "{name}" is new and can only create. Does it apply to the records that were sent before?\n'
+        f"  Yes, create it for each:  waybill activate --backfill {name}\n"
+        f"  No, only for new ones:    waybill activate --no-backfill {name}"
+    )
+
+
+def _waive(state: RouteState, step_id: str) -> None:
+    for keys in state.record_keys():
+        changes = Changes()
+        for key in {row.record_key for row in state.recall(keys)[0] if row.confirmed_job}:
+            changes.apply(Transmission(key, step_id, ""), Waived(None))
+        state.commit(Commit(changes))
 
 
 def _check_names(

@@ -1,152 +1,272 @@
-"""A person's decisions on open cases. Retrying is a run; these only change what is remembered."""
+"""A person's decisions on cases. Retrying is a run; these only change what is remembered."""
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Literal
+from typing import NamedTuple
 
 from msgspec import structs
 
+from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.config.route import Route
+from waybill.delivery.apply import Decided, Kept, NotThere, There
+from waybill.delivery.decide import resolutions
+from waybill.delivery.states import Resolution, Transmission
 from waybill.engine.engine import Engine
+from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
+from waybill.operations.key_check import check_key
 from waybill.planning.request import RunRequest
-from waybill.state.commits import Commit
-from waybill.state.route_state import RouteState
-from waybill.state.rows import Changes, OutcomeRow, Transmission
+from waybill.state.changes import Changes, Commit
+from waybill.state.history import JobSearch
+from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, JobStatus, OutcomeRow, RequestRow
 from waybill.tasks.job import DELETE
-
-Resolution = Literal["there", "not_there", "ours", "theirs"]
 
 MAX_CASES = 100_000  # in one call
 
+Attempts = dict[str, str | None]  # by record: the one that a person saw
 
-def _open_cases(engine: Engine, route_id: str, keys: Sequence[str]) -> list[OutcomeRow]:
-    """Those of these records, or all; the oldest first."""
-    engine.active.route(route_id)
-    cases = engine.store.history(route_id).cases(MAX_CASES, keys)[::-1]
-    if missing := set(keys) - {case.record_key for case in cases}:
-        raise ConfigError(
-            f'"{route_id}" has no open case for {", ".join(sorted(missing))}; see `waybill cases list`'
+
+class Case(NamedTuple):
+    outcome: OutcomeRow
+    row: Transmission  # the one that it is about
+    tried: RequestRow | None  # the write that the target did not take
+    attempt: str | None  # changes with each write that may have arrived, and with each new conflict
+
+    @property
+    def resolutions(self) -> list[Resolution]:
+        by_hand = self.tried is not None and self.tried.method in ("POST", "FIND")
+        return resolutions(self.row, in_conflict=self.outcome.status == "conflict", refused=by_hand)
+
+
+def cases_of(engine: Engine, route_id: str, outcomes: Sequence[OutcomeRow]) -> list[Case]:
+    state = engine.store.route(route_id, create=False)
+    rows: defaultdict[tuple[str, str | None], dict[str, Transmission]] = defaultdict(dict)
+    for row in state.recall([one.record_key for one in outcomes])[0]:
+        rows[row.record_key, row.step][row.element] = row
+    tried: defaultdict[tuple[int, str | None], list[RequestRow]] = defaultdict(list)
+    for sent, _ in state.exchanges(state.requests_of([one.job_id for one in outcomes if one.step])):
+        tried[sent.job_id, sent.step].append(sent)
+    cases = []
+    for outcome in outcomes:
+        known, blank = (
+            rows[outcome.record_key, outcome.step],
+            Transmission(outcome.record_key, outcome.step or "", ""),
         )
+        failed = [
+            one
+            for one in tried[outcome.job_id, outcome.step]
+            if known.get(one.element, blank).confirmed_job != one.job_id
+        ]
+        request = failed[-1] if failed else None
+        row = (
+            known.get(request.element, structs.replace(blank, element=request.element)) if request else blank
+        )
+        undecided = [one for one in known.values() if one.in_doubt or one.state == "missing"]
+        row = next(
+            iter(undecided or [one for one in known.values() if one.decided == "there" and not request]), row
+        )
+        seen = sorted(
+            (one.element, one.attempted or 0, one.conflicts)
+            for one in known.values()
+            if one.attempted or one.conflicts
+        )
+        cases.append(Case(outcome, row, request, json_codec.fingerprint(seen)[:8] if seen else None))
     return cases
 
 
 @operation("execution", "read")
 def retries(engine: Engine, route_id: str, keys: list[str], fresh: bool | None = None) -> list[RunRequest]:
     """The runs that take these cases up, or all. Deletes get one of their own, which checks them anew."""
-    fetches = engine.active.route(route_id).source.origin == "dataset"
-    if fresh and not fetches:
+    if fresh and engine.active.route(route_id).source.origin != "dataset":
         raise ConfigError(f'"{route_id}" is handed its records, so it has only the stored ones')
-    cases = _open_cases(engine, route_id, keys)
+    return _retries(engine, route_id, _outcomes(engine, route_id, keys, CASE_STATUSES), fresh)
+
+
+@operation("execution", "full")
+async def dismiss(engine: Engine, route_id: str, keys: list[str], attempts: Attempts | None = None) -> int:
+    """A scan leaves the record alone until it changes. One that is named may also be a blocked one."""
+    statuses = (*CASE_STATUSES, *WAITING_STATUSES) if keys else CASE_STATUSES
+    keys = keys or [case.record_key for case in _outcomes(engine, route_id, [], statuses)]
+    async with _deciding(engine, route_id, keys) as changes:
+        outcomes = _outcomes(engine, route_id, keys, statuses) if keys else []
+        for case in cases_of(engine, route_id, outcomes) if attempts else ():
+            _check_attempt(case, attempts or {})
+        for outcome in outcomes:
+            changes.leave_unfinished(_dismissed(outcome))
+    return len(outcomes)
+
+
+@operation("execution", "full")
+async def resolve(
+    engine: Engine,
+    route_id: str,
+    keys: list[str],
+    resolution: Resolution,
+    target_key: str | None = None,
+    attempts: Attempts | None = None,
+    anyway: bool = False,
+) -> list[RunRequest]:
+    """All of them, or none. Returns the runs with which the records go on."""
+    keys, attempts = keys or _all_for(engine, route_id, resolution), attempts or {}
+    if target_key and len(keys) != 1:
+        raise ConfigError("a key in the target belongs to one record; resolve them one by one")
+    async with _deciding(engine, route_id, keys) as changes:
+        cases = cases_of(engine, route_id, _resolvable(engine, route_id, keys))
+        events = [_event(engine, route_id, case, resolution, target_key, attempts) for case in cases]
+        for case in cases if resolution == "there" else ():
+            await check_key(engine, route_id, case.row, case.outcome, case.tried, target_key, anyway=anyway)
+        for case, event in zip(cases, events, strict=True):
+            changes.apply(case.row, event)
+            if case.outcome.status not in CASE_STATUSES:  # open until its run is through
+                reason = "an earlier decision was taken back"
+                changes.leave_unfinished(
+                    structs.replace(case.outcome, status="review", finished_at=time.time(), reason=reason)
+                )
+    return _retries(engine, route_id, [case.outcome for case in cases], None)
+
+
+@operation("execution", "full")
+async def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
+    """Ends the suspended cleanup, and the Deletes that are blocked. The next cleanup decides anew."""
+    engine.active.route(route_id)
+    state, history = engine.store.route(route_id, create=False), engine.store.history(route_id)
+    suspension, keys = state.dropouts.suspension(), state.dropouts.blocked()
+    if not (suspension or keys):
+        raise ConfigError(f'"{route_id}" has no suspended cleanup')
+    async with _deciding(engine, route_id, keys) as changes:
+        blocked = history.cases(len(keys), keys, WAITING_STATUSES)
+        changes.outcomes += map(_dismissed, blocked)
+        changes.unfinished |= dict.fromkeys(one.record_key for one in blocked)
+    declined = replace(
+        history.run(suspension.run_id) if suspension else history.last_cleanup(), status="cleanup_declined"
+    )
+    state.dropouts.suspend(None)
+    state.save_run(declined)
+    return run_report(route_id, declined)
+
+
+@asynccontextmanager
+async def _deciding(engine: Engine, route_id: str, keys: list[str]) -> AsyncIterator[Changes]:
+    """No run can take these records meanwhile, and the next that does reads the decision."""
+    engine.active.route(route_id)
+    async with engine.working_on(route_id) as locks:
+        if busy := [key for key in keys if locks.in_flight(key)]:
+            raise ConfigError(f"a run is working on {busy[0]} just now; decide once it is through")
+        async with locks.holding(keys):
+            yield (changes := Changes())
+            await locks.work.write(locks.work.state.commit, Commit(changes))
+    engine.changed()
+
+
+def _outcomes(
+    engine: Engine, route_id: str, keys: Sequence[str], statuses: Sequence[JobStatus]
+) -> list[OutcomeRow]:
+    """Of these records, or of all; the oldest first."""
+    engine.active.route(route_id)
+    outcomes = engine.store.history(route_id).cases(MAX_CASES, keys, statuses)[::-1]
+    if missing := set(keys) - {one.record_key for one in outcomes}:
+        raise ConfigError(
+            f'"{route_id}" has no open case for {", ".join(sorted(missing))}; see `waybill cases list`'
+        )
+    return outcomes
+
+
+def _resolvable(engine: Engine, route_id: str, keys: list[str]) -> list[OutcomeRow]:
+    """A dismissal, and a person's "it is there", can be taken back."""
+    history = engine.store.history(route_id)
+    open_cases = {one.record_key for one in history.cases(MAX_CASES, keys)}
+    closed = {
+        row.record_key: structs.replace(last, step=row.step)
+        for row in engine.store.route(route_id).recall(sorted(set(keys) - open_cases))[0]
+        if row.decided == "there"
+        for last in history.outcomes(JobSearch(row.record_key))[::-1]
+        if last.record_key == row.record_key
+    }
+    others = [key for key in keys if key not in closed]
+    return [
+        *(_outcomes(engine, route_id, others, (*CASE_STATUSES, "dismissed")) if others else ()),
+        *closed.values(),
+    ]
+
+
+def _all_for(engine: Engine, route_id: str, resolution: Resolution) -> list[str]:
+    """Not there: never a draft, which is there though it may not look so, nor what was sent again already."""
+    cases = cases_of(engine, route_id, _outcomes(engine, route_id, [], CASE_STATUSES))
+    if resolution == "not_there":
+        cases = [
+            one
+            for one in cases
+            if one.row.state in ("in_doubt", "update_in_doubt", "missing") and not one.row.decided
+        ]
+        if not cases:
+            raise ConfigError(
+                f'"{route_id}" has no such case with an unknown outcome; name a draft by its key'
+            )
     if not cases:
         raise ConfigError(f'"{route_id}" has no open cases')
-    requests = []
-    if (others := [case for case in cases if case.event_type != DELETE]) and fetches and fresh is not False:
+    return [case.outcome.record_key for case in cases]
+
+
+def _event(
+    engine: Engine,
+    route_id: str,
+    case: Case,
+    resolution: Resolution,
+    target_key: str | None,
+    attempts: Attempts,
+) -> Decided:
+    key, row, job_id = case.outcome.record_key, case.row, case.outcome.job_id
+    _check_attempt(case, attempts)
+    if resolution not in case.resolutions:
+        raise ConfigError(
+            {
+                "there": f"nothing of {key} can be there; correct the cause and retry it, or dismiss it",
+                "not_there": f"nothing is in doubt for {key}; retry it instead",
+            }.get(resolution, f"{key} is not in conflict")
+        )
+    match resolution:
+        case "not_there" if row.decided == "not_there" and key not in attempts:
+            raise ConfigError(
+                f"{key} was sent again after an earlier decision, and that outcome is unknown too. "
+                f"Look in the target once more, and if it is still not there, add: --attempt {case.attempt}"
+            )
+        case "not_there":
+            return NotThere()
+        case "there":
+            # After a restore nobody knows which version was created, so today's follows, if it is read.
+            as_sent = row.lost is not None or engine.active.route(route_id).source.origin != "dataset"
+            return There(job_id, case.tried.hash if case.tried else row.hash, target_key, as_sent)
+        case _ if case.tried is None:
+            raise ConfigError(f"the request of {key} is no longer kept; retry it, and then decide")
+        case _:
+            assert case.tried
+            return Kept(resolution, job_id, case.tried.id, case.tried.hash)
+
+
+def _check_attempt(case: Case, attempts: Mapping[str, str | None]) -> None:
+    key = case.outcome.record_key
+    if key in attempts and (attempts[key] or None) != case.attempt:
+        raise ConfigError(f"{key} has been tried again since you saw its case; look at it once more")
+
+
+def _dismissed(outcome: OutcomeRow) -> OutcomeRow:
+    reason = f"dismissed: {outcome.reason}"
+    return structs.replace(outcome, status="dismissed", finished_at=time.time(), reason=reason)
+
+
+def _retries(
+    engine: Engine, route_id: str, cases: Sequence[OutcomeRow], fresh: bool | None
+) -> list[RunRequest]:
+    if not cases:
+        raise ConfigError(f'"{route_id}" has no open cases')
+    requests, others = [], [case for case in cases if case.event_type != DELETE]
+    if others and engine.active.route(route_id).source.origin == "dataset" and fresh is not False:
         requests.append(RunRequest("targeted", retry=True, keys=tuple(case.record_key for case in others)))
     elif others:
         requests.append(RunRequest("targeted", retry=True, jobs=tuple(case.job_id for case in others)))
     if deletes := tuple(case.record_key for case in cases if case.event_type == DELETE):
         requests.append(RunRequest("cleanup", retry=True, keys=deletes))
     return requests
-
-
-@operation("execution", "full")
-def dismiss(engine: Engine, route_id: str, keys: list[str]) -> int:
-    """A scan leaves the record alone until it changes in the source."""
-    cases, now = _open_cases(engine, route_id, keys), time.time()
-    outcomes = [
-        structs.replace(case, status="dismissed", finished_at=now, reason=f"dismissed: {case.reason}")
-        for case in cases
-    ]
-    engine.store.route(route_id).commit(Commit(Changes(outcomes=outcomes)))
-    return len(cases)
-
-
-@operation("execution", "full")
-def resolve(
-    engine: Engine, route_id: str, keys: list[str], resolution: Resolution, target_key: str | None = None
-) -> list[RunRequest]:
-    """All of them, or none. Returns the runs with which the records go on."""
-    if resolution == "not_there" and not keys:
-        keys = _with_unknown_outcome(engine, route_id)
-    requests = retries(engine, route_id, keys)
-    cases, state = _open_cases(engine, route_id, keys), engine.store.route(route_id)
-    if target_key and len(cases) != 1:
-        raise ConfigError("a key in the target belongs to one record; resolve them one by one")
-    for case in cases if resolution in ("ours", "theirs") else ():
-        if case.status != "conflict":
-            raise ConfigError(f"{case.record_key} is not in conflict")
-    if resolution != "ours":  # that is a retry which overwrites
-        route = engine.active.route(route_id)
-        resolved = [_resolved(route, state, case, resolution, target_key) for case in cases]
-        state.commit(Commit(Changes(transmissions=resolved)))
-    return [replace(request, overwrite=resolution == "ours") for request in requests]
-
-
-def _with_unknown_outcome(engine: Engine, route_id: str) -> list[str]:
-    """Not a draft, which is there though it may not look so, and must be named to be sent again."""
-    steps = {case.record_key: case.step for case in _open_cases(engine, route_id, [])}
-    known = engine.store.route(route_id, create=False).recall(list(steps)).transmissions
-    drafted = {row.record_key for row in known if row.state == "drafted"}
-    unknown = {
-        row.record_key for row in known if row.state == "unknown" and row.step == steps[row.record_key]
-    }
-    if not (keys := sorted(unknown - drafted)):
-        raise ConfigError(f'"{route_id}" has no case with an unknown outcome; name a draft by its key')
-    return keys
-
-
-def _resolved(
-    route: Route, state: RouteState, case: OutcomeRow, resolution: Resolution, target_key: str | None
-) -> Transmission:
-    known = [row for row in state.recall([case.record_key]).transmissions if row.step == case.step]
-    doubtful = next((row for row in known if row.in_doubt), None)
-    if resolution == "not_there":
-        if doubtful is None:
-            raise ConfigError(f"nothing is in doubt for {case.record_key}; retry it instead")
-        return structs.replace(doubtful, state="unsure", hash=None)
-    row = (
-        structs.replace(doubtful, confirmed=doubtful.attempted)
-        if doubtful
-        else _last_tried(state, case, known)
-    )
-    if resolution == "theirs":  # our version counts as sent, so only what we change from now on goes out
-        return structs.replace(row, state="sent", confirmed_job=case.job_id, confirmed=row.attempted)
-    if target_key and doubtful and (holder := state.other_holder(row, target_key)):
-        raise ConfigError(f'"{target_key}" is already recorded for "{holder}"; check the key')
-    return structs.replace(
-        row,
-        state="sent" if doubtful and not _may_have_moved_on(route, doubtful) else "unsure",
-        target_key=target_key or row.target_key,
-        confirmed_job=case.job_id,
-    )
-
-
-def _may_have_moved_on(route: Route, doubtful: Transmission) -> bool:
-    """After a restore nobody knows which version was created, so today's follows if that can do no harm."""
-    posts = any(
-        step.id == doubtful.step and step.update and step.update.method == "POST" for step in route.steps
-    )
-    return doubtful.lost_by_restore and route.source.origin == "dataset" and not posts
-
-
-def _last_tried(state: RouteState, case: OutcomeRow, known: Sequence[Transmission]) -> Transmission:
-    tried = [
-        request
-        for request, answer in state.exchanges_of(case.job_id)
-        if request.step == case.step
-        and request.hash
-        and (request.method == "FIND" or not answer or (answer.status or 999) >= 300)
-    ]
-    if not tried:
-        if unkeyed := next((row for row in known if row.confirmed_job and not row.target_key), None):
-            return unkeyed
-        raise ConfigError(
-            f"nothing was sent for {case.record_key}; correct the cause and retry it, or dismiss it"
-        )
-    request = tried[-1]
-    before = next((row for row in known if row.element == request.element), None)
-    before = before or Transmission(case.record_key, request.step, request.element, "unsure", None, None)
-    return structs.replace(before, hash=request.hash, attempted=request.id)

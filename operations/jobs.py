@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from waybill.config.errors import ConfigError
 from waybill.engine.engine import Engine
 from waybill.engine.reports import JobReport, job_report, with_details
 from waybill.operations.access import operation
+from waybill.operations.cases import cases_of
 from waybill.state.history import History, JobSearch
 from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
 
@@ -24,7 +26,13 @@ def history(
 def cases(
     engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
 ) -> list[JobReport]:
-    return _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
+    reports = _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
+    attempts = {
+        (name, case.outcome.record_key): case.attempt
+        for name in {report.route for report in reports}
+        for case in cases_of(engine, name, engine.store.history(name).cases(limit, keys))
+    }
+    return [replace(report, attempt=attempts.get((report.route, report.key))) for report in reports]
 
 
 @operation("execution", "read")
@@ -54,8 +62,7 @@ def _newest(
     for name, row in found[:limit]:
         report = job_report(name, row)
         if details:
-            report = with_details(
-                report, row.job_id, store.route(name), store.history(name).run(report.run).snapshot_id
-            )
+            snapshot = store.history(name).run(report.run).snapshot_id if report.run else None
+            report = with_details(report, row.job_id, store.route(name), snapshot)
         reports.append(report)
     return reports

@@ -13,8 +13,7 @@ from waybill.config.structure import Structure
 from waybill.connectors.kinds import prepare_to_connect
 from waybill.connectors.protocols import Connector
 from waybill.engine.active import checked_draft, checked_route
-from waybill.engine.connections import Connections
-from waybill.engine.connector_pool import ConnectorPool
+from waybill.engine.connections import Connections, ConnectorPool
 from waybill.engine.event_loop import run_blocking
 from waybill.engine.observer import Observer
 from waybill.engine.reports import RunReport
@@ -37,12 +36,11 @@ def run_route(
     observer: Observer,
     more_secrets: SecretLookup | None = None,
 ) -> RunReport:
-    access = Access(root, observer.notice)
+    access = Access(root, observer.notice, more_secrets)
     if service := access.service():
         return run_blocking(run_in_service(access, service, route_id, request, observer))
     prepare_to_connect()
     with access.held(f"a run of {route_id}") as engine:
-        engine.more_secrets = more_secrets
         report = with_pool(engine.pool, engine.run(route_id, request, observer))
         if not request.dry:
             apply_retention_if_due(engine)

@@ -127,7 +127,7 @@ class _Survey:
         figures, automated = store.figures(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), state.dropouts.suspension()
         periods = figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
-        restored = state.restore_mark.read()
+        restored = state.restore_mark()
         newest_case = history.newest_case() if waiting.open_cases else None
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
         running = [

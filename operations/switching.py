@@ -1,12 +1,9 @@
-"""Switches: a route's automation, a connection, and a cleanup that waits."""
-
-from dataclasses import replace
+"""Switches: a route's automation, and a connection."""
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
 from waybill.engine import holds
 from waybill.engine.engine import Engine
-from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
 from waybill.state.rows import ConnectionHold
 
@@ -31,18 +28,6 @@ def switch(engine: Engine, name: str, on: bool) -> str:
     else:
         holds.pause(engine.store.switches, bare)
     return "route" if is_route else "connection"
-
-
-@operation("execution", "full")
-def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
-    engine.active.route(route_id)
-    state = engine.store.route(route_id, create=False)
-    if not (suspension := state.dropouts.suspension()):
-        raise ConfigError(f'"{route_id}" has no suspended cleanup')
-    declined = replace(engine.store.history(route_id).run(suspension.run_id), status="cleanup_declined")
-    state.dropouts.suspend(None)
-    state.save_run(declined)
-    return run_report(route_id, declined)
 
 
 @operation("configuration", "read")

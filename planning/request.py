@@ -24,7 +24,6 @@ class RunRequest:
     record: Any = None
     jobs: tuple[int, ...] = ()  # whose stored records are processed again
     retry: bool = False  # of cases, which may be any number
-    overwrite: bool = False  # settles a conflict in our favour
     automatic: bool = False  # started by a trigger, not by a person
     unfiltered: bool = False  # an event run whose trigger has conditions of its own
 

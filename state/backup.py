@@ -8,7 +8,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -78,6 +78,10 @@ def examined(folder: Path, failure: str) -> Iterator[Store]:
             yield store
     except (WaybillError, duckdb.Error) as error:
         raise ConfigError(f"{failure}: {error}. Nothing was changed.") from None
+
+
+def as_far_as_readable() -> AbstractContextManager[None]:
+    return suppress(WaybillError, duckdb.Error)
 
 
 def has_state(folder: Path) -> bool:

@@ -1,11 +1,15 @@
 """Which transmitted records a scan no longer found, and the cleanup that waits for a decision on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count, starmap
 
+from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.database import Database
-from waybill.state.rows import Suspension
+from waybill.state.rows import WAITING_STATUSES, Suspension
 
-_TRANSMITTED = "FROM transmissions WHERE state != 'deleted' AND confirmed_job IS NOT NULL"
+_TRANSMITTED = f"FROM transmissions WHERE state IN {TRANSMITTED}"
+_scans = count()
 
 
 class Dropouts:
@@ -13,22 +17,38 @@ class Dropouts:
         self._db = database
 
     def transmitted(self) -> int:
-        count: int = self._db.remembered(f"SELECT count(DISTINCT record_key) {_TRANSMITTED}")[0][0]
-        return count
+        """Those that the target has confirmed."""
+        number: int = self._db.remembered(
+            f"SELECT count(DISTINCT record_key) {_TRANSMITTED} AND confirmed_job IS NOT NULL"
+        )[0][0]
+        return number
 
-    def begin_scan(self) -> None:
-        """What a scan has seen is temporary: only a scan that ends in this process can prove anything."""
-        self._db.run("CREATE OR REPLACE TEMPORARY TABLE seen (record_key VARCHAR)")
+    @contextmanager
+    def scan(self) -> Iterator[str]:
+        """Names a table for what one scan sees. Only a scan that ends in this process can prove anything."""
+        table = f"seen_{next(_scans)}"
+        self._db.run(f"CREATE TEMPORARY TABLE {table} (record_key VARCHAR)")
+        try:
+            yield table
+        finally:
+            self._db.run(f"DROP TABLE {table}")
 
-    def mark_seen(self, keys: Sequence[str]) -> None:
-        self._db.append("seen", [(key,) for key in keys])
+    def mark_seen(self, scan: str, keys: Sequence[str]) -> None:
+        self._db.append(scan, [(key,) for key in keys])
 
-    def unseen(self) -> list[str]:
+    def unseen(self, scan: str) -> list[str]:
         dismissed = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
-        return self._keys(f"record_key NOT IN (SELECT record_key FROM seen UNION ALL {dismissed})")
+        return self._keys(f"record_key NOT IN (SELECT record_key FROM {scan} UNION ALL {dismissed})")
 
     def awaiting_release(self) -> list[str]:
         return self._keys("record_key IN (SELECT record_key FROM dropouts)")
+
+    def blocked(self) -> list[str]:
+        """The records whose Delete was decided, and has not got through."""
+        waiting = (
+            f"SELECT record_key FROM unfinished WHERE event_type = 'Delete' AND status IN {WAITING_STATUSES}"
+        )
+        return [key for (key,) in self._db.run(waiting)]
 
     def other_transmitted_keys(self, keys: Sequence[str]) -> list[str]:
         """A few that are most likely still in the source."""
@@ -38,13 +58,10 @@ class Dropouts:
         )
         return [key for (key,) in rows]
 
-    def holders(self, step: str, target_keys: Sequence[str]) -> list[tuple[str, str]]:
-        """Each of these target keys that a transmitted record has, with that record's key."""
-        return self._db.run(
-            f"SELECT target_key, record_key {_TRANSMITTED} AND step = ? AND target_key IN (SELECT unnest(?))",
-            step,
-            list(target_keys),
-        )
+    def holders(self, step: str, target_keys: Sequence[str]) -> list[Transmission]:
+        """The transmitted records that have one of these target keys."""
+        among = f"SELECT * {_TRANSMITTED} AND step = ? AND target_key IN (SELECT unnest(?))"
+        return list(starmap(Transmission, self._db.run(among, step, list(target_keys))))
 
     def suspension(self) -> Suspension | None:
         return next(map(Suspension._make, self._db.remembered("SELECT * FROM suspension")), None)

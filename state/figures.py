@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from waybill.state.database import Database
-from waybill.state.rows import CASE_STATUSES
+from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES
 
 
 class Period(NamedTuple):
@@ -29,7 +29,7 @@ class Figures:
             f"""
             SELECT count(*) FILTER (status IN {CASE_STATUSES}), count(*) FILTER (waits),
                 min(since) FILTER (waits), (SELECT count(*) FROM messages)
-            FROM (SELECT *, status IN ('blocked', 'cancelled') AS waits FROM unfinished)"""
+            FROM (SELECT *, status IN {WAITING_STATUSES} AS waits FROM unfinished)"""
         )[0]
         messages_since = messages and self._db.value(
             "SELECT min(received_at) FROM message_ids WHERE id = (SELECT arg_min(id, number) FROM messages)"

@@ -39,6 +39,14 @@ class History:
             self._db.run("SELECT * FROM runs WHERE id = ?", max(0, min(run_id, 2**62)))[0]
         )
 
+    def run_starts(self) -> list[tuple[int, float]]:
+        return self._db.run("SELECT id, started_at FROM runs ORDER BY id")
+
+    def last_cleanup(self) -> RunRow:
+        return self.run(
+            self._db.value("SELECT coalesce(max(id) FILTER (type = 'cleanup'), max(id)) FROM runs")
+        )
+
     def cleanup_of(self, run_id: int) -> RunRow | None:
         rows = self._db.run("SELECT * FROM runs WHERE parent_id = ? ORDER BY id DESC LIMIT 1", run_id)
         return run_from_columns(rows[0]) if rows else None
@@ -75,16 +83,18 @@ class History:
         latest = "SELECT * FROM outcomes WHERE job_id = ? ORDER BY finished_at DESC LIMIT 1"
         return OutcomeRow(*self._db.remembered(latest, job_id)[0]) if job_id else None
 
-    def cases(self, limit: int, keys: Sequence[str] = ()) -> list[OutcomeRow]:
+    def cases(
+        self, limit: int, keys: Sequence[str] = (), statuses: Sequence[JobStatus] = CASE_STATUSES
+    ) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""
         ids = self._db.run(
             "SELECT job_id FROM unfinished WHERE status IN $1 "
             "AND (len($2::VARCHAR[]) = 0 OR record_key IN $2::VARCHAR[]) "
             "ORDER BY job_id DESC LIMIT $3",
-            *(list(CASE_STATUSES), list(keys), limit),
+            *(list(statuses), list(keys), limit),
         )
         rows = self._db.run(
-            f"SELECT * FROM outcomes WHERE job_id IN {id_list([row[0] for row in ids])} ORDER BY finished_at"
+            f"SELECT * FROM outcomes WHERE job_id IN {id_list([row[0] for row in ids])} ORDER BY rowid"
         )
         return [OutcomeRow(*row) for _, row in sorted({row[0]: row for row in rows}.items(), reverse=True)]
 

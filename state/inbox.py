@@ -40,8 +40,13 @@ class Inbox:
         )
         return [one for (one,) in rows]
 
-    def was_ever_used(self) -> bool:
-        return bool(self._db.run("SELECT 1 FROM message_ids LIMIT 1"))
+    def finished_ids(self) -> list[str]:
+        return [one for (one,) in self._db.run("SELECT id FROM message_ids ANTI JOIN messages USING (id)")]
+
+    def take_as_finished(self, ids: list[str]) -> None:
+        with self._db.transaction():
+            self.receive(dict.fromkeys(ids, ""))
+            self._db.run("DELETE FROM messages WHERE id IN (SELECT unnest(?::VARCHAR[]))", ids)
 
     def count(self) -> int:
         count: int = self._db.value("SELECT count(*) FROM messages")

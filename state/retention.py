@@ -4,9 +4,10 @@ from waybill.state.database import Database
 from waybill.state.rows import JOBS_PER_RUN
 
 _UNFINISHED = "SELECT job_id FROM unfinished"
-_NEEDED_JOBS = (
-    f"{_UNFINISHED} UNION ALL SELECT confirmed_job FROM transmissions WHERE confirmed_job IS NOT NULL"
-)
+_NEEDED_JOBS = f"""
+    {_UNFINISHED} UNION ALL SELECT confirmed_job FROM transmissions WHERE confirmed_job IS NOT NULL
+    UNION ALL SELECT job_id FROM requests JOIN transmissions ON id = attempted
+    WHERE state = 'maybe_present'"""
 _NEEDED_REQUESTS = f"""
     SELECT id FROM (SELECT unnest(list_distinct([confirmed, attempted, response])) AS id FROM transmissions)
     UNION ALL SELECT id FROM requests WHERE job_id IN ({_UNFINISHED})

@@ -1,16 +1,13 @@
 """What a run reads from its route's state and writes to it. Every method is one transaction."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import starmap
 
-from msgspec import structs
-
 from waybill.config import json_codec
+from waybill.delivery.states import Transmission
 from waybill.state.arrow import Packed
-from waybill.state.backup_mark import RestoreMark
-from waybill.state.commits import Commit
+from waybill.state.changes import Commit
 from waybill.state.database import Database, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
@@ -18,22 +15,17 @@ from waybill.state.inbox import Inbox
 from waybill.state.rows import (
     JOBS_PER_RUN,
     AnswerRow,
-    Changes,
     Exchange,
     JobRow,
     JobStatus,
-    OutcomeRow,
     Position,
-    Recalled,
     RequestRow,
+    RestoreMark,
     RunRow,
-    Transmission,
-    TransmissionState,
     Unfinished,
 )
 
-_DIED = "the process ended before the run did"
-_UNKNOWN = "the process ended while this was being sent, so it is unknown whether the target has it"
+_PAGE = 10_000
 
 
 class RouteState:
@@ -41,7 +33,17 @@ class RouteState:
         self._db = database
         self.dropouts = Dropouts(database)
         self.inbox = Inbox(database)
-        self.restore_mark = RestoreMark(database)
+
+    def restore_mark(self) -> RestoreMark | None:
+        return next(map(RestoreMark._make, self._db.remembered("SELECT * FROM restore_mark")), None)
+
+    def set_restore_mark(self, mark: RestoreMark | None) -> None:
+        """A position from before a restore would pass over what has to be sent again."""
+        with self._db.transaction():
+            self._db.run("DELETE FROM restore_mark")
+            if mark:
+                self._db.append("restore_mark", [mark])
+                self._db.run("DELETE FROM positions")
 
     def binding(self) -> dict[str, str]:
         return dict(self._db.run("SELECT part, value FROM binding"))
@@ -54,7 +56,8 @@ class RouteState:
             self._db.append("binding", list(binding.items()))
 
     def transmitted_steps(self) -> list[str]:
-        return [step for (step,) in self._db.run("SELECT DISTINCT step FROM transmissions ORDER BY step")]
+        steps = self._db.run("SELECT DISTINCT step FROM transmissions WHERE state != 'absent' ORDER BY step")
+        return [step for (step,) in steps]
 
     def rename_step(self, old: str, new: str) -> None:
         with self._db.transaction():
@@ -86,12 +89,22 @@ class RouteState:
                 self._db.run("DELETE FROM positions")
                 self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
 
-    def recall(self, keys: Sequence[str]) -> Recalled:
+    def recall(self, keys: Sequence[str]) -> tuple[list[Transmission], list[Unfinished]]:
         among = ["record_key"], Packed([(key,) for key in keys])
         transmissions, unfinished = (
             self._db.select(table, *among) for table in ("transmissions", "unfinished")
         )
-        return Recalled(list(starmap(Transmission, transmissions)), list(map(Unfinished._make, unfinished)))
+        return list(starmap(Transmission, transmissions)), list(map(Unfinished._make, unfinished))
+
+    def record_keys(self, also: Sequence[str] = ()) -> Iterator[list[str]]:
+        """Of all records that it knows, a page at a time."""
+        keys = self._db.run(
+            "SELECT record_key FROM transmissions UNION SELECT record_key FROM unfinished "
+            "UNION SELECT unnest(?::VARCHAR[])",
+            list(also),
+        )
+        for start in range(0, len(keys), _PAGE):
+            yield [key for (key,) in keys[start : start + _PAGE]]
 
     def exchanges(self, request_ids: Sequence[int]) -> list[Exchange]:
         ids = id_list(request_ids)
@@ -104,16 +117,20 @@ class RouteState:
         )
         return [Exchange(RequestRow(*row), answers.get(row[0])) for row in requests]
 
-    def exchanges_of(self, job_id: int) -> list[Exchange]:
-        return self.exchanges(
-            [number for (number,) in self._db.run("SELECT id FROM requests WHERE job_id = ?", job_id)]
-        )
+    def request_times(self, request_ids: Sequence[int | None]) -> dict[int | None, float]:
+        ids = id_list(list(filter(None, request_ids)))
+        return dict(self._db.run(f"SELECT id, stored_at FROM requests WHERE id IN {ids}"))
 
-    def in_doubt(self) -> list[tuple[str, str]]:
-        """Each record with a step whose write may have arrived, or waits for approval."""
-        return self._db.run(
-            "SELECT record_key, step FROM transmissions WHERE state IN ('unknown', 'drafted')"
-        )
+    def requests_of(self, job_ids: Sequence[int]) -> list[int]:
+        return [
+            number
+            for (number,) in self._db.run(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
+        ]
+
+    def unsettled(self) -> list[Transmission]:
+        """Those whose last write is in doubt, on the wire, or was lost."""
+        which = "on_wire OR lost_at IS NOT NULL OR state IN ('in_doubt', 'awaiting_approval')"
+        return list(starmap(Transmission, self._db.run(f"SELECT * FROM transmissions WHERE {which}")))
 
     def other_holder(self, ours: Transmission, target_key: str) -> str | None:
         """Another record, or another element of ours, that this step has recorded under the key."""
@@ -132,18 +149,29 @@ class RouteState:
 
     def commit(self, changes: Commit) -> None:
         with self._db.transaction():
-            changes.apply(self._db)
+            changes.write_to(self._db)
 
-    def settle_leftovers(self, run_id: int, status: JobStatus, reason: str) -> dict[JobStatus, int]:
-        """Give an outcome to each of the run's jobs that has none. Returns the count of its stored jobs."""
-        span = (run_id * JOBS_PER_RUN, (run_id + 1) * JOBS_PER_RUN - 1)
-        with self._db.transaction():
-            Commit(self._leftovers(span, status, reason)).apply(self._db)
-        return dict(
-            self._db.run(
-                "SELECT status, count(*) FROM outcomes WHERE job_id BETWEEN ? AND ? GROUP BY 1", *span
-            )
+    def last_id_taken_over(self) -> int:
+        number: int = self._db.value(
+            "SELECT coalesce(max(id), 0) FROM (SELECT id FROM jobs UNION ALL SELECT id FROM requests) "
+            f"WHERE id < {JOBS_PER_RUN}"
         )
+        return number
+
+    def running_runs(self) -> list[RunRow]:
+        return list(map(run_from_columns, self._db.run("SELECT * FROM runs WHERE status = 'running'")))
+
+    def jobs_without_outcome(self, run_id: int) -> list[tuple[int, str, str]]:
+        """Each one's id, record and event type."""
+        return self._db.run(
+            "SELECT id, record_key, event_type FROM jobs WHERE id BETWEEN $1 AND $2 "
+            "AND id NOT IN (SELECT job_id FROM outcomes WHERE job_id BETWEEN $1 AND $2) ORDER BY id",
+            *_span(run_id),
+        )
+
+    def job_counts(self, run_id: int) -> dict[JobStatus, int]:
+        counts = "SELECT status, count(*) FROM outcomes WHERE job_id BETWEEN ? AND ? GROUP BY 1"
+        return dict(self._db.run(counts, *_span(run_id)))
 
     def unfinished(self) -> list[Unfinished]:
         return list(map(Unfinished._make, self._db.run("SELECT * FROM unfinished ORDER BY job_id")))
@@ -152,14 +180,14 @@ class RouteState:
         """Whether losing this state would lose a record or a memory of one."""
         return any(
             self._db.run(f"SELECT 1 FROM {table} LIMIT 1")
-            for table in ("transmissions", "messages", "unfinished")
+            for table in ("transmissions WHERE state != 'absent'", "messages", "unfinished")
         )
 
     def shared_target_keys(self, step: str) -> list[tuple[str, str, str]]:
         """A few target keys that several records are sent under, each with two of those records."""
         return self._db.run(
             "SELECT target_key, min(record_key), max(record_key) FROM transmissions "
-            "WHERE step = ? AND state = 'sent' AND element = '' GROUP BY 1 HAVING count(*) > 1 "
+            "WHERE step = ? AND state = 'present' AND element = '' GROUP BY 1 HAVING count(*) > 1 "
             "ORDER BY 1 LIMIT 5",
             step,
         )
@@ -180,45 +208,6 @@ class RouteState:
         """Once records go out under another configuration, going back to the old one must read them all."""
         self._db.run("DELETE FROM positions WHERE scope != ?", scope)
 
-    def settle_dead_runs(self) -> None:
-        """For whoever has just taken the lock: a run that is still "running" has lost its process."""
-        for run in map(
-            run_from_columns, self._db.run("SELECT * FROM runs WHERE status = 'running' ORDER BY id")
-        ):
-            jobs = self.settle_leftovers(run.id, "cancelled", _DIED)
-            self.save_run(replace(run, status="failed", jobs=jobs, reason=_DIED))
 
-    def _leftovers(self, span: tuple[int, int], status: JobStatus, reason: str) -> Changes:
-        open_jobs = """
-            SELECT id, record_key, event_type FROM jobs WHERE id BETWEEN $1 AND $2
-            AND id NOT IN (SELECT job_id FROM outcomes WHERE job_id BETWEEN $1 AND $2)"""
-        now, changes = time.time(), Changes()
-        outcomes = {
-            job_id: OutcomeRow(job_id, key, event_type, status, now, None, None, reason)
-            for job_id, key, event_type in self._db.run(open_jobs, *span)
-        }
-        if not outcomes:
-            return changes
-        unanswered = self._db.run(
-            f"""
-            SELECT requests.id, job_id, record_key, step, element, repeatable, hash, target_key
-            FROM requests JOIN ({open_jobs}) job ON job.id = job_id
-            WHERE requests.id BETWEEN $1 AND $2 AND requests.hash IS NOT NULL
-            AND requests.id NOT IN (SELECT request_id FROM answers WHERE request_id BETWEEN $1 AND $2)""",
-            *span,
-        )
-        known = {row.subject: row for row in self.recall([row[2] for row in unanswered]).transmissions}
-        for request_id, job_id, key, step, element, repeatable, digest, target_key in unanswered:
-            changes.answers.append(AnswerRow(request_id, now))
-            before = known.get((key, step, element)) or Transmission(key, step, element, "unsure", None, None)
-            state: TransmissionState = "unsure" if repeatable else "unknown"
-            target_key = target_key or before.target_key
-            changes.transmissions.append(
-                structs.replace(before, state=state, hash=digest, target_key=target_key, attempted=request_id)
-            )
-            if not repeatable:
-                outcomes[job_id] = structs.replace(
-                    outcomes[job_id], status="clarification", step=step, reason=_UNKNOWN
-                )
-        changes.outcomes += outcomes.values()
-        return changes
+def _span(run_id: int) -> tuple[int, int]:
+    return run_id * JOBS_PER_RUN, (run_id + 1) * JOBS_PER_RUN - 1

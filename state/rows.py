@@ -24,16 +24,9 @@ JobStatus = Literal[
 ]
 JOB_STATUSES: tuple[JobStatus, ...] = get_args(JobStatus)
 CASE_STATUSES: tuple[JobStatus, ...] = ("clarification", "conflict", "review")
+WAITING_STATUSES: tuple[JobStatus, ...] = ("blocked", "cancelled")  # a later run takes them up
 
-TransmissionState = Literal[
-    "sent",  # confirmed by the target
-    "unsure",  # a later write may have arrived, and is safe to repeat
-    "unknown",  # a write may have arrived, and is not safe to repeat
-    "drafted",  # the target keeps it until someone approves it
-    "deleted",  # the target confirmed the Delete
-]
-
-JOBS_PER_RUN = 10**9
+JOBS_PER_RUN = 10**9  # requests are numbered alike; run 0 holds what a restore has taken over
 
 
 def job_label(job_id: int) -> str:
@@ -87,53 +80,10 @@ class OutcomeRow(Row, frozen=True):
     reason: str | None
 
 
-class Transmission(Row, frozen=True):
-    record_key: str
-    step: str
-    element: str
-    state: TransmissionState
-    hash: str | None
-    target_key: str | None
-    confirmed_job: int | None = None
-    confirmed: int | None = None
-    attempted: int | None = None
-    response: int | None = None
-
-    @property
-    def subject(self) -> tuple[str, str, str]:
-        return self.record_key, self.step, self.element
-
-    @property
-    def attempted_in_run(self) -> int:
-        """0 if it never was."""
-        return (self.attempted or 0) // JOBS_PER_RUN
-
-    @property
-    def lost_by_restore(self) -> bool:
-        """Its request, if there was one, came after the backup. That stands as number 0 of a run."""
-        return bool(self.attempted and not self.attempted % JOBS_PER_RUN)
-
-    @property
-    def in_doubt(self) -> bool:
-        return self.state in ("unknown", "drafted")
-
-
 class StoredMessage(NamedTuple):
     number: int
     id: str
     body: str
-
-
-@dataclass
-class Changes:
-    """Rows that are committed together."""
-
-    jobs: list[JobRow] = field(default_factory=list)
-    requests: list[RequestRow] = field(default_factory=list)
-    answers: list[AnswerRow] = field(default_factory=list)
-    outcomes: list[OutcomeRow] = field(default_factory=list)
-    transmissions: list[Transmission] = field(default_factory=list)
-    finished_messages: list[int] = field(default_factory=list)
 
 
 class Unfinished(NamedTuple):
@@ -144,9 +94,11 @@ class Unfinished(NamedTuple):
     since: float
 
 
-class Recalled(NamedTuple):
-    transmissions: list[Transmission]
-    unfinished: list[Unfinished]
+class RestoreMark(NamedTuple):
+    """A restored route's mark: its target may hold records that were created after the backup."""
+
+    backup_at: float
+    first_run_id: int
 
 
 class Position(NamedTuple):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,12 @@ class Snapshot(NamedTuple):
     content: str
 
 
+class Move(NamedTuple):
+    route: str
+    step: str | None = None  # None: the whole route
+    new_id: str | None = None  # None: the route starts afresh
+
+
 def stored_routes(folder: Path) -> list[str]:
     """All that have state, be they in the active snapshot or not."""
     return sorted(path.stem for path in folder.glob("routes/*.duckdb"))
@@ -46,6 +52,7 @@ class Store:
         self._maintaining = threading.RLock()  # no file is closed under a backup or under retention
         self._routes: dict[str, Database] = {}
         self.moved_away: set[str] = set()  # an empty file under such an id would send everything again
+        self.when_opened: Callable[[RouteState], object] = lambda _: None  # before anyone else reads it
         self.events = Events(folder / "events.duckdb", self._open_events)
 
     def active_snapshot_id(self) -> int | None:
@@ -55,17 +62,34 @@ class Store:
     def snapshot(self, snapshot_id: int) -> Snapshot:
         return Snapshot._make(self._project.run("SELECT * FROM snapshots WHERE id = ?", snapshot_id)[0])
 
-    def activate(self, content: str) -> Snapshot:
-        with self._project.transaction():
-            snapshot = Snapshot(self.snapshot_count() + 1, time.time(), content)
-            self._project.append("snapshots", [snapshot])
-            self.switch_to(snapshot.id)
-        return snapshot
+    def activate(self, snapshot: int | str | None, moves: Sequence[Move]) -> None:
+        """Takes an earlier snapshot's number, a new one's content, or None to keep the active one.
 
-    def switch_to(self, snapshot_id: int) -> None:
-        self._project.run(
-            "INSERT INTO activations SELECT count(*) + 1, ?, ? FROM activations", snapshot_id, time.time()
-        )
+        The moves are stored with it, so that the next start finishes them if this process is killed.
+        """
+        project = self._project
+        with self._maintaining, self._opening:
+            with project.transaction():
+                if isinstance(snapshot, str):
+                    project.append("snapshots", [(self.snapshot_count() + 1, time.time(), snapshot)])
+                    snapshot = self.snapshot_count()
+                if snapshot:
+                    activated = "INSERT INTO activations SELECT count(*) + 1, ?, ? FROM activations"
+                    project.run(activated, snapshot, time.time())
+                project.append("pending_moves", [(number, *move) for number, move in enumerate(moves)])
+            self.finish_moves()
+
+    def finish_moves(self) -> None:
+        for number, route_id, step, new_id in self._project.run("SELECT * FROM pending_moves ORDER BY 1"):
+            if step:
+                self.route(route_id).rename_step(step, new_id)
+            elif new_id:
+                self._rename(route_id, self._path(new_id))
+                self.moved_away.add(route_id)
+                self.events.move(route_id, new_id)
+            else:  # set aside, not deleted
+                self._rename(route_id, self.folder / "reset" / f"{route_id}.{time.time_ns()}.duckdb")
+            self._project.run("DELETE FROM pending_moves WHERE number = ?", number)
 
     def snapshot_count(self) -> int:
         count: int = self._project.value("SELECT count(*) FROM snapshots")
@@ -95,21 +119,6 @@ class Store:
 
     def alerted_cases(self, route_id: str) -> AlertedCases:
         return AlertedCases(self._file_or_empty(route_id))
-
-    def move_state(self, old_id: str, new_id: str) -> None:
-        self.reset_state(new_id)
-        self.moved_away.add(old_id)
-        self._rename(old_id, self._path(new_id))
-        self.events.move(old_id, new_id)
-
-    def reset_state(self, route_id: str) -> Path | None:
-        """The route starts afresh. Its file is set aside, not deleted; the result says where."""
-        if not self.has_state(route_id):
-            return None
-        aside = self._routes_folder.with_name("reset") / f"{route_id}.{time.time_ns()}.duckdb"
-        aside.parent.mkdir(exist_ok=True)
-        self._rename(route_id, aside)
-        return aside
 
     def copy_into(self, folder: Path) -> list[str]:
         """All files as of one moment, so that a message on its way between two is in at least one."""
@@ -161,9 +170,10 @@ class Store:
             return self._instance.open(path, "events")
 
     def _rename(self, route_id: str, path: Path) -> None:
-        with self._maintaining, self._opening:
+        if self.has_state(route_id):
             self._file(route_id)  # opening and closing folds the write-ahead log into the file
             self._routes.pop(route_id).close()
+            path.parent.mkdir(exist_ok=True)
             self._path(route_id).rename(path)
 
     def _path(self, route_id: str) -> Path:
@@ -174,8 +184,12 @@ class Store:
             if route_id in self.moved_away and not self.has_state(route_id):
                 raise WaybillError(f'the state of "{route_id}" has just been moved to another route')
             if route_id not in self._routes:
-                self._routes[route_id] = self._instance.open(self._path(route_id), "route")
-                RouteState(self._routes[route_id]).settle_dead_runs()
+                database = self._instance.open(self._path(route_id), "route")
+                with ExitStack() as on_failure:
+                    on_failure.callback(database.close)
+                    self.when_opened(RouteState(database))
+                    on_failure.pop_all()
+                self._routes[route_id] = database
             return self._routes[route_id]
 
     def _file_or_empty(self, route_id: str) -> Database:

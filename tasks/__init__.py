@@ -1,1 +1,1 @@
-"""The work itself: compiling routes, carrying out runs, taking events, and what people do between runs."""
+"""The stages of a run: fetch, filter, enrich, map, write and cleanup; also dispatch and compare."""

@@ -1,19 +1,22 @@
 """One record on its way through a run."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
 
 from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.connectors.protocols import Change
+from waybill.delivery.apply import Announced
+from waybill.delivery.decide import Intent
+from waybill.delivery.states import Transmission
 from waybill.mapping import Message
-from waybill.state.rows import JobStatus, Transmission
-
-if TYPE_CHECKING:
-    from waybill.planning.finder import Search
+from waybill.planning.finder import Search
+from waybill.state.rows import JobStatus, Unfinished
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
+
+Failure = tuple[JobStatus, str]
 
 
 def new_message(record: Any) -> Message:
@@ -21,45 +24,60 @@ def new_message(record: Any) -> Message:
 
 
 class Job(Struct, eq=False):
+    # From the fetch stage.
     key: str
     message: Message
-    text: bytes | None = None  # the record's JSON as a scan read it
-    abridged: bool = False  # until `unfold`, the message has only what the key and the filters read
-    flaw: str | None = None  # why it cannot be processed at all
-    flaw_passes: bool = False  # it is the source that is away for now
+    _text: bytes | None = None  # the record's JSON as a scan read it
+    _abridged: bool = False  # until `decode`, the message has only what the key and the filters read
+    flaw: Failure | None = None  # why it cannot be processed at all
     gone: bool = False  # from the source, by its own word
     inbox_entry: tuple[int, str] | None = None  # the number and id of the stored message that it stands for
-    resumes: int | None = None  # the unfinished job whose stored record this is
+    resumes: int | None = None  # the unfinished job whose record this is
+    taken_up: bool = False  # a scan brings it because it is unfinished
     size: int = 6000  # roughly, in bytes; a scan knows better
     read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
-    forced: bool = False  # it stands in for a forced scan's job, which an event overtook
-    on_wire: bool = False  # from its first request on, it cannot be overtaken
-    id: int = 0  # given when it is stored; a record that needs nothing never is
-    status: JobStatus | None = None  # once set, the remaining stages let it pass
+    # From the filter stage.
     known: dict[tuple[str, str], Transmission] = {}  # by step and element
-    was_unfinished: bool = False
-    taken_up: JobStatus | None = None  # how the job ended that a scan takes up again
+    unfinished: Unfinished | None = None  # the record's earlier job, which this one's outcome replaces
+    forced: bool = False
+    may_be_stale: bool = False  # it waited at a restore
+    # From the steps.
+    writes: list["Write"] = []  # of the present step, until each is done
+    setback: Failure | None = None  # the first of those that failed
+    on_wire: bool = False  # from its first request on, it cannot be overtaken
+    spent: float = 0  # seconds of the route's time limit
     wrote: bool = False
     lacks_response: bool = False  # in a dry run
-    rehearsed: str | None = None  # what a dry run would do with it
     target_key: str | None = None
     remark: str | None = None
-    writes: list["Write"] = []  # from a step's map stage to its write stage
-    open_writes: int = 0
-    setback: tuple[JobStatus, str] | None = None  # the first of this step's writes that failed
+    id: int = 0  # given when it is stored; a record that needs nothing never is
+    status: JobStatus | None = None  # once set, the remaining stages let it pass
 
-    def unfold(self) -> None:
-        """Decoding a record only when it is mapped keeps batches small, and saves a tenth of a run."""
-        if self.abridged and self.text:
-            self.abridged = False
+    def decode(self) -> Any:
+        """The whole record. Decoding it this late keeps batches small, and saves a tenth of a run."""
+        if self._abridged and self._text:
+            self._abridged = False
             try:
-                self.message["OriginalPayload"] = json_codec.decode(self.text)
+                self.message["OriginalPayload"] = json_codec.decode(self._text)
             except ValueError as error:
                 self.replace_record(None)
-                self.flaw = f"the source sent it as broken JSON: {error}"
+                self.flaw = "clarification", f"the source sent it as broken JSON: {error}"
+        return self.message["OriginalPayload"]
+
+    def encode(self) -> bytes:
+        record = self.decode()  # so that nothing is stored that cannot be read again
+        return self._text or json_codec.encode(record)
+
+    def drop_decoded(self) -> None:
+        """After its last use. The text is what gets stored, and a sixth of the size."""
+        if self._text:
+            self.message["OriginalPayload"] = None
 
     def replace_record(self, record: Any) -> None:
-        self.message["OriginalPayload"], self.text, self.abridged = record, None, False
+        self.message["OriginalPayload"], self._text, self._abridged = record, None, False
+
+    def has_record(self, stored: bytes) -> bool:
+        return bool(_bare(json_codec.decode(stored)) == _bare(self.decode()))
 
     def response(self, step: str, position: int | None) -> Any:
         responses = self.message["Steps"].get(step)
@@ -72,19 +90,40 @@ class Job(Struct, eq=False):
             self.message["Steps"][step][position] = response
 
 
-class Write(Change, kw_only=True):
+class FindFirst(Struct):
+    """What a write needs whose record is looked for first."""
+
+    search: Search
+    intent: Intent
+    as_update: "Callable[[Any], Write]"  # the same document for a record that is found
+
+
+class Write(Change, kw_only=True, eq=False):
     job: Job
-    known: Transmission  # as it stands; a blank one for a record that was never sent
+    known: Transmission  # before this write
     hash: str | None  # None for a read
     target_key: str | None
+    creates: bool
     position: int | None = None  # among the responses of a step with `for_each`
     in_bulk: bool = False
-    request_id: int = 0
-    search: "Search | None" = None
-    as_update: "Callable[[Any], Write | None] | None" = None  # the same document for a record that is found
-    since_backup: bool = False  # after a restore: it may have been created, then drafted or cancelled
-    may_be_overtaken: bool = False  # after a restore: a record that is found must not be updated to it
-    doubted_since: float | None = None  # when an earlier create ended without an answer
+    find: FindFirst | None = None
+    announced: Announced | None = None  # until it is answered
+
+    @property
+    def deleting(self) -> bool:
+        return bool(self.job.message["EventType"] == DELETE)
 
 
 Batch = list[Job]
+Batches = AsyncGenerator[Batch]
+
+
+def _bare(value: Any) -> Any:
+    """Without row-level additional data, and without OData's annotations."""
+    if isinstance(value, dict):
+        return {
+            name: _bare(part)
+            for name, part in value.items()
+            if name != "Enrichments" and "odata." not in name
+        }
+    return [_bare(part) for part in value] if isinstance(value, list) else value

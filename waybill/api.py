@@ -13,15 +13,17 @@ from waybill.config.findings import Finding
 from waybill.config.project import Project, require_project
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
+from waybill.delivery.states import Resolution
 from waybill.engine.active import checked_draft
 from waybill.engine.observer import Observer
 from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.mapping import MappingFailed, exact_copy
 from waybill.operations.access import Access, Level
 from waybill.operations.activation import Activation, StateDecisions, activate, active_content
-from waybill.operations.backup import BackupReport, RestoreReport, back_up_to, lift_restore_mark, restore
-from waybill.operations.cases import Resolution, dismiss, resolve, retries
+from waybill.operations.backup import BackupReport, back_up_to
+from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
 from waybill.operations.jobs import cases, history, stored_job
+from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.snapshots import (
     Comparison,
     SnapshotEntry,
@@ -32,7 +34,7 @@ from waybill.operations.snapshots import (
 )
 from waybill.operations.starting import route_name
 from waybill.operations.status import StatusReport, status
-from waybill.operations.switching import discard_cleanup, switch
+from waybill.operations.switching import switch
 from waybill.operations.tokens import create_token, list_tokens, revoke_token
 from waybill.planning.request import RunRequest
 from waybill.planning.validation import Validation
@@ -57,6 +59,14 @@ def _uses_prefect() -> bool:
     return bool(os.environ.get("PREFECT_API_URL"))
 
 
+def _secret_block(name: str) -> str | None:
+    if not _uses_prefect():
+        return None
+    from waybill.flows.secret_blocks import read_secret_block
+
+    return read_secret_block(name)
+
+
 class _Logging(Observer):
     def notice(self, text: str) -> None:
         logging.getLogger("waybill").warning("%s", text)
@@ -70,7 +80,7 @@ class Workspace:
         if not os.environ.get("WAYBILL_URL"):
             require_project(self.root)
         self.observer = observer or _Logging()
-        self.access = Access(self.root, self.observer.notice)
+        self.access = Access(self.root, self.observer.notice, _secret_block)
 
     def route(self, route_id: str) -> "Route":
         """A route of the draft."""
@@ -86,9 +96,12 @@ class Workspace:
         keep_state: Sequence[str] = (),
         reset_state: Sequence[str] = (),
         move_state: Mapping[str, str] | None = None,
+        backfill: Mapping[str, bool] | None = None,
     ) -> Activation:
         """Make the draft the snapshot that runs use."""
-        decisions = StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}))
+        decisions = StateDecisions(
+            tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {})
+        )
         return self.access.call(activate, decisions)
 
     def diff(self, old: int | None = None, new: int | None = None) -> Comparison:
@@ -108,9 +121,12 @@ class Workspace:
         keep_state: Sequence[str] = (),
         reset_state: Sequence[str] = (),
         move_state: Mapping[str, str] | None = None,
+        backfill: Mapping[str, bool] | None = None,
     ) -> Activation:
         """Make an earlier snapshot the active one. The files stay as they are."""
-        decisions = StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}))
+        decisions = StateDecisions(
+            tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {})
+        )
         return self.access.call(rollback, number, decisions)
 
     def backup(self, to: str | PathLike[str] | None = None) -> BackupReport:
@@ -139,11 +155,7 @@ class Workspace:
         return fetch_structures(self.root, connection, self.secrets())
 
     def secrets(self) -> Secrets:
-        if not _uses_prefect():
-            return Secrets(self.root)
-        from waybill.flows.secret_blocks import read_secret_block
-
-        return Secrets(self.root, read_secret_block)
+        return Secrets(self.root, _secret_block if _uses_prefect() else None)
 
     def test(self, *files: str) -> "list[CaseResult]":
         """Run the saved mapping tests: all in `tests/`, or those in these files."""
@@ -252,18 +264,29 @@ class Route:
 
     def dismiss(self, *keys: str | int) -> int:
         """Close the open cases of these records, or all. Returns how many."""
-        return self._access.call(dismiss, self.id, list(map(str, keys)))
+        return self._access.wait_for(dismiss, self.id, list(map(str, keys)))
 
-    def resolve(self, *keys: str | int, how: Resolution, target_key: str | int | None = None) -> RunReport:
-        """Say that records are `there` or `not_there` in the target, or that `ours` or `theirs` wins."""
-        key = None if target_key is None else str(target_key)
-        return self._start_all(self._access.call(resolve, self.id, list(map(str, keys)), how, key))
+    def resolve(
+        self,
+        *keys: str | int,
+        how: Resolution,
+        target_key: str | int | None = None,
+        attempt: str | None = None,
+        anyway: bool = False,
+    ) -> RunReport:
+        """Say that records are `there` or `not_there` in the target, or that `ours` or `theirs` wins.
+
+        With a case's `attempt`, it holds for that one only. `anyway` takes a key without checking it.
+        """
+        names, key = list(map(str, keys)), None if target_key is None else str(target_key).strip()
+        attempts: Attempts = dict.fromkeys(names if attempt else (), attempt)
+        return self._start_all(self._access.wait_for(resolve, self.id, names, how, key, attempts, anyway))
 
     def release_cleanup(self) -> RunReport:
         return self._start(RunRequest("cleanup"))
 
     def discard_cleanup(self) -> RunReport:
-        return self._access.call(discard_cleanup, self.id)
+        return self._access.wait_for(discard_cleanup, self.id)
 
     def count(self) -> int:
         """How many records pass the draft's data filter just now."""

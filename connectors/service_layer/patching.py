@@ -90,8 +90,6 @@ class _Merge:
 
     def _ours_wins(self, where: str, current: Any, what: str) -> bool:
         """Notes a conflict. A decision holds only for the value that the person saw."""
-        if self._change.overwrite:
-            return True
         self.conflicts[where] = current
         self.reasons.append(f"{where} {what}")
         self.undecided |= self._decided.get(where, _NEVER) != current

@@ -13,13 +13,12 @@ from waybill.engine.reports import RunReport
 from waybill.planning.event_plan import EventPlan, NoSuchKey
 from waybill.planning.request import RunRequest
 from waybill.state.events import Pending
-from waybill.state.rows import JOBS_PER_RUN
+from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES
 
 log = logging.getLogger("waybill")
 
 Failures = dict[int, str]  # why an event is to be tried again, by its place in the bundle
 
-_UNSENT = ("blocked", "cancelled")
 _NOT_YET = "the record could not be sent yet; see `waybill history`"
 
 
@@ -108,14 +107,14 @@ class BundleSender:
         unsent = {
             row.record_key.casefold()  # a server that ignores case may spell a key differently
             for row in active.store.route(self._route_id).unfinished()
-            if row.status in _UNSENT and row.job_id // JOBS_PER_RUN >= report.id
+            if row.status in WAITING_STATUSES and row.job_id // JOBS_PER_RUN >= report.id
         }
         return [key for key in keys if key.casefold() in unsent]
 
 
 def _setback(report: RunReport) -> str | None:
     """Why something of this run, or of those that it fed, is still to be sent."""
-    if report.reason or any(count for status, count in report.jobs.items() if status in _UNSENT):
+    if report.reason or any(count for status, count in report.jobs.items() if status in WAITING_STATUSES):
         blocked = (job.reason for job in report.problems if job.status == "blocked")
         return report.reason or next(blocked, None) or _NOT_YET
     return next(filter(None, map(_setback, report.dispatched)), None)

@@ -97,6 +97,7 @@ def test_a_later_step_gets_the_key_that_a_person_gave(site):
     )
     site.shop.faults.append(Fault(method="POST", status=502))
     (case,) = site.run().problems
+    site.shop.put("articles", "by-hand", {"sku": case.key})
     site.workspace.route("items").resolve(case.key, how="there", target_key="by-hand")
     assert "by-hand" in site.shop.records("stock")
 
@@ -119,7 +120,7 @@ def test_the_retry_of_a_delete_checks_the_record_again(site):
     site.run(cleanup=True)
     site.erp.add("Items", {"ItemCode": "A00002"})
     site.workspace.route("items").retry()
-    assert [site.articles()[code]["event"] for code in ("A00001", "A00002")] == ["Delete", "Create"]
+    assert [site.articles()[code]["event"] for code in ("A00001", "A00002")] == ["Delete", "Change"]
 
 
 @pytest.mark.parametrize(

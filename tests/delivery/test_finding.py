@@ -142,7 +142,7 @@ def test_a_draft_awaits_approval_and_is_never_posted_again(site, find):
     place(site, 1)
     report = site.run("orders")
     assert (counts(report), "Drafts(" in report.problems[0].reason) == ({"review": 1}, True)
-    place(site, 1, note="changed")
+    place(site, 1)
     site.run("orders")
     site.command("cases", "retry", "orders", "--all")
     (draft,) = site.erp.records("Drafts")

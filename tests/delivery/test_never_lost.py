@@ -130,5 +130,6 @@ def test_a_bulk_with_an_error_in_one_row_of_its_answer_is_not_taken_for_sent(sit
     site.route(source=two, step={"bulk": {"path": "articles/bulk"}})
     body = [{"sku": "A00001"}, {"errors": [{"message": "rejected"}]}]
     site.shop.faults.append(Fault(method="POST", status=200, body=body))
+    assert [case.key for case in site.run().problems] == ["A00002"]
     site.run()
-    assert sorted(site.articles()) == ["A00001", "A00002"]
+    assert list(site.articles()) == ["A00002"]

@@ -3,16 +3,17 @@
 import random
 from dataclasses import replace
 
-from waybill.state.commits import Commit
+from waybill.delivery.apply import Announced, Answered
+from waybill.delivery.outcomes import Applied
+from waybill.delivery.states import Moment, Transmission
+from waybill.state.changes import Changes, Commit
 from waybill.state.rows import (
     JOBS_PER_RUN,
     AnswerRow,
-    Changes,
     JobRow,
     OutcomeRow,
     RequestRow,
     RunRow,
-    Transmission,
 )
 
 DAY = 86_400
@@ -28,9 +29,14 @@ def store_run(state, keys, at, *, failing=(), seconds=lambda number: 0.1, size=1
         changes.requests.append(RequestRow(job, job, "article", "", True, "h", key, "PUT", key, body, at))
         changes.answers.append(AnswerRow(job, ended, 400 if failed else 200, "{}"))
         status, reason = ("clarification", "refused") if failed else ("succeeded", None)
-        changes.outcomes.append(OutcomeRow(job, key, "Change", status, ended, key, "article", reason))
-        if not failed:
-            changes.transmissions.append(Transmission(key, "article", "", "sent", "h", key, job, job, job))
+        outcome = OutcomeRow(job, key, "Change", status, ended, key, "article", reason)
+        if failed:
+            changes.leave_unfinished(outcome)
+        else:
+            changes.outcomes.append(outcome)
+            changes.unfinished[key] = None
+            answered = Answered(Announced(job, "h", key, True, True), Applied(False), job, Moment(at, 0))
+            changes.apply(Transmission(key, "article", ""), answered)
     state.commit(Commit(changes))
     state.save_run(replace(run, status="succeeded", finished_at=at + 1, jobs={"succeeded": len(keys)}))
     return run.id

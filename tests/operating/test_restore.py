@@ -176,6 +176,7 @@ def test_messages_and_cases_of_the_replaced_state_are_taken_over(site):
     site.workspace.restore(saved, force=True)
     site.erp.add("Items", {"ItemCode": "N1", "ItemName": "new"})
     site.run("orders")
+    site.workspace.route("orders").retry("W1")
     assert (site.shop.pending("events"), booked(site)) == ([], {"W1": 1, "W2": 1})
 
 

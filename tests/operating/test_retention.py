@@ -60,7 +60,9 @@ def test_message_ids_and_an_unknown_outcome_outlast_it(site):
     days_later(site, 1000)
     site.shop.redeliver("events", first)
     assert counts(site.run("orders")) == {}
-    site.workspace.route("orders").resolve("W2", how="there")
+    site.workspace.route("orders").resolve(
+        "W2", how="there", target_key=site.erp.records("Orders")[1]["DocEntry"]
+    )
     assert (booked(site), site.workspace.cases()) == ({"W1": 1, "W2": 1}, [])
 
 

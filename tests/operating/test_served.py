@@ -1,5 +1,6 @@
 """The operating commands beside a running service."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,7 +40,8 @@ def test_status_backup_rollback_and_retention_during_a_run(large_site, tmp_path)
         assert service.post("/api/backup", service.token, json={"to": str(tmp_path)}).status_code == 400
         assert service.post("/api/restore", service.token).status_code == 404
 
-    site.workspace.restore(file, force=True)
+    shutil.rmtree(site.folder / ".waybill")
+    site.workspace.restore(file)
     (status,) = site.workspace.status("items").routes
     assert (0 < status.transmitted < 1500, status.recent_runs[0].status) == (True, "failed")
-    assert counts(site.run()) == {"succeeded": 1500 - status.transmitted, "skipped": status.transmitted}
+    assert counts(site.run()) == {"succeeded": 1500}

@@ -65,7 +65,7 @@ def test_a_guid_that_is_the_key_is_generated_once(site):
 
 
 def test_a_change_that_may_have_arrived_is_undone_when_the_source_goes_back(site):
-    site.settings(shop={"retries": 0})
+    site.settings(shop={"retries": 0, "settle": 0.1})
     site.run()
     name = site.articles()["A00001"]["name"]
     site.erp.update("Items", "A00001", {"ItemName": "Typo"})
@@ -105,7 +105,7 @@ def test_a_create_only_field_is_resent_as_first_sent(site):
 
 def test_after_random_edits_and_faults_the_shop_equals_the_erp(site):
     chance = random.Random(7)
-    site.settings(shop={"retries": 0})
+    site.settings(shop={"retries": 0, "settle": 0.1})
     site.route(source={"filter": [when("ItemName", "is_not_empty")]})
     for _ in range(8):
         for code in chance.sample(site.codes(), 15):

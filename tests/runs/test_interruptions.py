@@ -29,6 +29,7 @@ def interrupt(site, how, after, *arguments):
 
 def test_after_a_kill_the_next_run_repairs_whatever_may_have_arrived(large_site):
     site = large_site
+    site.settings(shop={"settle": 0.1})
     site.run()
     before = site.articles()
     for code in before:

@@ -89,6 +89,8 @@ def dismiss(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bo
 @click.option("--there", is_flag=True, help="The target has the record, and it needs no key.")
 @click.option("--not-there", is_flag=True, help="You have checked that the target lacks it: send it.")
 @click.option("--keep", type=click.Choice(["ours", "theirs"]), help="Which side wins a conflict.")
+@click.option("--attempt", metavar="ID", help="The attempt that you checked, as `cases show` names it.")
+@click.option("--anyway", is_flag=True, help="Take the key although the check in the target objects.")
 @reporting
 def resolve(
     workspace: "Workspace",
@@ -99,6 +101,7 @@ def resolve(
     there: bool,
     not_there: bool,
     keep: Literal["ours", "theirs"] | None,
+    **options: Any,
 ) -> Result:
     """Say what is true in the target; the records then go on."""
     chosen: list[Any] = [
@@ -109,7 +112,9 @@ def resolve(
     if len(chosen) != 1:
         raise ConfigError("give one of --key, --there, --not-there and --keep")
     return outcome_of(
-        active_route(workspace, route).resolve(*_selected(keys, every), how=chosen[0], target_key=target_key)
+        active_route(workspace, route).resolve(
+            *_selected(keys, every), how=chosen[0], target_key=target_key, **options
+        )
     )
 
 

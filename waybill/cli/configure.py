@@ -47,7 +47,20 @@ def _deciding_on_state(function: Callable[..., None]) -> Callable[..., None]:
         callback=lambda _context, _option, pairs: dict(pairs),
         help="A route or ROUTE/STEP was renamed.",
     )
-    return keep(reset(move(function)))
+    backfill = click.option(
+        "--backfill",
+        multiple=True,
+        metavar="ROUTE/STEP",
+        help="This new step applies to earlier records too.",
+    )
+    no_backfill = click.option(
+        "--no-backfill", multiple=True, metavar="ROUTE/STEP", help="It applies to new records only."
+    )
+    return keep(reset(move(backfill(no_backfill(function)))))
+
+
+def _decisions(backfill: tuple[str, ...], no_backfill: tuple[str, ...], **others: Any) -> dict[str, Any]:
+    return others | {"backfill": dict.fromkeys(backfill, True) | dict.fromkeys(no_backfill, False)}
 
 
 def _activated(done: "Activation", ending: str) -> Result:
@@ -65,7 +78,7 @@ def _activated(done: "Activation", ending: str) -> Result:
 @reporting
 def activate(workspace: "Workspace", **decisions: Any) -> Result:
     """Freeze the files as the snapshot that runs use."""
-    done = workspace.activate(**decisions)
+    done = workspace.activate(**_decisions(**decisions))
     return _activated(done, "." if done.changed else "; the draft equals it.")
 
 
@@ -75,7 +88,7 @@ def activate(workspace: "Workspace", **decisions: Any) -> Result:
 @reporting
 def rollback(workspace: "Workspace", number: int | None, **decisions: Any) -> Result:
     """Go back to the snapshot before the active one, or to NUMBER."""
-    done = workspace.rollback(number, **decisions)
+    done = workspace.rollback(number, **_decisions(**decisions))
     files = "Your files are as they were, and `waybill activate` would bring them back; see `waybill diff`."
     return _activated(done, f" again.\n{files}" if done.changed else " already.")
 

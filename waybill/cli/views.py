@@ -8,7 +8,7 @@ from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
 from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
-from waybill.operations.backup import RestoreReport
+from waybill.operations.restore import RestoreReport
 from waybill.operations.snapshots import Comparison, SnapshotEntry
 from waybill.operations.status import (
     IncomingEvents,
@@ -108,6 +108,8 @@ def _show_job(job: JobReport) -> None:
     say(f"{job.route} job {job.id}, {_local_time(job.finished_at)}: {what}", colour="cyan")
     if job.reason:
         say(job.reason)
+    if job.attempt:
+        say(f"Attempt: {job.attempt}")
     say(f"Snapshot: {job.snapshot}")
     say(f"Source: {json_codec.pretty(job.source)}")
     for sent in job.exchanges:

@@ -7,7 +7,7 @@ from waybill.console.addresses import address
 from waybill.console.questions import Decision, open_cases
 from waybill.console.visit import Pages, Visit
 from waybill.console.wording import DECISIONS, counted
-from waybill.operations.cases import dismiss, resolve, retries
+from waybill.operations.cases import Attempts, dismiss, resolve, retries
 from waybill.operations.status import status
 
 _LISTED = 25  # of each route, while all routes are shown
@@ -38,27 +38,38 @@ async def decide(visit: Visit) -> Response:
     chosen = [] if every else visit.fields.getlist("key")
     if not (decision and (chosen or every)):
         return visit.go(back, "Tick at least one case, then choose what to do.", "bad")
-    found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE, details=len(chosen) == 1)
+    found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE)
     keys = [case.job.key for case in found if decision in case.decisions]
     if not keys:  # to the operations, no keys would mean all
         raise ConfigError("that does not fit the chosen cases, or they are no longer open")
+    # As the first page showed them, so that a decision never applies to a later attempt.
+    seen = dict(zip(visit.fields.getlist("seen"), visit.fields.getlist("attempt"), strict=False))
+    attempts: Attempts = {
+        case.job.key: seen.get(case.job.key, case.job.attempt) for case in found if decision in case.decisions
+    }
     plain_retry = decision in ("fresh", "stored") and len(keys) == len(chosen)
     if not (plain_retry or visit.text("confirmed")):
-        return await visit.page("decide", decision=decision, keys=keys, left_out=len(found) - len(keys))
-    return await _carry_out(visit, decision, keys)
+        return await visit.page(
+            "decide", decision=decision, keys=keys, attempts=attempts, left_out=len(found) - len(keys)
+        )
+    return await _carry_out(visit, decision, attempts)
 
 
-async def _carry_out(visit: Visit, decision: Decision, keys: list[str]) -> Response:
-    route_id = visit.route_id
+async def _carry_out(visit: Visit, decision: Decision, attempts: Attempts) -> Response:
+    route_id, keys = visit.route_id, list(attempts)
     match decision:
         case "dismiss":
-            closed = await visit.ask(dismiss, route_id, keys)
+            closed = await visit.ask(dismiss, route_id, keys, attempts)
             return visit.go(address("cases"), f"{counted(closed, 'case')} dismissed.")
         case "fresh" | "stored":
             return await visit.start(await visit.ask(retries, route_id, keys, decision == "fresh"))
         case _:
             target_key = visit.text("target_key").strip() or None
-            return await visit.start(await visit.ask(resolve, route_id, keys, decision, target_key))
+            return await visit.start(
+                await visit.ask(
+                    resolve, route_id, keys, decision, target_key, attempts, bool(visit.text("anyway"))
+                )
+            )
 
 
 PAGES: Pages = [

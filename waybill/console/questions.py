@@ -5,14 +5,14 @@ from typing import Literal
 
 from waybill.config.errors import ConfigError
 from waybill.config.route import Route
+from waybill.delivery.states import Resolution
 from waybill.engine.engine import Engine
 from waybill.engine.reports import JobReport, RunReport, run_report
 from waybill.operations.access import operation
-from waybill.operations.cases import Resolution
+from waybill.operations.cases import Case, cases_of
 from waybill.operations.jobs import cases
 from waybill.planning.request import RunRequest
 from waybill.planning.schedules import request_of, schedules_of
-from waybill.state.rows import Transmission
 from waybill.tasks.job import DELETE
 
 Decision = Literal["fresh", "stored", "dismiss"] | Resolution
@@ -94,26 +94,19 @@ def open_cases(
 ) -> list[OpenCase]:
     """Each with the decisions that fit it."""
     route, jobs = engine.active.route(route_id), cases(engine, route_id, keys, limit, details)
-    if not jobs:
-        return []
-    known = engine.store.route(route_id, create=False).recall([job.key for job in jobs]).transmissions
-    doubts = {(row.record_key, row.step): row for row in known if row.in_doubt}
-    return [OpenCase(job, _decisions(route, job, doubts.get((job.key, job.step or "")))) for job in jobs]
+    found = cases_of(engine, route_id, engine.store.history(route_id).cases(limit, keys))
+    decisions = {case.outcome.record_key: _decisions(route, case) for case in found}
+    return [OpenCase(job, decisions[job.key]) for job in jobs if job.key in decisions]
 
 
-def _decisions(route: Route, job: JobReport, doubt: Transmission | None) -> list[Decision]:
+def _decisions(route: Route, case: Case) -> list[Decision]:
     retries: list[Decision] = ["fresh", "stored"]
     if route.source.origin != "dataset":
         retries = ["stored"]
-    elif job.event_type == DELETE:  # always checked against the source anew
+    elif case.outcome.event_type == DELETE:  # always checked against the source anew
         retries = ["fresh"]
-    if job.status == "conflict":
-        return ["ours", "theirs", "dismiss"]
-    if doubt:
-        # A retry never resends what is in doubt; it helps only where `find` can look again.
-        looks = not doubt.confirmed_job and any(step.id == job.step and step.find for step in route.steps)
-        return ["there", "not_there", *(retries if looks else []), "dismiss"]
-    # Someone may have entered by hand what the target refused to create. Only the details tell.
-    if any(sent.step == job.step and sent.method in ("POST", "FIND") for sent in job.exchanges):
-        return [*retries, "there", "dismiss"]
-    return [*retries, "dismiss"]
+    if not (case.row.in_doubt or case.outcome.status == "conflict"):
+        return [*retries, *case.resolutions, "dismiss"]
+    # A retry never resends what is in doubt; it helps only where `find` can look again.
+    looks = not case.row.confirmed_job and any(step.id == case.row.step and step.find for step in route.steps)
+    return [*case.resolutions, *(retries if looks else []), "dismiss"]

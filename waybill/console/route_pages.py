@@ -7,8 +7,9 @@ from waybill.console.addresses import address
 from waybill.console.questions import route_offers
 from waybill.console.visit import Pages, Visit
 from waybill.engine.reports import suspension_notice
+from waybill.operations.cases import discard_cleanup
 from waybill.operations.status import RouteStatus, status
-from waybill.operations.switching import discard_cleanup, switch
+from waybill.operations.switching import switch
 from waybill.planning.request import RunRequest
 from waybill.state.rows import Suspension
 

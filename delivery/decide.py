@@ -1,0 +1,179 @@
+"""What is to be done for a record at a step, and what a person may say about it."""
+
+from typing import Literal, assert_never
+
+from msgspec import Struct
+
+from waybill.delivery.states import Moment, Resolution, Transmission
+
+
+class Policy(Struct, frozen=True):
+    """What a step can do."""
+
+    create_repeatable: bool
+    update_repeatable: bool | None  # None: it cannot update
+    update_needs_key: bool = False  # one that the target gave
+    finds: bool = False
+    asks_event_type: bool = False  # its `if` does, so it may be meant for Deletes
+    primary: bool = True
+    settle: float = 0  # how late a write may still land, in seconds
+    first_request: int = 0  # under a restore's mark: the first after the restore
+
+
+class Miss(Struct, frozen=True):
+    """A `find` without a hit."""
+
+    asked_at: Moment
+    conclusive: bool  # it would recognise what was sent
+
+
+class Intent(Struct, gc=False):
+    hash: str | None
+    deleting: bool = False
+    force: bool = False
+    may_be_stale: bool = False  # it waited at a restore, so the target may have a newer version
+    miss: Miss | None = None
+
+
+class Skip(Struct, frozen=True):
+    pass
+
+
+class Send(Struct, frozen=True):
+    creates: bool
+    after_doubt: bool = False  # so look first where `find` does not: among drafts and near matches
+
+
+class Find(Struct, frozen=True):
+    pass
+
+
+class Wait(Struct, frozen=True):
+    seconds: float
+
+
+class OpenCase(Struct, frozen=True):
+    status: Literal["clarification", "review"]
+    reason: str
+    suspects_write: bool = False  # the write that was due is in doubt from now on
+
+
+Decision = Skip | Send | Find | Wait | OpenCase
+
+_SKIP, _CREATE, _UPDATE = Skip(), Send(creates=True), Send(creates=False)
+_UNKNOWN = "it is unknown whether the target has the record, so it is not sent again"
+_AWAITS_APPROVAL = OpenCase(
+    "review", "the ERP keeps it as a draft until it is approved, so it is not sent again"
+)
+_AFTER_BACKUP = "in doubt: it may have been sent after the backup that was restored"
+_STALE = OpenCase(
+    "review",
+    "it waited when the state was restored, and the target may have a newer version by now; "
+    "retry it if not, or else dismiss it",
+)
+
+
+def decide(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    match row.state:
+        case "present":
+            return _update(row, intent, policy, due=intent.force or intent.deleting)
+        case "absent":
+            unwanted = intent.deleting and not policy.asks_event_type  # a Delete never creates
+            return _SKIP if unwanted else _create(row, intent, policy)
+        case "maybe_present":
+            return _SKIP if intent.deleting and intent.miss else _create(row, intent, policy)
+        case "waived":
+            if row.hash is None or (intent.deleting and not policy.asks_event_type):
+                return _SKIP
+            due = row.hash != intent.hash or (intent.force and policy.create_repeatable)
+            return _create(row, intent, policy) if due else _SKIP
+        case "unverified":
+            due = intent.force or intent.deleting or bool(policy.update_repeatable)
+            return _update(row, intent, policy, due=due)
+        case "outdated" | "missing":
+            return _update(row, intent, policy, due=True)
+        case "deleted":
+            return _after_delete(row, intent, policy)
+        case "in_doubt" if policy.finds:
+            return _after_lost_create(row, intent, policy)
+        case "awaiting_approval" if policy.finds and not (intent.miss or row.confirmed_job):
+            return Find()
+        case "in_doubt" | "update_in_doubt" | "awaiting_approval":
+            return doubt_case(row)
+        case _:
+            assert_never(row.state)
+
+
+def doubt_case(row: Transmission) -> OpenCase:
+    if row.state == "awaiting_approval":
+        return _AWAITS_APPROVAL
+    return OpenCase("clarification", _UNKNOWN if row.lost or row.on_wire else _AFTER_BACKUP)
+
+
+def resolutions(row: Transmission, *, in_conflict: bool, refused: bool) -> list[Resolution]:
+    """What a person may say. `refused`: someone may have entered by hand what the target did not take."""
+    if in_conflict:
+        return ["ours", "theirs"]
+    if row.in_doubt or row.state == "missing" or row.decided == "there":
+        return ["there", "not_there"]
+    return ["there"] if refused else []
+
+
+def _create(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    if policy.finds and not intent.miss:
+        return Find()
+    if policy.create_repeatable:
+        return _STALE if intent.may_be_stale and not policy.finds else _CREATE
+    if not _may_have_gone_out(row, policy):
+        return _CREATE
+    if intent.miss and intent.miss.conclusive:
+        return Send(creates=True, after_doubt=True)
+    return OpenCase("clarification", _AFTER_BACKUP, suspects_write=True)
+
+
+def _update(row: Transmission, intent: Intent, policy: Policy, *, due: bool) -> Decision:
+    if row.hash == intent.hash and not (due and _can_update(row, policy)):
+        return _SKIP
+    if not _can_update(row, policy):
+        return OpenCase(
+            "review",
+            "the record has changed, but this step can only create; the target keeps what it was sent",
+        )
+    if policy.update_repeatable:
+        return _STALE if intent.may_be_stale else _UPDATE
+    if _may_have_gone_out(row, policy):
+        return OpenCase("clarification", _AFTER_BACKUP, suspects_write=True)
+    return _UPDATE
+
+
+def _after_delete(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    if intent.deleting:  # a step for Deletes alone is due each time the record leaves
+        return _create(row, intent, policy) if policy.asks_event_type else _SKIP
+    if not row.confirmed_job:
+        return _create(row, intent, policy)
+    if policy.primary and not _can_update(row, policy):
+        return OpenCase(
+            "review", "the record is back after its Delete, but this step can only create, and did so before"
+        )
+    return _update(row, intent, policy, due=True)
+
+
+def _after_lost_create(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    """A miss proves that it did not arrive only once it can no longer land."""
+    if not intent.miss:
+        return Find()
+    if not intent.miss.conclusive:
+        why = "`find` would not recognise it, because the step does not write the value that it asks for"
+        return OpenCase("clarification", f"{doubt_case(row).reason}: {why}")
+    if row.lost and (remaining := policy.settle - intent.miss.asked_at.since(row.lost)) > 0:
+        return Wait(remaining)
+    return Send(creates=True, after_doubt=True)
+
+
+def _can_update(row: Transmission, policy: Policy) -> bool:
+    return policy.update_repeatable is not None and bool(row.target_key or not policy.update_needs_key)
+
+
+def _may_have_gone_out(row: Transmission, policy: Policy) -> bool:
+    """After the backup. What was tried, or ruled out by a person, since the restore is known."""
+    return (row.attempted or 0) < policy.first_request and row.decided != "not_there"

@@ -1,0 +1,55 @@
+"""Rows of a route's state that are committed together."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import astuple
+
+from waybill.delivery.apply import Decided, Event, apply
+from waybill.delivery.states import Transmission
+from waybill.state.arrow import Packed
+from waybill.state.database import Database
+from waybill.state.rows import AnswerRow, JobRow, OutcomeRow, RequestRow, Unfinished
+
+_APPENDED = ("jobs", "requests", "answers", "outcomes")
+
+
+@dataclass
+class Changes:
+    jobs: list[JobRow] = field(default_factory=list)
+    requests: list[RequestRow] = field(default_factory=list)
+    answers: list[AnswerRow] = field(default_factory=list)
+    outcomes: list[OutcomeRow] = field(default_factory=list)
+    finished_messages: list[int] = field(default_factory=list)
+    unfinished: dict[str, Unfinished | None] = field(default_factory=dict)  # None: the record is through
+    _transmissions: dict[tuple[str, str, str], Transmission] = field(default_factory=dict)
+
+    def apply(self, row: Transmission, event: Event | Decided) -> Transmission:
+        """The only way to store what the target has of a record."""
+        self._transmissions[row.record_key, row.step, row.element] = after = apply(row, event)
+        return after
+
+    def leave_unfinished(self, outcome: OutcomeRow) -> None:
+        self.outcomes.append(outcome)
+        self.unfinished[outcome.record_key] = Unfinished(
+            outcome.record_key, outcome.job_id, outcome.event_type, outcome.status, outcome.finished_at
+        )
+
+
+class Commit:
+    """Best made by the thread that made the rows: reading them from another core takes twice as long."""
+
+    def __init__(self, changes: Changes) -> None:
+        self._appended = {table: Packed(list(map(astuple, getattr(changes, table)))) for table in _APPENDED}
+        self._finished_messages = Packed([(number,) for number in changes.finished_messages])
+        self._transmissions = Packed(list(map(astuple, changes._transmissions.values())))
+        self._ended = Packed([(key,) for key in changes.unfinished])
+        self._unfinished = list(filter(None, changes.unfinished.values()))
+
+    def write_to(self, db: Database) -> None:
+        for table, rows in self._appended.items():
+            db.append(table, rows)
+        db.delete("messages", ["number"], self._finished_messages)
+        db.delete("transmissions", ["record_key", "step", "element"], self._transmissions)
+        db.append("transmissions", self._transmissions)
+        db.delete("unfinished", ["record_key"], self._ended)
+        db.append("unfinished", self._unfinished)

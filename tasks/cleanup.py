@@ -1,0 +1,162 @@
+"""Turns records that have left the scope into Deletes. Absence from a scan is only a suspicion."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from waybill.config import json_codec
+from waybill.config.errors import RunAborted
+from waybill.delivery.states import TRANSMITTED, Transmission
+from waybill.state.route_state import RouteState
+from waybill.tasks.fetch.dataset import by_key
+from waybill.tasks.fetch.source import Source
+from waybill.tasks.filter import Filter
+from waybill.tasks.job import DELETE, Batch, Batches, Job, new_message
+from waybill.tasks.tracker import Tracker
+from waybill.tasks.write.sender import Target
+
+_SUSPICIOUS_SHARE = 0.25
+_SUSPICIOUS_COUNT = 10
+_LOOKS, _LOOK_SECONDS = 40, 0.25  # at a write of another route that has no outcome yet
+
+
+class CleanupUnsafe(RunAborted):
+    """What was decided no longer stands, so nothing of it is kept for a later run."""
+
+
+class Sharer(NamedTuple):
+    """A route whose main step writes the same records of the target, or the route itself."""
+
+    route: str
+    step: str
+    state: RouteState
+    resend: Callable[[Sequence[str]], Awaitable[None]]
+
+
+def looks_wrong(dropped: int, transmitted: int, found: int) -> bool:
+    many = dropped > _SUSPICIOUS_COUNT and dropped > transmitted * _SUSPICIOUS_SHARE
+    return many or (dropped > 0 and found == 0)
+
+
+class Cleanup:
+    def __init__(self, source: Source, target: Target, sharers: Sequence[Sharer], tracker: Tracker) -> None:
+        """`target` is the main step's, and the route itself is the first of the `sharers`."""
+        self._source, self._target, self._sharers = source, target, sharers
+        self._tracker, self._work, self._leaving = tracker, tracker.work, set(tracker.request.keys)
+
+    async def fetch(self) -> Batches:
+        """Each record is read again."""
+        await self._check_single_fetch()
+        async for jobs in by_key(self._source, self._tracker, self._tracker.request.keys):
+            for job in jobs:
+                job.flaw = None if job.gone else job.flaw
+            yield jobs
+
+    async def filter(self, is_outdated: Callable[[], bool], batches: AsyncIterator[Batch]) -> Batches:
+        stage, tracker = Filter(self._source, self._tracker), self._tracker
+        async for batch in batches:
+            # What the old filter leaves out, an event may just have sent under the new one.
+            if await asyncio.to_thread(is_outdated):
+                raise CleanupUnsafe("the route was changed meanwhile, so the next cleanup decides anew")
+            inside, outside = await stage.sort_out(batch)
+            async for jobs in stage.admit([job for job in inside if not (job.gone or job.flaw)]):
+                yield jobs  # the scan has missed them, or they are back
+            async for jobs in stage.admit(outside + [job for job in inside if job.gone or job.flaw], DELETE):
+                for job in jobs:
+                    if not any(row.state in TRANSMITTED or row.in_doubt for row in job.known.values()):
+                        tracker.settle(job, "skipped")
+                await self._as_last_sent([job for job in jobs if job.gone and not job.status])
+                async for decided in self._spare_those_in_use(jobs):
+                    yield decided
+
+    async def _check_single_fetch(self) -> None:
+        """A wrong path is answered "not found" for every key. A record that the scan has seen shows that."""
+        if not (self._leaving and self._source.settings.fetch_one):
+            return
+        controls = await self._work.read(
+            self._work.state.dropouts.other_transmitted_keys, list(self._leaving)
+        )
+        async for jobs in self._source.read_again([Job(key, new_message(None)) for key in controls]):
+            if jobs and all(job.gone for job in jobs):
+                raise CleanupUnsafe(
+                    f'source.fetch_one does not find "{controls[0]}", which the list holds, '
+                    'so its "not found" proves nothing'
+                )
+
+    async def _as_last_sent(self, jobs: Batch) -> None:
+        """A record that the source no longer has."""
+        if not jobs:
+            return
+        work, rows = self._work, [row for job in jobs for row in job.known.values()]
+        ids = [row.confirmed_job for row in rows if row.confirmed_job]
+        unconfirmed = await work.read(
+            work.state.exchanges, [row.attempted or 0 for row in rows if not row.confirmed_job]
+        )
+        stored = await work.read(work.state.jobs, ids + [one.request.job_id for one in unconfirmed])
+        last_sent = {row.record_key: row.source for row in sorted(stored, key=lambda row: row.started_at)}
+        for job in jobs:
+            record = json_codec.decode_or_none(last_sent.get(job.key))
+            job.replace_record(record or self._source.plan.key.as_record(job.key))
+
+    async def _spare_those_in_use(self, jobs: Batch) -> Batches:
+        """A record that moved to another route, or got a new source key, is still alive in the target."""
+        locks, address, step = self._target.locks, self._target.at.address, self._sharers[0].step
+        for _ in range(_LOOKS):
+            rows = {
+                job: row
+                for job in jobs
+                if not job.status and (row := job.known.get((step, ""))) and row.target_key
+            }
+            # Whoever takes a record over from here on writes after its Delete.
+            locks.deleting = {at: job for at, job in locks.deleting.items() if not job.status}
+            for job, row in rows.items():
+                job.target_key, locks.deleting[address(row, row.target_key)] = row.target_key, job
+            holders = await self._holders([str(job.target_key) for job in rows]) if rows else {}
+            in_use = {job: holders[job.target_key] for job in rows if job.target_key in holders}
+            for job in in_use:
+                locks.deleting.pop(address(rows[job], job.target_key), None)
+            yield [job for job in jobs if job not in in_use]
+            await self._spare({job: holder for job, holder in in_use.items() if not holder[1].on_wire})
+            yield [job for job in in_use if job.status]
+            if not (jobs := [job for job in in_use if not job.status]) or self._tracker.halted:
+                break
+            await asyncio.sleep(_LOOK_SECONDS)
+        for job in jobs:
+            self._tracker.settle(job, "blocked", "another route is writing the same target record just now")
+        yield jobs
+
+    async def _holders(self, target_keys: list[str]) -> dict[str | None, tuple[Sharer, Transmission]]:
+        holders: dict[str | None, tuple[Sharer, Transmission]] = {}
+        for sharer in self._sharers:
+            is_own = sharer is self._sharers[0]
+            restored = await self._work.read(sharer.state.restore_mark)
+            if restored and not is_own:
+                raise CleanupUnsafe(
+                    f'the route "{sharer.route}" may have taken records over since the backup; '
+                    f"clean up once it has run, and after: waybill restore --lift {sharer.route}"
+                )
+            for row in await self._work.read(sharer.state.dropouts.holders, sharer.step, target_keys):
+                if not (is_own and row.record_key in self._leaving):
+                    holders[row.target_key] = sharer, row
+        return holders
+
+    async def _spare(self, jobs: dict[Job, tuple[Sharer, Transmission]]) -> None:
+        """If ours was the later write, the target has our document, and the other route must send its own."""
+        own = self._sharers[0]
+        for sharer in self._sharers[1:]:
+            pairs = [
+                (job.known[own.step, ""], row) for job, (holder, row) in jobs.items() if holder is sharer
+            ]
+            ours = await self._work.read(own.state.request_times, [row.attempted for row, _ in pairs])
+            theirs = await self._work.read(sharer.state.request_times, [row.attempted for _, row in pairs])
+            if keys := [
+                other.record_key
+                for row, other in pairs
+                if row.hash != other.hash and ours.get(row.attempted, 0) >= theirs.get(other.attempted, 0)
+            ]:
+                await sharer.resend(keys)
+        for job, (sharer, _) in jobs.items():
+            self._tracker.remark(
+                job, f'no Delete, because the route "{sharer.route}" transmits the same target record'
+            )
+            self._tracker.finish(job)

@@ -1,0 +1,1 @@
+"""The fetch stage: makes a job of each record or message."""

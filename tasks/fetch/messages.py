@@ -1,0 +1,137 @@
+"""Fetches messages, from a queue or a dispatch route. A message is acknowledged only once it is stored."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.config.errors import RunAborted
+from waybill.delivery.outcomes import Applied
+from waybill.mapping import MappingFailed
+from waybill.planning.queue import QueuePlan
+from waybill.state.rows import WAITING_STATUSES, Unfinished
+from waybill.tasks.fetch.source import BATCH_SIZE, Source
+from waybill.tasks.job import Batch, Batches, Job
+from waybill.tasks.tracker import Tracker
+
+NO_ID = "(no id "
+
+
+async def drain(source: Source, tracker: Tracker, finding_steps: Collection[str], *, poll: bool) -> Batches:
+    """What is stored comes first, then what the queue delivers until nothing new comes."""
+    work, queue = tracker.work, source.plan.queue
+    poller = _Poller(source, tracker, queue) if poll and queue and source.query.endpoint else None
+    earlier = {row.record_key: row for row in await work.read(work.state.unfinished)}
+    # Besides what was cut short, a case that `find` may settle by now, as when a draft has been approved.
+    findable = {
+        row.record_key
+        for row in await work.read(work.state.unsettled)
+        if row.in_doubt and row.step in finding_steps
+    }
+    due = [
+        key
+        for key, row in earlier.items()
+        if row.status in WAITING_STATUSES or (key in findable and row.status != "dismissed")
+    ]
+    after, more = 0, True
+    while more and not tracker.failure:
+        while (
+            messages := await work.read(work.state.inbox.waiting, after, BATCH_SIZE)
+        ) and not tracker.failure:
+            jobs = [_job(source, json_codec.decode(one.body), one.number, one.id) for one in messages]
+            after = messages[-1].number
+            async for batch in source.stored_jobs(work, await _ahead_of(jobs, earlier, due, tracker)):
+                yield batch
+            yield jobs
+        async for batch in source.stored_jobs(
+            work, [earlier.pop(key).job_id for key in due if key in earlier]
+        ):
+            yield batch
+        fresh = await poller.poll() if poller else None
+        if fresh and tracker.request.dry:
+            yield [_job(source, record, 0, name) for name, record in fresh.items()]
+        more = fresh is not None
+    if poller and poller.refusal:
+        raise poller.refusal
+
+
+async def _ahead_of(
+    jobs: Batch, earlier: dict[str, Unfinished], due: list[str], tracker: Tracker
+) -> list[int]:
+    """The unfinished jobs that these messages wait for, as far as another try may get them through."""
+    rows = {row.job_id: (row, job) for job in jobs if (row := earlier.pop(job.key, None))}
+    ahead, is_due = [], set(due if rows else ())
+    for stored in await tracker.work.read(tracker.work.state.jobs, list(rows)) if rows else ():
+        row, job = rows[stored.id]
+        if job.has_record(stored.source):  # the very message, which has not left the inbox
+            job.resumes = stored.id
+        elif row.status == "clarification" or job.key in is_due:
+            ahead.append(stored.id)
+    return ahead
+
+
+def _job(source: Source, record: Any, number: int, name: str) -> Job:
+    job = source.job_of(record)
+    job.inbox_entry = (number, name)
+    if name.startswith(NO_ID):
+        job.flaw = job.flaw or ("clarification", "the message has no id, so a repeat of it could not be told")
+    return job
+
+
+class _Poller:
+    def __init__(self, source: Source, tracker: Tracker, queue: QueuePlan) -> None:
+        self.refusal: RunAborted | None = None
+        self._source, self._work, self._queue = source, tracker.work, queue
+        self._room, self._acknowledges = tracker.request.max, queue.acknowledges and not tracker.request.dry
+        self._met: set[str] = set()
+
+    async def poll(self) -> dict[str, Any] | None:
+        """Stores the new messages of one delivery and returns them; None when nothing more is to be had."""
+        source, work, inbox = self._source, self._work, self._work.state.inbox
+        if self._room == 0 or self.refusal:
+            return None
+        query = replace(source.query, partial=self._queue.acknowledges)
+        with source.reading():
+            async with aclosing(source.connector.scan(query)) as pages:  # type: ignore[type-var]
+                async for page in pages:
+                    delivered = {self._name(record): record for record in reversed(page.records)}
+                    delivered = dict(reversed(delivered.items()))
+                    known = set(await work.read(inbox.known, list(delivered)))
+                    unmet = delivered.keys() - self._met
+                    fresh = [name for name in delivered if name in unmet and name not in known][: self._room]
+                    self._met |= unmet
+                    if self._room is not None:
+                        self._room -= len(fresh)
+                    bodies = {name: json_codec.encode(delivered[name]).decode() for name in fresh}
+                    await work.write(inbox.receive, bodies)
+                    await self._acknowledge(
+                        [record for name, record in delivered.items() if name in known or name in bodies]
+                    )
+                    if unmet:  # acknowledging shifts the pages, so the next poll starts at the first again
+                        return {name: delivered[name] for name in fresh}
+        return None
+
+    def _name(self, record: Any) -> str:
+        try:
+            return self._queue.message_id.of({"OriginalPayload": record})
+        except MappingFailed:
+            return f"{NO_ID}{json_codec.fingerprint(record)})"
+
+    async def _acknowledge(self, records: list[Any]) -> None:
+        async def one(record: Any) -> None:
+            try:
+                (reply,) = await self._source.connector.deliver([self._queue.acknowledgment(record)], None)
+                if isinstance(reply.outcome, Applied):
+                    return
+                reason, self.refusal = reply.outcome.reason, self.refusal or reply.abort
+            except MappingFailed as error:
+                reason = str(error)
+            text = f"message {self._name(record)} is stored, but acknowledging it failed: {reason}"
+            self.refusal = self.refusal or RunAborted(text)
+
+        if self._acknowledges:
+            await asyncio.gather(
+                *(one(record) for record in records if not self._name(record).startswith(NO_ID))
+            )

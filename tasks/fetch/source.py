@@ -1,0 +1,74 @@
+"""A route's source, connected; and the records that its state has stored."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
+from waybill.connectors.protocols import Connector
+from waybill.mapping import MappingFailed
+from waybill.planning.by_key import read_by_key
+from waybill.planning.route_plan import RoutePlan
+from waybill.tasks.job import Batch, Batches, Job, new_message
+from waybill.tasks.unit_of_work import UnitOfWork
+
+BATCH_SIZE = 500
+NO_KEY = "(no key "
+
+
+class Source:
+    def __init__(self, plan: RoutePlan, connector: Connector) -> None:
+        self.plan, self.connector, self.query = plan.source, connector, plan.source.query()
+        self.imports = plan.imports
+        self.settings = plan.route.source
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except LoginRefused:
+            raise
+        except WaybillError as error:
+            endpoint, connection = self.settings.endpoint, self.settings.connection
+            raise RunAborted(f'reading {endpoint} from "{connection}" failed: {error}') from None
+
+    def job_of(self, record: Any, text: bytes | None = None) -> Job:
+        """With `text`, the record is abridged."""
+        message = new_message(record)
+        try:
+            return Job(self.plan.key.of(message), message, text, text is not None)
+        except MappingFailed as error:
+            record = json_codec.decode_or_none(text) if text else record
+            # Named by its content, so that it has one case however often it is read.
+            name = f"{NO_KEY}{json_codec.fingerprint(record)[:8]})"
+            flaw = f"this record cannot be told from others: {error}"
+            return Job(name, new_message(record), flaw=("clarification", flaw))
+
+    async def read_again(self, jobs: Batch) -> Batches:
+        """Fills in each job's record, or its flaw."""
+        waiting = {job.key: job for job in jobs}
+        with self.reading():
+            async for results in read_by_key(self.plan, self.connector, self.query, list(waiting)):
+                for key, result in results.items():
+                    job = waiting[key]
+                    job.gone = isinstance(result, RecordNotFound)
+                    job.replace_record(None if isinstance(result, Exception) else result)
+                    if isinstance(result, Exception):
+                        what = "the source has no such record" if job.gone else "it could not be read"
+                        job.flaw = (
+                            "blocked" if isinstance(result, TryLater) else "clarification",
+                            f"{what}: {result}",
+                        )
+                yield [waiting[key] for key in results]
+
+    async def stored_jobs(self, work: UnitOfWork, job_ids: Sequence[int], *, resume: bool = True) -> Batches:
+        """With `resume`, each is dropped if a newer version, or a person, has come first."""
+        for start in range(0, len(job_ids), BATCH_SIZE):
+            rows = await work.read(work.state.jobs, job_ids[start : start + BATCH_SIZE])
+            jobs = []
+            for row in sorted(rows, key=lambda row: row.id):
+                if (record := json_codec.decode(row.source)) is not None:
+                    jobs.append(job := self.job_of(record))
+                    job.resumes = row.id if resume and job.key == row.record_key else None
+            yield jobs

@@ -1,0 +1,158 @@
+"""The filter stage: keeps the records that belong to the route, and recalls what was sent for them."""
+
+from collections.abc import AsyncIterator
+
+from waybill.config import json_codec
+from waybill.delivery.states import TRANSMITTED
+from waybill.mapping import MappingFailed
+from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, WAITING_STATUSES
+from waybill.tasks.fetch.source import Source
+from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
+from waybill.tasks.tracker import Tracker
+
+
+class Filter:
+    def __init__(self, source: Source, tracker: Tracker, seen: str | None = None) -> None:
+        """`seen` is where a scan notes its records for the cleanup."""
+        self._source, self._tracker, self._work, self._seen = source, tracker, tracker.work, seen
+        self._held: set[str] = set()  # records whose later messages wait for an earlier one
+        state = tracker.work.state
+        mark = state.restore_mark()
+        self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark and not tracker.request.retry else 0
+        self._from_backup = set(state.inbox.waiting_since_before(mark.first_run_id) if mark else ())
+
+    async def run(self, batches: AsyncIterator[Batch]) -> Batches:
+        tracker, request = self._tracker, self._tracker.request
+        as_it_stands = request.record is not None or request.jobs or request.unfiltered
+        async for batch in batches:
+            inside, outside = (batch, []) if as_it_stands else await self.sort_out(batch)
+            outside += [job for job in inside if job.gone and job.taken_up]
+            inside = [job for job in inside if not (job.gone and job.taken_up)]
+            if self._seen:
+                await self._work.read(
+                    self._work.state.dropouts.mark_seen, self._seen, [job.key for job in inside]
+                )
+            told = [job for job in outside if job.taken_up or request.type == "targeted"]
+            tracker.release([job for job in outside if not (job.taken_up or request.type == "targeted")])
+            async for leaving in self._let_go(told):
+                yield leaving
+            async for admitted in self.admit(inside):
+                yield admitted
+
+    async def sort_out(self, batch: Batch) -> tuple[Batch, Batch]:
+        """Inside and outside the data filter. Where that cannot be told, it is inside, with a flaw."""
+        source = self._source
+        if source.plan.filter.empty:
+            return batch, []
+        readable = [job for job in batch if job.message["OriginalPayload"] is not None]
+        records = [job.message["OriginalPayload"] for job in readable]
+        outside: dict[Job, None] = {}
+        for job, verdict in zip(
+            readable, await source.plan.filter.verdicts(source.connector, records), strict=True
+        ):
+            if isinstance(verdict, MappingFailed):
+                job.flaw = "clarification", f"the filter cannot be evaluated: {verdict}"
+            elif not verdict:
+                outside[job] = None
+        return [job for job in batch if job not in outside], list(outside)
+
+    async def admit(self, jobs: Batch, event_type: str | None = None) -> Batches:
+        """Makes the jobs part of the run, with what is known about their records."""
+        tracker, force = self._tracker, self._tracker.request.force
+        event_type = event_type or (CHANGE if self._source.imports else None)
+        async for claimed in tracker.claim(jobs):
+            tracker.found += len(claimed)
+            # An older read never overwrites a newer one.
+            async for fresh in self._source.read_again(tracker.locks.overtaken(claimed)):
+                for job in [job for job in fresh if job.gone] + (await self.sort_out(fresh))[1]:
+                    tracker.settle(job, "skipped")
+            await self._recall(claimed, event_type)
+            for job in claimed:
+                job.forced |= force
+                if job.inbox_entry or job.resumes:
+                    self._keep_order(job)
+                if job.flaw:
+                    tracker.settle(job, *job.flaw)
+            yield claimed
+
+    def _keep_order(self, job: Job) -> None:
+        """Messages of one record go in their order, and only a person skips one."""
+        before = job.unfinished if job.unfinished and job.unfinished.status != "dismissed" else None
+        is_same = before is not None and before.job_id == job.resumes
+        if job.inbox_entry and (job.key in self._held or (before and not is_same)):
+            self._held.add(job.key)
+            self._tracker.notes["a message waits until the earlier one for its record is through"] += 1
+            self._tracker.count(job, "blocked")
+        elif job.resumes and not is_same:  # a newer version, or a person, came first
+            job.unfinished = None
+            self._tracker.settle(job, "skipped")
+        job.may_be_stale = (job.resumes or self._first_job_id) < self._first_job_id or (
+            job.inbox_entry is not None and job.inbox_entry[1] in self._from_backup
+        )
+
+    async def _let_go(self, jobs: Batch) -> Batches:
+        """Named or unfinished records outside the scope. Only a person gives up an import or a doubt."""
+        tracker = self._tracker
+        async for claimed in tracker.claim(jobs):
+            await self._recall(claimed, CHANGE if self._source.imports else None)
+            overtaken = set(tracker.locks.overtaken(claimed))
+            for job in [job for job in claimed if not (job.status or job in overtaken)]:
+                rows, before = job.known.values(), job.unfinished
+                in_doubt = any(row.in_doubt for row in rows)
+                left = "it left the source or the data filter"
+                left += "" if any(row.state in TRANSMITTED for row in rows) else " before it was sent"
+                if not job.taken_up:  # whoever names a record is told why it does not go
+                    job.unfinished = None if in_doubt or (before and before.event_type == DELETE) else before
+                    outside = "lies outside the data filter"
+                    tracker.remark(job, f"it {outside}", summary=f"{job.key} {outside}")
+                    tracker.finish(job)
+                elif before and before.status in WAITING_STATUSES and (in_doubt or self._source.imports):
+                    tracker.settle(job, "clarification", left)
+                elif (
+                    before
+                    and before.status in (*CASE_STATUSES, *WAITING_STATUSES)
+                    and not (in_doubt or self._source.imports)
+                ):
+                    summary = "a case is closed: its record has left the source or the data filter"
+                    tracker.remark(job, left, summary=summary)
+                    tracker.settle(job, "skipped", left)
+            tracker.release([job for job in claimed if not job.status])
+            settled = [job for job in claimed if job.status]
+            tracker.found += len(settled)
+            yield settled
+
+    async def _recall(self, batch: Batch, event_type: str | None) -> None:
+        jobs, work = {job.key: job for job in batch}, self._work
+        transmissions, unfinished = await work.read(work.state.recall, list(jobs))
+        for job in batch:
+            job.message["EventType"] = event_type or CREATE
+        for row in transmissions:
+            job = jobs[row.record_key]
+            job.known[row.step, row.element] = row
+            if row.confirmed_job and row.state != "deleted":
+                job.message["EventType"] = event_type or CHANGE
+        wanted = []
+        for before in unfinished:
+            job = jobs[before.record_key]
+            job.unfinished = before
+            if before.event_type == CREATE:  # it stays one until all its steps are through
+                job.message["EventType"] = event_type or CREATE
+            if before.status == "dismissed" or job.message["OriginalPayload"] is None:
+                wanted.append(before.job_id)
+        for stored in await work.read(work.state.jobs, wanted) if wanted else ():
+            job = jobs[stored.record_key]
+            if (
+                job.message["OriginalPayload"] is None
+            ):  # it cannot be read again, so it keeps its case's version
+                job.replace_record(json_codec.decode(stored.source))
+            if self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
+                job.unfinished = None
+                self._tracker.settle(job, "skipped")
+
+    def _stays_dismissed(self, job: Job, was_delete: bool, stored: bytes) -> bool:
+        """Until it changes, or a person sends it. A new message is a change."""
+        if not job.unfinished or job.unfinished.status != "dismissed" or self._tracker.request.force:
+            return False
+        if was_delete or job.message["EventType"] == DELETE:
+            return was_delete and job.message["EventType"] == DELETE
+        return not job.inbox_entry and job.has_record(stored)

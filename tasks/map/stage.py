@@ -1,0 +1,191 @@
+"""Maps each record for a step, and asks `decide` whether and how it is written."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from typing import assert_never
+
+from waybill.config.errors import RecordRejected
+from waybill.delivery.apply import Announced, Superseded, Suspected, Waived
+from waybill.delivery.decide import Find, Intent, OpenCase, Policy, Send, Skip, Wait, decide, doubt_case
+from waybill.delivery.states import Transmission
+from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
+from waybill.planning.step_plan import StepPlan
+from waybill.state.rows import JobStatus
+from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
+from waybill.tasks.map.requests import Exchanges, RequestBuilder, Version, earlier_exchanges
+from waybill.tasks.tracker import Tracker
+
+_RECORDS_AT_A_TIME = 25  # then the event loop gets a turn: answers must not wait for a whole batch
+
+
+class _Stop(Exception):
+    def __init__(self, status: JobStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class _NeedsEarlier(Exception):
+    """The job has a write due that builds on earlier requests, which have not been read."""
+
+
+async def map_step(
+    steps: Sequence[StepPlan], policy: Policy, tracker: Tracker, batches: AsyncIterator[Batch]
+) -> Batches:
+    """For the first of the steps; the others are those that follow it."""
+    async for batch in batches:
+        jobs = [job for job in batch if not job.status]
+        # Earlier requests lie all over a large state, so they are not read for what is unchanged.
+        if not steps[0].role.response_needed:
+            jobs = await _Mapper(steps, policy, tracker, None).map_all(jobs)
+        if jobs:
+            earlier = await earlier_exchanges(tracker.work, steps[0], jobs)
+            await _Mapper(steps, policy, tracker, earlier).map_all(jobs)
+        yield batch
+
+
+class _Mapper:
+    def __init__(
+        self, steps: Sequence[StepPlan], policy: Policy, tracker: Tracker, earlier: Exchanges | None
+    ) -> None:
+        self._step, self._policy, self._tracker = steps[0], policy, tracker
+        self._later = [step for step in steps[1:] if step.applies and not step.asks_responses]
+        self._builder = RequestBuilder(self._step, tracker, earlier or {})
+        self._lacks_earlier = earlier is None and self._step.builds_on_earlier
+
+    async def map_all(self, jobs: Batch) -> Batch:
+        """Returns those that must be mapped again with their earlier requests."""
+        last_use, put_off = self._step.role.last and not self._step.finder, []
+        for start in range(0, len(jobs), _RECORDS_AT_A_TIME):
+            for job in jobs[start : start + _RECORDS_AT_A_TIME]:
+                try:
+                    self._map_or_settle(job)
+                except _NeedsEarlier:
+                    put_off.append(job)
+                else:
+                    if last_use:
+                        job.drop_decoded()
+            await asyncio.sleep(0)
+        return put_off
+
+    def _map_or_settle(self, job: Job) -> None:
+        tracker, step = self._tracker, self._step
+        job.decode()
+        if job.flaw:
+            tracker.settle(job, *job.flaw)
+        try:
+            if not job.status:
+                self._map(job)
+        except (_Stop, MappingFailed, RecordRejected) as error:
+            job.writes.clear()
+            if job.lacks_response:
+                tracker.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
+            else:
+                status = error.status if isinstance(error, _Stop) else "clarification"
+                tracker.settle(job, status, str(error), step.id)
+
+    def _map(self, job: Job) -> None:
+        step, message, whole = self._step, job.message, job.known.get((self._step.id, ""))
+        if step.role.primary and whole:
+            job.target_key = whole.target_key
+        if whole and whole.state == "waived" and whole.hash is None:
+            return  # nor need its document be complete
+        if step.applies and not step.applies(message):
+            self._supersede(job, step)
+            self._waive_if_due_later(job)
+        elif step.elements:
+            elements = step.elements.messages(message)
+            message["Steps"][step.id] = [None] * len(elements)
+            names: set[str] = set()
+            for position, element in enumerate(elements):
+                self._map_one(job, element, position, names)
+        else:
+            self._map_one(job, message, None, None)
+        for row in job.known.values():
+            if row.in_doubt and row.step == step.id and not any(write.known is row for write in job.writes):
+                case = doubt_case(row)
+                raise _Stop(case.status, case.reason)
+        # Now, as this write may be the last that the job gets to.
+        for later in self._later if job.writes else ():
+            if later.applies and not later.applies(message):
+                self._supersede(job, later)
+
+    def _map_one(self, job: Job, message: Message, position: int | None, names: set[str] | None) -> None:
+        step, deleting = self._step, message["EventType"] == DELETE
+        element = "" if position is None else str(position + 1)
+        known = job.known.get((step.id, element))
+        if deleting and not (step.asks_event_type or step.reads or _has_sent(job, step.id)):
+            return  # a Delete never creates, so the document need not even be complete
+        if step.generates_key:
+            message[RECORDED_KEY] = known.target_key if known else None
+        mapped = step.document(message)
+        if mapped.errors:
+            raise _incomplete(mapped)
+        if step.key_names_element and names is not None:
+            element = self._builder.key_of(mapped)
+            if element in names:
+                raise MappingFailed(f'two elements have the key "{element}"')
+            names.add(element)
+            known = job.known.get((step.id, element))
+        known = known or Transmission(job.key, step.id, element)
+        if step.role.response_needed and known.confirmed_job:
+            response = self._builder.stored_response(known)
+            job.respond(
+                step.id, position, step.response_for(known.target_key) if response is None else response
+            )
+        digest = None if step.reads else self._builder.hash_of(message, mapped)
+        intent = Intent(digest, deleting, job.forced, job.may_be_stale and step.one_record_each)
+        decision = Find() if step.reads else decide(known, intent, self._policy)
+        if not isinstance(decision, Skip):
+            self._carry_out(decision, Version(job, message, mapped, intent, position), known)
+
+    def _carry_out(
+        self, decision: Send | Find | Wait | OpenCase, version: Version, known: Transmission
+    ) -> None:
+        job, step = version.job, self._step
+        match decision:
+            case Send() | Find() | Wait():
+                if self._lacks_earlier and _has_sent(job, step.id):
+                    raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
+                creates = not isinstance(decision, Send) or decision.creates
+                write = self._builder.write(version, known, creates)
+                if creates or write.body != b"{}" or write.method != "PATCH" or not step.create_only:
+                    job.writes.append(write)  # but not an update of which nothing is left
+            case OpenCase():
+                if decision.suspects_write:
+                    creates, request = not known.confirmed_job, next(self._tracker.request_ids)
+                    key = self._builder.target_key(version, known.target_key)
+                    suspected = Announced(request, version.intent.hash, key, False, creates)
+                    self._tracker.apply(job, known, Suspected(suspected))
+                raise _Stop(decision.status, decision.reason)
+            case _:
+                assert_never(decision)
+
+    def _supersede(self, job: Job, step: StepPlan) -> None:
+        """Another step may undo what this one wrote, so it is sent when it applies again."""
+        for row in list(job.known.values()) if step.update and step.update.repeatable else ():
+            if row.step == step.id and row.state in ("present", "unverified"):
+                self._tracker.apply(job, row, Superseded())
+
+    def _waive_if_due_later(self, job: Job) -> None:
+        """A step for changes alone must not fire just because Create turns into Change."""
+        step, later = self._step, job.message | {"EventType": CHANGE}
+        if job.message["EventType"] != CREATE or step.elements or (step.id, "") in job.known:
+            return
+        if (
+            step.asks_event_type
+            and step.applies
+            and step.applies(later)
+            and not (mapped := step.document(later)).errors
+        ):
+            waived = Waived(self._builder.hash_of(later, mapped))
+            self._tracker.apply(job, Transmission(job.key, step.id, ""), waived)
+
+
+def _has_sent(job: Job, step_id: str) -> bool:
+    return any(row.step == step_id and row.state != "absent" for row in job.known.values())
+
+
+def _incomplete(mapped: Mapped) -> _Stop:
+    categories = {error.category for error in mapped.errors}
+    status = next(one for one in ("clarification", "review", "blocked") if one in categories)
+    return _Stop(status, "; ".join(f"{error.target}: {error.message}" for error in mapped.errors[:10]))

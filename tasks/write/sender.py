@@ -1,0 +1,255 @@
+"""Sends a step's requests and stores what came of them. Each is committed before it goes out."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from waybill.config import json_codec
+from waybill.config.errors import RunAborted
+from waybill.connectors.protocols import Answer, Bulk, Connector, Reply
+from waybill.delivery.apply import Announced, Answered, Event
+from waybill.delivery.outcomes import Applied, Cause, Outcome, Unknown
+from waybill.mapping import MappingFailed, to_text
+from waybill.planning.step_plan import StepPlan
+from waybill.state.rows import AnswerRow, JobStatus, RequestRow
+from waybill.tasks.job import Job, Write
+from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
+from waybill.tasks.tracker import Tracker
+
+_SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
+_STATUSES: dict[Cause, JobStatus] = {
+    "rejected": "clarification",
+    "away": "blocked",
+    "gone": "review",
+    "conflict": "conflict",
+    "review": "review",
+    "approval": "review",
+}
+UNKNOWN = "it is unknown whether the target has the record"
+
+
+class Target(NamedTuple):
+    """Where a step writes."""
+
+    connector: Connector
+    locks: SystemLocks
+    at: StepAt
+    time_limit: float  # for all requests of one record
+
+
+class Sender:
+    def __init__(self, step: StepPlan, target: Target, tracker: Tracker) -> None:
+        self.step, self.target, self.tracker = step, target, tracker
+        self.aborted: RunAborted | None = None
+        self.past_limit = f"the time limit of {target.time_limit:g} s has passed"
+        atomic = step.target.atomic_bulk or bool(step.bulk and step.bulk.atomic)
+        self._bulk = Bulk(step.bulk_path.fixed_part, atomic) if step.bulk_path else None
+
+    def note(self, write: Write, method: str, path: str) -> int:
+        """Stores a request, and returns its id."""
+        tracker, job = self.tracker, write.job
+        if not job.id:
+            tracker.store(job)
+        request_id = next(tracker.request_ids)
+        tracker.work.pending.requests.append(
+            RequestRow(
+                request_id,
+                job.id,
+                self.step.id,
+                write.known.element,
+                write.repeatable,
+                write.hash,
+                write.target_key,
+                method,
+                path,
+                write.body,
+                time.time(),
+            )
+        )
+        return request_id
+
+    async def announce(self, writes: Sequence[Write]) -> None:
+        pending, bulk = self.tracker.work.pending, self._bulk
+        for write in writes:  # without a pause, in which another commit would take half of them
+            method, path = ("POST", bulk.path) if bulk and write.in_bulk else (write.method, write.path)
+            write.announced = Announced(
+                self.note(write, method, path),
+                write.hash,
+                write.target_key,
+                write.repeatable,
+                write.creates,
+                write.deleting,
+            )
+            pending.apply(write.known, write.announced)
+        if writes:
+            await self.tracker.work.commit()
+
+    def is_held_back(self, write: Write) -> bool:
+        return not (write.job.status or self.tracker.halted) and self.target.locks.holds_back(
+            self.target.at, write
+        )
+
+    async def wait_for_turn(self, writes: Sequence[Write]) -> None:
+        while any(map(self.is_held_back, writes)):
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def wait(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while not self.tracker.halted and (remaining := until - time.monotonic()) > 0:
+            await asyncio.sleep(min(max(remaining, 0.001), POLL_SECONDS))
+
+    async def send(self, writes: Sequence[Write]) -> list[tuple[Write, Outcome]]:
+        """One request. A write that no longer goes out is done; the others are for `conclude`."""
+        # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
+        # The same commit stores the answer to this lane's previous request.
+        writes = self._going_out(writes)
+        if late := [write for write in writes if not write.announced]:
+            await self.announce(late)
+        if self.target.locks.holds_any_back():
+            await self.wait_for_turn(writes)
+            writes = self._going_out(writes)
+        if not writes:
+            return []
+        began, spent = time.monotonic(), max([write.job.spent for write in writes])
+        try:
+            async with asyncio.timeout(self.target.time_limit - spent):
+                replies = await self.target.connector.deliver(
+                    writes, self._bulk if writes[0].in_bulk else None
+                )
+        except TimeoutError:
+            replies = [Reply(Unknown(self.past_limit, away=False, may_land_late=True), None)] * len(writes)
+        except BaseException:  # other runs must learn at once that these may still land
+            self._record(
+                writes, [Reply(Unknown("", away=True, may_land_late=True), None)] * len(writes), began
+            )
+            raise
+        return self._record(writes, replies, began)
+
+    def conclude(self, write: Write, outcome: Outcome) -> None:
+        if isinstance(outcome, Applied):
+            write.job.wrote = True
+            self.done(write)
+        elif isinstance(outcome, Unknown):
+            again = "" if write.repeatable else ", so it is not sent again"
+            status: JobStatus = "blocked" if outcome.away and write.repeatable else "clarification"
+            self.set_back(write, status, f"{UNKNOWN}{again}: {outcome.reason}")
+        elif outcome.cause != "gone":
+            self.set_back(write, _STATUSES[outcome.cause], outcome.reason)
+        elif write.deleting:
+            self.tracker.remark(write.job, "the target no longer had it")
+            self.done(write)
+        elif write.creates or self.step.create.method == "PATCH":
+            self.set_back(write, "clarification", outcome.reason)
+        else:
+            advice = 'to create it again, resolve it as "not there"'
+            self.set_back(write, "review", f"the target no longer has it ({outcome.reason}); {advice}")
+
+    def adopted(self, write: Write, hit: Any) -> None:
+        """`find` has led to a record that the target has."""
+
+    def apply(self, write: Write, event: Event) -> None:
+        was_in_doubt, job = write.known.in_doubt, write.job
+        row = write.known = self.tracker.apply(job, write.known, event)
+        if row.lost_at or was_in_doubt or row.state == "awaiting_approval":
+            document = json_codec.decode_or_none(write.body)
+            self.target.locks.note(self.target.at, row, document, deleting=write.deleting)
+        if self.step.role.primary and not row.element and row.confirmed_job:
+            job.target_key = row.target_key
+
+    def store_answer(self, request_id: int, answer: Answer | None, at: float) -> None:
+        row = AnswerRow(request_id, at)
+        if answer:
+            text = answer.body.decode(errors="replace")
+            text = text and self.target.connector.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
+            sent = None if answer.sent is None else answer.sent.decode()
+            wanted = answer.record is not None and self.step.role.response_needed
+            record = json_codec.encode(answer.record).decode() if wanted else None
+            row = AnswerRow(request_id, at, answer.status, text, sent, record)
+        self.tracker.work.pending.answers.append(row)
+
+    def abort(self, error: RunAborted) -> None:
+        self.aborted = self.aborted or error
+        self.tracker.fail(error, halt=True)
+
+    def set_back(self, write: Write, status: JobStatus, reason: str) -> None:
+        write.job.setback = write.job.setback or (status, reason)
+        self.done(write)
+
+    def done(self, write: Write) -> None:
+        """The job goes on, or ends, once all its writes of this step are done."""
+        job = write.job
+        job.writes.remove(write)
+        if not job.writes:
+            self.pass_on(job)
+
+    def pass_on(self, job: Job) -> None:
+        if job.setback:
+            self.tracker.settle(job, *job.setback, self.step.id)
+        elif self.step.role.last:
+            self.tracker.finish(job)
+
+    def _going_out(self, writes: Sequence[Write]) -> list[Write]:
+        tracker, going = self.tracker, []
+        for write in writes:
+            job = write.job
+            if tracker.halted or job.status or job.spent >= self.target.time_limit:  # a status, if overtaken
+                tracker.withdraw(write)
+                self.set_back(
+                    write, *(tracker.unsent if tracker.halted else ("clarification", self.past_limit))
+                )
+            else:
+                job.on_wire = True
+                going.append(write)
+        return going
+
+    def _record(
+        self, writes: Sequence[Write], replies: Sequence[Reply], began: float
+    ) -> list[tuple[Write, Outcome]]:
+        at, responds, outcomes = now(), self.step.role.response_needed, []
+        previous = None
+        for write, reply in zip(writes, replies, strict=True):
+            outcome, answer, announced = reply.outcome, reply.answer, write.announced
+            assert announced
+            if answer and isinstance(outcome, Applied):
+                if self.step.key_in_answer and not write.target_key:
+                    outcome = self._with_key(write, announced, outcome, answer)
+                if responds:
+                    answer = self._with_response(write, answer)
+            elif reply.abort:
+                self.abort(reply.abort)
+            if write.job is not previous:  # its elements share a bulk
+                write.job.spent += at.tick - began
+            write.announced, previous = None, write.job
+            self.store_answer(announced.request, answer, at.wall)
+            self.apply(write, Answered(announced, outcome, write.job.id, at, responds))
+            outcomes.append((write, outcome))
+        return outcomes
+
+    def _with_key(self, write: Write, announced: Announced, outcome: Applied, answer: Answer) -> Outcome:
+        assert self.step.key_in_answer
+        write.target_key = announced.target_key = key_text(self.step.key_in_answer(answer))
+        if write.target_key or not write.creates:
+            return outcome
+        words = self.target.connector.redact(answer.body[:200].decode(errors="replace"))
+        reason = f"its answer holds no key (HTTP {answer.status} {words})"
+        return Unknown(reason, away=False, may_land_late=outcome.may_land_late)
+
+    def _with_response(self, write: Write, answer: Answer) -> Answer:
+        """An update often answers little or nothing. Later steps still need what the create answered."""
+        step, given = self.step, answer.json()
+        before = write.job.response(step.id, write.position) or step.response_for(write.target_key)
+        response = given if answer.record is None else answer.record
+        if response is None:
+            response = before
+        elif not write.creates and isinstance(before, dict) and isinstance(response, dict):
+            response = before | response
+        write.job.respond(step.id, write.position, response)
+        return answer._replace(record=None if response == given else response)
+
+
+def key_text(value: object) -> str | None:
+    try:
+        return None if value is None else to_text(value) or None
+    except MappingFailed:
+        return None

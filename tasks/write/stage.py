@@ -1,0 +1,142 @@
+"""Keeps the target busy with a step's writes, over as many lanes as the connection allows."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from math import ceil
+from typing import Any
+
+from waybill.delivery.decide import Policy
+from waybill.tasks.fetch.source import BATCH_SIZE
+from waybill.tasks.job import Batch, Batches, Write
+from waybill.tasks.write.find import FindAndWrite
+from waybill.tasks.write.sender import Sender
+
+_MOST_BATCHES = 20
+_SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
+
+Request = list[Write]  # one write, or those of a bulk
+
+
+async def write_step(sender: Sender, policy: Policy, batches: AsyncIterator[Batch]) -> Batches:
+    # Enough batches to keep every lane busy while the next one is committed.
+    per_request = min(sender.step.bulk.size, BATCH_SIZE) if sender.step.bulk else 1
+    depth = 2 + ceil(sender.target.connector.concurrency * per_request / BATCH_SIZE)
+    async for batch in _overlapped(batches, _Lanes(sender, policy).write, min(depth, _MOST_BATCHES)):
+        yield batch
+    if sender.aborted:
+        raise sender.aborted
+
+
+class _Lanes:
+    def __init__(self, sender: Sender, policy: Policy) -> None:
+        self._sender, self._policy, self._step = sender, policy, sender.step
+        self._count = sender.target.connector.concurrency
+        self._lanes = asyncio.Semaphore(self._count)
+        self._line = asyncio.Lock()
+
+    async def write(self, batch: Batch) -> None:
+        sender, step = self._sender, self._step
+        may_hold = sender.target.locks.holds_any_back()
+        plain: list[Write] = []
+        held: list[Write] = []
+        searching: list[Request] = []
+        for job in batch:
+            if job.status or not job.writes:
+                sender.pass_on(job)
+            elif step.reads or (step.finder and any(write.find for write in job.writes)):
+                searching.append(list(job.writes))
+            else:
+                (held if may_hold and any(map(sender.is_held_back, job.writes)) else plain).extend(job.writes)
+        if held:
+            sender.tracker.notes["a write waited until an earlier one could no longer land after it"] += len(
+                held
+            )
+        async with asyncio.TaskGroup() as tasks:
+            for writes in filter(None, (plain, held)):
+                tasks.create_task(self._send_all(writes))
+            # A create that is in doubt comes first, so that no other record creates the same thing meanwhile.
+            for writes in sorted(searching, key=lambda writes: not any(one.known.in_doubt for one in writes)):
+                tasks.create_task(self._search(writes))
+
+    async def _send_all(self, writes: list[Write]) -> None:
+        sender = self._sender
+        # Before the announcement, which takes the lost write's place in the state.
+        if sender.target.locks.holds_any_back():
+            await sender.wait_for_turn(writes)
+        if not sender.tracker.halted:
+            await sender.announce([write for write in writes if write.repeatable and not write.job.status])
+        sequences = self._sequences(writes)
+        queue = iter(sequences)
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(min(len(sequences), self._count)):
+                tasks.create_task(self._lane(queue))
+
+    def _sequences(self, writes: list[Write]) -> list[list[Request]]:
+        """The requests of each go one after the other: the elements of one record keep their order."""
+        size = self._step.bulk.size if self._step.bulk else 1
+        bulk = [write for write in writes if write.in_bulk]
+        sequences = [[bulk[start : start + size]] for start in range(0, len(bulk), size)]
+        previous = None
+        for write in writes:
+            if not write.in_bulk:
+                if write.job is not previous:
+                    sequences.append([])
+                sequences[-1].append([write])
+                previous = write.job
+        return sequences
+
+    async def _lane(self, queue: Iterator[list[Request]]) -> None:
+        sender = self._sender
+        # Held for the whole batch: the next one takes over lane by lane, in order and without a gap.
+        async with self._lanes:
+            for requests in queue:
+                for request in requests:
+                    begun = time.monotonic()
+                    for write, outcome in await sender.send(request):
+                        sender.conclude(write, outcome)
+                    if time.monotonic() - begun > _SLOW_SECONDS:
+                        # Lanes that are answered together would each wait until all have their next request.
+                        async with self._line:
+                            await asyncio.sleep(0)
+
+    async def _search(self, writes: list[Write]) -> None:
+        job, sender = writes[0].job, self._sender
+        job.on_wire = True
+        for write in writes if not job.status else ():
+            search = FindAndWrite(sender, write, self._lanes)
+            if self._step.reads:
+                await search.read()
+                continue
+            await sender.wait_for_turn([write])
+            if update := await search.find_or_create(self._policy) if write.find else write:
+                await self._send_all([update])
+
+
+async def _overlapped(
+    batches: AsyncIterator[Batch], work: Callable[[Batch], Coroutine[Any, Any, None]], depth: int
+) -> Batches:
+    """The batches in order, each once its work is done. Up to `depth` are worked on at a time."""
+    started: asyncio.Queue[tuple[Batch, asyncio.Task[None]] | None] = asyncio.Queue()
+    room = asyncio.Semaphore(depth)
+    tasks: set[asyncio.Task[None]] = set()
+
+    async def start() -> None:
+        async for batch in batches:
+            await room.acquire()
+            tasks.add(task := asyncio.create_task(work(batch)))
+            started.put_nowait((batch, task))
+        started.put_nowait(None)
+
+    starter = asyncio.create_task(start())
+    try:
+        while entry := await started.get():
+            batch, task = entry
+            await task
+            tasks.remove(task)
+            room.release()
+            yield batch
+    finally:
+        for task in (starter, *tasks):
+            task.cancel()
+        await asyncio.gather(starter, *tasks, return_exceptions=True)
