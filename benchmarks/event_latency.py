@@ -16,7 +16,7 @@ import httpx
 
 from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, listening, rename
 from tests.site import Site, wait_until
-from waybill.operations.starting import start_run
+from waybill.operations.runs import start_run
 from waybill.planning.request import RunRequest
 from waybill.sandbox import Sandbox
 
@@ -58,7 +58,7 @@ def _keep_scanning(site: Site) -> None:
     if not any(run.type == "full" for run in site.workspace.status("items").routes[0].running):
         site.shop.requests.clear()
         access = site.workspace.access
-        access.ask(access.service(), start_run, "items", RunRequest("full", force=True))
+        access.call(start_run, "items", RunRequest("full", force=True))
         wait_until(lambda: site.shop.writes)
 
 

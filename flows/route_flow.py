@@ -68,19 +68,14 @@ def route_flow(
             record: Send just this source record, given as JSON.
         """
         watcher, scheduled = _FlowObserver(observer or Observer()), _is_scheduled()
-        if scheduled and not Access(root, watcher.notice).call(may_start_by_itself, route_id):
+        access = Access(root, watcher.notice, read_secret_block)
+        if scheduled and not access.call(may_start_by_itself, route_id):
             return Cancelled(name="Paused", message="The route's automation or its connection is off.")
         run_type = "targeted" if keys or record else run
         request = base or RunRequest(
-            run_type,
-            cleanup,
-            force,
-            maximum,
-            keys=tuple(keys),
-            record=_pasted(record),
-            automatic=scheduled,
+            run_type, cleanup, force, maximum, keys=tuple(keys), record=_pasted(record), automatic=scheduled
         )
-        report = run_route(root, route_id, request, watcher, read_secret_block)
+        report = run_route(access, route_id, request, watcher)
         if on_report:
             on_report(report)
         state = final_state(report, data=report)

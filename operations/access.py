@@ -7,7 +7,7 @@ from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_type_hints
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_type_hints, overload
 
 import msgspec
 
@@ -39,23 +39,16 @@ class Operation:
     level: Level
 
     @cached_property
-    def _types(self) -> dict[str, Any]:
+    def types(self) -> dict[str, Any]:
         return get_type_hints(self.function)
-
-    def encode_arguments(self, *arguments: Any, **options: Any) -> bytes:
-        bound = inspect.signature(self.function).bind(None, *arguments, **options).arguments
-        return json_codec.encode(dict(list(bound.items())[1:]))
 
     def decode_arguments(self, body: bytes) -> dict[str, Any]:
         try:
             given = msgspec.json.decode(body or b"{}", type=dict[str, msgspec.Raw])
             inspect.signature(self.function).bind(None, **given)
-            return {name: json_codec.decode(raw, self._types[name]) for name, raw in given.items()}
+            return {name: json_codec.decode(raw, self.types[name]) for name, raw in given.items()}
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise ConfigError(f"wrong arguments for {self.function.__name__}: {error}") from None
-
-    def decode_result(self, body: bytes) -> Any:
-        return json_codec.decode(body, self._types["return"])
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -69,6 +62,14 @@ def operation(area: Area, level: Level) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def ask(service: ServiceAddress, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    from waybill.connectors.own_service import post  # slow to import, and mostly not needed
+
+    _engine, *given = inspect.signature(function).bind(None, *arguments, **options).arguments.items()
+    answer = post(service.url, service.token, function.__name__, json_codec.encode(dict(given)))
+    return json_codec.decode(answer, OPERATIONS[function.__name__].types["return"])
 
 
 def with_pool(pool: ConnectorPool, work: Awaitable[T]) -> T:
@@ -101,34 +102,25 @@ class Access:
             return ServiceAddress(url, os.environ.get("WAYBILL_TOKEN", ""))
         return running_service(self.root)
 
+    @overload
+    def call(
+        self,
+        function: Callable[Concatenate[Engine, P], Awaitable[T]],
+        *arguments: P.args,
+        **options: P.kwargs,
+    ) -> T: ...
+
+    @overload
     def call(
         self, function: Callable[Concatenate[Engine, P], T], *arguments: P.args, **options: P.kwargs
-    ) -> T:
-        if service := self.service():
-            return self._ask(service, function.__name__, *arguments, **options)  # type: ignore[no-any-return]
-        with self.held(function.__name__.replace("_", " ")) as engine:
-            return function(engine, *arguments, **options)
+    ) -> T: ...
 
-    def wait_for(
-        self,
-        function: Callable[Concatenate[Engine, P], Awaitable[T]],
-        *arguments: P.args,
-        **options: P.kwargs,
-    ) -> T:
-        """As `call`, for an async operation."""
+    def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         if service := self.service():
-            return self.ask(service, function, *arguments, **options)
+            return ask(service, function, *arguments, **options)
         with self.held(function.__name__.replace("_", " ")) as engine:
-            return with_pool(engine.pool, function(engine, *arguments, **options))
-
-    def ask(
-        self,
-        service: ServiceAddress,
-        function: Callable[Concatenate[Engine, P], Awaitable[T]],
-        *arguments: P.args,
-        **options: P.kwargs,
-    ) -> T:
-        return self._ask(service, function.__name__, *arguments, **options)  # type: ignore[no-any-return]
+            result = function(engine, *arguments, **options)
+            return with_pool(engine.pool, result) if inspect.isawaitable(result) else result
 
     @contextmanager
     def held(self, purpose: str) -> Iterator[Engine]:
@@ -136,11 +128,3 @@ class Access:
             engine = Engine(self.root, store)
             engine.more_secrets = self.more_secrets
             yield engine
-
-    def _ask(self, service: ServiceAddress, name: str, /, *arguments: Any, **options: Any) -> Any:
-        from waybill.connectors.own_service import post  # slow to import, and mostly not needed
-
-        known = OPERATIONS[name]
-        return known.decode_result(
-            post(service.url, service.token, name, known.encode_arguments(*arguments, **options))
-        )

@@ -1,44 +1,61 @@
-"""Blocking calls that connect to a system."""
+"""Starts, follows and cancels runs: in the service, or else in this process."""
 
-from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import TypeVar
+import asyncio
+from functools import partial
 
-from waybill.config.connections import RestConnection
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.config.findings import suggestion
-from waybill.config.project import Project
-from waybill.config.secrets import SecretLookup, Secrets
-from waybill.config.structure import Structure
 from waybill.connectors.kinds import prepare_to_connect
-from waybill.connectors.protocols import Connector
-from waybill.engine.active import checked_draft, checked_route
-from waybill.engine.connections import Connections, ConnectorPool
+from waybill.engine.engine import Engine
 from waybill.engine.event_loop import run_blocking
+from waybill.engine.live import LiveRuns, RunView
 from waybill.engine.observer import Observer
 from waybill.engine.reports import RunReport
-from waybill.operations.access import Access, with_pool
-from waybill.operations.following import run_in_service
+from waybill.operations.access import Access, ask, operation, with_pool
 from waybill.operations.retention import apply_retention_if_due
-from waybill.operations.switching import connection_holds
 from waybill.planning.request import RunRequest
-from waybill.planning.route_plan import erp_of
-from waybill.planning.source_plan import SourcePlan
-from waybill.state.folder import state_folder
+from waybill.state.folder import ServiceAddress
 
-T = TypeVar("T")
+_FOLLOW_SECONDS = 0.25
 
 
-def run_route(
-    root: Path,
-    route_id: str,
-    request: RunRequest,
-    observer: Observer,
-    more_secrets: SecretLookup | None = None,
-) -> RunReport:
-    access = Access(root, observer.notice, more_secrets)
+@operation("execution", "read")
+def route_name(engine: Engine, route_id: str) -> str:
+    return engine.active.route(route_id).name or route_id
+
+
+@operation("execution", "full")
+async def start_run(
+    engine: Engine, route_id: str, request: RunRequest, flow_run_id: str | None = None
+) -> RunView:
+    """With a `flow_run_id`, the caller shows the run in Prefect; otherwise the service does."""
+    return _live(engine).start(route_id, request, flow_run_id).view
+
+
+@operation("execution", "read")
+async def follow_run(engine: Engine, ticket: str) -> RunView:
+    """Answers when the run ends, or after a moment."""
+    run = _live(engine).find(ticket)
+    await asyncio.wait([run.task], timeout=_FOLLOW_SECONDS)
+    return run.view
+
+
+@operation("execution", "full")
+async def cancel_run(engine: Engine, ticket: str) -> RunView:
+    run = _live(engine).find(ticket)
+    if not run.task.cancelling():
+        run.task.cancel()
+    return await run.result()
+
+
+def _live(engine: Engine) -> LiveRuns:
+    if not engine.served:
+        raise ConfigError("this needs a running `waybill serve`")
+    return engine.live
+
+
+def run_route(access: Access, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
     if service := access.service():
-        return run_blocking(run_in_service(access, service, route_id, request, observer))
+        return run_blocking(_run_in_service(service, route_id, request, observer))
     prepare_to_connect()
     with access.held(f"a run of {route_id}") as engine:
         report = with_pool(engine.pool, engine.run(route_id, request, observer))
@@ -47,59 +64,57 @@ def run_route(
         return report
 
 
-def read_source(
-    project: Project,
-    route_id: str,
-    secrets: Secrets,
-    work: Callable[[SourcePlan, Connector, Connector], Awaitable[T]],
-    *,
-    needs_dataset: bool = True,
-) -> T:
-    """For a look at a route's source, which needs no state. `work` gets the source, then the ERP."""
-    route = checked_route(project, route_id)
-    if needs_dataset and route.source.origin != "dataset":
-        raise ConfigError(f'"{route_id}" is handed its records, so there is no data set to look at')
-
-    pool = ConnectorPool(project.root)
-
-    async def look() -> T:
-        connections = _looking(project, secrets, pool)
-        erp = erp_of(project, route) if route.additional_data else None
-        await connections.connect(dict.fromkeys(filter(None, [route.source.connection, erp])))
-        plan = await connections.plan(route_id, route)
-        source = connections.connectors[route.source.connection]
-        return await work(plan.source, source, connections.connectors.get(plan.erp or "", source))
-
-    return with_pool(pool, look())
+async def _run_in_service(
+    service: ServiceAddress, route_id: str, request: RunRequest, observer: Observer
+) -> RunReport:
+    """Cancelling this cancels the run. If this process dies instead, the run goes on."""
+    view: RunView = ask(service, start_run, route_id, request, observer.flow_run_id)
+    mirror = _Mirror(observer)
+    try:
+        while view.ended_at is None:
+            view = await asyncio.to_thread(ask, service, follow_run, view.ticket)
+            await mirror.show(view)
+    except asyncio.CancelledError:
+        await mirror.show(await asyncio.to_thread(ask, service, cancel_run, view.ticket))
+        raise
+    finally:
+        await mirror.close()
+    if view.wrong_configuration is not None:
+        raise ConfigError(view.error or "", view.wrong_configuration)
+    if view.report is None:
+        raise RunAborted(view.error)
+    return view.report
 
 
-def fetch_structures(root: Path, name: str | None, secrets: Secrets) -> dict[str, Structure]:
-    project = checked_draft(root)
-    known = [
-        name for name, one in project.settings.connections.items() if not isinstance(one, RestConnection)
-    ]
-    if name and name not in known:
-        raise ConfigError(f'no connection "{name}" with a field structure; {suggestion(name, known)}')
+class _Mirror:
+    """Shows a run of the service to an observer as if it ran here."""
 
-    pool = ConnectorPool(root)
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._notices = 0
+        self._ends: dict[str, asyncio.Future[str]] = {}
+        self._stages: list[asyncio.Task[None]] = []
 
-    async def fetch() -> dict[str, Structure]:
-        connections, structures = _looking(project, secrets, pool), {}
-        await connections.connect([name] if name else known)
-        for connection in connections.connectors:
-            if not (structure := await connections.fetch_structure(connection)):
-                raise RunAborted(
-                    f'"{connection}" gives no field structure; routes on it run if they name their key'
+    async def show(self, view: RunView) -> None:
+        for notice in view.notices[self._notices :]:
+            self._observer.notice(notice)
+        self._notices = len(view.notices)
+        for name, outcome in view.stages.items():
+            if name not in self._ends:
+                self._ends[name] = asyncio.get_running_loop().create_future()
+                self._stages.append(
+                    asyncio.create_task(self._observer.stage(name, partial(self._stage, name)))
                 )
-            structures[connection] = structure
-        return structures
+            if outcome is not None and not self._ends[name].done():
+                self._ends[name].set_result(outcome)
+        await self._observer.progress(view.progress._replace(final=view.ended_at is not None))
 
-    return with_pool(pool, fetch())
+    async def close(self) -> None:
+        for end in self._ends.values():
+            if not end.done():
+                end.set_result("its end was not seen")
+        await asyncio.gather(*self._stages, return_exceptions=True)
 
-
-def _looking(project: Project, secrets: Secrets, pool: ConnectorPool) -> Connections:
-    """A look must not offer a password again that was refused."""
-    connections = Connections(project, secrets, pool)
-    if (state_folder(project.root) / "project.duckdb").exists():
-        connections.known_holds = Access(project.root, lambda _: None).call(connection_holds)
-    return connections
+    async def _stage(self, name: str) -> None:
+        if failure := await self._ends[name]:
+            raise RunAborted(failure)

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.delivery.states import Resolution
 from waybill.engine.active import checked_draft
+from waybill.engine.event_loop import run_blocking
 from waybill.engine.observer import Observer
 from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.mapping import MappingFailed, exact_copy
@@ -22,17 +22,11 @@ from waybill.operations.access import Access, Level
 from waybill.operations.activation import Activation, StateDecisions, activate, active_content
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
+from waybill.operations.inspection import count_matches, fetch_structures, preview
 from waybill.operations.jobs import cases, history, stored_job
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
-from waybill.operations.snapshots import (
-    Comparison,
-    SnapshotEntry,
-    diff,
-    rollback,
-    snapshot_files,
-    snapshots,
-)
-from waybill.operations.starting import route_name
+from waybill.operations.runs import route_name, run_route
+from waybill.operations.snapshots import Comparison, SnapshotEntry, diff, rollback, snapshot_files, snapshots
 from waybill.operations.status import StatusReport, status
 from waybill.operations.switching import switch
 from waybill.operations.tokens import create_token, list_tokens, revoke_token
@@ -53,6 +47,15 @@ def _exact(record: Any) -> Any:
         return exact_copy(record)
     except MappingFailed as error:
         raise ConfigError(f"the record cannot be used: {error}") from None
+
+
+def _state_decisions(
+    keep_state: Sequence[str] = (),
+    reset_state: Sequence[str] = (),
+    move_state: Mapping[str, str] | None = None,
+    backfill: Mapping[str, bool] | None = None,
+) -> StateDecisions:
+    return StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {}))
 
 
 def _uses_prefect() -> bool:
@@ -90,19 +93,12 @@ class Workspace:
     def validate(self) -> list[Finding]:
         return Validation(Project.read(self.root)).findings
 
-    def activate(
-        self,
-        *,
-        keep_state: Sequence[str] = (),
-        reset_state: Sequence[str] = (),
-        move_state: Mapping[str, str] | None = None,
-        backfill: Mapping[str, bool] | None = None,
-    ) -> Activation:
-        """Make the draft the snapshot that runs use."""
-        decisions = StateDecisions(
-            tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {})
-        )
-        return self.access.call(activate, decisions)
+    def activate(self, **decisions: Any) -> Activation:
+        """Make the draft the snapshot that runs use.
+
+        What becomes of the state is said with `keep_state`, `reset_state`, `move_state` and `backfill`.
+        """
+        return self.access.call(activate, _state_decisions(**decisions))
 
     def diff(self, old: int | None = None, new: int | None = None) -> Comparison:
         """From the snapshot `old`, or the active one, to the snapshot `new`, or the draft."""
@@ -114,20 +110,9 @@ class Workspace:
     def snapshot_files(self, number: int) -> dict[str, str]:
         return self.access.call(snapshot_files, number)
 
-    def rollback(
-        self,
-        number: int | None = None,
-        *,
-        keep_state: Sequence[str] = (),
-        reset_state: Sequence[str] = (),
-        move_state: Mapping[str, str] | None = None,
-        backfill: Mapping[str, bool] | None = None,
-    ) -> Activation:
-        """Make an earlier snapshot the active one. The files stay as they are."""
-        decisions = StateDecisions(
-            tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {})
-        )
-        return self.access.call(rollback, number, decisions)
+    def rollback(self, number: int | None = None, **decisions: Any) -> Activation:
+        """Make an earlier snapshot the active one, with the options of `activate`. The files stay."""
+        return self.access.call(rollback, number, _state_decisions(**decisions))
 
     def backup(self, to: str | PathLike[str] | None = None) -> BackupReport:
         """Save the state to a new file, or into a folder; by default into `.waybill/backups`."""
@@ -150,9 +135,7 @@ class Workspace:
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew. Validation and runs use them from then on."""
-        from waybill.operations.runs import fetch_structures
-
-        return fetch_structures(self.root, connection, self.secrets())
+        return run_blocking(fetch_structures(checked_draft(self.root), connection, self.secrets()))
 
     def secrets(self) -> Secrets:
         return Secrets(self.root, _secret_block if _uses_prefect() else None)
@@ -212,7 +195,7 @@ class Workspace:
 class Route:
     def __init__(self, workspace: Workspace, route_id: str) -> None:
         self.id = route_id
-        self._workspace, self._access = workspace, workspace.access
+        self._workspace, self._root, self._access = workspace, workspace.root, workspace.access
 
     def map(
         self,
@@ -227,7 +210,7 @@ class Route:
         from waybill.workbench.panel import Trial, map_record
 
         trial = Trial(record, event_type, enrichments or {}, sub_objects or {}, responses or {})
-        return map_record(self._workspace.root, self.id, trial)
+        return map_record(self._root, self.id, trial)
 
     def run(
         self,
@@ -264,7 +247,7 @@ class Route:
 
     def dismiss(self, *keys: str | int) -> int:
         """Close the open cases of these records, or all. Returns how many."""
-        return self._access.wait_for(dismiss, self.id, list(map(str, keys)))
+        return self._access.call(dismiss, self.id, list(map(str, keys)))
 
     def resolve(
         self,
@@ -280,22 +263,17 @@ class Route:
         """
         names, key = list(map(str, keys)), None if target_key is None else str(target_key).strip()
         attempts: Attempts = dict.fromkeys(names if attempt else (), attempt)
-        return self._start_all(self._access.wait_for(resolve, self.id, names, how, key, attempts, anyway))
+        return self._start_all(self._access.call(resolve, self.id, names, how, key, attempts, anyway))
 
     def release_cleanup(self) -> RunReport:
         return self._start(RunRequest("cleanup"))
 
     def discard_cleanup(self) -> RunReport:
-        return self._access.wait_for(discard_cleanup, self.id)
+        return self._access.call(discard_cleanup, self.id)
 
     def count(self) -> int:
         """How many records pass the draft's data filter just now."""
-        from waybill.operations.inspection import count_matches
-        from waybill.operations.runs import read_source
-
-        return read_source(
-            checked_draft(self._workspace.root), self.id, self._workspace.secrets(), count_matches
-        )
+        return run_blocking(count_matches(checked_draft(self._root), self.id, self._workspace.secrets()))
 
     def preview(
         self, key: str | int | None = None, *, record: Any = None, draft: bool = False
@@ -304,45 +282,36 @@ class Route:
 
         Uses the draft if asked, or if the route is not active.
         """
-        from waybill.operations.inspection import preview, preview_record
-        from waybill.operations.runs import read_source
-
         if (key is None) == (record is None):
             raise ConfigError("give either a key or one record")
         if record is not None and not isinstance(record, Mapping):
             raise ConfigError("the record cannot be used: it is not a JSON object")
-        look = (
-            partial(preview_record, record=_exact(record)) if key is None else partial(preview, key=str(key))
-        )
-        root, observer = self._workspace.root, self._workspace.observer
+        key, record = None if key is None else str(key), _exact(record)
         content = None if draft else self._access.call(active_content)
-        project = Project.from_content(root, content) if content else None
+        project = Project.from_content(self._root, content) if content else None
         if project is None or self.id not in project.route_files:
-            project = checked_draft(root)
-        found = read_source(project, self.id, self._workspace.secrets(), look, needs_dataset=key is not None)
-        for note in found.notes:
-            observer.notice(f"{'the record' if key is None else key}: {note}")
-        return found.message
+            project = checked_draft(self._root)
+        message, notes = run_blocking(preview(project, self.id, self._workspace.secrets(), key, record))
+        for note in notes:
+            self._access.notice(f"{'the record' if key is None else key}: {note}")
+        return message
 
     @property
     def flow(self) -> "RouteFlow":
         """The Prefect flow, to call from your own flows."""
         from waybill.flows.route_flow import route_flow
 
-        route, _ = Project.read(self._workspace.root).route(self.id, [])
-        return route_flow(self._workspace.root, self.id, (route and route.name) or self.id)
+        route, _ = Project.read(self._root).route(self.id, [])
+        return route_flow(self._root, self.id, (route and route.name) or self.id)
 
     def _start_all(self, requests: Sequence[RunRequest]) -> RunReport:
         first, *others = map(self._start, requests)
         return with_cleanup(first, others[0]) if others else first
 
     def _start(self, request: RunRequest) -> RunReport:
-        # Both imports are slow, and most commands need neither.
-        root, observer = self._workspace.root, self._workspace.observer
+        observer = self._workspace.observer
         if request.dry or not _uses_prefect() or self._access.service():
-            from waybill.operations.runs import run_route
+            return run_route(Access(self._root, observer.notice), self.id, request, observer)
+        from waybill.flows.route_flow import run_as_flow  # slow, and most commands do without
 
-            return run_route(root, self.id, request, observer)
-        from waybill.flows.route_flow import run_as_flow
-
-        return run_as_flow(root, self.id, self._access.call(route_name, self.id), request, observer)
+        return run_as_flow(self._root, self.id, self._access.call(route_name, self.id), request, observer)

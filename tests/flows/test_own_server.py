@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.flows.prefect_api import PrefectApi, eventually
 from tests.service.serving import serving
 from tests.site import Site, wait_until
-from waybill.operations.starting import start_run
+from waybill.operations.runs import start_run
 from waybill.planning.request import RunRequest
 from waybill.sandbox import Sandbox
 
@@ -65,7 +65,7 @@ def route_status(site, route):
 
 def start(site, route, request):
     access = site.workspace.access
-    return access.ask(access.service(), start_run, route, request)
+    return access.call(start_run, route, request)
 
 
 def child(service, module):

@@ -12,13 +12,13 @@ from tests.service.serving import serving
 from tests.site import counts, wait_until
 from waybill import ConfigError
 from waybill.operations.access import OPERATIONS
-from waybill.operations.starting import start_run
+from waybill.operations.runs import start_run
 from waybill.planning.request import RunRequest
 
 
 def start(site, request, route="items"):
     access = site.workspace.access
-    return access.ask(access.service(), start_run, route, request)
+    return access.call(start_run, route, request)
 
 
 def test_calls_work_during_a_run_and_a_second_scan_is_not_started(large_site):

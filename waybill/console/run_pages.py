@@ -9,7 +9,7 @@ from waybill.config.errors import ConfigError
 from waybill.console.addresses import address
 from waybill.console.questions import route_offers
 from waybill.console.visit import Pages, Visit
-from waybill.operations.starting import cancel_run, follow_run
+from waybill.operations.runs import cancel_run, follow_run
 from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.state.rows import RunType
 

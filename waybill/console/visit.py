@@ -14,7 +14,7 @@ from waybill.console.questions import checked_request, company
 from waybill.console.rendering import render
 from waybill.console.sessions import Backend, Session, Tone
 from waybill.engine.engine import Engine
-from waybill.operations.starting import start_run
+from waybill.operations.runs import start_run
 from waybill.operations.status import RouteStatus, status
 from waybill.operations.tokens import allows
 from waybill.planning.request import RunRequest
