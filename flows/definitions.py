@@ -6,10 +6,8 @@ Nothing here imports Prefect.
 import hashlib
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import unquote
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -26,27 +24,12 @@ Definition = dict[str, Any]  # an entry of `deployments` in prefect.yaml
 
 _HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
 
-_MODULE = "waybill.flows.deployed"
 
-
-@dataclass(frozen=True)
-class FlowOutline:
-    """All that a route's flow is made from. The entrypoint spells it out, so a worker needs no project."""
-
-    route_id: str
-    name: str
-    offers: tuple[str, ...]  # run types and the form's fields
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        route_id, offers, name = map(unquote, text.split("/"))
-        return cls(route_id, name, tuple(offers.split("+")))
-
-    @property
-    def entrypoint(self) -> str:
-        parts = (self.route_id, "+".join(self.offers), self.name)
-        escaped = (re.sub(r"[%/.:{}\x00-\x1f]", lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts)
-        return f"{_MODULE}.{'/'.join(escaped)}"
+def _entrypoint(route_id: str, offers: list[str], name: str) -> str:
+    """Spells out all that the route's flow is made from, so that a worker needs no project."""
+    parts = (route_id, "+".join(offers), name)
+    escaped = (re.sub(r"[%/.:{}\x00-\x1f]", lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts)
+    return f"waybill.flows.deployed.{'/'.join(escaped)}"
 
 
 def definition(
@@ -54,7 +37,7 @@ def definition(
 ) -> Definition:
     source, zone = project.settings.connections[route.source.connection], ZoneInfo(project.settings.timezone)
     dataset = route.source.origin == "dataset"
-    fitting = {
+    fitting = {  # run types and the form's fields
         "incremental": runs_incrementally(route, source),
         "full": dataset,
         "cleanup": route.source.on_exit == "deactivate",
@@ -63,14 +46,14 @@ def definition(
         "keys": dataset,
         "record": True,
     }
-    outline = FlowOutline(route_id, route.name or route_id, tuple(name for name in fitting if fitting[name]))
+    entrypoint = _entrypoint(route_id, [name for name in fitting if fitting[name]], route.name or route_id)
     schedules = []
     for schedule in schedules_of(route) if scheduled else ():
         request = request_of(schedule).checked(route, source)
         wanted = {"run": dataset and request.type, "cleanup": request.cleanup, "maximum": request.max}
         parameters = {name: value for name, value in wanted.items() if value}
         schedules.append(schedule_entry(schedule, zone) | {"parameters": parameters})
-    entry: Definition = {"name": route_id, "entrypoint": outline.entrypoint, "schedules": schedules}
+    entry: Definition = {"name": route_id, "entrypoint": entrypoint, "schedules": schedules}
     if work_pool:
         entry["work_pool"] = {"name": work_pool}
     return entry | {"version": f"waybill-{hashlib.sha256(json.dumps(entry).encode()).hexdigest()[:10]}"}

@@ -1,16 +1,16 @@
-"""The entrypoints of all deployments: an attribute's name is a `FlowOutline`, and its value is that flow."""
+"""The entrypoints of all deployments: an attribute is named ROUTE/OFFERS/TITLE, and is that flow."""
 
 import os
 from pathlib import Path
+from urllib.parse import unquote
 
-from waybill.flows.definitions import FlowOutline
 from waybill.flows.route_flow import RouteFlow, route_flow
 
 
 def __getattr__(name: str) -> RouteFlow:
     try:
-        outline = FlowOutline.parse(name)
+        route_id, offers, title = map(unquote, name.split("/"))
     except ValueError:
         raise AttributeError(name) from None
     root = Path(os.environ.get("WAYBILL_PROJECT", "")).resolve()  # unused where WAYBILL_URL is set
-    return route_flow(root, outline.route_id, outline.name, offers=outline.offers)
+    return route_flow(root, route_id, title, offers=offers.split("+"))

@@ -116,9 +116,8 @@ def run_as_flow(root: Path, route_id: str, name: str, request: RunRequest, obser
 
 def _run_name(route_id: str) -> str:
     given = flow_run.parameters
-    return (
-        f"{route_id} {'targeted' if given.get('keys') or given.get('record') else given.get('run') or 'run'}"
-    )
+    kind = "targeted" if given.get("keys") or given.get("record") else given.get("run")
+    return f"{route_id} {kind or 'run'}"
 
 
 def _is_scheduled() -> bool:

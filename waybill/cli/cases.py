@@ -1,7 +1,7 @@
 """Commands for records that wait for a person."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -92,30 +92,15 @@ def dismiss(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bo
 @click.option("--attempt", metavar="ID", help="The attempt that you checked, as `cases show` names it.")
 @click.option("--anyway", is_flag=True, help="Take the key although the check in the target objects.")
 @reporting
-def resolve(
-    workspace: "Workspace",
-    route: str,
-    keys: tuple[str, ...],
-    every: bool,
-    target_key: str | None,
-    there: bool,
-    not_there: bool,
-    keep: Literal["ours", "theirs"] | None,
-    **options: Any,
-) -> Result:
+def resolve(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool, **options: Any) -> Result:
     """Say what is true in the target; the records then go on."""
-    chosen: list[Any] = [
-        *["there"] * (there or bool(target_key)),
-        *["not_there"] * not_there,
-        *filter(None, [keep]),
-    ]
+    there, keep = options.pop("there") or options["target_key"], options.pop("keep")
+    said = {"there": there, "not_there": options.pop("not_there"), keep: keep}
+    chosen: list[Any] = [how for how, given in said.items() if given]
     if len(chosen) != 1:
         raise ConfigError("give one of --key, --there, --not-there and --keep")
-    return outcome_of(
-        active_route(workspace, route).resolve(
-            *_selected(keys, every), how=chosen[0], target_key=target_key, **options
-        )
-    )
+    keys = _selected(keys, every)
+    return outcome_of(active_route(workspace, route).resolve(*keys, how=chosen[0], **options))
 
 
 COMMANDS = [cases]

@@ -38,7 +38,7 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(project: str | None, as_json: bool, **options: Any) -> None:
         from waybill.api import Workspace
-        from waybill.cli.progress import TerminalObserver
+        from waybill.cli.views import TerminalObserver
 
         with plain_errors(as_json=as_json), closing(TerminalObserver()) as observer:
             workspace = Workspace(project_folder(project), observer)

@@ -1,6 +1,6 @@
 """Commands that check the draft, make it active, and look at or go back to earlier snapshots."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,29 +34,14 @@ def validate(workspace: "Workspace") -> Result:
     return Result({"valid": not errors, "findings": findings}, show, WRONG_CALL if errors else 0)
 
 
-def _deciding_on_state(function: Callable[..., None]) -> Callable[..., None]:
-    keep = click.option("--keep-state", multiple=True, metavar="ROUTE", help="What it sent still holds.")
-    reset = click.option(
-        "--reset-state", multiple=True, metavar="ROUTE", help="Set its state aside and start afresh."
-    )
-    move = click.option(
-        "--move-state",
-        multiple=True,
-        nargs=2,
-        metavar="OLD NEW",
-        callback=lambda _context, _option, pairs: dict(pairs),
-        help="A route or ROUTE/STEP was renamed.",
-    )
-    backfill = click.option(
-        "--backfill",
-        multiple=True,
-        metavar="ROUTE/STEP",
-        help="This new step applies to earlier records too.",
-    )
-    no_backfill = click.option(
-        "--no-backfill", multiple=True, metavar="ROUTE/STEP", help="It applies to new records only."
-    )
-    return keep(reset(move(backfill(no_backfill(function)))))
+_repeatable = partial(click.Option, multiple=True)
+_STATE_OPTIONS = [
+    _repeatable(["--keep-state"], metavar="ROUTE", help="What it sent still holds."),
+    _repeatable(["--reset-state"], metavar="ROUTE", help="Set its state aside and start afresh."),
+    _repeatable(["--move-state"], nargs=2, metavar="OLD NEW", help="A route or ROUTE/STEP was renamed."),
+    _repeatable(["--backfill"], metavar="ROUTE/STEP", help="This new step applies to earlier records too."),
+    _repeatable(["--no-backfill"], metavar="ROUTE/STEP", help="It applies to new records only."),
+]
 
 
 def _decisions(backfill: tuple[str, ...], no_backfill: tuple[str, ...], **others: Any) -> dict[str, Any]:
@@ -73,8 +58,7 @@ def _activated(done: "Activation", ending: str) -> Result:
     return Result(done, show)
 
 
-@click.command()
-@_deciding_on_state
+@click.command(params=[*_STATE_OPTIONS])
 @reporting
 def activate(workspace: "Workspace", **decisions: Any) -> Result:
     """Freeze the files as the snapshot that runs use."""
@@ -82,9 +66,8 @@ def activate(workspace: "Workspace", **decisions: Any) -> Result:
     return _activated(done, "." if done.changed else "; the draft equals it.")
 
 
-@click.command()
+@click.command(params=[*_STATE_OPTIONS])
 @click.argument("number", required=False, type=_NUMBER)
-@_deciding_on_state
 @reporting
 def rollback(workspace: "Workspace", number: int | None, **decisions: Any) -> Result:
     """Go back to the snapshot before the active one, or to NUMBER."""

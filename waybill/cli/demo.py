@@ -11,9 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from waybill.api import Workspace
-from waybill.cli.progress import TerminalObserver
 from waybill.cli.screen import say
-from waybill.cli.views import show_run
+from waybill.cli.views import TerminalObserver, show_run
 from waybill.config.errors import RunAborted
 from waybill.flows.server import PrefectServer, prefect_server
 from waybill.sandbox import Fault, Sandbox
@@ -148,7 +147,7 @@ def _leave_decisions(box: Sandbox, workspace: Workspace) -> None:
 
 def _serve_console(workspace: Workspace, prefect: PrefectServer) -> None:
     # These are slow to import, and the story needs none of them.
-    from waybill.console.sessions import first_link
+    from waybill.console.routing import first_link
     from waybill.service.core import Service
     from waybill.service.serving import ServeOptions, serve
 

@@ -1,4 +1,4 @@
-"""Commands for unattended operation."""
+"""Commands for unattended operation: the service, its schedules, events and tokens."""
 
 import logging
 import shlex
@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from waybill.cli.common import Result, plain_errors, project_folder, project_option, reporting
+from waybill.cli.common import (
+    NEEDS_ATTENTION,
+    Result,
+    plain_errors,
+    project_folder,
+    project_option,
+    reporting,
+)
 from waybill.cli.screen import say, table
+from waybill.config.errors import ConfigError
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
@@ -19,33 +27,86 @@ if TYPE_CHECKING:
 _LEVEL = click.Choice(["read", "full"])
 
 
+@click.group()
+def events() -> None:
+    """See the events that wait, and get the SQL for the ERP's outbox."""
+
+
+@events.command("list")
+@reporting
+def list_events(workspace: "Workspace") -> Result:
+    """Show what waits for each route, and why a subscription or an outbox does not work."""
+    from waybill.operations.events import event_overview
+
+    overview = workspace.access.call(event_overview)
+
+    def show() -> None:
+        rows = [
+            (one.route, "yes" if one.delivering else "no", one.waiting, one.retrying, one.last_error)
+            for one in overview.routes
+        ]
+        table(["Route", "Delivering", "Waiting", "Retrying", "Last error"], rows)
+        for problem in overview.problems:
+            say(f'The {problem.feed} of "{problem.connection}" does not work: {problem.reason}', colour="red")
+
+    return Result(overview, show, NEEDS_ATTENTION if overview.problems else 0)
+
+
+@events.command()
+@click.argument("part", type=click.Choice(["table", "notification", "skeleton", "field-change"]))
+@click.argument("route", required=False)
+@click.option("--database", type=click.Choice(["hana", "sqlserver"]), required=True)
+@click.option("--connection", metavar="NAME", help="For notification, if there are several Service Layers.")
+@click.option(
+    "--column", "columns", multiple=True, metavar="NAME", help="For field-change: a column to watch."
+)
+@reporting
+def sql(
+    workspace: "Workspace",
+    part: str,
+    route: str | None,
+    database: Literal["hana", "sqlserver"],
+    connection: str | None,
+    columns: tuple[str, ...],
+) -> Result:
+    """Print the outbox table's set-up, the notification procedure's part, or a ROUTE's custom procedure."""
+    from waybill.connectors.service_layer.outbox_sql import OutboxSql
+    from waybill.operations.events import notification_sql, procedure_sql
+
+    if bool(route) != (part in ("skeleton", "field-change")):
+        raise ConfigError("skeleton and field-change need a route, and the other parts take none")
+    if bool(columns) != (part == "field-change"):
+        raise ConfigError("field-change needs at least one --column, and the other parts take none")
+    if route:
+        text = workspace.access.call(procedure_sql, database, route, list(columns))
+    elif part == "notification":
+        text = workspace.access.call(notification_sql, database, connection)
+    else:
+        text = OutboxSql(database).table()
+    return Result({"sql": text}, lambda: say(text))
+
+
 @click.command()
 @project_option
 @click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, put a TLS proxy in front."
 )
-@click.option(
-    "--no-prefect",
-    "prefect",
-    flag_value=False,
-    default=True,
-    help="Do without Prefect, and so without schedules.",
-)
+@click.option("--no-prefect", is_flag=True, help="Do without Prefect, and so without schedules.")
 @click.option(
     "--prefect-port",
     type=click.IntRange(1, 65535),
     help="For the Prefect server. By default its last one, and at first the one after --port.",
 )
 @click.option("--work-pool", metavar="NAME", help="Leave the flow runs to the workers of this pool.")
-def serve(project: str | None, **chosen: Any) -> None:
+def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.api import Workspace
-    from waybill.console.sessions import first_link
+    from waybill.console.routing import first_link
     from waybill.service import serving
 
-    options = serving.ServeOptions(**chosen)
-    if not options.prefect and (options.prefect_port or options.work_pool):
+    options = serving.ServeOptions(prefect=not no_prefect, **chosen)
+    if no_prefect and (options.prefect_port or options.work_pool):
         raise click.UsageError("--prefect-port and --work-pool need Prefect")
 
     def ready(service: "Service", own: "PrefectServer | None") -> None:
@@ -136,4 +197,4 @@ def revoke(workspace: "Workspace", name: str) -> Result:
     return Result({"revoked": name}, lambda: say(f'The token "{name}" is revoked.'))
 
 
-COMMANDS = [serve, deploy, schedule, tokens]
+COMMANDS = [events, serve, deploy, schedule, tokens]

@@ -35,12 +35,8 @@ def restore(workspace: "Workspace", file: str | None, force: bool, lift: str | N
 
     if lift and not file:
         workspace.lift_restore_mark(lift)
-        return Result(
-            {"lifted": lift},
-            lambda: say(
-                f"{lift} creates records without asking again, also any that it created after the backup."
-            ),
-        )
+        said = f"{lift} creates records without asking again, also any that it created after the backup."
+        return Result({"lifted": lift}, lambda: say(said))
     if lift or not file:
         raise ConfigError("give either a backup's file or --lift ROUTE")
     done = workspace.restore(file, force=force)

@@ -1,25 +1,23 @@
-"""Reports as people read them."""
+"""Reports, and the progress of a run, as people read them."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
+from waybill.engine.observer import Observer, Progress
 from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
 from waybill.operations.restore import RestoreReport
 from waybill.operations.snapshots import Comparison, SnapshotEntry
-from waybill.operations.status import (
-    IncomingEvents,
-    KeyFigures,
-    PeriodFigures,
-    RouteStatus,
-    RunningRun,
-    StatusReport,
-)
+from waybill.operations.status import KeyFigures, PeriodFigures, RouteStatus, StatusReport
 from waybill.state.rows import Suspension
 from waybill.tasks.compare import MAX_LISTED, Action, DryRun
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10
@@ -87,20 +85,13 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
         for job in jobs:
             _show_job(job)
     else:
-        rows = [
-            (
-                job.route,
-                job.id,
-                _local_time(job.finished_at),
-                job.key,
-                job.target_key,
-                job.event_type,
-                job.status,
-                job.reason,
-            )
-            for job in jobs
-        ]
-        table(["Route", "Job", "Time", "Key", "Target key", "Event", "Outcome", "Reason"], rows)
+        columns = ["Route", "Job", "Time", "Key", "Target key", "Event", "Outcome", "Reason"]
+        table(columns, map(_job_row, jobs))
+
+
+def _job_row(job: JobReport) -> list[object]:
+    time = _local_time(job.finished_at)
+    return [job.route, job.id, time, job.key, job.target_key, job.event_type, job.status, job.reason]
 
 
 def _show_job(job: JobReport) -> None:
@@ -131,16 +122,8 @@ def show_status(report: StatusReport, *, one_route: bool) -> None:
     if one_route:
         _show_route(report.routes[0])
         return
-    columns = [
-        "Route",
-        "Systems",
-        "Automation",
-        "Last run",
-        "Outcome",
-        "Transmitted",
-        "Open cases",
-        "Backlog",
-    ]
+    counts = ["Transmitted", "Open cases", "Backlog"]
+    columns = ["Route", "Systems", "Automation", "Last run", "Outcome", *counts]
     table(columns, map(_overview_row, report.routes))
     _show_holds({name: hold for route in report.routes for name, hold in route.connection_holds.items()})
     for route in report.routes:
@@ -153,7 +136,7 @@ def show_status(report: StatusReport, *, one_route: bool) -> None:
 def _overview_row(route: RouteStatus) -> list[object]:
     last = ["never", ""]
     if route.running:
-        last = ["now", f"running, {_progress(route.running[0])}"]
+        last = ["now", f"running, {_progress(route.running[0].progress)}"]
     elif route.recent_runs:
         last = [_local_time(route.recent_runs[0].started_at), in_words(route.recent_runs[0].status)]
     counts = [f"{count:,}" for count in (route.transmitted, route.open_cases, route.backlog)]
@@ -175,14 +158,13 @@ def _show_route(route: RouteStatus) -> None:
     _show_figures(route.figures)
     if route.recent_runs:
         say()
-        rows = [
-            (
-                *(run.id, run.type, in_words(run.status), _local_time(run.started_at)),
-                *(_took(run), composition(run.jobs), run.reason),
-            )
-            for run in route.recent_runs
-        ]
-        table(["Run", "Type", "Outcome", "Started", "Took", "Jobs", "Reason"], rows)
+        columns = ["Run", "Type", "Outcome", "Started", "Took", "Jobs", "Reason"]
+        table(columns, map(_run_row, route.recent_runs))
+
+
+def _run_row(run: RunReport) -> list[object]:
+    started = _local_time(run.started_at)
+    return [run.id, run.type, in_words(run.status), started, _took(run), composition(run.jobs), run.reason]
 
 
 def _show_holds(holds: dict[str, str]) -> None:
@@ -192,7 +174,7 @@ def _show_holds(holds: dict[str, str]) -> None:
 
 def _show_operational_information(route: RouteStatus) -> None:
     for run in route.running:
-        say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run)}")
+        say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run.progress)}")
     if route.next_execution:
         would_be = "would be " * (route.automation == "paused")
         zone = route.next_execution.astimezone().tzname()  # the schedule's own may be another
@@ -205,26 +187,17 @@ def _show_operational_information(route: RouteStatus) -> None:
         lift = f"waybill restore --lift {route.route}"
         say(f"Restored: a create without `find` opens a case, until you say: {lift}", colour="yellow")
     if events := route.incoming_events:
-        say(f"Incoming events: {_waiting(events)}", colour="yellow" if events.overdue else None)
+        waiting = f"{events.count:,} waiting, the oldest for {duration(events.oldest_seconds)}"
+        parts = filter(None, [waiting, "overdue" * events.overdue, (events.reason or "").replace("_", " ")])
+        say(f"Incoming events: {'; '.join(parts)}", colour="yellow" if events.overdue else None)
     if error := route.last_error:
         say(f"Last error: {_local_time(error.finished_at)}, {error.status}, {error.key}: {error.reason}")
     if route.next_incremental_run:
         say(f"The next incremental run {route.next_incremental_run}.")
 
 
-def _progress(run: RunningRun) -> str:
-    return (
-        f"{run.progress.done:,} of {run.progress.found:,} jobs" if run.progress.found else "determining data"
-    )
-
-
-def _waiting(events: IncomingEvents) -> str:
-    parts = [
-        f"{events.count:,} waiting, the oldest for {duration(events.oldest_seconds)}",
-        "overdue" * events.overdue,
-        (events.reason or "").replace("_", " "),
-    ]
-    return "; ".join(filter(None, parts))
+def _progress(progress: Progress) -> str:
+    return f"{progress.done:,} of {progress.found:,} jobs" if progress.found else "determining data"
 
 
 def _show_figures(figures: KeyFigures) -> None:
@@ -290,3 +263,42 @@ def show_restore(report: RestoreReport) -> None:
     say("  2. waybill cases resolve ROUTE KEY --key TARGET_KEY, or --not-there, for its cases")
     say("  3. waybill restore --lift ROUTE")
     say("  4. waybill resume ROUTE")
+
+
+class TerminalObserver(Observer):
+    """Follows a run on standard error, with a bar where that is a terminal."""
+
+    def __init__(self) -> None:
+        self._bar: rich.progress.Progress | None = None
+
+    def notice(self, text: str) -> None:
+        say(text, err=True, colour="yellow")
+
+    async def progress(self, progress: Progress) -> None:
+        if progress.final:
+            self.close()
+        elif sys.stderr.isatty():
+            bar = self._bar = self._bar or _new_bar()
+            text = _progress(progress).capitalize()
+            bar.update(
+                bar.task_ids[0], completed=progress.done, total=progress.found or None, description=text
+            )
+            bar.refresh()
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _new_bar() -> "rich.progress.Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = (BarColumn(), "{task.description}", TimeElapsedColumn())
+    bar = Progress(
+        *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+    )
+    bar.add_task("", total=None)
+    bar.start()
+    return bar

@@ -3,8 +3,8 @@
 from fastapi import Response
 
 from waybill.config.errors import ConfigError
-from waybill.console.addresses import address
 from waybill.console.questions import Decision, open_cases
+from waybill.console.rendering import address
 from waybill.console.visit import Pages, Visit
 from waybill.console.wording import DECISIONS, counted
 from waybill.operations.cases import Attempts, dismiss, resolve, retries
@@ -39,14 +39,12 @@ async def decide(visit: Visit) -> Response:
     if not (decision and (chosen or every)):
         return visit.go(back, "Tick at least one case, then choose what to do.", "bad")
     found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE)
-    keys = [case.job.key for case in found if decision in case.decisions]
-    if not keys:  # to the operations, no keys would mean all
+    jobs = [case.job for case in found if decision in case.decisions]
+    if not (keys := [job.key for job in jobs]):  # to the operations, no keys would mean all
         raise ConfigError("that does not fit the chosen cases, or they are no longer open")
     # As the first page showed them, so that a decision never applies to a later attempt.
     seen = dict(zip(visit.fields.getlist("seen"), visit.fields.getlist("attempt"), strict=False))
-    attempts: Attempts = {
-        case.job.key: seen.get(case.job.key, case.job.attempt) for case in found if decision in case.decisions
-    }
+    attempts: Attempts = {job.key: seen.get(job.key, job.attempt) for job in jobs}
     plain_retry = decision in ("fresh", "stored") and len(keys) == len(chosen)
     if not (plain_retry or visit.text("confirmed")):
         return await visit.page(
@@ -64,12 +62,9 @@ async def _carry_out(visit: Visit, decision: Decision, attempts: Attempts) -> Re
         case "fresh" | "stored":
             return await visit.start(await visit.ask(retries, route_id, keys, decision == "fresh"))
         case _:
-            target_key = visit.text("target_key").strip() or None
-            return await visit.start(
-                await visit.ask(
-                    resolve, route_id, keys, decision, target_key, attempts, bool(visit.text("anyway"))
-                )
-            )
+            key, anyway = visit.text("target_key").strip() or None, bool(visit.text("anyway"))
+            runs = await visit.ask(resolve, route_id, keys, decision, key, attempts, anyway)
+            return await visit.start(runs)
 
 
 PAGES: Pages = [

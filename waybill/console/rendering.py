@@ -1,14 +1,24 @@
-"""Turns templates into pages. Everything that they print is escaped."""
+"""Turns templates into pages, and knows their addresses. Everything that they print is escaped."""
 
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from waybill.config import json_codec
 from waybill.console import wording
-from waybill.console.addresses import address
 from waybill.engine.reports import composition, duration
+
+ROOT = "/console"
+
+
+def address(*parts: str, **query: object) -> str:
+    """Every part is encoded, so no name or key can lead elsewhere. Empty query values are left out."""
+    path = "/".join(quote(part, safe="") for part in parts)
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
+    return f"{ROOT}/{path}" + f"?{given}" * bool(given)
+
 
 _templates = Environment(
     loader=PackageLoader("waybill.console"),

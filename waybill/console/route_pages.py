@@ -3,8 +3,8 @@
 from fastapi import Response
 
 from waybill.config.errors import ConfigError
-from waybill.console.addresses import address
 from waybill.console.questions import route_offers
+from waybill.console.rendering import address
 from waybill.console.visit import Pages, Visit
 from waybill.engine.reports import suspension_notice
 from waybill.operations.cases import discard_cleanup

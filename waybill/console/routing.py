@@ -1,6 +1,9 @@
 """Puts the pages behind the sign-in and the guards."""
 
 import asyncio
+import hmac
+import secrets
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.resources import files
@@ -12,10 +15,8 @@ from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import WaybillError
 from waybill.console import case_pages, history_pages, route_pages, run_pages
-from waybill.console.addresses import ROOT, address
-from waybill.console.rendering import render
-from waybill.console.sessions import Backend, Sessions
-from waybill.console.visit import Page, Visit
+from waybill.console.rendering import ROOT, address, render
+from waybill.console.visit import Backend, Page, Session, Visit
 from waybill.operations.tokens import allows
 
 _FORM_BYTES = 2_000_000
@@ -34,6 +35,9 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
+_IDLE_SECONDS = 12 * 3600
+_MOST_PER_TOKEN = 100
+_LINK_SECONDS = 3600
 
 
 def console_routes(service: Backend) -> APIRouter:
@@ -76,8 +80,12 @@ async def _no_such_page(request: Request) -> Response:
 
 
 class _SignIn:
+    """The browser holds a random name for its session, and never the token."""
+
     def __init__(self, service: Backend) -> None:
-        self._service, self._sessions = service, Sessions(service)
+        self._service = service
+        self._sessions: dict[str, Session] = {}
+        self._link_ends = time.monotonic() + _LINK_SECONDS
         # Browsers share cookies between the ports of a host, where another project may be served.
         self._cookie = f"waybill_{urlsplit(service.url).port}"
 
@@ -89,7 +97,7 @@ class _SignIn:
     async def begin(self, request: Request) -> Response:
         fields = await _read_fields(request, _SIGN_IN_BYTES)
         code, then = fields.get("code"), fields.get("then", "")
-        token = (self._sessions.redeem(code) if code else fields.get("token", "").strip()) or ""
+        token = (self._redeem(code) if code else fields.get("token", "").strip()) or ""
         rights = await asyncio.to_thread(self._service.rights, token)
         if not (rights and allows(rights, "execution", "read")):
             problem = "This link is used up or has expired." if code else "This token is not valid."
@@ -97,19 +105,19 @@ class _SignIn:
             return render("sign_in", 403, code=None, then=then, problem=problem)
         response = RedirectResponse(then if then.startswith(address()) else address(), 303)
         secure = request.headers.get("origin", "").startswith("https:")  # true behind a TLS proxy too
-        name = self._sessions.begin(token)
+        name = self._new_session(token)
         response.set_cookie(self._cookie, name, path=ROOT, httponly=True, samesite="lax", secure=secure)
         return response
 
     async def end(self, request: Request) -> Response:
         await _read_fields(request, _SIGN_IN_BYTES)
-        self._sessions.end(request.cookies.get(self._cookie, ""))
+        self._sessions.pop(request.cookies.get(self._cookie, ""), None)
         response = RedirectResponse(address("sign-in"), 303)
         response.delete_cookie(self._cookie, path=ROOT)
         return response
 
     async def admit(self, page: Page, request: Request) -> Response:
-        session, acting = self._sessions.find(request.cookies.get(self._cookie, "")), request.method == "POST"
+        session, acting = self._session(request.cookies.get(self._cookie, "")), request.method == "POST"
         rights = await asyncio.to_thread(self._service.rights, session.token) if session else None
         if not (session and rights):
             wanted = None if acting else f"{request.url.path}?{request.url.query}".removesuffix("?")
@@ -121,6 +129,30 @@ class _SignIn:
             return await page(visit)
         except WaybillError as error:
             return await visit.page("problem", 409 if acting else 404, problem=str(error))
+
+    def _redeem(self, code: str) -> str | None:
+        """The owner's token, for the code of the first link."""
+        right = secrets.compare_digest(code.encode(errors="replace"), _link_code(self._service).encode())
+        if not right or time.monotonic() >= self._link_ends:
+            return None
+        self._link_ends = float("-inf")
+        return self._service.owner_token
+
+    def _new_session(self, token: str) -> str:
+        same = [name for name, session in self._sessions.items() if session.token == token]
+        if len(same) >= _MOST_PER_TOKEN:
+            del self._sessions[min(same, key=lambda name: self._sessions[name].used_at)]
+        name = secrets.token_urlsafe(32)
+        self._sessions[name] = Session(token)
+        return name
+
+    def _session(self, name: str) -> Session | None:
+        session, now = self._sessions.get(name), time.monotonic()
+        if session is None or now - session.used_at > _IDLE_SECONDS:
+            self._sessions.pop(name, None)
+            return None
+        session.used_at = now
+        return session
 
 
 async def _read_fields(request: Request, limit: int) -> QueryParams:
@@ -146,3 +178,12 @@ def _from_our_own_page(request: Request) -> bool:
         return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
     except ValueError:
         return False
+
+
+def first_link(service: Backend) -> str:
+    """Signs the owner in, once and within an hour of the start, so it is soon worthless in a log."""
+    return service.url + address("sign-in", code=_link_code(service))
+
+
+def _link_code(service: Backend) -> str:
+    return hmac.new(service.owner_token.encode(), b"console", "sha256").hexdigest()[:32]

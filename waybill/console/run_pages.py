@@ -6,8 +6,8 @@ from fastapi import Response
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.console.addresses import address
 from waybill.console.questions import route_offers
+from waybill.console.rendering import address
 from waybill.console.visit import Pages, Visit
 from waybill.operations.runs import cancel_run, follow_run
 from waybill.planning.request import MAX_KEYS, RunRequest

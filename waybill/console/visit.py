@@ -1,18 +1,17 @@
 """One request of someone who is signed in, and the ways to answer it."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, overload
 
 from fastapi import Request, Response
 from fastapi.datastructures import QueryParams
 from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import ConfigError
-from waybill.console.addresses import address
 from waybill.console.questions import checked_request, company
-from waybill.console.rendering import render
-from waybill.console.sessions import Backend, Session, Tone
+from waybill.console.rendering import address, render
 from waybill.engine.engine import Engine
 from waybill.operations.runs import start_run
 from waybill.operations.status import RouteStatus, status
@@ -22,6 +21,28 @@ from waybill.state.rows import Rights
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Tone = Literal["good", "bad"]
+
+
+class Backend(Protocol):
+    """What the console needs of the service that carries it."""
+
+    url: str
+    owner_token: str
+    prefect_url: str | None
+
+    def rights(self, token: str) -> Rights | None: ...
+
+    async def perform(
+        self, rights: Rights, function: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Any: ...
+
+
+@dataclass
+class Session:
+    token: str  # checked on every request, so that revoking it ends the session
+    used_at: float = field(default_factory=time.monotonic)
+    message: tuple[Tone, str] | None = None  # for the next page
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The console's words for states, decisions and figures."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -36,8 +35,7 @@ OUTCOMES = {  # of runs and of jobs
 }
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     label: str
     effect: str
 

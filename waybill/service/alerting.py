@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from waybill.flows.agent_link import AgentLink, PrefectTrouble
+from waybill.flows.processes import AgentLink, PrefectTrouble
 from waybill.operations.incidents import Incident, IncidentKind, acknowledge_incidents, new_incidents
 from waybill.service.core import Service, log, pause
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import cache
 from typing import cast
 
 from waybill.config.connections import ServiceLayerConnection
@@ -11,7 +10,6 @@ from waybill.config.errors import WaybillError
 from waybill.connectors.service_layer.connector import ServiceLayerConnector
 from waybill.connectors.service_layer.subscriptions import Subscription
 from waybill.engine.active import Active
-from waybill.engine.connections import Connections
 from waybill.engine.events.bundles import BundleSender
 from waybill.engine.events.intake import Intake
 from waybill.engine.events.listeners import Listeners, event_triggers
@@ -24,14 +22,12 @@ from waybill.state.events import FeedProblem
 _SUBSCRIPTION_CHECK_SECONDS = 30
 _LONGEST_BACK_OFF_SECONDS = 60
 
-Turn = Callable[[str, Connections, ServiceLayerConnection, Listeners], Awaitable[float]]  # returns its pause
-
 
 class EventHub:
     """What the hooks and the feeds share: who listens, the way into the store, and the workers."""
 
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._engine = service.engine
         self.intake = Intake(service.engine.store.events, self._wake)
         self.changed = service.changes()
         self.workers: dict[str, EventWorker] = {}
@@ -39,7 +35,7 @@ class EventHub:
 
     def listeners(self, connection: str) -> tuple[Active, Listeners]:
         """As of the snapshot that is active just now. It reads the state, so it belongs in a thread."""
-        active, known = self._service.engine.active, self._listeners.get(connection)
+        active, known = self._engine.active, self._listeners.get(connection)
         if known is None or known[0] != active.snapshot.id:
             known = active.snapshot.id, Listeners(active, connection)
             if connection in active.project.settings.connections:
@@ -79,59 +75,56 @@ class _Feeds:
     """Says why when one does not work."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._hub = service, hub_of(service)
+        self._engine, self._changed, self._hub = service.engine, service.changes(), hub_of(service)
         self._problems: dict[tuple[str, str], FeedProblem] = {}
         self._wakers: dict[tuple[str, str], asyncio.Event] = {}
         self._noting = asyncio.Lock()
 
     async def keep(self) -> None:
-        engine, changed = self._service.engine, self._service.changes()
+        engine = self._engine
         await asyncio.to_thread(engine.store.events.note_feeds, [])
         async with asyncio.TaskGroup() as working:
             while True:
                 connections = await asyncio.to_thread(lambda: engine.active.project.settings.connections)
                 for name, connection in connections.items():
-                    turns: dict[str, Turn] = {
-                        "subscription": partial(_subscribe, Subscription()),
-                        "outbox": self._poll,
-                    }
-                    for feed, turn in turns.items():
+                    for feed in ("subscription", "outbox"):
                         if _is_wanted(feed, connection) and (name, feed) not in self._wakers:
                             self._wakers[name, feed] = asyncio.Event()
-                            working.create_task(self._keep_one(name, feed, turn))
+                            working.create_task(self._keep_one(name, feed))
                 for waker in self._wakers.values():
                     waker.set()
-                await pause(changed)
+                await pause(self._changed)
 
-    async def _keep_one(self, name: str, feed: str, turn: Turn) -> None:
-        waker, back_off = self._wakers[name, feed], 1.0
+    async def _keep_one(self, name: str, feed: str) -> None:
+        waker, back_off, subscription = self._wakers[name, feed], 1.0, Subscription()
         while True:
             try:
-                seconds, back_off = await self._take_turn(name, feed, turn), 1.0
+                seconds, back_off = await self._take_turn(name, feed, subscription), 1.0
                 await self._note(name, feed, None)
             except WaybillError as error:
                 seconds, back_off = back_off, min(back_off * 2, _LONGEST_BACK_OFF_SECONDS)
                 await self._note(name, feed, str(error))
             await pause(waker, seconds)
 
-    async def _take_turn(self, name: str, feed: str, turn: Turn) -> float | None:
+    async def _take_turn(self, name: str, feed: str, subscription: Subscription) -> float | None:
+        """Returns the pause until the next."""
         active, listeners = await asyncio.to_thread(self._hub.listeners, name)
         connection = active.project.settings.connections.get(name)
         if not (isinstance(connection, ServiceLayerConnection) and _is_wanted(feed, connection)):
             return None
-        connections = self._service.engine.connections(active)
+        connections = self._engine.connections(active)
         try:
             await connections.connect([name])
-            return await turn(name, connections, connection, listeners)
+            connector = cast(ServiceLayerConnector, connections.connectors[name])
+            if feed == "outbox":
+                found = await empty_outbox(connector, listeners, self._hub.intake.store)
+                return 0 if found else connection.outbox_interval
+            resolved = await asyncio.to_thread(connections.secrets.resolve, name, connection)
+            await subscription.maintain(connector, resolved, listeners.topics())
+            return _SUBSCRIPTION_CHECK_SECONDS
         except WaybillError as error:
             await asyncio.to_thread(connections.note_failure, error)
             raise
-
-    async def _poll(
-        self, name: str, connections: Connections, connection: ServiceLayerConnection, listeners: Listeners
-    ) -> float:
-        found = await empty_outbox(connections.connectors[name], listeners, self._hub.intake.store)
-        return 0 if found else connection.outbox_interval
 
     async def _note(self, name: str, feed: str, reason: str | None) -> None:
         before = self._problems.get((name, feed))
@@ -139,29 +132,13 @@ class _Feeds:
             return
         if reason:
             log.warning('The %s of "%s" does not work: %s', feed, name, reason)
-            self._problems[name, feed] = FeedProblem(
-                name, feed, reason, before.since if before else time.time()
-            )
+            since = before.since if before else time.time()
+            self._problems[name, feed] = FeedProblem(name, feed, reason, since)
         else:
             log.info('The %s of "%s" is in order again', feed, name)
             del self._problems[name, feed]
         async with self._noting:
-            await asyncio.to_thread(
-                self._service.engine.store.events.note_feeds, list(self._problems.values())
-            )
-
-
-async def _subscribe(
-    subscription: Subscription,
-    name: str,
-    connections: Connections,
-    connection: ServiceLayerConnection,
-    listeners: Listeners,
-) -> float:
-    resolved = await asyncio.to_thread(connections.secrets.resolve, name, connection)
-    connector = cast(ServiceLayerConnector, connections.connectors[name])
-    await subscription.maintain(connector, resolved, listeners.topics())
-    return _SUBSCRIPTION_CHECK_SECONDS
+            await asyncio.to_thread(self._engine.store.events.note_feeds, list(self._problems.values()))
 
 
 def _is_wanted(feed: str, connection: object) -> bool:

@@ -10,9 +10,8 @@ from waybill.config.errors import WaybillError
 from waybill.config.secrets import Secrets
 from waybill.engine.engine import Engine
 from waybill.engine.live import LiveRun, RunView
-from waybill.flows.agent_link import AgentLink, PrefectTrouble
 from waybill.flows.definitions import Definition, definition
-from waybill.flows.processes import stop_child
+from waybill.flows.processes import AgentLink, PrefectTrouble, stop_child
 from waybill.flows.server import STOP_SECONDS, PrefectServer
 from waybill.service.core import Service, log, pause
 from waybill.state.folder import state_folder

@@ -18,22 +18,12 @@ from waybill.flows.server import PrefectServer
 from waybill.operations.access import Access
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes, refused
-from waybill.service.chaining import start_followers, work_off_handed_over
 from waybill.service.core import Duty, Service, keep_going
+from waybill.service.duties import DUTIES
 from waybill.service.events import deliver_events, keep_feeds
 from waybill.service.hooks import hook_routes
-from waybill.service.housekeeping import keep_house, lift_outdated_blocks
 from waybill.service.prefect_sync import PrefectSync, own_server
 from waybill.state.folder import ServiceAddress, announced
-
-_DUTIES = (
-    start_followers,
-    work_off_handed_over,
-    deliver_events,
-    keep_house,
-    lift_outdated_blocks,
-    keep_feeds,
-)
 
 
 @dataclass(frozen=True)
@@ -78,7 +68,8 @@ async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions,
     )
     own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
     prefect = PrefectSync(service, own, options.work_pool) if options.prefect else None
-    wanted: list[Duty] = [*_DUTIES, Alerting(service, prefect.agent if prefect else None).send_alerts]
+    wanted: list[Duty] = [*DUTIES, deliver_events, keep_feeds]
+    wanted.append(Alerting(service, prefect.agent if prefect else None).send_alerts)
     async with aclosing(engine.pool), AsyncExitStack() as stack:
         if prefect:
             wanted.append(prefect.keep_in_step)

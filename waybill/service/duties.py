@@ -1,19 +1,25 @@
-"""Starts routes that wait for another: by an `after` trigger, or with messages that it handed over."""
+"""The service's small duties: routes that wait for another, retention, and corrected passwords."""
 
 import asyncio
+from contextlib import suppress
 
+from waybill.config.errors import WaybillError
 from waybill.config.triggers import After
 from waybill.engine.engine import Engine
 from waybill.engine.live import LiveRun
+from waybill.operations.retention import apply_retention_if_due
 from waybill.operations.switching import may_start_by_itself
 from waybill.planning.request import RunRequest
 from waybill.planning.schedules import request_of
 from waybill.service.core import Service, log, pause
 
 _UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
+_CHECK_SECONDS = 600
+_BLOCK_CHECK_SECONDS = 5
 
 
 async def start_followers(service: Service) -> None:
+    """The routes with an `after` trigger."""
     finished: set[str] = set()
     wake = asyncio.Event()
 
@@ -75,3 +81,24 @@ def _with_messages(engine: Engine) -> list[str]:
         and may_start_by_itself(engine, route_id)
         and engine.store.route(route_id, create=False).inbox.count()
     ]
+
+
+async def keep_house(service: Service) -> None:
+    while True:
+        await asyncio.to_thread(apply_retention_if_due, service.engine)
+        await asyncio.sleep(_CHECK_SECONDS)
+
+
+async def lift_outdated_blocks(service: Service) -> None:
+    """No trigger starts a run on a blocked connection, so nothing else would notice its new secret."""
+    changed, engine = service.changes(), service.engine
+    while True:
+        for name, hold in engine.store.switches.holds().items():
+            if hold.kind == "blocked" and name in engine.active.project.settings.connections:
+                with suppress(WaybillError):  # still blocked; connecting sends no request
+                    await engine.connections(engine.active).connect([name])
+                    engine.changed()
+        await pause(changed, _BLOCK_CHECK_SECONDS)
+
+
+DUTIES = [start_followers, work_off_handed_over, keep_house, lift_outdated_blocks]
