@@ -276,12 +276,17 @@ class Run:
                 Stage(f"{'read' if step.reads else 'write'} {step.id}", partial(write_step, sender, policy))
             )
         prefix = {"cleanup": "cleanup: ", "dispatch": f"{route.id}: "}.get(self._request.type or "", "")
-        await run_pipeline([Stage(prefix + name, work) for name, work in stages], tracker, observer)
+        try:
+            await run_pipeline([Stage(prefix + name, work) for name, work in stages], tracker, observer)
+        except asyncio.CancelledError as error:  # a second time, or at the very end: its jobs must still end
+            tracker.fail(error, halt=True)
 
     async def _end(self, position: Position | None = None) -> RunReport:
         tracker, failure = self._tracker, self._tracker.failure
         try:
             if failure and not self._request.dry:
+                if not self._work.failure:
+                    await self._work.commit()
                 await self._work.write(end_jobs, self._state, self._row.id, *tracker.unsent)
                 stored = await self._work.read(self._state.job_counts, self._row.id)
                 tracker.counts = Counter(stored | {"skipped": tracker.counts["skipped"]})

@@ -96,8 +96,9 @@ class _Poller:
         with source.reading():
             async with aclosing(source.connector.scan(query)) as pages:  # type: ignore[type-var]
                 async for page in pages:
-                    delivered = {self._name(record): record for record in reversed(page.records)}
-                    delivered = dict(reversed(delivered.items()))
+                    delivered: dict[str, Any] = {}
+                    for record in page.records:  # a repeat does not move its message behind later ones
+                        delivered.setdefault(self._name(record), record)
                     known = set(await work.read(inbox.known, list(delivered)))
                     unmet = delivered.keys() - self._met
                     fresh = [name for name in delivered if name in unmet and name not in known][: self._room]

@@ -82,8 +82,11 @@ class Sender:
                 write.deleting,
             )
             pending.apply(write.known, write.announced)
-        if writes:
-            await self.tracker.work.commit()
+        try:
+            if writes:
+                await self.tracker.work.commit()
+        except RunAborted as error:  # other lanes still wait for their answers
+            self.abort(error)
 
     def is_held_back(self, write: Write) -> bool:
         return not (write.job.status or self.tracker.halted) and self.target.locks.holds_back(
@@ -106,6 +109,7 @@ class Sender:
         writes = self._going_out(writes)
         if late := [write for write in writes if not write.announced]:
             await self.announce(late)
+            writes = self._going_out(writes)
         if self.target.locks.holds_any_back():
             await self.wait_for_turn(writes)
             writes = self._going_out(writes)
