@@ -133,7 +133,7 @@ class Route(Model):
     target: Text | None = None
     steps: list[Step] = []
     dispatch: Dispatch | None = None
-    time_limit: float = Field(600, gt=0, le=86_400)  # seconds for one write, with its retries
+    time_limit: float = Field(600, gt=0, le=86_400)  # seconds for all requests of one record
     triggers: list[Trigger] = []
 
     @property

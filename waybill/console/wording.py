@@ -49,8 +49,10 @@ DECISIONS: dict[Decision, Choice] = {
         "You have checked that the target lacks the record. It is sent again; "
         "if it is there after all, it will exist twice.",
     ),
-    "ours": Choice("Keep ours", "Sends our version, which overwrites the change made in the target."),
-    "theirs": Choice("Keep theirs", "Leaves the target as it is. Only later changes in the source are sent."),
+    "ours": Choice("Keep ours", "Sends our version, which overwrites the fields that the case names."),
+    "theirs": Choice(
+        "Keep theirs", "Leaves the fields that the case names as they are. Our other changes are sent."
+    ),
     "dismiss": Choice(
         "Dismiss", "Closes the case and sends nothing, until the record changes in the source."
     ),
