@@ -11,9 +11,8 @@ from waybill.mapping.operators import NEGATIONS, ORDER, ValueTest, fitting_opera
 from waybill.mapping.path_syntax import is_singular
 from waybill.mapping.paths import MessagePath, element_reader, resolve, value_reader
 from waybill.mapping.scope import Scope
-from waybill.mapping.selection import reader
+from waybill.mapping.selection import reader, shortcut_of, with_shortcut
 from waybill.mapping.shapes import ListShape, Shape
-from waybill.mapping.shortcuts import shortcut_of, with_shortcut
 from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
 
 Predicate = Callable[[Message], bool]

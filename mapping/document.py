@@ -37,9 +37,8 @@ def compile_document(mappings: Sequence[Mapping], scope: Scope, place: Place) ->
     for group in _merged(rows):
         reads_before = scope.reads.create_or_change
         slots.append(_slot(group, scope, tracked_only=False))
-        if scope.reads.create_or_change > reads_before or not all(
-            _wholly_tracked(row.mapping) for row in group
-        ):
+        is_tracked = all(_wholly_tracked(row.mapping) for row in group)
+        if scope.reads.create_or_change > reads_before or not is_tracked:
             unsteady.add(group[0].target[0])
     fill = filler(slots)
     compare = _comparer(rows, unsteady, scope) if unsteady else None
@@ -121,10 +120,8 @@ def _check_top_level(rows: list[Placed], place: Place) -> None:
         if row.target == (ITSELF,):
             row.target_place.error(f"{ITSELF} is a target only inside a list", "name a field")
     if not any(_tracked(row.mapping) for row in rows) and not all(row.mapping.detect_changes for row in rows):
-        place.warn(
-            "no row takes part in change detection, so a change is never sent",
-            "remove a detect_changes: false",
-        )
+        fix = "remove a detect_changes: false"
+        place.warn("no row takes part in change detection, so a change is never sent", fix)
 
 
 def _is_key(mapping: Mapping) -> bool:

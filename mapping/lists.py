@@ -11,9 +11,8 @@ from waybill.mapping.operands import as_elements, compile_source
 from waybill.mapping.path_syntax import Descendants, Segments
 from waybill.mapping.paths import resolve
 from waybill.mapping.scope import Scope
-from waybill.mapping.selection import Selector, selector
+from waybill.mapping.selection import Selector, selector, shortcut_of
 from waybill.mapping.shapes import UNKNOWN, ListShape, ValueShape
-from waybill.mapping.shortcuts import shortcut_of
 from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, missing_value, stand_in_for
 from waybill.mapping.targets import ITSELF, Target, written_target
 from waybill.mapping.values import MappingFailed, Message, to_text
@@ -45,10 +44,8 @@ def compile_elements(text: str, scope: Scope, place: Place) -> Elements:
     if isinstance(path.segments[-1], str) and isinstance(shape, ListShape):
         shape = shape.elements
     parent = path.shapes[cut - 1] if cut else scope.element
-    trails = {
-        "Element": scope.trail(path.segments),
-        "Parent": scope.trail(path.segments[:cut] or ["Element"]),
-    }
+    above = path.segments[:cut] or ["Element"]
+    trails = {"Element": scope.trail(path.segments), "Parent": scope.trail(above)}
     inner = replace(scope, element=shape, parent=parent, nearest_record="Element", trails=trails)
     select = _spreading(path.segments[cut:])
     if not cut:
@@ -148,14 +145,9 @@ class _ListCompiler:
         return appenders
 
     def _from_elements(self, mapping: ListMapping, source: Elements, place: Place) -> _Append:
-        keeps = (
-            compile_conditions(mapping.filter, source.scope, place.at("filter")) if mapping.filter else None
-        )
-        append_one = (
-            self._element(mapping.mappings, source.scope, place.at("mappings"))
-            if mapping.mappings
-            else _as_it_is
-        )
+        scope, rows = source.scope, mapping.mappings
+        keeps = compile_conditions(mapping.filter, scope, place.at("filter")) if mapping.filter else None
+        append_one = self._element(rows, scope, place.at("mappings")) if rows else _as_it_is
         groups, label, shortcut = source.groups, self._label, shortcut_of(keeps)
         field, test = shortcut.field, shortcut.test if shortcut.record == "Element" else None
 

@@ -20,14 +20,8 @@ _PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
 
 def _context(digits: int, *traps: Any) -> Context:
-    return Context(
-        prec=digits,
-        rounding=ROUND_HALF_UP,
-        Emin=-MAX_EXPONENT,
-        Emax=MAX_EXPONENT,
-        clamp=0,
-        traps=[InvalidOperation, Overflow, Subnormal, *traps],
-    )
+    traps = (InvalidOperation, Overflow, Subnormal, *traps)
+    return Context(digits, ROUND_HALF_UP, Emin=-MAX_EXPONENT, Emax=MAX_EXPONENT, clamp=0, traps=list(traps))
 
 
 _EXACT = _context(2 * MAX_EXPONENT, Inexact)

@@ -9,8 +9,7 @@ from waybill.mapping.numbers import total
 from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
 from waybill.mapping.scope import Scope
-from waybill.mapping.selection import getter, selector
-from waybill.mapping.shortcuts import shortcut_of, with_shortcut
+from waybill.mapping.selection import getter, selector, shortcut_of, with_shortcut
 from waybill.mapping.values import (
     Getter,
     MappingFailed,
@@ -102,8 +101,6 @@ def then(read: Getter, convert: Convert) -> Getter:
         return convert(value, message) if value or not is_empty(value) else None
 
     shortcut = shortcut_of(read)
-    return (
-        with_shortcut(read_and_convert, shortcut._replace(convert=convert))
-        if shortcut.only_reads
-        else read_and_convert
-    )
+    if shortcut.only_reads:
+        return with_shortcut(read_and_convert, shortcut._replace(convert=convert))
+    return read_and_convert

@@ -59,6 +59,13 @@ _EXPECTED = {
 }
 
 
+class Reading(NamedTuple):
+    """If `read` can read the field's value, the result is compared with `wanted`."""
+
+    read: Reader
+    wanted: Any
+
+
 def fitting_operators(shape: Shape) -> list[str]:
     if isinstance(shape, ListShape):
         fitting: tuple[str, ...] = ("contains_value", "is_empty")
@@ -79,21 +86,21 @@ def value_test(name: str, operand: Any, field: FieldInfo | None, scope: Scope, *
         return is_empty
     if is_empty(operand):
         return lambda _: False
+    readings = partial(_readings, field=field, scope=scope, typed=typed, ordered=name in ORDER)
     if name == "one_of":
-        return _one_of([one for one in as_elements(operand) if not is_empty(one)], field, scope, typed)
+        return _one_of([readings(one) for one in as_elements(operand) if not is_empty(one)])
     if isinstance(operand, list):
         raise MappingFailed(f"{name} compares with a single value; one_of takes a list")
     if name in _TEXT:
         holds, text = _TEXT[name], to_text(operand)
         return lambda value: not is_empty(value) and holds(to_text(value), text)
     if name in ORDER:
-        return _in_order(ORDER[name], operand, field, scope, typed)
-    equals = _one_of([operand], field, scope, typed)
+        return _in_order(ORDER[name], readings(operand))
+    equals = _one_of([readings(operand)])
     return equals if name == "equals" else lambda value: any(map(equals, as_elements(value)))
 
 
-def _one_of(operands: list[Any], field: FieldInfo | None, scope: Scope, typed: bool) -> ValueTest:
-    choices = [_readings(operand, field, scope, typed=typed, ordered=False) for operand in operands]
+def _one_of(choices: list[list[Reading]]) -> ValueTest:
     # Where a value needs no conversion, one look-up decides.
     texts, numbers = set(map(_plain_text, choices)), set(map(_plain_number, choices))
     plain = {str: texts, int: numbers, Decimal: numbers}
@@ -108,10 +115,7 @@ def _one_of(operands: list[Any], field: FieldInfo | None, scope: Scope, typed: b
     return test
 
 
-def _in_order(
-    compare: Callable[[Any, Any], bool], operand: Any, field: FieldInfo | None, scope: Scope, typed: bool
-) -> ValueTest:
-    options = _readings(operand, field, scope, typed=typed, ordered=True)
+def _in_order(compare: Callable[[Any, Any], bool], options: list[Reading]) -> ValueTest:
     number = _plain_number(options)
 
     def test(value: Any) -> bool:
@@ -126,13 +130,6 @@ def _in_order(
         return compare(*pair)
 
     return test
-
-
-class Reading(NamedTuple):
-    """If `read` can read the field's value, the result is compared with `wanted`."""
-
-    read: Reader
-    wanted: Any
 
 
 def typed_constant(value: Any, field: FieldInfo | None, scope: Scope) -> Any:

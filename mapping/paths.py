@@ -7,31 +7,12 @@ from typing import Any, NamedTuple
 
 from waybill.config.findings import Mistake, Place
 from waybill.config.structure import FieldInfo
-from waybill.mapping.path_syntax import (
-    Compare,
-    Descendants,
-    Exists,
-    Filter,
-    Junction,
-    Path,
-    Segment,
-    Segments,
-    Several,
-    Test,
-    is_singular,
-)
+from waybill.mapping import path_syntax as syntax
+from waybill.mapping.path_syntax import Path, Segment, Segments, is_singular
 from waybill.mapping.scope import Reads, Scope, Trail
 from waybill.mapping.selection import getter, reader, selector
-from waybill.mapping.shapes import (
-    UNKNOWN,
-    DeclaredShapes,
-    RecordShape,
-    Shape,
-    ValueShape,
-    is_annotation,
-    sampled,
-)
-from waybill.mapping.values import Getter, MappingFailed, Message, nothing
+from waybill.mapping.shapes import UNKNOWN, DeclaredShapes, RecordShape, Shape, ValueShape, sampled
+from waybill.mapping.values import Getter, MappingFailed, Message, is_annotation, nothing
 
 EVENT_TYPE = FieldInfo("enum", "EventType")
 ROOTS = ("OriginalPayload", "Enrichments", "SubObjects", "EventType", "Steps", "Element", "Parent")
@@ -50,7 +31,7 @@ class MessagePath(NamedTuple):
     @property
     def picks_one(self) -> bool:
         """Whether the path means one value: it is singular, or only filters make it plural."""
-        return all(isinstance(segment, str | int | Filter) for segment in self.segments)
+        return all(isinstance(segment, str | int | syntax.Filter) for segment in self.segments)
 
 
 def compile_path(text: str, scope: Scope, place: Place) -> Getter:
@@ -81,7 +62,7 @@ def value_reader(path: MessagePath) -> Getter:
 def element_reader(path: MessagePath) -> Callable[[Message], list[Any]]:
     """One value for each element of the path's last list, None where the element lacks the field."""
     cut = max(count for count in range(len(path.segments)) if not is_singular(path.segments[count:])) + 1
-    if isinstance(path.segments[cut - 1], Descendants):
+    if isinstance(path.segments[cut - 1], syntax.Descendants):
         return reader(path.segments)
     select, get = selector(path.segments[:cut]), getter(path.segments[cut:])
     return lambda message: [get(element) for element in select(message, message)]
@@ -180,30 +161,28 @@ def _follow(
             shape = DeclaredShapes(scope.structure, scope.row_enrichments, typed=False).row_data()
         elif isinstance(segment, str):
             shape, trail = shape.member(segment, place), (*trail, segment)
-        elif isinstance(segment, Descendants | Several):
+        elif isinstance(segment, syntax.Descendants | syntax.Several):
             shape = UNKNOWN
         else:
             shape = shape.element(place, by_index=isinstance(segment, int | slice))
         shapes.append(shape)
-        if isinstance(segment, Filter):
-            segment = Filter(_resolve_test(segment.test, shape, trail, scope, place))
+        if isinstance(segment, syntax.Filter):
+            segment = syntax.Filter(_resolve_test(segment.test, shape, trail, scope, place))
         resolved.append(segment)
     scope.reads.trails.add(trail)
     return tuple(resolved), shapes
 
 
-def _resolve_test(test: Test, element: Shape, trail: Trail, scope: Scope, place: Place) -> Test:
+def _resolve_test(test: syntax.Test, element: Shape, trail: Trail, scope: Scope, place: Place) -> syntax.Test:
     def inner(path: Path) -> Path:
         if path.start == "@":
             return Path("@", _follow(element, path.segments, trail, scope, place)[0])
         return Path("$", _from_top(path, scope, place)[0])
 
-    if isinstance(test, Junction):
-        return Junction(
-            test.needs_all, tuple(_resolve_test(part, element, trail, scope, place) for part in test.tests)
-        )
-    if isinstance(test, Exists):
-        return Exists(inner(test.path), test.negated)
-    return Compare(
-        inner(test.left), test.operator, inner(test.right) if isinstance(test.right, Path) else test.right
-    )
+    if isinstance(test, syntax.Junction):
+        parts = tuple(_resolve_test(part, element, trail, scope, place) for part in test.tests)
+        return syntax.Junction(test.needs_all, parts)
+    if isinstance(test, syntax.Exists):
+        return syntax.Exists(inner(test.path), test.negated)
+    left, right = inner(test.left), inner(test.right) if isinstance(test.right, Path) else test.right
+    return syntax.Compare(left, test.operator, right)

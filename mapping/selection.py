@@ -8,26 +8,16 @@ holds numbered names only, and never anything from a route or a record.
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from waybill.mapping.path_syntax import (
-    Compare,
-    Descendants,
-    Exists,
-    Filter,
-    Junction,
-    Path,
-    Segment,
-    Segments,
-    Several,
-    Test,
-    is_singular,
-)
-from waybill.mapping.shortcuts import Shortcut, with_shortcut
+from waybill.mapping import path_syntax as syntax
+from waybill.mapping.path_syntax import Path, Segment, Segments, is_singular
 from waybill.mapping.values import is_number
 
 # It takes the root as its second argument, because a filter may refer to `$`.
 Selector = Callable[[Any, Any], list[Any]]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DEEPEST = 15  # Python nests 20 loops at most
 _Predicate = Callable[[Any, Any], bool]
@@ -81,6 +71,32 @@ def _code(blocks: tuple[str, ...]) -> CodeType:
 _children = _walker([CHILDREN])
 
 
+class Shortcut(NamedTuple):
+    """What a function of the message comes down to.
+
+    Most rows and conditions read one field. Loops over many of them read it themselves, and save the calls.
+    """
+
+    record: str | None = None
+    field: str | None = None
+    convert: Callable[[Any, Any], Any] | None = None  # applied to the field, unless that is empty
+    test: Callable[[Any], bool] | None = None  # or this, to whatever it holds
+
+    @property
+    def only_reads(self) -> bool:
+        return self.field is not None and not (self.convert or self.test)
+
+
+def with_shortcut(function: Function, shortcut: Shortcut) -> Function:
+    vars(function)["shortcut"] = shortcut
+    return function
+
+
+def shortcut_of(function: Callable[..., Any] | None) -> Shortcut:
+    """An empty one for a function that has none."""
+    return getattr(function, "shortcut", Shortcut())
+
+
 def getter(segments: Segments, missing: Any = None) -> Callable[[Any], Any]:
     """The one value at a path of names and indexes."""
     if len(segments) == 2 and all(isinstance(segment, str) for segment in segments):
@@ -129,21 +145,21 @@ def _moves(segment: Segment) -> list[Move]:
             found = "(node := node.get({operand}, MISSING)) is not MISSING"
             return [Move(f"if isinstance(node, dict) and {found}:", segment)]
         case int():
-            return _moves(Several((segment,)))
-        case Several(keys):
+            return _moves(syntax.Several((segment,)))
+        case syntax.Several(keys):
             gets = [getter((key,), _MISSING) for key in keys]
             return [_each(lambda node, _: [value for get in gets if (value := get(node)) is not _MISSING])]
         case slice():
             return [
                 _each(lambda node, _: node[segment] if isinstance(node, list) and segment.step != 0 else [])
             ]
-        case Descendants():
+        case syntax.Descendants():
             return [_each(_descendants)]
-        case Filter(Compare(Path("@", (str(name),)), "==", wanted)) if is_number(wanted) or (
+        case syntax.Filter(syntax.Compare(Path("@", (str(name),)), "==", wanted)) if is_number(wanted) or (
             isinstance(wanted, str) and wanted
         ):
             return [CHILDREN, _having(name, wanted)]
-        case Filter(test):
+        case syntax.Filter(test):
             return [CHILDREN, Move("if {operand}(node, root):", _predicate(test))]
     return [CHILDREN]
 
@@ -156,11 +172,11 @@ def _descendants(node: Any, root: Any) -> list[Any]:
     return found
 
 
-def _predicate(test: Test) -> _Predicate:
-    if isinstance(test, Junction):
+def _predicate(test: syntax.Test) -> _Predicate:
+    if isinstance(test, syntax.Junction):
         combine, parts = all if test.needs_all else any, [_predicate(part) for part in test.tests]
         return lambda node, root: combine(part(node, root) for part in parts)
-    if isinstance(test, Exists):
+    if isinstance(test, syntax.Exists):
         select, from_root, negated = selector(test.path.segments), test.path.start == "$", test.negated
         return lambda node, root: bool(select(root if from_root else node, root)) is not negated
     left, compare, right = _side(test.left), _COMPARISONS[test.operator], _side(test.right)

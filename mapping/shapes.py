@@ -5,6 +5,7 @@ from typing import Any
 
 from waybill.config.findings import Place
 from waybill.config.structure import FieldInfo, RecordType, Structure
+from waybill.mapping.values import is_annotation
 
 
 class Shape:
@@ -62,11 +63,6 @@ class RecordShape(Shape):
         if by_index:
             place.error("this is one record, not a list", "remove the square brackets")
         return UNKNOWN
-
-
-def is_annotation(name: str) -> bool:
-    """OData sends these beside the declared fields, whatever is selected."""
-    return name.startswith(("@odata.", "odata."))
 
 
 class DeclaredShapes:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from waybill.mapping.shortcuts import shortcut_of
+from waybill.mapping.selection import shortcut_of
 from waybill.mapping.targets import Target, write
 from waybill.mapping.values import Getter, KeyAwaited, MappingFailed, Message, is_empty
 

@@ -36,10 +36,8 @@ def parse_target(text: str, place: Place) -> Target | None:
     else:
         return None
     if not all(isinstance(segment, str) for segment in segments):
-        place.error(
-            f'the target "{text}" points into a list',
-            "fill a list with `list:`, and name it without brackets",
-        )
+        fix = "fill a list with `list:`, and name it without brackets"
+        place.error(f'the target "{text}" points into a list', fix)
     elif not all(segment.strip() for segment in segments):
         place.error(f'the target "{text}" has an empty name', "remove the stray dot")
     else:

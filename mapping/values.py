@@ -41,6 +41,11 @@ def is_number(value: Any) -> bool:
     return type(value) is int or type(value) is Decimal
 
 
+def is_annotation(name: str) -> bool:
+    """OData sends these beside the declared fields, whatever is selected."""
+    return name.startswith(("@odata.", "odata."))
+
+
 def to_text(value: Any) -> str:
     if isinstance(value, str):
         return value

@@ -60,12 +60,13 @@ def _sections(command: click.Command, context: click.Context) -> Iterator[str]:
 
 def render_transformations() -> str:
     """The text of docs/transformations.md."""
+    groups = {name.replace("_", " ").capitalize(): group for name, group in GROUPS.items()}
     overview = [
         [group, ", ".join(f"[`{one.name}`](#{one.name})" for one in definitions)]
-        for group, definitions in GROUPS.items()
+        for group, definitions in groups.items()
     ]
     parts = [_TRANSFORMATIONS.rstrip(), _table(["Group", "Transformations"], overview)]
-    for group, definitions in GROUPS.items():
+    for group, definitions in groups.items():
         parts.append(f"## {group}")
         for definition in definitions:
             parts += _section(definition)

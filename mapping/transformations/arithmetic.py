@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -37,50 +37,49 @@ def _number(operand: Any, scope: Scope, place: Place) -> Callable[[Message], Num
     return read_number
 
 
-def _calculate(calculation: Calculation, operand: Any, scope: Scope, place: Place) -> Convert:
-    argument = _number(operand, scope, place)
-    return lambda value, message: calculation(
-        value if type(value) is Decimal else to_number(value), argument(message)
-    )
+class _Calculation(Converter):
+    operand: Operand
+    calculation: ClassVar[Calculation]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        calculation, argument = type(self).calculation, _number(self.operand, scope, place)
+        return lambda value, message: calculation(
+            value if type(value) is Decimal else to_number(value), argument(message)
+        )
 
 
-class Add(Converter):
+class Add(_Calculation):
     """The value plus an operand."""
 
-    addend: Operand = Field(alias="add", description="An operand.")
+    calculation = numbers.add
+    operand: Operand = Field(alias="add", description="An operand.")
     examples = [
         Example("{add: 0.2}", "0.1", "0.3"),
         Example('{add: {from: "Lines[*]", aggregate: count}}', "1", "3", record='{"Lines": [{}, {}]}'),
     ]
 
-    def compile(self, scope: Scope, place: Place) -> Convert:
-        return _calculate(numbers.add, self.addend, scope, place)
 
-
-class Subtract(Converter):
+class Subtract(_Calculation):
     """The value minus an operand."""
 
-    subtrahend: Operand = Field(alias="subtract", description="An operand.")
+    calculation = numbers.subtract
+    operand: Operand = Field(alias="subtract", description="An operand.")
     examples = [Example("{subtract: {from: Committed}}", "10", "7", record='{"Committed": 3}')]
 
-    def compile(self, scope: Scope, place: Place) -> Convert:
-        return _calculate(numbers.subtract, self.subtrahend, scope, place)
 
-
-class Multiply(Converter):
+class Multiply(_Calculation):
     """The value times an operand. A factor of -1 turns the sign."""
 
-    factor: Operand = Field(alias="multiply", description="An operand.")
+    calculation = numbers.multiply
+    operand: Operand = Field(alias="multiply", description="An operand.")
     examples = [Example("{multiply: 1.19}", "2.50", "2.9750"), Example("{multiply: -1}", '"4.90"', "-4.90")]
 
-    def compile(self, scope: Scope, place: Place) -> Convert:
-        return _calculate(numbers.multiply, self.factor, scope, place)
 
-
-class Divide(Converter):
+class Divide(_Calculation):
     """The value divided by an operand. A quotient that never ends is rounded to 28 digits."""
 
-    divisor: Operand = Field(alias="divide", description="An operand.")
+    calculation = numbers.divide
+    operand: Operand = Field(alias="divide", description="An operand.")
     examples = [
         Example("{divide: 1000}", "1250", "1.25"),
         Example("{divide: 3}", "2", "0.6666666666666666666666666667"),
@@ -88,9 +87,9 @@ class Divide(Converter):
     ]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        if read_typed(self.divisor, scope.settings.separators) == 0:
+        if read_typed(self.operand, scope.settings.separators) == 0:
             place.error("the divisor is zero")
-        return _calculate(numbers.divide, self.divisor, scope, place)
+        return super().compile(scope, place)
 
 
 class Round(Converter):

@@ -28,6 +28,7 @@ class Transformation(Model):
 
     name: ClassVar[str]  # to_text for the class ToText, unless it says otherwise
     examples: ClassVar[list[Example]]
+    differs_every_time: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -44,8 +45,6 @@ class Transformation(Model):
 
 class Generator(Transformation):
     """Produces its own value, so it stands first in a chain."""
-
-    differs_every_time: ClassVar[bool] = False
 
     @abstractmethod
     def compile(self, scope: Scope, place: Place) -> Getter: ...

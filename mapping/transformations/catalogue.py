@@ -13,30 +13,10 @@ from waybill.mapping.values import Getter
 
 Definition = type[Generator] | type[Converter]
 
-# In the groups and the order of the reference.
+# A class with examples in one of these modules is a transformation. The reference keeps their order.
 GROUPS: dict[str, list[Definition]] = {
-    "Generate": [
-        generate.UtcNow,
-        generate.NewGuid,
-        generate.Environment,
-        generate.ObjectType,
-        generate.Concat,
-        generate.Cases,
-        generate.StableId,
-    ],
-    "Convert": [convert.ToBoolean, convert.ToInteger, convert.ToDecimal, convert.ToText],
-    "Text": [text.Trim, text.Upper, text.Lower, text.Substring, text.Split, text.Replace],
-    "Look up": [look_up.ValueTable, look_up.TargetKey, look_up.SourceKey],
-    "Arithmetic": [
-        arithmetic.Add,
-        arithmetic.Subtract,
-        arithmetic.Multiply,
-        arithmetic.Divide,
-        arithmetic.Round,
-        arithmetic.Clamp,
-    ],
-    "Date": [dates.FormatDate, dates.ToDate, dates.ToDatetime],
-    "Your own": [look_up.Python],
+    module.__name__.rpartition(".")[2]: [one for one in vars(module).values() if hasattr(one, "examples")]
+    for module in (generate, convert, text, look_up, arithmetic, dates)
 }
 BY_NAME = {definition.name: definition for group in GROUPS.values() for definition in group}
 
@@ -62,17 +42,13 @@ def generates(entries: Sequence[Any]) -> bool | None:
     """Whether the chain produces its own value; None if its first entry is no transformation."""
     if not entries:
         return False
-    definition = _first(entries)
+    definition = BY_NAME.get(_name(entries[0]) or "")
     return issubclass(definition, Generator) if definition else None
 
 
 def differs_every_time(entries: Sequence[Any]) -> bool:
-    definition = _first(entries)
-    return definition is not None and issubclass(definition, Generator) and definition.differs_every_time
-
-
-def _first(entries: Sequence[Any]) -> Definition | None:
-    return BY_NAME.get(_name(entries[0]) or "") if entries else None
+    definition = BY_NAME.get(_name(entries[0]) or "") if entries else None
+    return definition is not None and definition.differs_every_time
 
 
 def _name(entry: Any) -> str | None:

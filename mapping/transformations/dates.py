@@ -1,8 +1,10 @@
-"""Transformations that write and read dates."""
+"""Transformations that write and read dates. Babel splits and writes a pattern; `strptime` reads by it."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 from pydantic import Field
@@ -12,8 +14,16 @@ from waybill.config.model import Text
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
-from waybill.mapping.values import MappingFailed, describe, nothing, on_company_clock, read_moment, to_text
+from waybill.mapping.transformations.text import on_text
+from waybill.mapping.values import MappingFailed, describe, nothing, on_company_clock, read_moment
 
+# Only what both libraries understand. That also refuses YYYY and DD, which look right and are not.
+_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_HOUR = {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"}
+_TIME = _HOUR | {"mm": "%M", "m": "%M", "ss": "%S", "s": "%S", "SSS": "%f", "XXX": "%z", "Z": "%z"}
+_DIRECTIVES = _DATE | _TIME | {"EEEE": "%A", "EEE": "%a"}
+_QUOTED = re.compile(r"'[^']*'")
+_LETTER_RUN = re.compile(r"([A-SU-Za-z])\1*")  # the T of ISO dates needs no quotes
 _FORMATS: dict[str, Callable[[datetime], str]] = {
     "iso_date": lambda moment: moment.date().isoformat(),
     "german_date": lambda moment: f"{moment.day:02}.{moment.month:02}.{moment.year:04}",
@@ -27,12 +37,71 @@ _NAMED_PATTERNS = {"iso_date": "yyyy-MM-dd", "german_date": "dd.MM.yyyy"}
 _SOURCE_PATTERN = "The pattern of the source text, `iso_date` or `german_date`."
 
 
+def _fields(pattern: str) -> list[str]:
+    unquoted = _QUOTED.sub(" ", pattern)
+    fields = [run.group() for run in _LETTER_RUN.finditer(unquoted)]
+    if "'" in unquoted:
+        raise Mistake("a quote in the pattern is not closed")
+    if unknown := [field for field in fields if field not in _DIRECTIVES]:
+        raise Mistake(f'"{unknown[0]}" is not part of a date pattern')
+    if not fields:
+        raise Mistake("the pattern names no part of a date")
+    letters = {field[0] for field in fields}
+    if "m" in letters and not letters & {"H", "h", "s"}:
+        raise Mistake('"m" is the minute, and the month is "M"')
+    return fields
+
+
+def _writer(pattern: str) -> Callable[[datetime], str]:
+    from babel import Locale, dates  # takes 40 ms to import
+
+    _fields(pattern)
+    write = partial(dates.parse_pattern(pattern).apply, locale=Locale("en"))
+    # Babel would round 0.9996 seconds up to a fourth digit.
+    return lambda moment: write(moment.replace(microsecond=moment.microsecond // 1000 * 1000))
+
+
+def _reader(pattern: str) -> Callable[[str], datetime]:
+    from babel.dates import tokenize_pattern
+
+    fields = _fields(pattern)
+    letters = [field[0] for field in fields if field != "XXX"]
+    if not {"y", "M", "d"} <= set(letters):
+        raise Mistake("the pattern needs a year, a month and a day")
+    if len(set(letters)) < len(letters) or {"XXX", "Z"} <= set(fields):
+        raise Mistake("the pattern names a part twice")
+    if "h" in letters and "a" not in letters:
+        raise Mistake('"h" counts to 12 and needs "a" for AM or PM; "H" counts to 24')
+    tokens = tokenize_pattern(pattern)
+    layout = "".join(
+        part.replace("%", "%%") if isinstance(part, str) else _DIRECTIVES[part[0] * part[1]]
+        for _, part in tokens
+    )
+    # strptime takes one digit for two, so it would guess at 2026111 as yyyyMMdd.
+    digit_runs = _fixed_digit_runs(pattern)
+
+    def read(text: str) -> datetime:
+        try:
+            if all(run.search(text) for run in digit_runs):
+                return datetime.strptime(text, layout)  # noqa: DTZ007 - the caller knows the zone
+        except ValueError:
+            pass
+        raise MappingFailed(f"{describe(text)} is not a date in the form {pattern}")
+
+    return read
+
+
+def _fixed_digit_runs(pattern: str) -> list[re.Pattern[str]]:
+    """For fields that touch each other: how many digits must stand together."""
+    runs = re.findall(r"[yMdHhms]+", _QUOTED.sub(" ", pattern).replace("MMM", " "))
+    touching = [run for run in runs if any(left != right for left, right in pairwise(run))]
+    return [re.compile(rf"[0-9]{{{len(run)}}}") for run in touching]
+
+
 def _from_pattern(pattern: str, place: Place, *, reading: bool) -> Any:
     """The pattern's reader or writer; None after a finding."""
-    from waybill.mapping import date_patterns  # Babel takes 40 ms to import
-
     try:
-        return date_patterns.reader(pattern) if reading else date_patterns.writer(pattern)
+        return _reader(pattern) if reading else _writer(pattern)
     except Mistake as problem:
         meant = closest(pattern, _NAMED_PATTERNS if reading else _FORMATS)
         general = "write it like dd.MM.yyyy HH:mm:ss, with other letters in single quotes"
@@ -42,8 +111,7 @@ def _from_pattern(pattern: str, place: Place, *, reading: bool) -> Any:
 
 def _remembering(convert: Callable[[str], str]) -> Convert:
     """The records of a run share few dates."""
-    remembered = lru_cache(maxsize=4096)(convert)
-    return lambda value, _: remembered(value if type(value) is str else to_text(value))
+    return on_text(lru_cache(maxsize=4096)(convert))
 
 
 class FormatDate(Converter):

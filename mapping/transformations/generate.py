@@ -98,36 +98,6 @@ class Concat(Generator):
         return concat
 
 
-class StableId(Generator):
-    """32 hexadecimal digits that are the same for the same parts, as Shopware wants its ids.
-
-    The result is empty when every field among the parts is, so that such records share no id.
-    """
-
-    parts: list[Operand] = Field(alias="stable_id", min_length=1, description="A list of operands.")
-    examples = [
-        Example(
-            "{stable_id: [item, {from: Code}]}",
-            record='{"Code": "A1"}',
-            gives='"4f61be05e6cf02abf73ddd24be142dd4"',
-        ),
-        Example("{stable_id: [item, {from: Code}]}", record='{"Code": null}'),
-    ]
-
-    def compile(self, scope: Scope, place: Place) -> Getter:
-        parts = _parts(self.parts, scope, place)
-        fields = [index for index, part in enumerate(self.parts) if isinstance(part, Reference)]
-
-        def stable_id(message: Message) -> str | None:
-            texts = [to_text(part(message)) for part in parts]
-            if fields and not any(texts[index] for index in fields):
-                return None
-            # Target systems store the result: this recipe can never change.
-            return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:32]
-
-        return stable_id
-
-
 class Case(Model):
     when: Conditions = Field(alias="if", min_length=1)
     then: Operand
@@ -142,8 +112,7 @@ def _case_kind(value: Any) -> str:
 
 
 AnyCase = Annotated[
-    Annotated[Case, Tag("<case>")] | Annotated[Otherwise, Tag("<otherwise>")],
-    Discriminator(_case_kind),
+    Annotated[Case, Tag("<case>")] | Annotated[Otherwise, Tag("<otherwise>")], Discriminator(_case_kind)
 ]
 
 _SIZE_CASES = "{cases: [{if: [{field: Kg, op: at_least, value: 30}], then: freight}, {otherwise: parcel}]}"
@@ -182,3 +151,33 @@ class Cases(Generator):
             return otherwise(message)
 
         return first_match
+
+
+class StableId(Generator):
+    """32 hexadecimal digits that are the same for the same parts, as Shopware wants its ids.
+
+    The result is empty when every field among the parts is, so that such records share no id.
+    """
+
+    parts: list[Operand] = Field(alias="stable_id", min_length=1, description="A list of operands.")
+    examples = [
+        Example(
+            "{stable_id: [item, {from: Code}]}",
+            record='{"Code": "A1"}',
+            gives='"4f61be05e6cf02abf73ddd24be142dd4"',
+        ),
+        Example("{stable_id: [item, {from: Code}]}", record='{"Code": null}'),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Getter:
+        parts = _parts(self.parts, scope, place)
+        fields = [index for index, part in enumerate(self.parts) if isinstance(part, Reference)]
+
+        def stable_id(message: Message) -> str | None:
+            texts = [to_text(part(message)) for part in parts]
+            if fields and not any(texts[index] for index in fields):
+                return None
+            # Target systems store the result: this recipe can never change.
+            return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:32]
+
+        return stable_id

@@ -1,7 +1,7 @@
 """Transformations that ask something outside the record: a table, another route, the user's function."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from pydantic import Field
 
@@ -27,21 +27,25 @@ class ValueTable(Converter):
         return compile_table(self.table, scope, place)
 
 
-def _recorded_key(direction: KeyDirection, route: str, scope: Scope, place: Place) -> Convert:
-    if route not in scope.routes:
-        place.unknown("route", route, scope.routes)
+class _RecordedKey(Converter):
+    route: Text
 
-    def convert(value: Any, _: Message) -> str:
-        if scope.find_key is None:
-            raise MappingFailed(f'the keys that the route "{route}" recorded are known only during a run')
-        if (key := scope.find_key(direction, route, to_text(value))) is None:
-            raise KeyAwaited(f'the route "{route}" has recorded no key for {describe(value)}')
-        return key
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        route, direction = self.route, cast(KeyDirection, self.name)
+        if route not in scope.routes:
+            place.unknown("route", route, scope.routes)
 
-    return convert
+        def convert(value: Any, _: Message) -> str:
+            if scope.find_key is None:
+                raise MappingFailed(f'the keys that the route "{route}" recorded are known only during a run')
+            if (key := scope.find_key(direction, route, to_text(value))) is None:
+                raise KeyAwaited(f'the route "{route}" has recorded no key for {describe(value)}')
+            return key
+
+        return convert
 
 
-class TargetKey(Converter):
+class TargetKey(_RecordedKey):
     """From a source key to the key in the target system that another route recorded for it."""
 
     route: Text = Field(alias="target_key", description="The id of the route.")
@@ -50,18 +54,12 @@ class TargetKey(Converter):
         Example("{target_key: items}", '"B2"', fails='the route "items" has recorded no key for "B2"'),
     ]
 
-    def compile(self, scope: Scope, place: Place) -> Convert:
-        return _recorded_key("target_key", self.route, scope, place)
 
-
-class SourceKey(Converter):
+class SourceKey(_RecordedKey):
     """From a key in the target system back to the source key that another route recorded it for."""
 
     route: Text = Field(alias="source_key", description="The id of the route.")
     examples = [Example("{source_key: items}", "4711", '"A1"')]
-
-    def compile(self, scope: Scope, place: Place) -> Convert:
-        return _recorded_key("source_key", self.route, scope, place)
 
 
 class Python(Converter):

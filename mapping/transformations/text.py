@@ -1,7 +1,6 @@
 """Transformations of text. Each takes a number or a boolean as its text."""
 
 from collections.abc import Callable
-from typing import Any
 
 from pydantic import Field
 
@@ -10,14 +9,11 @@ from waybill.config.model import AnyText, Text
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
-from waybill.mapping.values import Message, to_text
+from waybill.mapping.values import to_text
 
 
-def _on_text(change: Callable[[str], str]) -> Convert:
-    def convert(value: Any, _: Message) -> str:
-        return change(value if type(value) is str else to_text(value))
-
-    return convert
+def on_text(change: Callable[[str], str]) -> Convert:
+    return lambda value, _: change(value if type(value) is str else to_text(value))
 
 
 class Trim(Converter):
@@ -26,7 +22,7 @@ class Trim(Converter):
     examples = [Example("trim", '"  Hex key "', '"Hex key"'), Example("trim", '"   "')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        return _on_text(str.strip)
+        return on_text(str.strip)
 
 
 class Upper(Converter):
@@ -35,7 +31,7 @@ class Upper(Converter):
     examples = [Example("upper", '"m8-dübel"', '"M8-DÜBEL"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        return _on_text(str.upper)
+        return on_text(str.upper)
 
 
 class Lower(Converter):
@@ -44,7 +40,7 @@ class Lower(Converter):
     examples = [Example("lower", '"Info@Example.COM"', '"info@example.com"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        return _on_text(str.lower)
+        return on_text(str.lower)
 
 
 class Substring(Converter):
@@ -63,7 +59,7 @@ class Substring(Converter):
             place.error("substring needs `start` or `length`", "write {substring: {start: 1, length: 40}}")
         first = self.start - 1
         end = None if self.length is None else first + self.length
-        return _on_text(lambda text: text[first:end])
+        return on_text(lambda text: text[first:end])
 
 
 class Split(Converter):
@@ -78,7 +74,7 @@ class Split(Converter):
 
     def compile(self, scope: Scope, place: Place) -> Convert:
         separator, part = self.separator, self.part
-        return _on_text(lambda text: "".join(text.split(separator)[part - 1 : part]))
+        return on_text(lambda text: "".join(text.split(separator)[part - 1 : part]))
 
 
 class Replace(Converter):
@@ -95,4 +91,4 @@ class Replace(Converter):
 
     def compile(self, scope: Scope, place: Place) -> Convert:
         search, replacement = self.search, self.replacement or ""
-        return _on_text(lambda text: text.replace(search, replacement))
+        return on_text(lambda text: text.replace(search, replacement))
