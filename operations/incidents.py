@@ -59,10 +59,8 @@ def _of_connections(engine: Engine) -> Iterator[Incident]:
 
 def _new_cases(engine: Engine, route_id: str) -> Iterator[Incident]:
     if keys := engine.store.alerted_cases(route_id).others():
-        first = "".join(
-            f" {case.record_key}: {case.reason}."
-            for case in engine.store.history(route_id).cases(1, keys[:1])
-        )
+        shown = engine.store.history(route_id).cases(1, keys[:1])
+        first = "".join(f" {case.record_key}: {case.reason}." for case in shown)
         count = f"{len(keys):,} new case{'s' * (len(keys) > 1)}"
         message = f'"{route_id}" has {count}.{first} See `waybill cases list {route_id}`.'
         yield Incident("new_case", message, route_id, keys=keys)
@@ -77,10 +75,8 @@ def _troubles(engine: Engine, route_id: str, now: float) -> Iterator[Incident]:
     waiting, events = store.figures(route_id).waiting(), store.events.waiting(route_id)
     waited = now - min(waiting.backlog_since or now, events.oldest_at or now)
     if waited >= OVERDUE_SECONDS:
-        count = waiting.backlog + events.count
-        message = (
-            f'"{route_id}" has a backlog of {count:,}, the oldest waiting for {duration(waited)}. {look}'
-        )
+        backlog = f"{waiting.backlog + events.count:,}, the oldest waiting for {duration(waited)}"
+        message = f'"{route_id}" has a backlog of {backlog}. {look}'
         yield Incident("backlog_overdue", message, route_id)
 
     hours = engine.active.project.settings.alerts.no_success_hours

@@ -46,9 +46,7 @@ class KeyFigures:
 
 def _period_figures(period: Period) -> PeriodFigures:
     few = period.operations < _FEWEST_FOR_P95
-    p95, maximum = (
-        None if seconds is None else round(seconds, 3) for seconds in (period.p95_seconds, period.max_seconds)
-    )
+    p95, maximum = (seconds and round(seconds, 3) for seconds in (period.p95_seconds, period.max_seconds))
     error_rate = round(100 * period.failed / period.settled, 2) if period.settled else None
     return PeriodFigures(period.operations, error_rate, maximum if few else p95, few, maximum)
 

@@ -207,10 +207,10 @@ class Route:
         responses: Mapping[str, Any] | None = None,
     ) -> "MapResult":
         """Try the draft's mappings on one record. Nothing is read from a system or written to one."""
-        from waybill.workbench.panel import Trial, map_record
+        from waybill.workbench.panel import Panel, Trial
 
         trial = Trial(record, event_type, enrichments or {}, sub_objects or {}, responses or {})
-        return map_record(self._root, self.id, trial)
+        return Panel(Project.read(self._root), self.id).map(trial)
 
     def run(
         self,
@@ -230,9 +230,7 @@ class Route:
         if full and incremental:
             raise ConfigError("a run is either full or incremental")
         run_type: RunType | None = "full" if full else "incremental" if incremental else None
-        return self._start(
-            RunRequest(run_type, cleanup=cleanup, force=force, max=max, dry=dry_run, draft=draft)
-        )
+        return self._start(RunRequest(run_type, cleanup, force, max, dry=dry_run, draft=draft))
 
     def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""

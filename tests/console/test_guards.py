@@ -3,7 +3,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.console.situations import deactivated, reject_items, suspend_cleanup
-from waybill.console import case_pages, history_pages, route_pages, run_pages
+from waybill.console import case_pages, history_pages, route_pages
 
 MARKUP = '"><img src=x id=injected></pre></textarea><b id=injected>'
 
@@ -31,7 +31,7 @@ def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
         assert page.locator("main button:disabled").count() > 0
         assert page.locator("main button:enabled").count() == 0
 
-    pages = [*route_pages.PAGES, *run_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
+    pages = [*route_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
     posts = [path[1:].format(route="items") for method, path, _ in pages if method == "POST"]
     form = {"to": "active", "key": "A00002", "keys": "A00002", "every": "on", "decision": "dismiss"}
     assert {clerk.post(path, form | {"confirmed": "yes"}).status_code for path in posts} == {403}

@@ -11,7 +11,7 @@ import sys
 
 import click
 
-from waybill.cli import cases, configure, getting_started, runs, serve, state, workbench
+from waybill.cli import cases, configure, getting_started, operating, runs, workbench
 from waybill.cli.common import project_option
 
 
@@ -22,7 +22,7 @@ def cli(project: str | None) -> None:
     """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
 
 
-for module in (getting_started, configure, workbench, runs, cases, state, serve):
+for module in (getting_started, configure, workbench, runs, cases, operating):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -15,6 +15,7 @@ from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
     from waybill.api import Route, Workspace
+    from waybill.engine.observer import Observer
     from waybill.engine.reports import RunReport
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2
@@ -37,11 +38,10 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
     @functools.wraps(function)
     def command(project: str | None, as_json: bool, **options: Any) -> None:
-        from waybill.api import Workspace
         from waybill.cli.views import TerminalObserver
 
         with plain_errors(as_json=as_json), closing(TerminalObserver()) as observer:
-            workspace = Workspace(project_folder(project), observer)
+            workspace = open_project(project, observer)
             if re.search("[\ud800-\udfff]", json.dumps(options, ensure_ascii=False, default=str)):
                 raise ConfigError("an argument is not UTF-8 text; check the terminal's encoding")
             result = function(workspace, **options)
@@ -54,9 +54,11 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
     return command
 
 
-def project_folder(given: str | None) -> str:
+def open_project(folder: str | None, observer: "Observer | None" = None) -> "Workspace":
     """--project may stand before the command or after it."""
-    return given or click.get_current_context().find_root().params["project"] or "."
+    from waybill.api import Workspace
+
+    return Workspace(folder or click.get_current_context().find_root().params["project"] or ".", observer)
 
 
 def active_route(workspace: "Workspace", route_id: str) -> "Route":

@@ -148,7 +148,7 @@ def _leave_decisions(box: Sandbox, workspace: Workspace) -> None:
 def _serve_console(workspace: Workspace, prefect: PrefectServer) -> None:
     # These are slow to import, and the story needs none of them.
     from waybill.console.routing import first_link
-    from waybill.service.core import Service
+    from waybill.operations.service import Service
     from waybill.service.serving import ServeOptions, serve
 
     def ready(service: Service, _: PrefectServer | None) -> None:

@@ -43,8 +43,7 @@ def transfer(
     """Send up to 100 records, changed or not. The parts of a key are comma-separated."""
     from waybill.workbench.pasted import read_record
 
-    pasted = read_record(record) if record else None
-    return outcome_of(active_route(workspace, route).transfer(*keys, record=pasted, job=job))
+    return outcome_of(active_route(workspace, route).transfer(*keys, record=read_record(record), job=job))
 
 
 @click.group()

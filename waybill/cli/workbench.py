@@ -13,7 +13,7 @@ from waybill.config.findings import suggestion
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
-    from waybill.workbench.proposals import Counts, Proposal
+    from waybill.workbench.suggest import Proposal
 
 _VALUES_SHOWN = 8
 _MANY_ROWS = 50
@@ -77,8 +77,7 @@ def preview(workspace: "Workspace", route: str, key: str | None, record: str | N
     from waybill.config import json_codec
     from waybill.workbench.pasted import read_record
 
-    pasted = read_record(record) if record else None
-    message = active_route(workspace, route).preview(key, record=pasted, draft=draft)
+    message = active_route(workspace, route).preview(key, record=read_record(record), draft=draft)
     return Result(message, lambda: say(json_codec.pretty(message)))
 
 
@@ -115,8 +114,8 @@ def map_command(
     responses: tuple[str, ...],
 ) -> Result:
     """Try the draft's mappings on one record. Needs no secret or network, and writes nothing."""
+    from waybill.workbench.panel import COLUMNS
     from waybill.workbench.pasted import STANDARD_INPUT, read_json, read_message
-    from waybill.workbench.result import COLUMNS
 
     draft = workspace.route(route)
     pairs = [response.partition("=") for response in responses]
@@ -182,8 +181,8 @@ def suggest(
     elif last_response:
         jobs = workspace.history(route, status=["succeeded"], limit=_JOBS_SEARCHED, details=True)
         editor.set_response(editor.last_response(jobs))
-    if proposal and proposal.new.total > _MANY_ROWS and not (yes or dry_run):
-        _confirm(f"Add {proposal.new.total:,} rows to {editor.file}?")
+    if proposal and (count := sum(proposal.new.values())) > _MANY_ROWS and not (yes or dry_run):
+        _confirm(f"Add {count:,} rows to {editor.file}?")
     changed = not dry_run and editor.save()
 
     def show() -> None:
@@ -197,8 +196,7 @@ def suggest(
 
     report: dict[str, Any] = {"file": editor.file, "step": editor.step.id, "changed": changed}
     if proposal:
-        rows = [row._asdict() for row in proposal.rows]
-        report |= {"new": proposal.new, "existing": proposal.existing, "rows": rows}
+        report |= {"new": proposal.new, "existing": proposal.existing, "rows": proposal.rows}
     return Result(report, show)
 
 
@@ -211,14 +209,14 @@ def _confirm(question: str) -> None:
 
 def _show_proposal(proposal: "Proposal") -> None:
     if proposal.rows:
-        table(("Target", "Source"), [(row.target, row.source or "(none)") for row in proposal.rows])
+        table(("Target", "Source"), [(row["target"], row["source"] or "(none)") for row in proposal.rows])
     say(f"New: {_in_words(proposal.new)}. Already there: {_in_words(proposal.existing)}.")
-    if open_rows := sum(row.source is None for row in proposal.rows):
+    if open_rows := sum(row["source"] is None for row in proposal.rows):
         say(f"Without a source: {open_rows}. `waybill validate` lists them until you fill or remove them.")
 
 
-def _in_words(counts: "Counts") -> str:
-    nouns = {"field": counts.fields, "list": counts.lists, "list field": counts.list_fields}
+def _in_words(counts: dict[str, int]) -> str:
+    nouns = {name.replace("_", " ").removesuffix("s"): count for name, count in counts.items()}
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in nouns.items())
 
 

@@ -14,16 +14,18 @@ from fastapi.datastructures import QueryParams
 from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import WaybillError
-from waybill.console import case_pages, history_pages, route_pages, run_pages
+from waybill.console import case_pages, history_pages, route_pages
 from waybill.console.rendering import ROOT, address, render
-from waybill.console.visit import Backend, Page, Session, Visit
+from waybill.console.visit import Page, Session, Visit
+from waybill.operations.service import Service
 from waybill.operations.tokens import allows
 
 _FORM_BYTES = 2_000_000
 _SIGN_IN_BYTES = 4096
+_IDLE_SECONDS = 12 * 3600
+_SESSIONS_PER_TOKEN = 100
+_LINK_SECONDS = 3600
 _STATIC = {"console.css": "text/css", "refresh.js": "text/javascript", "icon.svg": "image/svg+xml"}
-
-Answer = Callable[[Request], Awaitable[Response]]
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -35,14 +37,13 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
-_IDLE_SECONDS = 12 * 3600
-_MOST_PER_TOKEN = 100
-_LINK_SECONDS = 3600
+
+Answer = Callable[[Request], Awaitable[Response]]
 
 
-def console_routes(service: Backend) -> APIRouter:
+def console_routes(service: Service) -> APIRouter:
     routes, sign_in = APIRouter(), _SignIn(service)
-    pages = [*route_pages.PAGES, *run_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
+    pages = [*route_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
     answers: list[tuple[str, str, Answer]] = [
         ("GET", "/static/{name}", _static),
         ("GET", "/sign-in", sign_in.page),
@@ -82,7 +83,7 @@ async def _no_such_page(request: Request) -> Response:
 class _SignIn:
     """The browser holds a random name for its session, and never the token."""
 
-    def __init__(self, service: Backend) -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
         self._sessions: dict[str, Session] = {}
         self._link_ends = time.monotonic() + _LINK_SECONDS
@@ -140,7 +141,7 @@ class _SignIn:
 
     def _new_session(self, token: str) -> str:
         same = [name for name, session in self._sessions.items() if session.token == token]
-        if len(same) >= _MOST_PER_TOKEN:
+        if len(same) >= _SESSIONS_PER_TOKEN:
             del self._sessions[min(same, key=lambda name: self._sessions[name].used_at)]
         name = secrets.token_urlsafe(32)
         self._sessions[name] = Session(token)
@@ -180,10 +181,10 @@ def _from_our_own_page(request: Request) -> bool:
         return False
 
 
-def first_link(service: Backend) -> str:
+def first_link(service: Service) -> str:
     """Signs the owner in, once and within an hour of the start, so it is soon worthless in a log."""
     return service.url + address("sign-in", code=_link_code(service))
 
 
-def _link_code(service: Backend) -> str:
+def _link_code(service: Service) -> str:
     return hmac.new(service.owner_token.encode(), b"console", "sha256").hexdigest()[:32]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, overload
 
 from fastapi import Request, Response
 from fastapi.datastructures import QueryParams
@@ -14,6 +14,7 @@ from waybill.console.questions import checked_request, company
 from waybill.console.rendering import address, render
 from waybill.engine.engine import Engine
 from waybill.operations.runs import start_run
+from waybill.operations.service import Service
 from waybill.operations.status import RouteStatus, status
 from waybill.operations.tokens import allows
 from waybill.planning.request import RunRequest
@@ -22,20 +23,6 @@ from waybill.state.rows import Rights
 P = ParamSpec("P")
 T = TypeVar("T")
 Tone = Literal["good", "bad"]
-
-
-class Backend(Protocol):
-    """What the console needs of the service that carries it."""
-
-    url: str
-    owner_token: str
-    prefect_url: str | None
-
-    def rights(self, token: str) -> Rights | None: ...
-
-    async def perform(
-        self, rights: Rights, function: Callable[..., Any], /, *arguments: Any, **options: Any
-    ) -> Any: ...
 
 
 @dataclass
@@ -47,7 +34,7 @@ class Session:
 
 @dataclass(frozen=True)
 class Visit:
-    service: Backend
+    service: Service
     request: Request
     session: Session
     rights: Rights

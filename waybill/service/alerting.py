@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from waybill.flows.processes import AgentLink, PrefectTrouble
 from waybill.operations.incidents import Incident, IncidentKind, acknowledge_incidents, new_incidents
-from waybill.service.core import Service, log, pause
+from waybill.operations.service import Service
+from waybill.service.duties import log, pause
 
 _LOOK_SECONDS = 30
 _GATHER_SECONDS = 3  # cases that come together make one alert

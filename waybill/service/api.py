@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.operations.access import OPERATIONS
-from waybill.service.core import Forbidden, Service
+from waybill.operations.service import Forbidden, Service
 
 MAX_BODY_BYTES = 25_000_000
 

@@ -1,6 +1,8 @@
-"""The service's small duties: routes that wait for another, retention, and corrected passwords."""
+"""How a duty is kept going, and the small duties: chained routes, retention and corrected passwords."""
 
 import asyncio
+import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from waybill.config.errors import WaybillError
@@ -8,14 +10,39 @@ from waybill.config.triggers import After
 from waybill.engine.engine import Engine
 from waybill.engine.live import LiveRun
 from waybill.operations.retention import apply_retention_if_due
+from waybill.operations.service import Service
 from waybill.operations.switching import may_start_by_itself
 from waybill.planning.request import RunRequest
 from waybill.planning.schedules import request_of
-from waybill.service.core import Service, log, pause
 
+log = logging.getLogger("waybill")
+
+Duty = Callable[[Service], Awaitable[None]]
+
+_RESTART_SECONDS = 5
 _UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
 _CHECK_SECONDS = 600
 _BLOCK_CHECK_SECONDS = 5
+
+
+async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
+    """Until the event is set or the time is over."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wake.wait()
+    wake.clear()
+
+
+async def keep_going(duty: Duty, service: Service) -> None:
+    """One duty's trouble must not take the others down. A duty that returns is over."""
+    while True:
+        try:
+            return await duty(service)
+        except WaybillError as error:
+            log.warning("%s", error)
+        except Exception:
+            log.exception("%s failed, and starts again", duty.__name__)
+        await asyncio.sleep(_RESTART_SECONDS)
 
 
 async def start_followers(service: Service) -> None:

@@ -16,7 +16,8 @@ from waybill.engine.events.listeners import Listeners, event_triggers
 from waybill.engine.events.outbox import empty_outbox
 from waybill.engine.events.worker import EventWorker
 from waybill.operations import events  # noqa: F401  (registers its operations)
-from waybill.service.core import Service, log, pause
+from waybill.operations.service import Service
+from waybill.service.duties import log, pause
 from waybill.state.events import FeedProblem
 
 _SUBSCRIPTION_CHECK_SECONDS = 30

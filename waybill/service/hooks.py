@@ -14,8 +14,9 @@ from waybill.connectors.notices import Malformed, decoded
 from waybill.connectors.signatures import is_secret, signature_in, signs
 from waybill.engine.active import Active
 from waybill.engine.events.listeners import Listeners
+from waybill.operations.service import Service
 from waybill.service.api import bearer_token, json_response, read_body
-from waybill.service.core import Service, log
+from waybill.service.duties import log
 from waybill.service.events import hub_of
 
 MAX_HOOK_BYTES = 2_000_000

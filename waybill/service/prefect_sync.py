@@ -13,7 +13,8 @@ from waybill.engine.live import LiveRun, RunView
 from waybill.flows.definitions import Definition, definition
 from waybill.flows.processes import AgentLink, PrefectTrouble, stop_child
 from waybill.flows.server import STOP_SECONDS, PrefectServer
-from waybill.service.core import Service, log, pause
+from waybill.operations.service import Service
+from waybill.service.duties import log, pause
 from waybill.state.folder import state_folder
 
 _ROUND_SECONDS = 1

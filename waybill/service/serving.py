@@ -16,10 +16,10 @@ from waybill.engine.engine import Engine
 from waybill.engine.event_loop import run_blocking
 from waybill.flows.server import PrefectServer
 from waybill.operations.access import Access
+from waybill.operations.service import Service
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes, refused
-from waybill.service.core import Duty, Service, keep_going
-from waybill.service.duties import DUTIES
+from waybill.service.duties import DUTIES, Duty, keep_going
 from waybill.service.events import deliver_events, keep_feeds
 from waybill.service.hooks import hook_routes
 from waybill.service.prefect_sync import PrefectSync, own_server
@@ -68,8 +68,8 @@ async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions,
     )
     own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
     prefect = PrefectSync(service, own, options.work_pool) if options.prefect else None
-    wanted: list[Duty] = [*DUTIES, deliver_events, keep_feeds]
-    wanted.append(Alerting(service, prefect.agent if prefect else None).send_alerts)
+    alerting = Alerting(service, prefect.agent if prefect else None)
+    wanted: list[Duty] = [*DUTIES, deliver_events, keep_feeds, alerting.send_alerts]
     async with aclosing(engine.pool), AsyncExitStack() as stack:
         if prefect:
             wanted.append(prefect.keep_in_step)

@@ -1,26 +1,142 @@
-"""The test panel: maps one record with the draft, and touches no system and no state."""
+"""The test panel: maps one record with the draft, touches no system and no state, and shows the result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from html import escape
+from typing import Any, NamedTuple
 
+from waybill.config import json_codec
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, errors_among, suggestion
+from waybill.config.mappings import ListMapping, Row
 from waybill.config.model import as_list
 from waybill.config.project import Project
+from waybill.config.route import Step
 from waybill.mapping import MappingFailed, Message, exact_copy, is_empty
+from waybill.mapping.selection import getter
+from waybill.mapping.targets import ITSELF, by_target, element_mappings, written_target
 from waybill.planning.route_checks import check_route
 from waybill.planning.route_plan import RoutePlan
 from waybill.planning.step_plan import StepPlan
 from waybill.planning.validation import known_structures
 from waybill.tasks.job import CHANGE, CREATE, DELETE, new_message
 from waybill.workbench.pasted import as_message
-from waybill.workbench.result import MapError, MapResult
 
-__all__ = ["MapResult", "Panel", "Trial", "map_record"]
+COLUMNS = ("Target", "Source", "Value", "Error")
 
+_LINES_SHOWN = 200  # of a step; further ones only if they failed
+_CHARACTERS_SHOWN = 200
+ABSENT: Any = object()
 _EVENT_TYPES = (CREATE, CHANGE, DELETE)
+
+
+@dataclass(frozen=True)
+class MapError:
+    step: str
+    target: str
+    message: str
+
+
+class Line(NamedTuple):
+    target: str
+    source: str
+    value: str
+    error: str = ""
+
+
+@dataclass(repr=False)
+class MapResult:
+    steps: Sequence[Step]
+    # Partial where a row failed; a list for `for_each`.
+    documents: dict[str, Any] = field(default_factory=dict)
+    errors: list[MapError] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # the steps whose `if` does not hold
+    warnings: list[str] = field(default_factory=list)
+
+    def heading(self, step: Step) -> str:
+        if step.id in self.skipped:
+            return f"{step.id}: skipped, because its `if` does not hold"
+        count = sum(error.step == step.id for error in self.errors)
+        return f"{step.id}: partial result, {count} error{'s' * (count > 1)}" if count else step.id
+
+    def lines(self, step: Step) -> list[Line]:
+        """One for each target of the step, and of each element of its lists."""
+        problems: dict[str, list[str]] = {}
+        for error in self.errors:
+            if error.step == step.id:
+                problems.setdefault(error.target, []).append(error.message)
+        document = self.documents.get(step.id)
+        parts = {"": document}
+        if isinstance(document, list):
+            parts = {f"[{index}]": one for index, one in enumerate(document)}
+        parts = {prefix: one for prefix, one in parts.items() if one is not None}
+        mapped = [line for prefix, one in parts.items() for line in _lines(step.mappings, one, prefix)]
+        lines = [line._replace(error="; ".join(problems.pop(line.target, []))) for line in mapped]
+        lines += [Line(target, "", "", "; ".join(messages)) for target, messages in problems.items()]
+        shown = [line for index, line in enumerate(lines) if index < _LINES_SHOWN or line.error]
+        hidden = len(lines) - len(shown)
+        return [*shown, Line(f"and {hidden:,} more", "", "")] if hidden else shown
+
+    def __repr__(self) -> str:
+        parts = [f"warning: {warning}" for warning in self.warnings]
+        for step in self.steps:
+            parts.append(self.heading(step))
+            if step.id in self.documents:
+                parts.append(json_codec.pretty(self.documents[step.id]))
+            parts += [f"error: {one.target}: {one.message}" for one in self.errors if one.step == step.id]
+        return "\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings]
+        for step in self.steps:
+            parts.append(f"<p><strong>{escape(self.heading(step))}</strong></p>")
+            if lines := self.lines(step):
+                body = "".join(_html_row("td", line, failed=bool(line.error)) for line in lines)
+                parts.append(f"<table><thead>{_html_row('th', COLUMNS)}</thead><tbody>{body}</tbody></table>")
+        # The classes keep Jupyter from reading the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _html_row(tag: str, cells: Sequence[str], *, failed: bool = False) -> str:
+    style = "text-align:left;white-space:pre-wrap" + (";color:#d32f2f" if failed else "")
+    return "<tr>" + "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+
+def brief(value: Any) -> str:
+    """A value as JSON, cut short where it is long."""
+    text = json_codec.encode(value).decode()
+    return text if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]}..."
+
+
+def _lines(mappings: Sequence[Row | ListMapping], document: Any, prefix: str) -> Iterator[Line]:
+    """Mappings that share a target share a line: the document does not tell which of them wrote."""
+    for target, group in by_target(mappings).items():
+        if target == (ITSELF,):
+            label, value = prefix, document
+        else:
+            label = f"{prefix}{'.' * bool(prefix)}{written_target(group[0])}"
+            value = getter(target, ABSENT)(document)
+        source = " or ".join(dict.fromkeys(map(_source, group)))
+        inner = element_mappings(group)
+        if inner and value and isinstance(value, list):
+            yield Line(label, source, f"{len(value):,} element{'s' * (len(value) > 1)}")
+            for index, element in enumerate(value):
+                yield from _lines(inner, element, f"{label}[{index}]")
+        else:
+            yield Line(label, source, "(left out)" if value is ABSENT else brief(value))
+
+
+def _source(mapping: Row | ListMapping) -> str:
+    if isinstance(mapping, ListMapping):
+        return f"parts of {mapping.text.source}" if mapping.text else mapping.source or "fixed rows"
+    chain = [entry if isinstance(entry, str) else next(iter(entry)) for entry in mapping.transform]
+    return " | ".join([*_start(mapping), *chain])
+
+
+def _start(row: Row) -> list[str]:
+    if row.source:
+        return [f"{row.aggregate} of {row.source}" if row.aggregate else row.source]
+    return [] if row.value is None and row.transform else [f"constant {brief(row.value)}"]
 
 
 @dataclass(frozen=True)
@@ -32,10 +148,6 @@ class Trial:
     enrichments: Mapping[str, Any] = field(default_factory=dict)
     sub_objects: Mapping[str, Any] = field(default_factory=dict)
     responses: Mapping[str, Any] = field(default_factory=dict)
-
-
-def map_record(root: Path, route_id: str, trial: Trial) -> MapResult:
-    return Panel(Project.read(root), route_id).map(trial)
 
 
 class Panel:
@@ -109,24 +221,22 @@ def _event_type(given: object) -> str | None:
 
 
 def _map_step(step: StepPlan, message: Message, result: MapResult) -> None:
+    part = "if"
     try:
         if step.applies and not step.applies(message):
             result.skipped.append(step.id)
             return
+        part = "for_each"
+        elements = step.elements.messages(message) if step.elements else None
     except MappingFailed as failure:
-        result.errors.append(MapError(step.id, "if", str(failure)))
+        result.errors.append(MapError(step.id, part, str(failure)))
         return
-    if step.elements is None:
+    if elements is None:
         result.documents[step.id] = _document(step, message, "", result)
-        return
-    try:
-        elements = step.elements.messages(message)
-    except MappingFailed as failure:
-        result.errors.append(MapError(step.id, "for_each", str(failure)))
-        return
-    result.documents[step.id] = [
-        _document(step, one, f"[{index}].", result) for index, one in enumerate(elements)
-    ]
+    else:
+        result.documents[step.id] = [
+            _document(step, one, f"[{index}].", result) for index, one in enumerate(elements)
+        ]
 
 
 def _document(step: StepPlan, message: Message, prefix: str, result: MapResult) -> dict[str, Any]:

@@ -9,16 +9,16 @@ from waybill.config import json_codec
 from waybill.config.errors import ConfigError
 from waybill.config.yaml_file import MAX_FILE_BYTES
 from waybill.mapping import Message
-from waybill.mapping.shapes import is_annotation
+from waybill.mapping.values import is_annotation
 
 STANDARD_INPUT = "-"
 
 _BYTE = re.compile(r" \(byte (\d+)\)")
 
 
-def read_record(path_or_dash: str) -> Any:
-    """The one source record that was pasted, without what it came wrapped in. Raises ConfigError."""
-    return read_message(path_or_dash)["OriginalPayload"]
+def read_record(path_or_dash: str | None) -> Any:
+    """The one source record that was pasted, if any, without what it came wrapped in."""
+    return read_message(path_or_dash)["OriginalPayload"] if path_or_dash else None
 
 
 def read_message(path_or_dash: str) -> Message:

@@ -13,10 +13,7 @@ from waybill.config.findings import Finding, Place, Trail, walk
 from waybill.config.model import Model, Text, parse_model
 from waybill.config.project import Project
 from waybill.config.yaml_file import read_yaml
-from waybill.workbench.panel import Panel, Trial
-from waybill.workbench.result import MapError, MapResult, brief
-
-_ABSENT: Any = object()
+from waybill.workbench.panel import ABSENT, MapError, MapResult, Panel, Trial, brief
 
 
 class ExpectedError(Model):
@@ -129,7 +126,7 @@ def _compare_documents(case: SavedCase, result: MapResult, place: Place) -> None
         for trail, wanted, found in _differences(expected, document, (step,)):
             name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in trail)[1:]
             if not {name, re.sub(r"\[\d+\]", "[*]", name)} & set(case.ignore):
-                where = f" at {name}" if wanted is _ABSENT else ""  # the finding names what the file has
+                where = f" at {name}" if wanted is ABSENT else ""  # the finding names what the file has
                 place.at(*trail).error(f"expected {_shown(wanted)}{where}, got {_shown(found)}")
 
 
@@ -139,10 +136,10 @@ def _differences(expected: Any, found: Any, trail: Trail) -> Iterator[tuple[Trai
         expected, found = dict(enumerate(expected)), dict(enumerate(found))
     if isinstance(expected, dict) and isinstance(found, dict):
         for key in expected | found:
-            yield from _differences(expected.get(key, _ABSENT), found.get(key, _ABSENT), (*trail, key))
+            yield from _differences(expected.get(key, ABSENT), found.get(key, ABSENT), (*trail, key))
     elif expected != found or isinstance(expected, bool) != isinstance(found, bool):
         yield trail, expected, found
 
 
 def _shown(value: Any) -> str:
-    return "nothing" if value is _ABSENT else brief(value)
+    return "nothing" if value is ABSENT else brief(value)

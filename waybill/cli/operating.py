@@ -1,4 +1,4 @@
-"""Commands for unattended operation: the service, its schedules, events and tokens."""
+"""Commands for unattended operation: backups, events, the service, its schedules and tokens."""
 
 import logging
 import shlex
@@ -8,23 +8,47 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from waybill.cli.common import (
-    NEEDS_ATTENTION,
-    Result,
-    plain_errors,
-    project_folder,
-    project_option,
-    reporting,
-)
+from waybill.cli.common import NEEDS_ATTENTION, Result, open_project, plain_errors, project_option, reporting
 from waybill.cli.screen import say, table
 from waybill.config.errors import ConfigError
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
     from waybill.flows.server import PrefectServer
-    from waybill.service.core import Service
+    from waybill.operations.service import Service
 
 _LEVEL = click.Choice(["read", "full"])
+
+
+@click.command()
+@click.argument("file", required=False)
+@reporting
+def backup(workspace: "Workspace", file: str | None) -> Result:
+    """Save the state, also while routes run.
+
+    FILE may be a folder; by default it is .waybill/backups.
+    """
+    done = workspace.backup(file)
+    return Result(done, lambda: say(f"Saved {done.path} ({done.bytes / 1e6:,.1f} MB)."))
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--force", is_flag=True, help="Even if the present state is newer, or unreadable.")
+@click.option("--lift", metavar="ROUTE", help="It has caught up since a restore: let it create freely again.")
+@reporting
+def restore(workspace: "Workspace", file: str | None, force: bool, lift: str | None) -> Result:
+    """Replace the state by the backup in FILE, and pause all routes."""
+    from waybill.cli.views import show_restore
+
+    if lift and not file:
+        workspace.lift_restore_mark(lift)
+        said = f"{lift} creates records without asking again, also any that it created after the backup."
+        return Result({"lifted": lift}, lambda: say(said))
+    if lift or not file:
+        raise ConfigError("give either a backup's file or --lift ROUTE")
+    done = workspace.restore(file, force=force)
+    return Result(done, lambda: show_restore(done))
 
 
 @click.group()
@@ -101,7 +125,6 @@ def sql(
 @click.option("--work-pool", metavar="NAME", help="Leave the flow runs to the workers of this pool.")
 def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
     """Run the project: schedules, events, the API and the console."""
-    from waybill.api import Workspace
     from waybill.console.routing import first_link
     from waybill.service import serving
 
@@ -120,7 +143,7 @@ def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waybill").setLevel(logging.INFO)
     with plain_errors(), suppress(KeyboardInterrupt):
-        serving.serve(Workspace(project_folder(project)).access, options, ready)
+        serving.serve(open_project(project).access, options, ready)
 
 
 @click.command()
@@ -197,4 +220,4 @@ def revoke(workspace: "Workspace", name: str) -> Result:
     return Result({"revoked": name}, lambda: say(f'The token "{name}" is revoked.'))
 
 
-COMMANDS = [events, serve, deploy, schedule, tokens]
+COMMANDS = [backup, restore, events, serve, deploy, schedule, tokens]

@@ -1,10 +1,9 @@
-"""What the parts of the running service share."""
+"""The running service as its API, its console and its duties see it: who may call what."""
 
 import asyncio
 import inspect
-import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +12,6 @@ from waybill.engine.engine import Engine
 from waybill.operations.access import OPERATIONS
 from waybill.operations.tokens import OWNER, allows, rights_of
 from waybill.state.rows import Rights
-
-log = logging.getLogger("waybill")
-
-_RESTART_SECONDS = 5
-
-Duty = Callable[["Service"], Awaitable[None]]
 
 
 class Forbidden(WaybillError):
@@ -71,23 +64,3 @@ class Service:
         finally:
             if OPERATIONS[function.__name__].level == "full":
                 self.engine.changed()
-
-
-async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
-    """Until the event is set or the time is over."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await wake.wait()
-    wake.clear()
-
-
-async def keep_going(duty: Duty, service: Service) -> None:
-    """One duty's trouble must not take the others down. A duty that returns is over."""
-    while True:
-        try:
-            return await duty(service)
-        except WaybillError as error:
-            log.warning("%s", error)
-        except Exception:
-            log.exception("%s failed, and starts again", duty.__name__)
-        await asyncio.sleep(_RESTART_SECONDS)
