@@ -232,6 +232,7 @@ def _decided(row: Transmission, event: Decided) -> Transmission:
                 hash=row.hash if row.in_doubt else event.hash,
                 target_key=event.target_key or row.target_key,
                 confirmed_job=event.job,
+                response=row.response if event.target_key in (None, row.target_key) else None,
                 confirmed=row.attempted if row.in_doubt else row.confirmed,
                 # Only a create can be taken back: the target has the record of an update either way.
                 decided=None if row.state == "update_in_doubt" else "there",

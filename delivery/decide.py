@@ -62,9 +62,7 @@ Decision = Skip | Send | Find | Wait | OpenCase
 
 _SKIP, _CREATE, _UPDATE = Skip(), Send(creates=True), Send(creates=False)
 _UNKNOWN = "it is unknown whether the target has the record, so it is not sent again"
-_AWAITS_APPROVAL = OpenCase(
-    "review", "the ERP keeps it as a draft until it is approved, so it is not sent again"
-)
+_AWAITS_APPROVAL = "the ERP keeps it as a draft until it is approved, so it is not sent again"
 _AFTER_BACKUP = "in doubt: it may have been sent after the backup that was restored"
 _STALE = OpenCase(
     "review",
@@ -106,8 +104,8 @@ def decide(row: Transmission, intent: Intent, policy: Policy) -> Decision:
 
 def doubt_case(row: Transmission) -> OpenCase:
     if row.state == "awaiting_approval":
-        return _AWAITS_APPROVAL
-    return OpenCase("clarification", _UNKNOWN if row.lost or row.on_wire else _AFTER_BACKUP)
+        return OpenCase("review", row.named(_AWAITS_APPROVAL))
+    return OpenCase("clarification", row.named(_UNKNOWN if row.lost or row.on_wire else _AFTER_BACKUP))
 
 
 def resolutions(row: Transmission, *, in_conflict: bool, refused: bool) -> list[Resolution]:

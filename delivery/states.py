@@ -19,7 +19,6 @@ State = Literal[
 ]
 Resolution = Literal["there", "not_there", "ours", "theirs"]
 
-IN_DOUBT: tuple[State, ...] = ("in_doubt", "update_in_doubt", "awaiting_approval")
 # The target has, or may have, a record that must be told when it leaves.
 TRANSMITTED: tuple[State, ...] = (
     "maybe_present",
@@ -68,4 +67,7 @@ class Transmission(Struct, frozen=True, gc=False):
 
     @property
     def in_doubt(self) -> bool:
-        return self.state in IN_DOUBT
+        return self.state in ("in_doubt", "update_in_doubt", "awaiting_approval")
+
+    def named(self, reason: str) -> str:
+        return f"element {self.element}: {reason}" if self.element else reason

@@ -1,15 +1,16 @@
 """Carries out requests in one event loop, on one hold of the state."""
 
 import asyncio
+import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from waybill.config.errors import ConfigError
+from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.systems import SystemId
@@ -21,13 +22,15 @@ from waybill.engine.positions import position_scope
 from waybill.engine.recovery import recover
 from waybill.engine.reports import RunReport, run_report, with_follow_ups
 from waybill.engine.route import OpenRoute
-from waybill.engine.run import Surroundings, carry_out
+from waybill.engine.run import carry_out
 from waybill.planning.request import RunRequest
 from waybill.state.route_state import RouteState
 from waybill.state.rows import WAITING_STATUSES, RunRow
 from waybill.state.store import Store
 from waybill.tasks.locks import POLL_SECONDS, RouteLocks, SystemLocks
 from waybill.tasks.unit_of_work import UnitOfWork
+
+_UNENDED = "the run could not store its end"
 
 
 class Engine:
@@ -80,7 +83,7 @@ class Engine:
         if route_id not in routes:
             state = self.store.route(route_id, create=not dry)
             if not dry:
-                recover(state, "the run could not store its end")
+                recover(state, _UNENDED)
             routes[route_id] = RouteLocks(UnitOfWork(state, dry=dry))
         locks = routes[route_id]
         locks.users += 1
@@ -90,6 +93,9 @@ class Engine:
             locks.users -= 1
             if not locks.users:
                 routes.pop(route_id).work.close()
+                with suppress(WaybillError):  # so that it is not shown as running until the next one
+                    if sys.exception() and not dry:
+                        recover(locks.work.state, _UNENDED)
 
     async def run(self, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
         """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
@@ -103,8 +109,6 @@ class Engine:
         route, store = active.route(route_id), active.store
         request = request.checked(route, active.project.settings.connections[route.source.connection])
         observer.begun(request)
-        opened = OpenRoute(route_id, active, self.connections(active, dry=request.dry))
-        systems = defaultdict[SystemId, SystemLocks](SystemLocks) if request.dry else self._systems
         async with self.working_on(route_id, dry=request.dry) as locks, AsyncExitStack() as stack:
             # Messages that were handed over wait for their turn; a second scan would only read the same.
             if request.exclusive and locks.scanning.locked() and request.type not in ("dispatch", "event"):
@@ -117,13 +121,16 @@ class Engine:
                 return run_report(route_id, locks.work.state.start_run(row))
             if request.exclusive:
                 await stack.enter_async_context(locks.scanning)
-            around = Surroundings(
+            opened = OpenRoute(
+                route_id,
+                active,
+                self.connections(active, dry=request.dry),
                 locks,
-                lambda: systems[opened.system],
+                defaultdict(SystemLocks) if request.dry else self._systems,
                 partial(self._outdated, active, route_id),
                 partial(self._resend, active, request),
             )
-            report = await carry_out(opened, request, around, observer)
+            report = await carry_out(opened, request, observer)
 
         supplied = [] if request.dry else route.supplied_routes
         dispatched = [
@@ -150,5 +157,5 @@ class Engine:
         return len({position_scope(one.project, one.route(route_id)) for one in (used, now)}) > 1
 
 
-def _has_work(ledger: RouteState) -> bool:
-    return bool(ledger.inbox.count()) or any(row.status in WAITING_STATUSES for row in ledger.unfinished())
+def _has_work(state: RouteState) -> bool:
+    return bool(state.inbox.count()) or any(row.status in WAITING_STATUSES for row in state.unfinished())

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import NamedTuple
 
 from waybill.engine.observer import Observer, Progress
 from waybill.tasks.job import Batch, Batches
@@ -19,10 +18,8 @@ _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
 
-
-class Stage(NamedTuple):
-    name: str
-    work: Callable[[AsyncIterator[Batch]], Batches]
+StageWork = Callable[[AsyncIterator[Batch]], Batches]
+Stage = tuple[str, StageWork]  # with its name
 
 
 async def run_pipeline(stages: Sequence[Stage], tracker: Tracker, observer: Observer) -> None:
@@ -62,7 +59,7 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
 
     async def work(index: int) -> None:
         try:
-            async with aclosing(stages[index].work(pipes[index])) as batches:
+            async with aclosing(stages[index][1](pipes[index])) as batches:
                 async for batch in batches:
                     if batch:
                         await pipes[index + 1].put(batch)
@@ -72,7 +69,7 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
 
     async def supervise(index: int) -> None:
         try:
-            await observer.stage(stages[index].name, partial(work, index))
+            await observer.stage(stages[index][0], partial(work, index))
         except Exception as error:
             if error is not tracker.failure:
                 tracker.fail(error, halt=True)

@@ -29,15 +29,15 @@ def position_scope(project: Project, route: Route) -> str:
     return json_codec.fingerprint([parts, tables, settings])
 
 
-def last_marks(ledger: RouteState, scope: str) -> Marks | None:
-    position = ledger.position(scope)
+def last_marks(state: RouteState, scope: str) -> Marks | None:
+    position = state.position(scope)
     return Marks(**position.value) if position else None
 
 
-def next_incremental_run(project: Project, route: Route, ledger: RouteState) -> str | None:
+def next_incremental_run(project: Project, route: Route, state: RouteState) -> str | None:
     if not runs_incrementally(route, project.settings.connections[route.source.connection]):
         return None
-    last, zone = last_marks(ledger, position_scope(project, route)), ZoneInfo(project.settings.timezone)
+    last, zone = last_marks(state, position_scope(project, route)), ZoneInfo(project.settings.timezone)
     if last is None:
         return "reads everything, as no position is stored"
     parts = [f"{name} from {last.reads_from(zone)}" for name in last.dates]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from waybill.delivery.apply import Interrupted
 from waybill.delivery.decide import doubt_case
+from waybill.delivery.states import Transmission
 from waybill.state.changes import Changes, Commit
 from waybill.state.route_state import RouteState
 from waybill.state.rows import JOBS_PER_RUN, AnswerRow, JobStatus, OutcomeRow
@@ -18,12 +19,12 @@ def recover(state: RouteState, reason: str = "the process ended before the run d
 
 
 def end_jobs(state: RouteState, run_id: int, status: JobStatus, reason: str) -> None:
-    changes, at, in_doubt = Changes(), now(), {}
+    changes, at, in_doubt = Changes(), now(), dict[str, Transmission]()
     for row in state.unsettled():
         if row.on_wire and row.attempted and row.attempted // JOBS_PER_RUN == run_id:
             changes.answers.append(AnswerRow(row.attempted, at.wall))
             if changes.apply(row, Interrupted(at)).in_doubt:
-                in_doubt[row.record_key] = row
+                in_doubt.setdefault(row.record_key, row)
     for job_id, key, event_type in state.jobs_without_outcome(run_id):
         outcome = OutcomeRow(job_id, key, event_type, status, at.wall, None, None, reason)
         if doubt := in_doubt.get(key):

@@ -173,7 +173,7 @@ def with_details(report: JobReport, job_id: int, state: RouteState, snapshot: in
             answer.status if answer else None,
             _shown(answer.body if answer else None),
         )
-        for request, answer in state.exchanges(state.requests_of([job_id]))
+        for request, answer in state.exchanges(state.requests_of([job_id])).values()
     ]
     source = next((json_codec.decode(job.source) for job in state.jobs([job_id])), None)
     return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)

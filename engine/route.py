@@ -1,9 +1,11 @@
 """A route as a run meets it: its plan, its target system, and the other routes that write there."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal
 
 from waybill.config.errors import ConfigError
@@ -12,43 +14,58 @@ from waybill.config.systems import SystemId, system_of
 from waybill.connectors.kinds import conventions_for
 from waybill.delivery.decide import Policy
 from waybill.engine.active import Active
+from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.connections import Connections
+from waybill.engine.positions import position_scope
 from waybill.mapping import MappingFailed
 from waybill.planning.route_plan import RoutePlan, primary_step
 from waybill.planning.step_plan import StepPlan
-from waybill.state.route_state import RouteState
 from waybill.state.rows import JOBS_PER_RUN
-from waybill.tasks.locks import StepAt, SystemLocks
+from waybill.tasks.cleanup import Sharer
+from waybill.tasks.locks import RouteLocks, StepAt, SystemLocks
 from waybill.tasks.map.requests import document_of
 from waybill.tasks.write.sender import Target
 
 Direction = Literal["target_key", "source_key"]
 
 
+@dataclass
 class OpenRoute:
-    def __init__(self, route_id: str, active: Active, connections: Connections) -> None:
-        self.id, self.route, self.active, self.connections = (
-            route_id,
-            active.route(route_id),
-            active,
-            connections,
-        )
-        self.keys = RecordedKeys(active)
+    id: str
+    active: Active
+    connections: Connections
+    locks: RouteLocks
+    systems: defaultdict[SystemId, SystemLocks]
+    is_outdated: Callable[[], bool]  # whether an activation has changed it since
+    resend: Callable[[str, Sequence[str]], Awaitable[None]]  # has another route send these records again
+
+    def __post_init__(self) -> None:
+        self.route, self.keys = self.active.route(self.id), RecordedKeys(self.active)
+        self.state, self._settings = self.locks.work.state, self.active.project.settings.connections
 
     async def plan(self) -> RoutePlan:
+        """Checks the binding too: an address from the environment can change without an activation."""
+        project, work = self.active.project, self.locks.work
         await self.connections.connect(self.route.connections)
-        return await self.connections.plan(self.id, self.route, self.keys.find)
+        plan = await self.connections.plan(self.id, self.route, self.keys.find)
+        binding = binding_of(project, self.route, plan.source.key.fields, self.connections.secrets)
+        if conflict := binding_conflict(self.id, self.state, binding):
+            raise ConfigError(conflict)
+        await work.write(self.state.bind, binding)
+        await work.write(self.state.drop_position_unless, position_scope(project, self.route))
+        if plan.steps:
+            await work.read(self._read_lost_writes)
+        return plan
 
-    @cached_property
-    def system(self) -> SystemId:
-        return self._system(self.route.target or self.route.source.connection)
+    def target(self, step_id: str) -> Target:
+        connector, at = (
+            self.connections.connectors[self.route.target or ""],
+            self._steps_at(self.id, self.route),
+        )
+        return Target(connector, self.systems[self._system], at[step_id], self.route.time_limit)
 
-    def target(self, step_id: str, locks: SystemLocks) -> Target:
-        connector = self.connections.connectors[self.route.target or ""]
-        return Target(connector, locks, self._steps_at(self.id, self.route)[step_id], self.route.time_limit)
-
-    def policy(self, step: StepPlan, state: RouteState) -> Policy:
-        mark, update = state.restore_mark(), step.update
+    def policy(self, step: StepPlan) -> Policy:
+        mark, update = self.state.restore_mark(), step.update
         return Policy(
             create_repeatable=step.create.repeatable,
             update_repeatable=update and update.repeatable,
@@ -60,65 +77,55 @@ class OpenRoute:
             first_request=mark.first_run_id * JOBS_PER_RUN if mark else 0,
         )
 
-    def read_lost_writes(self, locks: SystemLocks) -> None:
-        """Those that an earlier process has left, of every route that writes where this one does."""
-        for route_id, route in self._neighbours():
-            if route_id not in locks.routes_read:
-                state, steps = (
-                    self.active.store.route(route_id, create=False),
-                    self._steps_at(route_id, route),
-                )
-                rows = [row for row in state.unsettled() if row.lost and row.step in steps]
-                ids = [row.attempted for row in rows if row.attempted and row.in_doubt]
-                sent = {one.request.id: one for one in (state.exchanges(ids) if ids else ())}
-                for row in rows:
-                    locks.note(
-                        steps[row.step], row, document_of(sent.get(row.attempted or 0)), deleting=False
-                    )
-                locks.routes_read.add(route_id)
-
-    def sharers(self) -> Iterator[tuple[str, Route]]:
+    def sharers(self) -> Iterator[Sharer]:
         """Itself, then the routes that keep the same records alive. One that only patches does not."""
-        ours = self._main_step(self.route)
-        for route_id, route in self._neighbours():
-            theirs = self._main_step(route)
-            if _collection(theirs) == _collection(ours) and (
-                self._patches(self.route) or not self._patches(route)
-            ):
-                yield route_id, route
+        collection, patches = self._main_step(self.route)
+        for name, route in self._neighbours():
+            if self._main_step(route) in ((collection, False), (collection, patches)):
+                state = self.active.store.route(name, create=False)
+                yield Sharer(name, primary_step(route), state, partial(self.resend, name))
+
+    def _read_lost_writes(self) -> None:
+        """Those that an earlier process has left, of every route that writes where this one does."""
+        locks = self.systems[self._system]
+        for name, route in self._neighbours():
+            if name not in locks.routes_read:
+                state, steps = self.active.store.route(name, create=False), self._steps_at(name, route)
+                rows = [row for row in state.unsettled() if row.lost and row.step in steps]
+                sent = state.exchanges([row.attempted for row in rows if row.in_doubt])
+                for row in rows:
+                    locks.note(steps[row.step], row, document_of(sent.get(row.attempted)), deleting=False)
+                locks.routes_read.add(name)
 
     def _neighbours(self) -> Iterator[tuple[str, Route]]:
         yield self.id, self.route
         collections = set(map(_collection, self.route.steps))
-        for route_id in self.active.project.route_files:
+        for name in filter(self.active.store.has_state, self.active.project.route_files):
             with suppress(ConfigError):  # such a route cannot run either
-                if route_id != self.id and self.active.store.has_state(route_id):
-                    route = self.active.route(route_id)
-                    if (
-                        collections & set(map(_collection, route.steps))
-                        and self._system(route.target or "") == self.system
-                    ):
-                        yield route_id, route
+                route = self.active.route(name)
+                overlaps = name != self.id and collections & set(map(_collection, route.steps))
+                if overlaps and self._system_of(route) == self._system:
+                    yield name, route
 
-    def _system(self, name: str) -> SystemId:
-        return system_of(name, self.active.project.settings.connections[name], self.connections.secrets)
+    @cached_property
+    def _system(self) -> SystemId:
+        return self._system_of(self.route)
 
-    def _steps_at(self, route_id: str, route: Route) -> dict[str, StepAt]:
-        return {step.id: StepAt(route_id, _collection(step), self._settle(route)) for step in route.steps}
+    def _system_of(self, route: Route) -> SystemId:
+        return system_of(route.target or "", self._settings[route.target or ""], self.connections.secrets)
+
+    def _steps_at(self, name: str, route: Route) -> dict[str, StepAt]:
+        return {step.id: StepAt(name, _collection(step), self._settle(route)) for step in route.steps}
 
     def _settle(self, route: Route) -> float:
-        connection = self.active.project.settings.connections[route.target or ""]
+        connection = self._settings[route.target or ""]
         return connection.timeout if connection.settle is None else connection.settle
 
-    def _main_step(self, route: Route) -> Step:
-        return next(step for step in route.steps if step.id == primary_step(route))
-
-    def _patches(self, route: Route) -> bool:
-        step, connection = (
-            self._main_step(route),
-            self.active.project.settings.connections[route.target or ""],
-        )
-        return (step.method or conventions_for(connection, step, None).create_method) == "PATCH"
+    def _main_step(self, route: Route) -> tuple[str, bool]:
+        """Its collection, and whether it only patches."""
+        step = next(step for step in route.steps if step.id == primary_step(route))
+        method = step.method or conventions_for(self._settings[route.target or ""], step, None).create_method
+        return _collection(step), method == "PATCH"
 
 
 def _collection(step: Step) -> str:

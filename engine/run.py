@@ -3,15 +3,13 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
-from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.observer import Observer
-from waybill.engine.pipeline import Stage, run_pipeline
+from waybill.engine.pipeline import StageWork, run_pipeline
 from waybill.engine.positions import last_marks, position_scope
 from waybill.engine.recovery import end_jobs
 from waybill.engine.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
@@ -19,15 +17,8 @@ from waybill.engine.route import OpenRoute
 from waybill.planning.change_filter import Marks
 from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan, primary_step
-from waybill.state.rows import (
-    JOBS_PER_RUN,
-    JobStatus,
-    Position,
-    RunRow,
-    RunStatus,
-    Suspension,
-)
-from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, Sharer, looks_wrong
+from waybill.state.rows import JOBS_PER_RUN, JobStatus, Position, RunRow, RunStatus, Suspension
+from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
 from waybill.tasks.dispatch import dispatch
 from waybill.tasks.enrich import enrich
@@ -35,41 +26,24 @@ from waybill.tasks.fetch.dataset import named, scan
 from waybill.tasks.fetch.messages import drain
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
-from waybill.tasks.job import CHANGE, DELETE, Batch, Batches, Job
-from waybill.tasks.locks import RouteLocks, SystemLocks
+from waybill.tasks.job import CHANGE, DELETE, Batches, Job
 from waybill.tasks.map.stage import map_step
 from waybill.tasks.tracker import Tracker, describe_failure
 from waybill.tasks.write.sender import Sender
 from waybill.tasks.write.stage import write_step
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What a run needs of the engine."""
-
-    locks: RouteLocks
-    system_locks: Callable[[], SystemLocks]
-    is_outdated: Callable[[], bool]  # whether an activation has changed the route since
-    resend: Callable[[str, Sequence[str]], Awaitable[None]]  # has another route send these records again
-
-
-async def carry_out(
-    route: OpenRoute, request: RunRequest, around: Surroundings, observer: Observer
-) -> RunReport:
-    work, state = around.locks.work, around.locks.work.state
-    dropouts, parent_id = state.dropouts, None
+async def carry_out(route: OpenRoute, request: RunRequest, observer: Observer) -> RunReport:
+    dropouts, parent_id = route.state.dropouts, None
     if releasing := request.type == "cleanup" and not request.keys:
         suspension = dropouts.suspension()
-        if not (suspension or dropouts.blocked()):
-            raise ConfigError(f'"{route.id}" has no suspended cleanup')
         keys = dropouts.awaiting_release() if suspension else dropouts.blocked()
+        if not (suspension or keys):
+            raise ConfigError(f'"{route.id}" has no suspended cleanup')
         request, parent_id = replace(request, keys=tuple(keys)), suspension and suspension.full_run_id
-    run = await Run.start(route, request, around, observer, parent_id)
+    run = await _start(route, request, observer, parent_id)
     try:
         plan = await route.plan()
-        await _bind(route, plan, around.locks)
-        if plan.steps:
-            await work.read(route.read_lost_writes, around.system_locks())
     except BaseException as error:
         return await run.fail_at_start(error)
     if request.type == "cleanup":
@@ -89,57 +63,27 @@ async def carry_out(
     if not (seen or keys):
         return report
     cleanup = RunRequest("cleanup", keys=tuple(keys), dry=request.dry, automatic=request.automatic)
-    run = await Run.start(route, cleanup, around, observer, report.id)
+    run = await _start(route, cleanup, observer, report.id)
     if seen and looks_wrong(len(keys), transmitted, sum(report.jobs.values())):
         return with_cleanup(report, await run.suspend(plan, report.id, transmitted))
     return with_cleanup(report, await run.clean_up(plan, ends_suspension=bool(seen)))
 
 
-async def _bind(route: OpenRoute, plan: RoutePlan, locks: RouteLocks) -> None:
-    """Checked at every run: an address from the environment can change without an activation."""
-    project, work = route.active.project, locks.work
-    binding = binding_of(project, route.route, plan.source.key.fields, route.connections.secrets)
-    if conflict := binding_conflict(route.id, work.state, binding):
-        raise ConfigError(conflict)
-    await work.write(work.state.bind, binding)
-    await work.write(work.state.drop_position_unless, position_scope(project, route.route))
+async def _start(route: OpenRoute, request: RunRequest, observer: Observer, parent_id: int | None) -> "Run":
+    row = RunRow(route.state.next_run_id(), request.type or "full", route.active.snapshot.id, time.time())
+    row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id)
+    row = row if request.dry else await route.locks.work.read(route.state.start_run, row)
+    return Run(route, request, observer, row)
 
 
 class Run:
     """Every kind of run is one pipeline behind another fetch stage."""
 
-    def __init__(
-        self, route: OpenRoute, request: RunRequest, around: Surroundings, observer: Observer, row: RunRow
-    ) -> None:
-        self._route, self._request, self._around, self._observer, self._row = (
-            route,
-            request,
-            around,
-            observer,
-            row,
-        )
-        self._work, self._state = around.locks.work, around.locks.work.state
-        self._tracker = Tracker(row.id, request, around.locks)
+    def __init__(self, route: OpenRoute, request: RunRequest, observer: Observer, row: RunRow) -> None:
+        self._route, self._request, self._observer, self._row = route, request, observer, row
+        self._work, self._state = route.locks.work, route.state
+        self._tracker = Tracker(row.id, request, route.locks)
         self._dry_run = DryRun() if request.dry else None
-
-    @classmethod
-    async def start(
-        cls,
-        route: OpenRoute,
-        request: RunRequest,
-        around: Surroundings,
-        observer: Observer,
-        parent_id: int | None,
-    ) -> "Run":
-        work = around.locks.work
-        row = RunRow(0, request.type or "full", route.active.snapshot.id, time.time())
-        row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id)
-        row = (
-            replace(row, id=work.state.next_run_id())
-            if request.dry
-            else await work.read(work.state.start_run, row)
-        )
-        return cls(route, request, around, observer, row)
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)
@@ -151,7 +95,7 @@ class Run:
     async def send(self, plan: RoutePlan) -> RunReport:
         """Named records, or the messages that wait."""
         source, tracker = self._source(plan), self._tracker
-        fetch = self._drain(plan, source, poll=True) if self._request.exclusive else named(source, tracker)
+        fetch = drain(source, tracker, plan.steps) if self._request.exclusive else named(source, tracker)
         await self._run(plan, source, fetch)
         return await self._end()
 
@@ -163,12 +107,11 @@ class Run:
         await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy), seen)
         if tracker.failure or not marks:
             return await self._end()
-        main = next(
-            (step for step in plan.steps if step.role.primary and step.key_row and step.create.repeatable),
-            None,
-        )
-        if main and self._request.type == "full" and tracker.counts["succeeded"]:
-            for key, first, second in await self._work.read(self._state.shared_target_keys, main.id):
+        keyed = any(step.role.primary and step.key_row and step.create.repeatable for step in plan.steps)
+        if keyed and self._request.type == "full" and tracker.counts["succeeded"]:
+            for key, first, second in await self._work.read(
+                self._state.shared_target_keys, primary_step(plan.route)
+            ):
                 tracker.notes[f'{first} and {second} overwrite each other under the key "{key}"'] = 1
         return await self._end(Position(scope, time.time(), asdict(marks[0])))
 
@@ -182,27 +125,11 @@ class Run:
         return replace(report, dropped=len(keys), transmitted=transmitted, dry_run=self._dry_run)
 
     async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
-        route, around, locks = self._route, self._around, self._around.system_locks()
-        target = route.target(primary_step(route.route), locks)
-        sharers = [
-            Sharer(
-                name,
-                primary_step(other),
-                route.active.store.route(name, create=False),
-                partial(around.resend, name),
-            )
-            for name, other in route.sharers()
-        ]
-        cleanup = Cleanup(self._source(plan), target, sharers, self._tracker)
+        route, target = self._route, self._route.target(primary_step(plan.route))
+        cleanup = Cleanup(self._source(plan), target, list(route.sharers()), self._tracker, route.is_outdated)
         try:
-            # One at a time, or two routes that a record has left would each leave its Delete to the other.
-            async with locks.lock("cleanup", target.at.collection):
-                await self._pipeline(
-                    plan, cleanup.fetch(), partial(cleanup.filter, around.is_outdated), self._observer
-                )
-                locks.deleting = {
-                    at: job for at, job in locks.deleting.items() if at[0] != target.at.collection
-                }
+            async with target.locks.cleaning_up(target.at.collection):
+                await self._pipeline(plan, cleanup.fetch(), cleanup.filter, self._observer)
         except asyncio.CancelledError as error:
             self._tracker.fail(error, halt=True)
         report = await self._end()
@@ -212,10 +139,6 @@ class Run:
 
     def _source(self, plan: RoutePlan) -> Source:
         return Source(plan, self._route.connections.connectors[plan.route.source.connection])
-
-    def _drain(self, plan: RoutePlan, source: Source, *, poll: bool) -> Batches:
-        finding = {step.id for step in plan.steps if step.finder}
-        return drain(source, self._tracker, finding, poll=poll and self._request.type == "queue")
 
     async def _run(self, plan: RoutePlan, source: Source, fetch: Batches, seen: str | None = None) -> None:
         """Records that wait for a key go again once it is there, so that a tree takes one run."""
@@ -231,7 +154,7 @@ class Run:
         tracker.problems = [one for one in tracker.problems if one.status != "blocked"]
         if self._request.exclusive and plan.route.source.origin != "dataset":
             tracker.counts["blocked"] = 0
-            async for batch in self._drain(plan, source, poll=False):
+            async for batch in drain(source, tracker, plan.steps, again=True):
                 yield batch
             return
         rows = await self._work.read(self._state.unfinished)
@@ -244,40 +167,22 @@ class Run:
             tracker.counts["blocked"] -= len(batch)
             yield batch
 
-    async def _pipeline(
-        self,
-        plan: RoutePlan,
-        fetch: Batches,
-        keep: Callable[[AsyncIterator[Batch]], Batches],
-        observer: Observer,
-    ) -> None:
-        route, tracker, actions = self._route, self._tracker, dict[Job, Action]()
-        stages = [Stage("fetch", lambda _: fetch), Stage("filter", keep)]
+    async def _pipeline(self, plan: RoutePlan, fetch: Batches, keep: StageWork, observer: Observer) -> None:
+        route, tracker, dry_run, actions = self._route, self._tracker, self._dry_run, dict[Job, Action]()
+        stages: dict[str, StageWork] = {"fetch": lambda _: fetch, "filter": keep}
         if plan.rules:
-            inbox_of = lambda other: route.active.store.route(other).inbox  # noqa: E731
-            stages.append(
-                Stage("dispatch", partial(dispatch, route.id, plan, inbox_of, tracker, self._dry_run))
-            )
-        if enrichments := plan.source.enrichments:
+            stages["dispatch"] = partial(dispatch, route.id, plan, route.active.store, tracker, dry_run)
+        if plan.source.enrichments:
             erp = route.connections.connectors[plan.erp or ""]
-            stages.append(Stage("enrich", partial(enrich, enrichments, erp, tracker)))
+            stages["enrich"] = partial(enrich, plan.source.enrichments, erp, tracker)
         for index, step in enumerate(plan.steps):
-            target, policy = (
-                route.target(step.id, self._around.system_locks()),
-                route.policy(step, self._state),
-            )
-            sender = (
-                Comparer(step, target, tracker, self._dry_run, actions)
-                if self._dry_run
-                else Sender(step, target, tracker)
-            )
-            stages.append(Stage(f"map {step.id}", partial(map_step, plan.steps[index:], policy, tracker)))
-            stages.append(
-                Stage(f"{'read' if step.reads else 'write'} {step.id}", partial(write_step, sender, policy))
-            )
+            parts, policy = (step, route.target(step.id), tracker), route.policy(step)
+            sender = Comparer(*parts, dry_run, actions) if dry_run else Sender(*parts)
+            stages[f"map {step.id}"] = partial(map_step, plan.steps[index:], policy, tracker)
+            stages[f"{'read' if step.reads else 'write'} {step.id}"] = partial(write_step, sender, policy)
         prefix = {"cleanup": "cleanup: ", "dispatch": f"{route.id}: "}.get(self._request.type or "", "")
         try:
-            await run_pipeline([Stage(prefix + name, work) for name, work in stages], tracker, observer)
+            await run_pipeline([(prefix + name, work) for name, work in stages.items()], tracker, observer)
         except asyncio.CancelledError as error:  # a second time, or at the very end: its jobs must still end
             tracker.fail(error, halt=True)
 
@@ -291,7 +196,7 @@ class Run:
                 stored = await self._work.read(self._state.job_counts, self._row.id)
                 tracker.counts = Counter(stored | {"skipped": tracker.counts["skipped"]})
         finally:
-            self._around.locks.release_all(tracker, by_scan=self._request.exclusive)
+            self._route.locks.release_all(tracker, by_scan=self._request.exclusive)
         if failure and self._keeps_unreached(failure):
             await tracker.block_unreached(DELETE if self._request.type == "cleanup" else CHANGE)
         self._route.connections.note_failure(failure)

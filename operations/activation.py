@@ -14,7 +14,7 @@ from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
 from waybill.planning.narrowing import comparison
-from waybill.planning.route_plan import RoutePlan
+from waybill.planning.route_plan import RoutePlan, primary_step
 from waybill.planning.validation import Validation
 from waybill.state.changes import Changes, Commit
 from waybill.state.route_state import RouteState
@@ -97,7 +97,9 @@ def make_active(
         store.switches.automate(route_id, False)
     store.moved_away -= bindings.keys()
     for route_id, step_id in waived:
-        _waive(store.route(file_of[route_id]), step_id)
+        file = file_of[route_id]
+        route = engine.active.route(file) if file in before else validation.plans[route_id].route
+        _waive(store.route(file), primary_step(route), step_id)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
     moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
     content = draft.content()
@@ -128,10 +130,12 @@ def _backfill_question(name: str) -> str:
     )
 
 
-def _waive(state: RouteState, step_id: str) -> None:
+def _waive(state: RouteState, main_step: str, step_id: str) -> None:
     for keys in state.record_keys():
         changes = Changes()
-        for key in {row.record_key for row in state.recall(keys)[0] if row.confirmed_job}:
+        for key in {
+            row.record_key for row in state.recall(keys)[0] if row.confirmed_job and row.step == main_step
+        }:
             changes.apply(Transmission(key, step_id, ""), Waived(None))
         state.commit(Commit(changes))
 

@@ -11,18 +11,17 @@ from msgspec import structs
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.delivery.apply import Decided, Kept, NotThere, There
+from waybill.delivery.apply import Decided, Kept, NotThere, Superseded, There
 from waybill.delivery.decide import resolutions
 from waybill.delivery.states import Resolution, Transmission
 from waybill.engine.engine import Engine
 from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
-from waybill.operations.key_check import check_key
+from waybill.operations.key_check import check_decision
 from waybill.planning.request import RunRequest
 from waybill.state.changes import Changes, Commit
-from waybill.state.history import JobSearch
 from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, JobStatus, OutcomeRow, RequestRow
-from waybill.tasks.job import DELETE
+from waybill.tasks.job import CHANGE, DELETE
 
 MAX_CASES = 100_000  # in one call
 
@@ -43,38 +42,32 @@ class Case(NamedTuple):
 
 def cases_of(engine: Engine, route_id: str, outcomes: Sequence[OutcomeRow]) -> list[Case]:
     state = engine.store.route(route_id, create=False)
-    rows: defaultdict[tuple[str, str | None], dict[str, Transmission]] = defaultdict(dict)
+    rows: defaultdict[tuple[str, str | None], list[Transmission]] = defaultdict(list)
     for row in state.recall([one.record_key for one in outcomes])[0]:
-        rows[row.record_key, row.step][row.element] = row
-    tried: defaultdict[tuple[int, str | None], list[RequestRow]] = defaultdict(list)
-    for sent, _ in state.exchanges(state.requests_of([one.job_id for one in outcomes if one.step])):
-        tried[sent.job_id, sent.step].append(sent)
-    cases = []
-    for outcome in outcomes:
-        known, blank = (
-            rows[outcome.record_key, outcome.step],
-            Transmission(outcome.record_key, outcome.step or "", ""),
-        )
-        failed = [
-            one
-            for one in tried[outcome.job_id, outcome.step]
-            if known.get(one.element, blank).confirmed_job != one.job_id
-        ]
-        request = failed[-1] if failed else None
-        row = (
-            known.get(request.element, structs.replace(blank, element=request.element)) if request else blank
-        )
-        undecided = [one for one in known.values() if one.in_doubt or one.state == "missing"]
-        row = next(
-            iter(undecided or [one for one in known.values() if one.decided == "there" and not request]), row
-        )
-        seen = sorted(
-            (one.element, one.attempted or 0, one.conflicts)
-            for one in known.values()
-            if one.attempted or one.conflicts
-        )
-        cases.append(Case(outcome, row, request, json_codec.fingerprint(seen)[:8] if seen else None))
-    return cases
+        rows[row.record_key, row.step].append(row)
+    requests: defaultdict[tuple[int, str | None], list[RequestRow]] = defaultdict(list)
+    for request, _ in state.exchanges(
+        state.requests_of([one.job_id for one in outcomes if one.step])
+    ).values():
+        requests[request.job_id, request.step].append(request)
+    return [_case(one, rows[one.record_key, one.step], requests[one.job_id, one.step]) for one in outcomes]
+
+
+def _case(outcome: OutcomeRow, rows: list[Transmission], requests: list[RequestRow]) -> Case:
+    """It is about the first element in doubt, or else the first that failed, or one that was decided."""
+    rows.sort(key=lambda row: (row.attempted or 0, row.element))
+    through = {row.element for row in rows if row.confirmed_job == outcome.job_id}
+    tried = next((one for one in requests if one.element not in through), None)
+    candidates = [row for row in rows if row.in_doubt] + [
+        row for row in rows if (row.element == tried.element if tried else row.decided == "there")
+    ]
+    blank = Transmission(outcome.record_key, outcome.step or "", tried.element if tried else "")
+    seen = [
+        (row.attempted, row.conflicts, row.decided == "there")
+        for row in rows
+        if row.attempted or row.conflicts
+    ]
+    return Case(outcome, [*candidates, blank][0], tried, json_codec.fingerprint(seen)[:8] if seen else None)
 
 
 @operation("execution", "read")
@@ -115,11 +108,16 @@ async def resolve(
         raise ConfigError("a key in the target belongs to one record; resolve them one by one")
     async with _deciding(engine, route_id, keys) as changes:
         cases = cases_of(engine, route_id, _resolvable(engine, route_id, keys))
-        events = [_event(engine, route_id, case, resolution, target_key, attempts) for case in cases]
-        for case in cases if resolution == "there" else ():
-            await check_key(engine, route_id, case.row, case.outcome, case.tried, target_key, anyway=anyway)
+        reads_anew = engine.active.route(route_id).source.origin == "dataset"
+        events = [_event(case, resolution, target_key, attempts, reads_anew) for case in cases]
         for case, event in zip(cases, events, strict=True):
+            await check_decision(engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway)
             changes.apply(case.row, event)
+            if case.row.confirmed_job and case.row.state != "update_in_doubt" and not isinstance(event, Kept):
+                # It becomes another record of the target, which has nothing of the other steps.
+                for row in engine.store.route(route_id).recall([case.row.record_key])[0]:
+                    if row.step != case.row.step:
+                        changes.apply(row, Superseded())
             if case.outcome.status not in CASE_STATUSES:  # open until its run is through
                 reason = "an earlier decision was taken back"
                 changes.leave_unfinished(
@@ -176,47 +174,29 @@ def _outcomes(
 
 def _resolvable(engine: Engine, route_id: str, keys: list[str]) -> list[OutcomeRow]:
     """A dismissal, and a person's "it is there", can be taken back."""
-    history = engine.store.history(route_id)
-    open_cases = {one.record_key for one in history.cases(MAX_CASES, keys)}
-    closed = {
-        row.record_key: structs.replace(last, step=row.step)
-        for row in engine.store.route(route_id).recall(sorted(set(keys) - open_cases))[0]
-        if row.decided == "there"
-        for last in history.outcomes(JobSearch(row.record_key))[::-1]
-        if last.record_key == row.record_key
-    }
-    others = [key for key in keys if key not in closed]
-    return [
-        *(_outcomes(engine, route_id, others, (*CASE_STATUSES, "dismissed")) if others else ()),
-        *closed.values(),
-    ]
+    statuses: list[JobStatus] = [*CASE_STATUSES, "dismissed"]
+    found = {one.record_key: one for one in engine.store.history(route_id).cases(MAX_CASES, keys, statuses)}
+    for row in engine.store.route(route_id).recall([key for key in keys if key not in found])[0]:
+        if row.decided == "there" and row.confirmed_job:
+            key, moment = row.record_key, time.time()
+            found[key] = OutcomeRow(row.confirmed_job, key, CHANGE, "skipped", moment, None, row.step, None)
+    if missing := [key for key in keys if key not in found]:
+        _outcomes(engine, route_id, missing, statuses)  # says so
+    return list(found.values())
 
 
 def _all_for(engine: Engine, route_id: str, resolution: Resolution) -> list[str]:
     """Not there: never a draft, which is there though it may not look so, nor what was sent again already."""
     cases = cases_of(engine, route_id, _outcomes(engine, route_id, [], CASE_STATUSES))
     if resolution == "not_there":
-        cases = [
-            one
-            for one in cases
-            if one.row.state in ("in_doubt", "update_in_doubt", "missing") and not one.row.decided
-        ]
-        if not cases:
-            raise ConfigError(
-                f'"{route_id}" has no such case with an unknown outcome; name a draft by its key'
-            )
-    if not cases:
-        raise ConfigError(f'"{route_id}" has no open cases')
-    return [case.outcome.record_key for case in cases]
+        cases = [one for one in cases if "not_there" in one.resolutions and not one.row.decided]
+    if not (keys := [one.outcome.record_key for one in cases if one.row.state != "awaiting_approval"]):
+        raise ConfigError(f'"{route_id}" has no open case that this fits; name a draft by its key')
+    return keys
 
 
 def _event(
-    engine: Engine,
-    route_id: str,
-    case: Case,
-    resolution: Resolution,
-    target_key: str | None,
-    attempts: Attempts,
+    case: Case, resolution: Resolution, target_key: str | None, attempts: Attempts, reads_anew: bool
 ) -> Decided:
     key, row, job_id = case.outcome.record_key, case.row, case.outcome.job_id
     _check_attempt(case, attempts)
@@ -237,12 +217,11 @@ def _event(
             return NotThere()
         case "there":
             # After a restore nobody knows which version was created, so today's follows, if it is read.
-            as_sent = row.lost is not None or engine.active.route(route_id).source.origin != "dataset"
+            as_sent = row.lost is not None or not reads_anew
             return There(job_id, case.tried.hash if case.tried else row.hash, target_key, as_sent)
-        case _ if case.tried is None:
-            raise ConfigError(f"the request of {key} is no longer kept; retry it, and then decide")
         case _:
-            assert case.tried
+            if not case.tried:
+                raise ConfigError(f"the request of {key} is no longer kept; retry it, and then decide")
             return Kept(resolution, job_id, case.tried.id, case.tried.hash)
 
 

@@ -1,82 +1,94 @@
-"""Checks in the target what a person says is there. With a wrong key, it would never be sent."""
+"""Checks a person's word in the target. A wrong "there" loses a record, and a wrong way back doubles it."""
 
 from contextlib import suppress
 from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected
-from waybill.connectors.protocols import Query
+from waybill.connectors.protocols import Connector, Query
+from waybill.delivery.apply import Decided, NotThere, There
 from waybill.delivery.states import Transmission
 from waybill.engine.engine import Engine
-from waybill.engine.route import OpenRoute
 from waybill.mapping import MappingFailed, Message
 from waybill.planning.step_plan import StepPlan
-from waybill.state.rows import OutcomeRow, RequestRow
+from waybill.state.rows import RequestRow
 from waybill.tasks.job import new_message
 
+_OURS = "it is our record"
 
-async def check_key(
+
+async def check_decision(
     engine: Engine,
     route_id: str,
     row: Transmission,
-    case: OutcomeRow,
+    job_id: int,
     tried: RequestRow | None,
-    key: str | None,
-    *,
+    event: Decided,
     anyway: bool,
 ) -> None:
-    if not key and row.target_key and row.state != "missing":
+    taking_back = isinstance(event, NotThere) and row.decided == "there"
+    key = event.target_key if isinstance(event, There) else row.target_key
+    if not (
+        taking_back or (isinstance(event, There) and (key or not row.target_key or row.state == "missing"))
+    ):
         return
-    route, state = (
-        OpenRoute(route_id, engine.active, engine.connections(engine.active)),
-        engine.store.route(route_id),
-    )
-    step = next((step for step in (await route.plan()).steps if step.id == row.step), None)
-    if step and step.key_in_answer and not key:
+    route, state = engine.active.route(route_id), engine.store.route(route_id)
+    connections = engine.connections(engine.active)
+    await connections.connect(route.connections)
+    steps = [step for step in (await connections.plan(route_id, route)).steps if step.id == row.step]
+    verdict = None
+    if steps and key and not anyway:
+        message = new_message(next((json_codec.decode(job.source) for job in state.jobs([job_id])), None))
+        request = tried or next((one.request for one in state.exchanges([row.attempted]).values()), None)
+        sent = json_codec.decode_or_none(request.body) if request else None
+        verdict = await _look_at(connections.connectors[route.target or ""], steps[0], message, key, sent)
+    if taking_back:
+        built_on = any(
+            (other.attempted or 0) > job_id
+            for other in state.recall([row.record_key])[0]
+            if other.step != row.step
+        )
+        if not anyway and (verdict is _OURS or (built_on and not verdict)):
+            raise ConfigError(
+                f"{row.record_key} was said to be there, and seems to be; to create it again, add --anyway"
+            )
+    elif steps and steps[0].key_in_answer and not key:
         raise ConfigError(
             f"give the key that {row.record_key} has in the target; for a document, its DocEntry"
         )
-    if not (step and key):
-        return
-    if step.one_record_each and (holder := state.other_holder(row, key)):
+    elif steps and key and steps[0].one_record_each and (holder := state.other_holder(row, key)):
         raise ConfigError(f'"{key}" is already recorded for "{holder}"; check the key')
-    message = new_message(next((json_codec.decode(job.source) for job in state.jobs([case.job_id])), None))
-    request = next((one.request for one in state.exchanges([row.attempted or 0]) if row.in_doubt), tried)
-    sent = json_codec.decode_or_none(request.body) if request else None
-    if not anyway and (problem := await _problem(route, step, message, key, sent)):
+    elif verdict and verdict is not _OURS:
         raise ConfigError(
-            f"{problem}. A document's key is its DocEntry, not its DocNum. If it is right, add --anyway"
+            f"{verdict}. A document's key is its DocEntry, not its DocNum. If it is right, add --anyway"
         )
 
 
-async def _problem(route: OpenRoute, step: StepPlan, message: Message, key: str, sent: Any) -> str | None:
-    """None also where the target cannot be asked for one record."""
-    connector, update = route.connections.connectors[route.route.target or ""], step.update
+async def _look_at(connector: Connector, step: StepPlan, message: Message, key: str, sent: Any) -> str | None:
+    """_OURS, or why the record under this key is not. None where the target cannot be asked for it."""
+    address, update = step.target.address, step.update
     try:
-        path = (
-            step.target.address(key)
-            if step.target.address
-            else update and update.needs_key and update.path(message, key)
-        )
+        path = address(key) if address else update and update.needs_key and update.path(message, key)
         record = await connector.fetch_one(Query(path), path) if path else None
     except (RecordRejected, MappingFailed) as error:
-        is_refused = isinstance(error, RecordNotFound) or step.target.address is not None
-        return f'the target has no record "{key}" ({error})' if is_refused else None
-    if not (isinstance(record, dict) and isinstance(sent, dict)):
+        return (
+            f'the target has no record "{key}" ({error})'
+            if address or isinstance(error, RecordNotFound)
+            else None
+        )
+    if not isinstance(record, dict):
         return None
     with suppress(MappingFailed):
         if step.finder and step.finder.would_find(step.finder.search(message, sent, key), record):
-            return None
+            return _OURS
     differing = [
         f'{name} "{record[name]}" where we sent "{value}"'
-        for name, value in sent.items()
-        if type(value) in (str, int)
-        and record.get(name) not in (None, "")
-        and not _agrees(value, record[name])
+        for name, value in (sent.items() if isinstance(sent, dict) else ())
+        if type(value) in (str, int) and _contradicts(record.get(name), value)
     ]
-    return f'"{key}" seems to be another record: it has {", ".join(differing[:3])}' if differing else None
+    return f'"{key}" seems to be another record: it has {", ".join(differing[:3])}' if differing else _OURS
 
 
-def _agrees(ours: Any, theirs: Any) -> bool:
+def _contradicts(theirs: Any, ours: Any) -> bool:
     """A date comes back with a time, and a number with decimals."""
-    return bool(ours == theirs or str(ours).strip() in (str(theirs), str(theirs).partition("T00:00")[0]))
+    return theirs not in (None, "", ours) and str(ours).strip() != str(theirs).partition("T00:00")[0]

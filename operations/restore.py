@@ -150,10 +150,8 @@ def _take_over_records(old: Store, new: Store, route_id: str) -> bool:
         newer = [row.record_key for row in set(later_unfinished) - set(unfinished)]
         outcomes = old.history(route_id).cases(len(newer), newer, JOB_STATUSES)
         later_rows = list(set(later_rows) - set(rows))
-        requests = [
-            number for row in later_rows for name in _REFERENCES[1:] if (number := getattr(row, name))
-        ]
-        exchanges = theirs.exchanges(requests + theirs.requests_of([one.job_id for one in outcomes]))
+        requests = [getattr(row, name) for row in later_rows for name in _REFERENCES[1:]]
+        exchanges = theirs.exchanges(requests + theirs.requests_of([one.job_id for one in outcomes])).values()
         jobs = [row.confirmed_job or 0 for row in later_rows] + [one.request.job_id for one in exchanges]
         changes.jobs = [
             replace(job, id=ids[job.id]) for job in theirs.jobs(jobs + [one.job_id for one in outcomes])

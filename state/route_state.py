@@ -1,6 +1,6 @@
 """What a run reads from its route's state and writes to it. Every method is one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import starmap
 
@@ -106,8 +106,11 @@ class RouteState:
         for start in range(0, len(keys), _PAGE):
             yield [key for (key,) in keys[start : start + _PAGE]]
 
-    def exchanges(self, request_ids: Sequence[int]) -> list[Exchange]:
-        ids = id_list(request_ids)
+    def exchanges(self, request_ids: Iterable[int | None]) -> dict[int | None, Exchange]:
+        """By id, in the order in which they were made."""
+        if not (wanted := sorted(set(filter(None, request_ids)))):
+            return {}
+        ids = id_list(wanted)
         answers = {
             row[0]: AnswerRow(*row)
             for row in self._db.run(f"SELECT * FROM answers WHERE request_id IN {ids}")
@@ -115,11 +118,7 @@ class RouteState:
         requests = self._db.run(
             f"SELECT * REPLACE (encode(body) AS body) FROM requests WHERE id IN {ids} ORDER BY id"
         )
-        return [Exchange(RequestRow(*row), answers.get(row[0])) for row in requests]
-
-    def request_times(self, request_ids: Sequence[int | None]) -> dict[int | None, float]:
-        ids = id_list(list(filter(None, request_ids)))
-        return dict(self._db.run(f"SELECT id, stored_at FROM requests WHERE id IN {ids}"))
+        return {row[0]: Exchange(RequestRow(*row), answers.get(row[0])) for row in requests}
 
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
         return [
@@ -130,7 +129,11 @@ class RouteState:
     def unsettled(self) -> list[Transmission]:
         """Those whose last write is in doubt, on the wire, or was lost."""
         which = "on_wire OR lost_at IS NOT NULL OR state IN ('in_doubt', 'awaiting_approval')"
-        return list(starmap(Transmission, self._db.run(f"SELECT * FROM transmissions WHERE {which}")))
+        return list(
+            starmap(
+                Transmission, self._db.run(f"SELECT * FROM transmissions WHERE {which} ORDER BY attempted")
+            )
+        )
 
     def other_holder(self, ours: Transmission, target_key: str) -> str | None:
         """Another record, or another element of ours, that this step has recorded under the key."""
@@ -142,6 +145,8 @@ class RouteState:
         return holder
 
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
+        if not job_ids:
+            return []
         rows = self._db.run(
             f"SELECT * REPLACE (encode(source) AS source) FROM jobs WHERE id IN {id_list(job_ids)}"
         )

@@ -8,6 +8,7 @@ from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.route_state import RouteState
+from waybill.state.rows import Exchange
 from waybill.tasks.fetch.dataset import by_key
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
@@ -39,10 +40,18 @@ def looks_wrong(dropped: int, transmitted: int, found: int) -> bool:
 
 
 class Cleanup:
-    def __init__(self, source: Source, target: Target, sharers: Sequence[Sharer], tracker: Tracker) -> None:
+    def __init__(
+        self,
+        source: Source,
+        target: Target,
+        sharers: list[Sharer],
+        tracker: Tracker,
+        is_outdated: Callable[[], bool],
+    ) -> None:
         """`target` is the main step's, and the route itself is the first of the `sharers`."""
         self._source, self._target, self._sharers = source, target, sharers
-        self._tracker, self._work, self._leaving = tracker, tracker.work, set(tracker.request.keys)
+        self._tracker, self._work, self._is_outdated = tracker, tracker.work, is_outdated
+        self._leaving: set[str] = set()  # proven so far
 
     async def fetch(self) -> Batches:
         """Each record is read again."""
@@ -52,11 +61,11 @@ class Cleanup:
                 job.flaw = None if job.gone else job.flaw
             yield jobs
 
-    async def filter(self, is_outdated: Callable[[], bool], batches: AsyncIterator[Batch]) -> Batches:
+    async def filter(self, batches: AsyncIterator[Batch]) -> Batches:
         stage, tracker = Filter(self._source, self._tracker), self._tracker
         async for batch in batches:
             # What the old filter leaves out, an event may just have sent under the new one.
-            if await asyncio.to_thread(is_outdated):
+            if await asyncio.to_thread(self._is_outdated):
                 raise CleanupUnsafe("the route was changed meanwhile, so the next cleanup decides anew")
             inside, outside = await stage.sort_out(batch)
             async for jobs in stage.admit([job for job in inside if not (job.gone or job.flaw)]):
@@ -65,17 +74,17 @@ class Cleanup:
                 for job in jobs:
                     if not any(row.state in TRANSMITTED or row.in_doubt for row in job.known.values()):
                         tracker.settle(job, "skipped")
+                self._leaving |= {job.key for job in jobs if not job.status}
                 await self._as_last_sent([job for job in jobs if job.gone and not job.status])
                 async for decided in self._spare_those_in_use(jobs):
                     yield decided
 
     async def _check_single_fetch(self) -> None:
         """A wrong path is answered "not found" for every key. A record that the scan has seen shows that."""
-        if not (self._leaving and self._source.settings.fetch_one):
+        keys = self._tracker.request.keys
+        if not (keys and self._source.settings.fetch_one):
             return
-        controls = await self._work.read(
-            self._work.state.dropouts.other_transmitted_keys, list(self._leaving)
-        )
+        controls = await self._work.read(self._work.state.dropouts.other_transmitted_keys, keys)
         async for jobs in self._source.read_again([Job(key, new_message(None)) for key in controls]):
             if jobs and all(job.gone for job in jobs):
                 raise CleanupUnsafe(
@@ -85,14 +94,10 @@ class Cleanup:
 
     async def _as_last_sent(self, jobs: Batch) -> None:
         """A record that the source no longer has."""
-        if not jobs:
-            return
         work, rows = self._work, [row for job in jobs for row in job.known.values()]
-        ids = [row.confirmed_job for row in rows if row.confirmed_job]
-        unconfirmed = await work.read(
-            work.state.exchanges, [row.attempted or 0 for row in rows if not row.confirmed_job]
-        )
-        stored = await work.read(work.state.jobs, ids + [one.request.job_id for one in unconfirmed])
+        lost = await work.read(work.state.exchanges, [row.attempted for row in rows if not row.confirmed_job])
+        ids = [row.confirmed_job or 0 for row in rows] + [one.request.job_id for one in lost.values()]
+        stored = await work.read(work.state.jobs, ids)
         last_sent = {row.record_key: row.source for row in sorted(stored, key=lambda row: row.started_at)}
         for job in jobs:
             record = json_codec.decode_or_none(last_sent.get(job.key))
@@ -144,15 +149,14 @@ class Cleanup:
         """If ours was the later write, the target has our document, and the other route must send its own."""
         own = self._sharers[0]
         for sharer in self._sharers[1:]:
-            pairs = [
-                (job.known[own.step, ""], row) for job, (holder, row) in jobs.items() if holder is sharer
-            ]
-            ours = await self._work.read(own.state.request_times, [row.attempted for row, _ in pairs])
-            theirs = await self._work.read(sharer.state.request_times, [row.attempted for _, row in pairs])
+            pairs = [(job.known[own.step, ""], row) for job, (one, row) in jobs.items() if one is sharer]
+            ours = await self._work.read(own.state.exchanges, [row.attempted for row, _ in pairs])
+            theirs = await self._work.read(sharer.state.exchanges, [row.attempted for _, row in pairs])
             if keys := [
                 other.record_key
                 for row, other in pairs
-                if row.hash != other.hash and ours.get(row.attempted, 0) >= theirs.get(other.attempted, 0)
+                if row.hash != other.hash
+                and _time(ours.get(row.attempted)) >= _time(theirs.get(other.attempted))
             ]:
                 await sharer.resend(keys)
         for job, (sharer, _) in jobs.items():
@@ -160,3 +164,7 @@ class Cleanup:
                 job, f'no Delete, because the route "{sharer.route}" transmits the same target record'
             )
             self._tracker.finish(job)
+
+
+def _time(exchange: Exchange | None) -> float:
+    return exchange.request.stored_at if exchange else 0

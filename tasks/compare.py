@@ -90,9 +90,8 @@ class Comparer(Sender):
             job.lacks_response |= response is None
         after = json_codec.decode_or_none(write.body if reply.answer.sent is None else reply.answer.sent)
         if write.known.confirmed and not write.creates and len(self._found.differences) < MAX_LISTED:
-            before = document_of(
-                next(iter(await work.read(work.state.exchanges, [write.known.confirmed])), None)
-            )
+            confirmed = write.known.confirmed
+            before = document_of((await work.read(work.state.exchanges, [confirmed])).get(confirmed))
         before = reply.answer.record or before
         if isinstance(before, dict) and (write.method == "PATCH" or step.target.upserts):
             before = {name: before.get(name) for name in after or {}}  # the other fields stay as they are

@@ -1,7 +1,7 @@
 """The last stage of a dispatch route: hands each record to the routes whose rules it meets."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from uuid import uuid4
 
 from waybill.config import json_codec
@@ -11,7 +11,7 @@ from waybill.delivery.outcomes import Applied
 from waybill.delivery.states import Transmission
 from waybill.mapping import MappingFailed
 from waybill.planning.route_plan import RoutePlan
-from waybill.state.inbox import Inbox
+from waybill.state.store import Store
 from waybill.tasks.compare import Difference, DryRun
 from waybill.tasks.job import Batch, Batches, Job
 from waybill.tasks.locks import now
@@ -23,7 +23,7 @@ _POLICY = Policy(create_repeatable=True, update_repeatable=True)  # the other ro
 async def dispatch(
     own_id: str,
     plan: RoutePlan,
-    inbox_of: Callable[[str], Inbox],
+    store: Store,
     tracker: Tracker,
     dry_run: DryRun | None,
     batches: AsyncIterator[Batch],
@@ -38,7 +38,7 @@ async def dispatch(
                 handed[route_id][name] = job.encode().decode()
         await tracker.work.commit()
         for route_id, bodies in handed.items() if not dry_run else ():
-            await tracker.work.write(inbox_of(route_id).receive, bodies)
+            await tracker.work.write(store.route(route_id).inbox.receive, bodies)
         for job, routes in due.items():
             for route_id, (row, write) in routes.items():
                 tracker.apply(job, row, Answered(write, Applied(may_land_late=False), job.id, now()))

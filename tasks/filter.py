@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from waybill.config import json_codec
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
-from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, WAITING_STATUSES
+from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
@@ -98,23 +98,25 @@ class Filter:
             overtaken = set(tracker.locks.overtaken(claimed))
             for job in [job for job in claimed if not (job.status or job in overtaken)]:
                 rows, before = job.known.values(), job.unfinished
-                in_doubt = any(row.in_doubt for row in rows)
+                needs_a_person = self._source.imports or any(row.in_doubt for row in rows)
                 left = "it left the source or the data filter"
                 left += "" if any(row.state in TRANSMITTED for row in rows) else " before it was sent"
                 if not job.taken_up:  # whoever names a record is told why it does not go
-                    job.unfinished = None if in_doubt or (before and before.event_type == DELETE) else before
+                    job.unfinished = (
+                        None if needs_a_person or (before and before.event_type == DELETE) else before
+                    )
                     outside = "lies outside the data filter"
+                    outside += (
+                        "; to send it as it was, retry it with stored data"
+                        if needs_a_person and before
+                        else ""
+                    )
                     tracker.remark(job, f"it {outside}", summary=f"{job.key} {outside}")
                     tracker.finish(job)
-                elif before and before.status in WAITING_STATUSES and (in_doubt or self._source.imports):
+                elif before and needs_a_person and before.status in WAITING_STATUSES:
                     tracker.settle(job, "clarification", left)
-                elif (
-                    before
-                    and before.status in (*CASE_STATUSES, *WAITING_STATUSES)
-                    and not (in_doubt or self._source.imports)
-                ):
-                    summary = "a case is closed: its record has left the source or the data filter"
-                    tracker.remark(job, left, summary=summary)
+                elif before and not needs_a_person and before.status != "dismissed":
+                    tracker.notes["a case is closed: its record has left the source or the data filter"] += 1
                     tracker.settle(job, "skipped", left)
             tracker.release([job for job in claimed if not job.status])
             settled = [job for job in claimed if job.status]

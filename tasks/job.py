@@ -95,7 +95,7 @@ class FindFirst(Struct):
 
     search: Search
     intent: Intent
-    as_update: "Callable[[Any], Write]"  # the same document for a record that is found
+    as_update: "Callable[[Any], Write | None]"  # the same document for a record that is found
 
 
 class Write(Change, kw_only=True, eq=False):

@@ -125,6 +125,15 @@ class SystemLocks:
     def lock(self, *name: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())
 
+    @asynccontextmanager
+    async def cleaning_up(self, collection: str) -> AsyncIterator[None]:
+        """One at a time, or two routes that a record has left would each leave its Delete to the other."""
+        async with self.lock("cleanup", collection):
+            try:
+                yield
+            finally:
+                self.deleting = {at: job for at, job in self.deleting.items() if at[0] != collection}
+
     def note(self, at: StepAt, row: Transmission, document: Any, *, deleting: bool) -> None:
         """A row that is or was in doubt, or has a lost write."""
         owner, moment = (at.route, row.record_key, row.step, row.element), now()

@@ -1,7 +1,7 @@
 """Fetches messages, from a queue or a dispatch route. A message is acknowledged only once it is stored."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
@@ -11,30 +11,39 @@ from waybill.config.errors import RunAborted
 from waybill.delivery.outcomes import Applied
 from waybill.mapping import MappingFailed
 from waybill.planning.queue import QueuePlan
-from waybill.state.rows import WAITING_STATUSES, Unfinished
+from waybill.planning.step_plan import StepPlan
+from waybill.state.rows import WAITING_STATUSES
 from waybill.tasks.fetch.source import BATCH_SIZE, Source
-from waybill.tasks.job import Batch, Batches, Job
+from waybill.tasks.job import Batches, Job
 from waybill.tasks.tracker import Tracker
 
 NO_ID = "(no id "
 
 
-async def drain(source: Source, tracker: Tracker, finding_steps: Collection[str], *, poll: bool) -> Batches:
-    """What is stored comes first, then what the queue delivers until nothing new comes."""
+async def drain(
+    source: Source, tracker: Tracker, steps: Sequence[StepPlan], *, again: bool = False
+) -> Batches:
+    """What is stored comes first, then what the queue delivers. `again`: only what this run left blocked."""
     work, queue = tracker.work, source.plan.queue
-    poller = _Poller(source, tracker, queue) if poll and queue and source.query.endpoint else None
+    polls = tracker.request.type == "queue" and source.query.endpoint and not again
+    poller = _Poller(source, tracker, queue) if polls and queue else None
     earlier = {row.record_key: row for row in await work.read(work.state.unfinished)}
     # Besides what was cut short, a case that `find` may settle by now, as when a draft has been approved.
-    findable = {
+    finding = {step.id for step in steps if step.finder and not again}
+    doubts = {
         row.record_key
         for row in await work.read(work.state.unsettled)
-        if row.in_doubt and row.step in finding_steps
+        if row.in_doubt and row.step in finding
     }
-    due = [
-        key
+    due = {
+        key: row.job_id
         for key, row in earlier.items()
-        if row.status in WAITING_STATUSES or (key in findable and row.status != "dismissed")
-    ]
+        if row.status in WAITING_STATUSES or (key in doubts and row.status != "dismissed")
+    }
+    # A case that holds a message up gets another try too.
+    retried = {
+        key for key, row in earlier.items() if key in due or (row.status == "clarification" and not again)
+    }
     after, more = 0, True
     while more and not tracker.failure:
         while (
@@ -42,11 +51,17 @@ async def drain(source: Source, tracker: Tracker, finding_steps: Collection[str]
         ) and not tracker.failure:
             jobs = [_job(source, json_codec.decode(one.body), one.number, one.id) for one in messages]
             after = messages[-1].number
-            async for batch in source.stored_jobs(work, await _ahead_of(jobs, earlier, due, tracker)):
+            firsts = {row.job_id: job for job in jobs if (row := earlier.pop(job.key, None))}
+            for stored in await work.read(work.state.jobs, list(firsts)):
+                if firsts[stored.id].has_record(stored.source):  # the very message, still in the inbox
+                    firsts.pop(stored.id).resumes = stored.id
+            async for batch in source.stored_jobs(
+                work, [one for one, job in firsts.items() if job.key in retried]
+            ):
                 yield batch
             yield jobs
         async for batch in source.stored_jobs(
-            work, [earlier.pop(key).job_id for key in due if key in earlier]
+            work, [one for key, one in due.items() if earlier.pop(key, None)]
         ):
             yield batch
         fresh = await poller.poll() if poller else None
@@ -55,21 +70,6 @@ async def drain(source: Source, tracker: Tracker, finding_steps: Collection[str]
         more = fresh is not None
     if poller and poller.refusal:
         raise poller.refusal
-
-
-async def _ahead_of(
-    jobs: Batch, earlier: dict[str, Unfinished], due: list[str], tracker: Tracker
-) -> list[int]:
-    """The unfinished jobs that these messages wait for, as far as another try may get them through."""
-    rows = {row.job_id: (row, job) for job in jobs if (row := earlier.pop(job.key, None))}
-    ahead, is_due = [], set(due if rows else ())
-    for stored in await tracker.work.read(tracker.work.state.jobs, list(rows)) if rows else ():
-        row, job = rows[stored.id]
-        if job.has_record(stored.source):  # the very message, which has not left the inbox
-            job.resumes = stored.id
-        elif row.status == "clarification" or job.key in is_due:
-            ahead.append(stored.id)
-    return ahead
 
 
 def _job(source: Source, record: Any, number: int, name: str) -> Job:

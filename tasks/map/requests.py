@@ -37,8 +37,7 @@ async def earlier_exchanges(work: UnitOfWork, step: StepPlan, jobs: Batch) -> Ex
     own = [(job, row) for job in jobs for row in job.known.values() if row.step == step.id]
     ids = {number for _, row in own for number in (row.confirmed, row.attempted, row.response)}
     ids |= {other.attempted for job, row in own for other in _other_steps(job, row)}
-    wanted = sorted(filter(None, ids))
-    return {one.request.id: one for one in (await work.read(work.state.exchanges, wanted) if wanted else ())}
+    return await work.read(work.state.exchanges, ids) if ids else {}
 
 
 def document_of(exchange: Exchange | None) -> Any:
@@ -77,7 +76,8 @@ class RequestBuilder:
         answer = exchange.answer if (exchange := self._earlier.get(known.response)) else None
         return json_codec.decode_or_none(answer.record or answer.body) if answer else None
 
-    def write(self, version: Version, known: Transmission, creates: bool, found: Any = None) -> Write:
+    def write(self, version: Version, known: Transmission, creates: bool, found: Any = None) -> Write | None:
+        """None for an update of which nothing is left."""
         step, message, job = self._step, version.message, version.job
         call = step.create if creates else step.update or step.create
         key = self.target_key(version, None if creates and known.confirmed_job else known.target_key)
@@ -85,6 +85,8 @@ class RequestBuilder:
         earlier: Sequence[Any] = ()
         if not creates or known.state == "maybe_present":
             document, earlier = self._as_successor(version, call, known, found)
+            if step.create_only and not (creates or document) and call.method == "PATCH":
+                return None
         write = Write(
             call.method,
             call.path(message, key),
@@ -156,5 +158,5 @@ class RequestBuilder:
     def _headers(self, message: Message, key: str | None) -> dict[str, str]:
         return {name: template.render(message, key) for name, template in self._step.headers.items()}
 
-    def _as_update(self, version: Version, element: str, found: Any) -> Write:
+    def _as_update(self, version: Version, element: str, found: Any) -> Write | None:
         return self.write(version, version.job.known[self._step.id, element], False, found)

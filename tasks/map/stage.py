@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from typing import assert_never
 
 from waybill.config.errors import RecordRejected
-from waybill.delivery.apply import Announced, Superseded, Suspected, Waived
+from waybill.delivery.apply import Announced, Left, Superseded, Suspected, Waived
 from waybill.delivery.decide import Find, Intent, OpenCase, Policy, Send, Skip, Wait, decide, doubt_case
 from waybill.delivery.states import Transmission
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
@@ -106,8 +107,9 @@ class _Mapper:
                 raise _Stop(case.status, case.reason)
         # Now, as this write may be the last that the job gets to.
         for later in self._later if job.writes else ():
-            if later.applies and not later.applies(message):
-                self._supersede(job, later)
+            with suppress(MappingFailed):  # that step reports it
+                if later.applies and not later.applies(message):
+                    self._supersede(job, later)
 
     def _map_one(self, job: Job, message: Message, position: int | None, names: set[str] | None) -> None:
         step, deleting = self._step, message["EventType"] == DELETE
@@ -147,9 +149,7 @@ class _Mapper:
                 if self._lacks_earlier and _has_sent(job, step.id):
                     raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
                 creates = not isinstance(decision, Send) or decision.creates
-                write = self._builder.write(version, known, creates)
-                if creates or write.body != b"{}" or write.method != "PATCH" or not step.create_only:
-                    job.writes.append(write)  # but not an update of which nothing is left
+                job.writes += filter(None, [self._builder.write(version, known, creates)])
             case OpenCase():
                 if decision.suspects_write:
                     creates, request = not known.confirmed_job, next(self._tracker.request_ids)
@@ -162,9 +162,11 @@ class _Mapper:
 
     def _supersede(self, job: Job, step: StepPlan) -> None:
         """Another step may undo what this one wrote, so it is sent when it applies again."""
-        for row in list(job.known.values()) if step.update and step.update.repeatable else ():
-            if row.step == step.id and row.state in ("present", "unverified"):
+        for row in [row for row in job.known.values() if row.step == step.id]:
+            if step.update and step.update.repeatable and row.state in ("present", "unverified"):
                 self._tracker.apply(job, row, Superseded())
+            elif step.asks_event_type and not step.update and row.state == "outdated":
+                self._tracker.apply(job, row, Left())  # it sent a Delete, but the record is back
 
     def _waive_if_due_later(self, job: Job) -> None:
         """A step for changes alone must not fire just because Create turns into Change."""

@@ -84,11 +84,10 @@ class FindAndWrite:
         while True:
             decision, hit = await self._look_and_decide(policy)
             match decision:
-                case Send(creates=False):
-                    update = write.find.as_update(hit)
+                case Send(creates=False) if update := write.find.as_update(hit):
                     write.job.writes[write.job.writes.index(write)] = update
                     return update
-                case Send():
+                case Send(creates=True):
                     if (creates := creates + 1) > _MOST_CREATES:
                         raise RecordRejected(f"{_MOST_CREATES} requests went unanswered")
                     if not await self._create():
@@ -105,7 +104,7 @@ class FindAndWrite:
                         self._suspect()
                     sender.set_back(write, decision.status, decision.reason + self._lost)
                     return None
-                case Skip() | Find():
+                case Skip() | Find() | Send():
                     sender.done(write)
                     return None
                 case _:

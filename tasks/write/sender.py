@@ -177,7 +177,12 @@ class Sender:
         self.tracker.fail(error, halt=True)
 
     def set_back(self, write: Write, status: JobStatus, reason: str) -> None:
-        write.job.setback = write.job.setback or (status, reason)
+        failure = status, write.known.named(reason)
+        # A decision is about the first element that is in doubt, so that is the one to name.
+        is_first_doubt = write.known.in_doubt and not any(
+            row.in_doubt and row is not write.known for row in write.job.known.values()
+        )
+        write.job.setback = failure if is_first_doubt else write.job.setback or failure
         self.done(write)
 
     def done(self, write: Write) -> None:

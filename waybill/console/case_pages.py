@@ -40,6 +40,8 @@ async def decide(visit: Visit) -> Response:
         return visit.go(back, "Tick at least one case, then choose what to do.", "bad")
     found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE)
     jobs = [case.job for case in found if decision in case.decisions]
+    if every and decision == "not_there":  # never a draft, which is there though it may not look so
+        jobs = [job for job in jobs if job.status != "review"]
     if not (keys := [job.key for job in jobs]):  # to the operations, no keys would mean all
         raise ConfigError("that does not fit the chosen cases, or they are no longer open")
     # As the first page showed them, so that a decision never applies to a later attempt.

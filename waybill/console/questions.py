@@ -105,6 +105,8 @@ def _decisions(route: Route, case: Case) -> list[Decision]:
         retries = ["stored"]
     elif case.outcome.event_type == DELETE:  # always checked against the source anew
         retries = ["fresh"]
+    if case.row.decided == "there":  # taking that back is for the command, which has --anyway
+        return [*retries, "dismiss"]
     if not (case.row.in_doubt or case.outcome.status == "conflict"):
         return [*retries, *case.resolutions, "dismiss"]
     # A retry never resends what is in doubt; it helps only where `find` can look again.
