@@ -173,3 +173,24 @@ def test_an_export_to_a_server_that_we_did_not_write(site, json_server, key):
         "new",
         site.workspace.history(key="O'Neil")[0].target_key,
     )
+
+
+def test_a_later_steps_condition_that_fails_does_not_stop_an_earlier_step(site):
+    rows = [{"to": "sku", "from": "ItemCode", "key": True}]
+    later = {"id": "link", "path": "links/{{key}}", "mappings": rows, "if": [when("name", "greater_than", 5)]}
+    steps = [{"id": "article", "path": "articles/{{key}}", "mappings": rows}, later]
+    site.rest_route([{"ItemCode": "a", "name": "text"}], steps=steps)
+    assert ([case.step for case in site.run().problems], list(site.articles())) == (["link"], ["a"])
+
+
+def test_an_adopted_record_gets_no_empty_update(site):
+    site.shop.put("articles", "7", {"id": 7, "sku": "a"})
+    step = {
+        "path": "articles",
+        "key": {"source": "response", "path": "$.id"},
+        "update": {"method": "PATCH"},
+        "find": [when("sku", "equals", {"from": "ItemCode"})],
+        "mappings": [{"to": "sku", "from": "ItemCode", "create_only": True}],
+    }
+    site.rest_route([{"ItemCode": "a"}], step=step)
+    assert (site.run().status, site.shop.writes) == ("succeeded", [])

@@ -59,7 +59,7 @@ def test_tier_prices_change_and_are_dropped_with_one_write(site, shop, key, step
 
 
 def test_a_row_is_dropped_although_the_answer_to_its_creation_was_lost(site, shop):
-    connect(site, retries=0)
+    connect(site, retries=0, settle=0.1)
     shop.faults.append(Fault(match="sync", status=502, after_commit=True))
     for rows in (tiers(from_1=9, from_10=8), tiers(from_1=9)):
         export(site, [item(tiers=rows)], [PRODUCT_ID, *PRODUCT, TIERS])
