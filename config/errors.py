@@ -53,8 +53,10 @@ class RunAborted(WaybillError):
 
 
 class LoginRefused(RunAborted):
-    connection = ""
-    by_the_system = True  # and not by something in front of it; only that blocks the connection
+    def __init__(self, message: str, *, by_the_system: bool = True, connection: str = "") -> None:
+        super().__init__(message)
+        self.by_the_system = by_the_system  # and not by something in front of it; only that blocks
+        self.connection = connection
 
 
 class TryLater(WaybillError):

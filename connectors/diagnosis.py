@@ -12,8 +12,8 @@ import aiohttp
 
 from waybill.config.connections import Connection, HttpConnection, ServiceLayerConnection, ShopwareConnection
 from waybill.config.errors import WaybillError
+from waybill.connectors.answers import plain_failure
 from waybill.connectors.credentials import Grant
-from waybill.connectors.failures import plain_failure
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Answer
 

@@ -1,8 +1,10 @@
 """One connection's requests: credentials, limits and the only layer that retries."""
 
 import asyncio
+import random
 import re
 import ssl
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,13 +13,11 @@ from typing import TypeVar
 import httpx
 
 from waybill.config.connections import HttpConnection
-from waybill.config.errors import ConfigError, TryLater, WaybillError
+from waybill.config.errors import ConfigError, RunAborted, TryLater, WaybillError
 from waybill.config.secrets import secret_options
 from waybill.config.urls import url_problem
-from waybill.connectors.confirmation import as_utf8, is_understood
-from waybill.connectors.credentials import Credentials, Grant
-from waybill.connectors.failures import Unauthorized
-from waybill.connectors.limits import Health, Pace
+from waybill.connectors.answers import Unauthorized, as_utf8, is_understood
+from waybill.connectors.credentials import Credentials, Failure, Grant, Login
 from waybill.connectors.protocols import Answer
 from waybill.connectors.transport import Transport
 
@@ -25,19 +25,14 @@ T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
 _MOST_RENEWALS = 5  # for one request
+MAX_PAUSE_SECONDS = 300
 
 
 class HttpConnector:
     """The part that every connector shares. `connection` has its secrets filled in."""
 
     def __init__(
-        self,
-        name: str,
-        connection: HttpConnection,
-        root: Path,
-        *,
-        grant: Grant | Callable[[], Awaitable[Grant]],
-        failure: Callable[[Answer], WaybillError],
+        self, name: str, connection: HttpConnection, root: Path, *, grant: Grant | Login, failure: Failure
     ) -> None:
         if problem := url_problem(connection.url):
             raise ConfigError(f"connections.{name}.url: {problem}")
@@ -90,25 +85,33 @@ class HttpConnector:
     ) -> Answer:
         self._health.check(self.name)
         try:
-            # The first attempt stays clear of the retry machinery, which costs as much as a request.
             return await self._attempt(method, url, body, headers, strict)
         except TryLater as error:
-            failures = [error]
+            failure = error
         try:
             attempt = partial(self._attempt, method, url, body, headers, strict)
-            return (await self._retry(attempt, failures, repeatable))._replace(earlier_failure=failures[-1])
+            answer, failure = await self._retry(attempt, failure, repeatable)
         except TryLater as error:
             self._health.gave_up(error)
             raise
-        except WaybillError as error:
-            raise error.after(failures[-1]) from None
+        return answer._replace(earlier_failure=failure)
 
     async def _retry(
-        self, attempt: Callable[[], Awaitable[T]], failures: list[TryLater], repeatable: bool
-    ) -> T:
-        from waybill.connectors.retrying import retry  # most runs need none, and can start sooner
-
-        return await retry(attempt, failures, self._health, most=self._retries, repeatable=repeatable)
+        self, attempt: Callable[[], Awaitable[T]], failure: TryLater, repeatable: bool
+    ) -> tuple[T, TryLater]:
+        """Goes on after a failure, where that is safe and may help. Also returns the last failure."""
+        for number in range(self._retries):
+            if (failure.maybe_applied and not repeatable) or not self._health.worth_retrying:
+                break
+            back_off = min(0.25 * 2**number, 30) + random.uniform(0, 0.25)
+            await asyncio.sleep(0 if failure.wait else back_off)  # the pace keeps a Retry-After
+            try:
+                return await attempt(), failure
+            except TryLater as error:
+                failure = error.after(failure)
+            except WaybillError as error:
+                raise error.after(failure) from None
+        raise failure
 
     async def _attempt(
         self, method: str, url: str, body: bytes, headers: Mapping[str, str], strict: bool
@@ -197,3 +200,56 @@ def _trust(name: str, connection: HttpConnection, root: Path) -> ssl.SSLContext 
     # Python 3.13 turns strict checks on, which a server's own self-signed certificate rarely passes.
     context.verify_flags = (context.verify_flags & ~ssl.VERIFY_X509_STRICT) | ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
+
+
+class Pace:
+    """Spaces requests evenly under a rate limit, and holds all of them back after a Retry-After."""
+
+    def __init__(self, per_second: float | None) -> None:
+        self._interval = 1 / per_second if per_second else 0
+        self._next = 0.0
+        self._paused_until = 0.0
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    async def wait(self) -> None:
+        while True:
+            now = time.monotonic()
+            if self._paused_until - now > MAX_PAUSE_SECONDS:
+                raise RunAborted(
+                    f"the system asks for a pause of {self._paused_until - now:.0f} s; run again later"
+                )
+            turn = max(now, self._next, self._paused_until)
+            self._next = turn + self._interval
+            if turn > now:
+                await asyncio.sleep(turn - now)
+            if self._paused_until <= turn:
+                return
+
+
+class Health:
+    """Tells a system that is down from a few records that fail, so an outage ends a run quickly."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._patience = max(16, 2 * concurrency)
+        self._failures = 0
+        self._outages = 0
+        self._last = ""
+
+    @property
+    def worth_retrying(self) -> bool:
+        return self._failures < self._patience
+
+    def answered(self) -> None:
+        self._failures = self._outages = 0
+
+    def gave_up(self, error: TryLater) -> None:
+        self._failures += 1
+        self._outages = self._outages + 1 if error.outage else 0
+        self._last = str(error)
+
+    def check(self, name: str) -> None:
+        if self._outages >= self._patience:
+            self.answered()  # this ends the run; the next one, in a process that stays up, starts afresh
+            raise RunAborted(f'"{name}" is not available: {self._last}')

@@ -7,8 +7,7 @@ from threading import Thread
 from waybill.config.connections import Connection, ServiceLayerConnection, ShopwareConnection
 from waybill.config.route import Step
 from waybill.config.structure import Structure
-from waybill.connectors.conventions import Conventions
-from waybill.connectors.protocols import Connector
+from waybill.connectors.protocols import Connector, Conventions
 from waybill.connectors.service_layer.conventions import service_layer_conventions
 from waybill.connectors.shopware.conventions import shopware_conventions
 
@@ -29,7 +28,7 @@ def open_connector(name: str, connection: Connection, root: Path) -> Connector:
         from waybill.connectors.shopware.connector import ShopwareConnector
 
         return ShopwareConnector(name, connection, root)
-    from waybill.connectors.rest.connector import RestConnector
+    from waybill.connectors.rest import RestConnector
 
     return RestConnector(name, connection, root)
 

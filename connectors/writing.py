@@ -12,7 +12,7 @@ from waybill.config.errors import (
     TryLater,
     WaybillError,
 )
-from waybill.connectors.confirmation import may_report_error, reports_error
+from waybill.connectors.answers import may_report_error, reports_error
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Answer, Bulk, Change, Reply
 from waybill.delivery.outcomes import Applied, Cause, NotApplied, Unknown

@@ -7,8 +7,7 @@ from waybill.config.errors import RecordRejected
 from waybill.config.findings import Place
 from waybill.config.route import Step
 from waybill.config.structure import Structure
-from waybill.connectors.conventions import Conventions
-from waybill.connectors.protocols import Connector
+from waybill.connectors.protocols import Connector, Conventions
 from waybill.mapping import MappingFailed, Message, Scope, compile_operand, is_empty
 from waybill.planning.lookup import Arguments, Lookup
 from waybill.planning.templates import PathTemplate

@@ -12,8 +12,7 @@ from waybill.config.mappings import Row
 from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
 from waybill.config.secrets import is_secret_header
 from waybill.config.structure import Structure
-from waybill.connectors.conventions import Conventions
-from waybill.connectors.protocols import Answer
+from waybill.connectors.protocols import Answer, Conventions
 from waybill.mapping import (
     Message,
     Reads,

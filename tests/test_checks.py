@@ -49,8 +49,8 @@ def test_an_upward_import_and_a_library_out_of_place_fail(tmp_path):
 
 def test_packages_of_one_layer_that_import_each_other_fail(tmp_path):
     planted = {
-        "connectors/rest/planted.py": "import waybill.connectors.shopware.errors\n",
-        "connectors/shopware/planted.py": "import waybill.connectors.rest.paging\n",
+        "connectors/service_layer/planted.py": "import waybill.connectors.shopware.errors\n",
+        "connectors/shopware/planted.py": "import waybill.connectors.service_layer.errors\n",
     }
     result = check(tmp_path, "imports", "lint-imports", planted)
     assert result.returncode != 0

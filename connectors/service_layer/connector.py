@@ -1,13 +1,14 @@
-"""Logs in to the Service Layer once, and reads from it page by page."""
+"""Logs in to the Service Layer once, reads from it page by page, and writes to it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Raw, Struct, field
 
 from waybill.config import json_codec
 from waybill.config.connections import ServiceLayerConnection
@@ -20,19 +21,22 @@ from waybill.config.errors import (
     WaybillError,
 )
 from waybill.config.structure import Structure
+from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant
 from waybill.connectors.http import with_query
 from waybill.connectors.protocols import Answer, Change, Page, Query
-from waybill.connectors.service_layer import filters, odata
+from waybill.connectors.service_layer import odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
+from waybill.connectors.service_layer.filters import filters_for
 from waybill.connectors.service_layer.metadata import parse_metadata
-from waybill.connectors.service_layer.pages import read_page
 from waybill.connectors.service_layer.patching import patch_for
 from waybill.connectors.writing import WritingConnector
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
 _LOGOUT_SECONDS = 2
 _UNKNOWN_COMPANY = "-306"
+_REPLACING = {"B1S-ReplaceCollectionsOnPatch": "true"}
+Record = TypeVar("Record")
 
 
 class ServiceLayerConnector(WritingConnector):
@@ -43,7 +47,10 @@ class ServiceLayerConnector(WritingConnector):
         self._connection = connection
 
     async def structure(self) -> Structure | None:
-        await self._log_in_first()
+        try:  # first, so that a server which is down is not mistaken for one without `$metadata`
+            await self._credentials.current()
+        except TryLater as error:
+            await self._retry(self._credentials.current, error, repeatable=True)
         try:
             answer = await self._get(self._base + "$metadata", {"accept": "application/xml"})
         except (RecordRejected, TryLater):
@@ -53,13 +60,8 @@ class ServiceLayerConnector(WritingConnector):
 
     async def scan(self, query: Query) -> AsyncIterator[Page]:
         room = _URL_ROOM - len(self._base) - len(query.endpoint) - len(_select(query))
-        common = filters.all_of(
-            query.conditions, query.record_type, room // 2 if query.alternatives else room
-        )
-        for bundle in filters.bundles(
-            query.alternatives, query.record_type, room - len(odata.encoded(common))
-        ):
-            async for page in self._pages(query, [common, bundle]):
+        for clauses in filters_for(query, room):
+            async for page in self._pages(query, clauses):
                 yield page
 
     async def fetch_one(self, query: Query, path: str) -> Any:
@@ -70,11 +72,12 @@ class ServiceLayerConnector(WritingConnector):
         options = {"$select": field, "$filter": f"{field} ne null", "$orderby": f"{field} desc", "$top": "1"}
         answer = await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
         records = read_page(answer)[0].records
-        return records[0].get(field) if records and isinstance(records[0], dict) else None
+        return member(records[0], field) if records else None
 
-    async def send(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> Answer:
+    async def overwrite(self, method: str, path: str, document: Any = None) -> None:
         """As it stands, where `deliver` would merge a PATCH with what others have changed."""
-        return await super()._write(Change(method, path, body, headers, repeatable=False))
+        body = b"" if document is None else json_codec.encode(document)
+        await super()._write(Change(method, path, body, _REPLACING, repeatable=False))
 
     async def _write(self, change: Change) -> Answer:
         if change.method != "PATCH":
@@ -150,7 +153,7 @@ class ServiceLayerConnector(WritingConnector):
         except (RecordRejected, TryLater):
             return None
         info = answer.json()
-        decimal = info.get("DecimalSeparator") if isinstance(info, dict) else None
+        decimal = member(info, "DecimalSeparator")
         thousands = str(info.get("ThousandsSeparator") or "") if decimal in (".", ",") else None
         return None if thousands in (None, decimal) else (str(decimal), str(thousands))
 
@@ -162,13 +165,6 @@ class ServiceLayerConnector(WritingConnector):
                         await self._exchange("POST", self._base + "Logout", b"", grant.headers)
         finally:
             await super().aclose()
-
-    async def _log_in_first(self) -> None:
-        """So that a server which is down is not mistaken for one without `$metadata`."""
-        try:
-            await self._credentials.current()
-        except TryLater as error:
-            await self._retry(self._credentials.current, [error], repeatable=True)
 
     async def _login(self) -> Grant:
         settings = self._connection
@@ -197,9 +193,8 @@ class ServiceLayerConnector(WritingConnector):
             advice = f'check the password of "{settings.username}"'
         else:
             advice = "check the url, which ends in /b1s/v1 or /b1s/v2"
-        refusal = LoginRefused(f'"{self.name}" refused the login: {advice} ({error})')
-        refusal.by_the_system = answer.status == 401 or known is not None
-        return refusal
+        reason = f'"{self.name}" refused the login: {advice} ({error})'
+        return LoginRefused(reason, by_the_system=answer.status == 401 or known is not None)
 
     def _failure_on_node(self, answer: Answer) -> WaybillError:
         error = failure(answer)
@@ -227,3 +222,21 @@ def _following(query: Query, records: list[Any]) -> str:
     if not isinstance(last := records[-1], dict) or any(last.get(name) is None for name in order):
         raise RunAborted(f"a record has no {', '.join(order)}, so the next page cannot be found")
     return odata.after(order, last, query.record_type)
+
+
+class _Listing(Struct, Generic[Record]):
+    value: list[Record]
+    link: Any = field(default=None, name="@odata.nextLink")
+    link_in_v1: Any = field(default=None, name="odata.nextLink")
+
+
+def read_page(answer: Answer, first_fields: frozenset[str] | None = None) -> tuple[Page, bool]:
+    """With whether another follows."""
+    kind = Any if first_fields is None else json_codec.abridged(first_fields)
+    try:
+        listing = json_codec.decode(answer.body, _Listing[kind])  # type: ignore[valid-type]
+        texts = () if first_fields is None else json_codec.decode(answer.body, _Listing[Raw]).value
+    except ValueError:
+        raise RunAborted("the answer is not a list of records") from None
+    # Copies, or each waiting record would keep its whole page in memory.
+    return Page(listing.value, texts=list(map(bytes, texts))), bool(listing.link or listing.link_in_v1)

@@ -10,8 +10,7 @@ from waybill.config.errors import RecordRejected
 from waybill.config.findings import suggestion
 from waybill.config.route import Step
 from waybill.config.structure import FieldInfo, RecordType, Structure
-from waybill.connectors.conventions import Conventions
-from waybill.connectors.protocols import Answer
+from waybill.connectors.protocols import Answer, Conventions
 from waybill.connectors.service_layer.odata import literal
 
 _PATH = re.compile(r"/?(?P<entity>\w+)(?P<record>\(.*\))?/?")

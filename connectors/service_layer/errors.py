@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from waybill.config.errors import AwaitingApproval, RecordConflict, RecordNotFound, TryLater, WaybillError
-from waybill.connectors.failures import by_status, plain_failure
+from waybill.connectors.answers import by_status, member, plain_failure
 from waybill.connectors.protocols import Answer
 
 _NO_SUCH_RECORD = "-2028"
@@ -25,8 +25,7 @@ class TryNewSession(TryLater):
 
 def read_error(answer: Answer) -> ServiceError | None:
     """Both shapes are accepted under either version: upgrades have swapped them."""
-    body = answer.json()
-    error = body.get("error") if isinstance(body, dict) else None
+    error = member(answer.json(), "error")
     if not isinstance(error, dict) or "code" not in error:
         return None
     message = error.get("message", "")

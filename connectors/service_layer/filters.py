@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from waybill.config.conditions import AllOf, AnyOf, Comparison, Condition
 from waybill.config.structure import RecordType
+from waybill.connectors.protocols import Query
 from waybill.connectors.service_layer.odata import encoded, field_of, literal
 
 _ORDER = {"greater_than": "gt", "at_least": "ge", "less_than": "lt", "at_most": "le"}
@@ -16,7 +17,14 @@ _PATTERNS = {"contains": "contains", "starts_with": "startswith", "ends_with": "
 _MOST_ALTERNATIVES = 200
 
 
-def all_of(conditions: Sequence[Condition], record_type: RecordType | None, room: int) -> str:
+def filters_for(query: Query, room: int) -> list[list[str]]:
+    """The clauses of each search that the query takes."""
+    common = _all_of(query.conditions, query.record_type, room // 2 if query.alternatives else room)
+    bundles = _bundles(query.alternatives, query.record_type, room - len(encoded(common)))
+    return [[common, bundle] for bundle in bundles]
+
+
+def _all_of(conditions: Sequence[Condition], record_type: RecordType | None, room: int) -> str:
     """Within `room` encoded characters: a condition that does not fit is left out."""
     kept: list[str] = []
     for condition in conditions:
@@ -26,13 +34,10 @@ def all_of(conditions: Sequence[Condition], record_type: RecordType | None, room
     return " and ".join(kept)
 
 
-def bundles(alternatives: Sequence[Condition], record_type: RecordType | None, room: int) -> Iterator[str]:
+def _bundles(alternatives: Sequence[Condition], record_type: RecordType | None, room: int) -> Iterator[str]:
     """As few filters of `room` encoded characters as cover all alternatives."""
-    clauses = {
-        clause: len(encoded(f"{clause} or "))
-        for one in alternatives
-        for clause in [_clause(one, record_type)]
-    }
+    distinct = dict.fromkeys(_clause(one, record_type) for one in alternatives)
+    clauses = {clause: len(encoded(f"{clause} or ")) for clause in distinct}
     if "" in clauses or not clauses or max(clauses.values()) > room:
         yield ""
         return

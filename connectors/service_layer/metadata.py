@@ -29,6 +29,8 @@ def parse_metadata(xml: bytes) -> Structure | None:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]  # the dialects differ in their namespaces
     sets = {_name(entry): _local(entry.get("EntityType", "")) for entry in root.iter("EntitySet")}
+    if not sets:
+        return None
     enums = {_name(enum): tuple(map(_name, enum.iter("Member"))) for enum in root.iter("EnumType")}
     declared = {_name(entry): entry for tag in ("EntityType", "ComplexType") for entry in root.iter(tag)}
     associations = {_name(entry): entry for entry in root.iter("Association")}
@@ -49,11 +51,8 @@ def parse_metadata(xml: bytes) -> Structure | None:
         key = tuple(map(_name, element.findall("Key/PropertyRef")))
         return RecordType(base.fields | fields, key or base.key, base.links | links)
 
-    return (
-        Structure(sets, {name: record_type(entry) for name, entry in declared.items()}, enums)
-        if sets
-        else None
-    )
+    types = {name: record_type(entry) for name, entry in declared.items()}
+    return Structure(sets, types, enums)
 
 
 def _field(element: Element, enums: dict[str, tuple[str, ...]], declared: dict[str, Element]) -> FieldInfo:

@@ -1,7 +1,7 @@
 """SQL for the ERP's database, HANA or SQL Server. A user's text is quoted, and stays out of comments."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
@@ -20,14 +20,6 @@ _PARAMETERS = {
     "list_of_key_cols_tab_del": "NVARCHAR(255)",
     "list_of_cols_val_tab_del": "NVARCHAR(255)",
 }
-
-
-class _History(NamedTuple):
-    table: str
-    log: str
-    key: str
-
-
 _DOCUMENT_TABLES = {
     "Quotations": "OQUT",
     "Orders": "ORDR",
@@ -39,10 +31,10 @@ _DOCUMENT_TABLES = {
     "PurchaseDeliveryNotes": "OPDN",
     "PurchaseInvoices": "OPCH",
 }
-_HISTORIES = {
-    "Items": _History("OITM", "AITM", "ItemCode"),
-    "BusinessPartners": _History("OCRD", "ACRD", "CardCode"),
-    **{name: _History(table, "ADOC", "DocEntry") for name, table in _DOCUMENT_TABLES.items()},
+_HISTORIES = {  # an object's table, that of its changes, and its key
+    "Items": ("OITM", "AITM", "ItemCode"),
+    "BusinessPartners": ("OCRD", "ACRD", "CardCode"),
+    **{name: (table, "ADOC", "DocEntry") for name, table in _DOCUMENT_TABLES.items()},
 }
 
 
@@ -99,7 +91,7 @@ class OutboxSql:
         table, log, key = map(self._name, _HISTORIES[name])
         value, instance = self._variable("list_of_cols_val_tab_del"), self._name("LogInstanc")
         logged = f"{key} = {value}"
-        if _HISTORIES[name].log == "ADOC":  # shared by all kinds of document
+        if name in _DOCUMENT_TABLES:  # all kinds of document share one history
             logged += f" AND {self._name('ObjType')} = {self._variable('object_type')}"
         same = [
             f"        AND (n.{column} = o.{column} OR (n.{column} IS NULL AND o.{column} IS NULL))"

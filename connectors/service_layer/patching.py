@@ -111,8 +111,9 @@ class _Merge:
             )
         earlier = [_pairs(kind, ours, rows) for rows in sent]
         matches = _pairs(kind, ours, theirs)
-        if sent:
-            _refuse_removal(kind, sent[0], earlier[0], theirs, matches, where)
+        if sent and _pairs(kind, _unpaired(sent[0], earlier[0]), _unpaired(theirs, matches)):
+            fix = "remove it in the ERP, and the rest is then updated"
+            raise NeedsReview(f"a row has gone from {where}; {fix}")
         changed, added = {}, []
         for index, row in enumerate(ours):
             before = [
@@ -142,18 +143,8 @@ def _holds(theirs: Any, ours: Any) -> bool:
     return _same(ours, theirs, _ROUNDING)
 
 
-def _refuse_removal(
-    kind: _Rows,
-    confirmed: list[Any],
-    kept: dict[int, int],
-    theirs: list[Any],
-    matches: dict[int, int],
-    where: str,
-) -> None:
-    dropped = [row for index, row in enumerate(confirmed) if index not in kept.values()]
-    unclaimed = [row for index, row in enumerate(theirs) if index not in matches.values()]
-    if _pairs(kind, dropped, unclaimed):
-        raise NeedsReview(f"a row has gone from {where}; remove it in the ERP, and the rest is then updated")
+def _unpaired(rows: list[Any], pairs: dict[int, int]) -> list[Any]:
+    return [row for index, row in enumerate(rows) if index not in pairs.values()]
 
 
 def _kind_of(name: str, rows: list[Any]) -> _Rows | None:

@@ -40,20 +40,20 @@ class Subscription:
         if present is None:
             if topics:
                 name = f"waybill_{xxh32_hexdigest(wanted['WebhookURL'].encode())}"
-                await _send(connector, "POST", _SET, {"WebhookID": name, **wanted})
+                await connector.overwrite("POST", _SET, {"WebhookID": name, **wanted})
                 self._sent = wanted
             return
         path = record_path(_SET, present["WebhookID"])
         if not topics:
-            await _send(connector, "DELETE", path)
+            await connector.overwrite("DELETE", path)
             return
         if self._sent != wanted or _events(present) != _events(wanted):
-            await _send(connector, "PATCH", path, wanted)
+            await connector.overwrite("PATCH", path, wanted)
             self._sent = wanted
         # Replay comes first: after Resume, what was missed can no longer be had.
         for action in ("Replay", "Resume"):
             if present and present.get("State") == "Inactive":
-                await _send(connector, "POST", f"{path}/{action}")
+                await connector.overwrite("POST", f"{path}/{action}")
                 present = await _find(connector, wanted["WebhookURL"])
 
 
@@ -95,8 +95,3 @@ async def _find(connector: ServiceLayerConnector, url: str) -> dict[str, Any] | 
             "for the company; for an older one, use `outbox: true`"
         ) from None
     return next((row for row in found if row.get("WebhookURL") == url), None)
-
-
-async def _send(connector: ServiceLayerConnector, method: str, path: str, document: Any = None) -> None:
-    body = b"" if document is None else json_codec.encode(document)
-    await connector.send(method, path, body, {"B1S-ReplaceCollectionsOnPatch": "true"})

@@ -16,15 +16,12 @@ from waybill.config import json_codec
 from waybill.config.connections import ShopwareConnection
 from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
 from waybill.config.structure import Structure
-from waybill.connectors.credentials import Grant
+from waybill.connectors.answers import member
+from waybill.connectors.credentials import Grant, token_grant
 from waybill.connectors.protocols import Answer, Change, Page, Query
-from waybill.connectors.rest.auth import token_grant
-from waybill.connectors.shopware import associations, documents
-from waybill.connectors.shopware.associations import Trail, Tree
+from waybill.connectors.shopware import documents, search
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
 from waybill.connectors.shopware.errors import NoSuchAssociation, failure, rows_at_fault
-from waybill.connectors.shopware.filters import Json, filters_for
-from waybill.connectors.shopware.paging import Cursor
 from waybill.connectors.shopware.schema import (
     Schema,
     entity_name,
@@ -33,6 +30,7 @@ from waybill.connectors.shopware.schema import (
     structure_of,
     url_name,
 )
+from waybill.connectors.shopware.search import Json, Trail, Tree
 from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 
 _SCHEMA_KEEPS_SECONDS = 3600  # a service runs on while plugins are installed
@@ -60,8 +58,8 @@ class ShopwareConnector(WritingConnector):
     async def scan(self, query: Query) -> AsyncIterator[Page]:
         schema, entity, size = await self._schema(), entity_name(query.endpoint), self._connection.page_size
         tree = await self._associations(entity, query)
-        for filters in filters_for(query, schema):
-            cursor = Cursor(properties_of(schema, entity))
+        for filters in search.filters_for(query, schema):
+            cursor = search.Cursor(properties_of(schema, entity))
             while True:
                 criteria = {"limit": size, "sort": cursor.sort, "filter": filters + cursor.filters()}
                 records, matches = await self._search(entity, criteria, tree)
@@ -86,7 +84,7 @@ class ShopwareConnector(WritingConnector):
     async def highest(self, query: Query, field: str) -> Any:
         criteria = {"limit": 1, "sort": [{"field": field, "order": "DESC"}]}
         records, _ = await self._search(entity_name(query.endpoint), criteria, {})
-        return records[0].get(field) if records and isinstance(records[0], dict) else None
+        return member(records[0], field) if records else None
 
     async def _write(self, change: Change) -> Answer:
         named = _entity_written(change)
@@ -161,24 +159,24 @@ class ShopwareConnector(WritingConnector):
 
     async def _search(self, entity: str, criteria: Json, tree: Tree) -> tuple[list[Any], int]:
         """The records, and how many ids the page had: one can be deleted before the shop has loaded it."""
-        body = json_codec.encode(criteria | associations.criteria_for(tree))
+        body = json_codec.encode(criteria | search.criteria_for(tree))
         url = f"{self._base}search/{url_name(entity)}"
         page = (await self._request("POST", url, body, {}, repeatable=True)).json()
-        if not isinstance(page, dict) or not isinstance(records := page.get("data"), list):
+        if not isinstance(records := member(page, "data"), list):
             raise RunAborted("the answer is not a list of records")
-        associations.arrange(records, tree)
+        search.arrange(records, tree)
         total = page.get("total")
         return records, max(len(records), total if isinstance(total, int) else 0)
 
     async def _associations(self, entity: str, query: Query) -> Tree:
-        return await associations.associations_along(query.trails, partial(self._is_association, entity))
+        return await search.associations_along(query.trails, partial(self._is_association, entity))
 
     async def _is_association(self, entity: str, trail: Trail) -> bool:
         if schema := await self._schema():
-            return associations.declares_association(schema, entity, trail)
+            return search.declares_association(schema, entity, trail)
         if (entity, trail) not in self._probed:  # a search refuses any other name
             try:
-                await self._search(entity, {"limit": 1}, associations.branch_to(trail))
+                await self._search(entity, {"limit": 1}, search.branch_to(trail))
                 self._probed[entity, trail] = True
             except NoSuchAssociation:
                 self._probed[entity, trail] = False

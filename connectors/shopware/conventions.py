@@ -1,18 +1,21 @@
 """How a step writes to Shopware: an upsert under our own id, else POST to create and PATCH to update."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from waybill.config.findings import suggestion
-from waybill.config.mappings import Row
+from waybill.config.findings import Place, suggestion
+from waybill.config.mappings import ListMapping, Mapping, Row
 from waybill.config.route import Step
 from waybill.config.structure import FieldInfo, RecordType, Structure
-from waybill.connectors.conventions import Conventions
-from waybill.connectors.protocols import Answer
-from waybill.connectors.shopware.nested_rows import multiplying, own_lists
+from waybill.connectors.answers import member
+from waybill.connectors.protocols import Answer, Conventions
 from waybill.connectors.shopware.schema import url_name
+from waybill.connectors.shopware.search import Trail
+from waybill.mapping import parse_target
 
 SYNC = "_action/sync"
 ENTITY_PATH = re.compile(r"/?(?P<entity>[a-z][\w-]*)(?:/(?P<id>[^/?]+))?/?")
@@ -61,11 +64,11 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
         create_method="PATCH" if names_record else "POST",
         update_method="PATCH",
         needs_earlier=True,
-        own_lists=own_lists(step.mappings),
+        own_lists=_own_lists(step.mappings),
     )
     if structure and record_type:
         creates_once = not (own_id or names_record)
-        if name := multiplying(step.mappings, record_type, structure, creates_once=creates_once):
+        if name := _multiplying(step.mappings, record_type, structure, creates_once=creates_once):
             fix = "map its `id`, as in {to: id, transform: [{stable_id: [...]}]}"
             common = replace(common, problem=f'every write would add another record to "{name}"; {fix}')
     if names_record:
@@ -80,5 +83,62 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
 def _id_in_answer(answer: Answer) -> Any:
     if location := answer.headers.get("Location"):
         return location.rstrip("/").rpartition("/")[2]
-    record = answer.record or answer.json()
-    return record.get("id") if isinstance(record, dict) else None
+    return member(answer.record or answer.json(), "id")
+
+
+class _Block(NamedTuple):
+    """The rows that build one record inside the step's document."""
+
+    trail: Trail
+    rows: Sequence[Mapping]
+    create_only: bool
+
+    @property
+    def id_rows(self) -> list[Row]:
+        return [row for row in self.rows if isinstance(row, Row) and row.to == "id"]
+
+
+def _own_lists(mappings: Sequence[Mapping]) -> frozenset[Trail]:
+    """A row is ours if we make up its id and give it content. Any other may have been there before."""
+    ours: dict[Trail, bool] = {}
+    for block in _blocks(mappings, (), create_only=False):
+        made_up = bool(block.id_rows) and all(_uses("stable_id", row) for row in block.id_rows)
+        ours[block.trail] = ours.get(block.trail, True) and made_up and len(block.rows) > len(block.id_rows)
+    return frozenset(trail for trail, own in ours.items() if own)
+
+
+def _multiplying(
+    mappings: Sequence[Mapping], record_type: RecordType, structure: Structure, *, creates_once: bool
+) -> str | None:
+    """The first association that would gain a record with every write."""
+    for block in _blocks(mappings, (), create_only=False):
+        field = structure.nested_field(record_type, name := ".".join(block.trail))
+        inner = structure.types.get(field.type_name) if field else None
+        steady = block.id_rows and not any(_uses("new_guid", row) for row in block.id_rows)
+        if inner and inner.key and not steady and not (creates_once and block.create_only):
+            return name
+    return None
+
+
+def _blocks(mappings: Sequence[Mapping], trail: Trail, *, create_only: bool) -> Iterator[_Block]:
+    found: list[_Block] = []
+    dotted: defaultdict[str, list[Mapping]] = defaultdict(list)
+    for row in mappings:
+        option = "target" if isinstance(row, ListMapping) else "to"
+        first, *rest = parse_target(getattr(row, option), Place("")) or [""]
+        if rest:
+            dotted[first].append(row.model_copy(update={option: ".".join(rest)}))
+        elif isinstance(row, ListMapping):
+            kinds = filter(None, [row.mappings, *(fixed.mappings for fixed in row.rows)])
+            found += [_Block((*trail, first), rows, create_only or row.create_only) for rows in kinds]
+    for name, rows in dotted.items():
+        found.append(_Block((*trail, name), rows, create_only or all(row.create_only for row in rows)))
+    for block in found:
+        yield block
+        yield from _blocks(block.rows, block.trail, create_only=block.create_only)
+
+
+def _uses(transformation: str, row: Row) -> bool:
+    return any(
+        one == transformation or (isinstance(one, dict) and transformation in one) for one in row.transform
+    )

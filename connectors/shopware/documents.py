@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from waybill.config.errors import RecordRejected
 from waybill.connectors.protocols import Change
-from waybill.connectors.shopware.associations import Trail
 from waybill.connectors.shopware.schema import Schema, properties_of
+from waybill.connectors.shopware.search import Trail
 
 
 class Removal(NamedTuple):
@@ -34,13 +34,34 @@ def with_strict_integers(value: Any, entity: str | None, schema: Schema) -> Any:
 
 def removals(change: Change, document: dict[str, Any], entity: str, schema: Schema) -> list[Removal]:
     """What we sent before and map no longer. The shop never removes a row because it is left out."""
-    dropped = _Dropped(schema, change.own_lists)
+
+    def dropped(before: Any, now: Any, entity: str | None, trail: Trail) -> Iterator[Removal]:
+        """A list that the document does not mention stays as it is."""
+        properties = properties_of(schema, entity)
+        for name in [name for name in before if name in now]:
+            rows, declared = _by_id(now[name]), properties.get(name)
+            for row_id, row in _by_id(before[name]).items():
+                if row_id in rows:
+                    inner = declared.entity if declared else None
+                    yield from dropped(row, rows[row_id], inner, (*trail, name))
+                elif not schema and isinstance(before[name], list):
+                    raise RecordRejected(
+                        f"a row of {name} cannot be removed: the shop gives no entity schema"
+                    )
+                elif declared and declared.mapping and declared.local and declared.reference:
+                    # Of a category or a property, only the link is ours.
+                    yield Removal(
+                        declared.mapping, ((declared.local, now["id"]), (declared.reference, row_id))
+                    )
+                elif declared and declared.relation == "one_to_many" and (*trail, name) in change.own_lists:
+                    yield Removal(declared.entity or "", (("id", row_id),))
+
     return [
         removal
         for before in change.earlier
         # Under another id it is another record, whose rows stay.
         if isinstance(before, dict) and (change.method == "PATCH" or before.get("id") == document["id"])
-        for removal in dropped.between(before, document, entity, ())
+        for removal in dropped(before, document, entity, ())
     ]
 
 
@@ -54,32 +75,6 @@ def sync_operations(entity: str, documents: Sequence[Any], dropped: Sequence[Rem
             keys[removal.entity].append(key)
     deletes = [{"entity": name, "action": "delete", "payload": rows} for name, rows in keys.items()]
     return [*deletes, {"entity": entity, "action": "upsert", "payload": documents}]
-
-
-class _Dropped:
-    def __init__(self, schema: Schema, own_lists: frozenset[Trail]) -> None:
-        self._schema, self._own_lists = schema, own_lists
-
-    def between(self, before: Any, now: Any, entity: str | None, trail: Trail) -> Iterator[Removal]:
-        """A list that the document does not mention stays as it is."""
-        properties = properties_of(self._schema, entity)
-        for name in [name for name in before if name in now]:
-            rows, declared = _by_id(now[name]), properties.get(name)
-            for row_id, row in _by_id(before[name]).items():
-                if row_id in rows:
-                    inner = declared.entity if declared else None
-                    yield from self.between(row, rows[row_id], inner, (*trail, name))
-                elif not self._schema and isinstance(before[name], list):
-                    raise RecordRejected(
-                        f"a row of {name} cannot be removed: the shop gives no entity schema"
-                    )
-                elif declared and declared.mapping and declared.local and declared.reference:
-                    # Of a category or a property, only the link is ours.
-                    yield Removal(
-                        declared.mapping, ((declared.local, now["id"]), (declared.reference, row_id))
-                    )
-                elif declared and declared.relation == "one_to_many" and (*trail, name) in self._own_lists:
-                    yield Removal(declared.entity or "", (("id", row_id),))
 
 
 def _by_id(value: Any) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import RecordNotFound, RecordRejected, TryLater, WaybillError
-from waybill.connectors.failures import MAX_REASON_LENGTH, blamed_rows, by_status, plain_failure
+from waybill.connectors.answers import MAX_REASON_LENGTH, blamed_rows, by_status, member, plain_failure
 from waybill.connectors.protocols import Answer
 
 # An unknown route or entity is a 404 in the same shape, and says nothing about a record.
@@ -30,7 +30,7 @@ def failure(answer: Answer) -> WaybillError:
         return RecordNotFound(reason)
     error = by_status(answer, reason)
     if isinstance(error, TryLater) and not error.wait:  # a throttled token call has no Retry-After
-        seconds = _member(errors[0], "meta", "parameters", "seconds")
+        seconds = member(errors[0], "meta", "parameters", "seconds")
         error.wait = float(seconds) if isinstance(seconds, int | Decimal) else 0
     return error
 
@@ -46,7 +46,7 @@ def rows_at_fault(refusal: RecordRejected, operation: int, count: int) -> dict[i
 
 
 def _errors(body: Any) -> list[dict[str, Any]]:
-    errors = _member(body, "errors")
+    errors = member(body, "errors")
     return [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
 
 
@@ -56,10 +56,4 @@ def _text(error: dict[str, Any]) -> str:
 
 
 def _pointer(error: dict[str, Any]) -> str:
-    return str(_member(error, "source", "pointer") or "")
-
-
-def _member(value: Any, *names: str) -> Any:
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+    return str(member(error, "source", "pointer") or "")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.site import counts, shared
 from waybill.config.errors import RecordConflict, RecordNotFound, RecordRejected, TryLater
-from waybill.connectors.failures import Unauthorized
+from waybill.connectors.answers import Unauthorized
 from waybill.connectors.protocols import Answer
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.sandbox import Fault

@@ -91,7 +91,7 @@ def test_one_bad_row_in_a_bulk_of_100_costs_one_case(large_site):
 
 
 def test_without_pointers_a_bulk_is_halved_down_to_the_bad_row(site, monkeypatch):
-    monkeypatch.setattr("waybill.connectors.rest.connector.blamed_rows", lambda *_: {})
+    monkeypatch.setattr("waybill.connectors.rest.blamed_rows", lambda *_: {})
     site.route(step={"bulk": BULK | {"size": 16}})
     site.shop.reject = lambda _, article: "no" if article["sku"] == "A00007" else None
     assert (counts(site.run()), len(site.shop.writes)) == ({"clarification": 1, "succeeded": 39}, 3 + 2 * 4)

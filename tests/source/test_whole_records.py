@@ -7,7 +7,7 @@ import pytest
 from tests.site import counts, when
 from waybill.config import json_codec
 from waybill.connectors.protocols import Answer
-from waybill.connectors.service_layer.pages import read_page
+from waybill.connectors.service_layer.connector import read_page
 from waybill.sandbox import Fault
 
 

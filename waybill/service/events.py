@@ -8,12 +8,12 @@ from typing import cast
 from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.service_layer.connector import ServiceLayerConnector
+from waybill.connectors.service_layer.outbox import empty_outbox
 from waybill.connectors.service_layer.subscriptions import Subscription
 from waybill.engine.active import Active
 from waybill.engine.events.bundles import BundleSender
 from waybill.engine.events.intake import Intake
 from waybill.engine.events.listeners import Listeners, event_triggers
-from waybill.engine.events.outbox import empty_outbox
 from waybill.engine.events.worker import EventWorker
 from waybill.operations import events  # noqa: F401  (registers its operations)
 from waybill.operations.service import Service
@@ -118,7 +118,8 @@ class _Feeds:
             await connections.connect([name])
             connector = cast(ServiceLayerConnector, connections.connectors[name])
             if feed == "outbox":
-                found = await empty_outbox(connector, listeners, self._hub.intake.store)
+                store = self._hub.intake.store
+                found = await empty_outbox(connector, lambda notices: store(listeners.from_notices(notices)))
                 return 0 if found else connection.outbox_interval
             resolved = await asyncio.to_thread(connections.secrets.resolve, name, connection)
             await subscription.maintain(connector, resolved, listeners.topics())

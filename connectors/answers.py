@@ -1,19 +1,32 @@
-"""Sorts an HTTP failure by what should happen next."""
+"""What an answer says: a failure by what should happen next, and whether a 2xx confirms a write."""
 
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from msgspec import Raw
+
+from waybill.config import json_codec
 from waybill.config.errors import RecordConflict, RecordRejected, TryLater, WaybillError
 from waybill.connectors.protocols import Answer
 
 MAX_REASON_LENGTH = 500
 _MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|$)|<[^<>]*>", re.IGNORECASE | re.DOTALL)
+_LONGEST_TEXT = 200
+_MARKUP_OR_BINARY = re.compile(rb"<[!?/a-zA-Z]|^\W*[{\[]|[\x00-\x08\x0e-\x1f]|\xef\xbf\xbd")
+_TELLING_NAME = re.compile(rb'"(?:errors?|ok|success)"')
 
 
 class Unauthorized(WaybillError):
     """The credentials were not accepted; fresh ones may be."""
+
+
+def member(value: Any, *names: str) -> Any:
+    """None where the answer has another shape."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
 
 
 def by_status(answer: Answer, reason: str) -> WaybillError:
@@ -78,3 +91,39 @@ def _retry_after(answer: Answer) -> float:
         return max(0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
     except (TypeError, ValueError):
         return 0
+
+
+def as_utf8(body: bytes) -> bytes:
+    """A byte order mark or a Latin-1 letter must not hide what an answer says."""
+    return body.decode("utf-8-sig", errors="replace").encode()
+
+
+def is_understood(body: bytes) -> bool:
+    """Whether it is empty, short plain text or JSON. Most are settled by a look at their bytes."""
+    if len(body) <= _LONGEST_TEXT and not _MARKUP_OR_BINARY.search(body):
+        return True
+    try:
+        json_codec.decode(body, Raw)  # checks the syntax and builds nothing
+    except ValueError:
+        return not body.strip()
+    return True
+
+
+def may_report_error(body: bytes) -> bool:
+    return _TELLING_NAME.search(body) is not None
+
+
+def reports_error(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(reports_error, value))
+    return isinstance(value, dict) and bool(
+        value.get("errors") or value.get("error") or value.get("ok") is False or value.get("success") is False
+    )
+
+
+def entries(body: bytes, count: int) -> list[bytes] | None:
+    """Of a bulk's answer that is a list with one entry for each row."""
+    if not body.lstrip().startswith(b"["):
+        return None
+    listed = json_codec.decode(body, list[Raw])
+    return list(map(bytes, listed)) if len(listed) == count else None

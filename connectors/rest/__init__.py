@@ -1,1 +1,0 @@
-"""A REST API as source and target."""
