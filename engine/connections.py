@@ -1,6 +1,8 @@
-"""Connects to a project's systems, and compiles a route against what they say about themselves."""
+"""Connects to a project's systems unless they are held, and compiles a route against their structures."""
 
 import asyncio
+import hashlib
+import os
 import time
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
@@ -10,7 +12,7 @@ import msgspec
 
 from waybill.config.connections import Connection, RestConnection
 from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
-from waybill.config.findings import Finding, errors_among
+from waybill.config.findings import errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import Secrets
@@ -18,13 +20,13 @@ from waybill.config.structure import Structure
 from waybill.config.systems import system_of
 from waybill.connectors.kinds import open_connector
 from waybill.connectors.protocols import Connector
-from waybill.engine import holds
-from waybill.planning.route_plan import FindKey, RoutePlan, Structures
+from waybill.planning.route_plan import FindKey, RoutePlan
 from waybill.state.rows import ConnectionHold
-from waybill.state.structures import cache_structure, cached_structure
+from waybill.state.structures import Fetched, cache_structure, cached_structure
 from waybill.state.switches import Switches
 
 _STRUCTURE_KEEPS_SECONDS = 24 * 3600
+_SALT_BYTES = 16
 
 
 class ConnectorPool:
@@ -71,20 +73,18 @@ class Connections:
                 self.secrets.resolve, name, self.project.settings.connections[name]
             )
             if hold := (self._switches.holds() if self._switches else self.known_holds).get(name):
-                await asyncio.to_thread(holds.check_available, hold, resolved)
+                await asyncio.to_thread(_check_available, hold, resolved)
                 if self._switches and not self._dry:
                     self._switches.lift(hold)
             self._resolved[name], self.connectors[name] = resolved, self._pool.connector(name, resolved)
 
     def note_failure(self, error: BaseException | None) -> None:
-        if (
-            isinstance(error, LoginRefused)
-            and error.by_the_system
-            and self._switches
-            and not self._dry
-            and error.connection in self._resolved
-        ):
-            holds.block(self._switches, error.connection, self._resolved[error.connection], str(error))
+        """Blocks the connection after a refused login. Trying again could lock the user out."""
+        if not (isinstance(error, LoginRefused) and error.by_the_system) or self._dry:
+            return
+        if self._switches and (name := error.connection) in self._resolved:
+            digest = _digest(self._resolved[name], os.urandom(_SALT_BYTES))
+            self._switches.hold(name, ConnectionHold(name, "blocked", str(error), time.time(), digest))
 
     async def fetch_structure(self, name: str) -> Structure | None:
         try:
@@ -93,11 +93,7 @@ class Connections:
             raise
         except WaybillError as error:
             raise RunAborted(f'"{name}" cannot be reached: {error}') from None
-        if (
-            structure
-            and not structure.separators
-            and (cached := cached_structure(self.project.root, self._system(name)))
-        ):
+        if structure and not structure.separators and (cached := self._cached(name)):
             structure = msgspec.structs.replace(structure, separators=cached.structure.separators)
         if structure and not self._dry:
             cache_structure(self.project.root, self._system(name), structure)
@@ -105,33 +101,41 @@ class Connections:
 
     async def plan(self, route_id: str, route: Route, find_key: FindKey | None = None) -> RoutePlan:
         """Cached field structures are used while they are recent and the route agrees with them."""
-
-        def compiled(structures: Structures) -> tuple[RoutePlan, list[Finding]]:
+        names = [name for name, one in self._resolved.items() if not isinstance(one, RestConnection)]
+        cached = {name: one for name in names if (one := self._cached(name))}
+        structures: dict[str, Structure | None] = {name: one.structure for name, one in cached.items()}
+        oldest = time.time() - _STRUCTURE_KEEPS_SECONDS
+        recent = [name for name, one in cached.items() if one.fetched_at >= oldest]
+        for refreshed in ([name for name in names if name not in recent], recent):
+            for name in refreshed:
+                structures[name] = await self.fetch_structure(name) or structures.get(name)
             place = self.project.route(route_id, [])[1]  # afresh, for findings of its own
             plan = RoutePlan(self.project, route, place, structures, find_key)
             plan.source.check_runnable(place)
-            return plan, errors_among(place.findings)
-
-        names = [
-            name for name, connection in self._resolved.items() if not isinstance(connection, RestConnection)
-        ]
-        cached = {
-            name: one for name in names if (one := cached_structure(self.project.root, self._system(name)))
-        }
-        structures: dict[str, Structure | None] = {name: one.structure for name, one in cached.items()}
-        stale = [
-            name
-            for name in names
-            if name not in cached or time.time() - cached[name].fetched_at > _STRUCTURE_KEEPS_SECONDS
-        ]
-        for refreshed in (stale, [name for name in names if name not in stale]):
-            structures |= {
-                name: await self.fetch_structure(name) or structures.get(name) for name in refreshed
-            }
-            plan, errors = compiled(structures)
-            if not errors:
+            if not (errors := errors_among(place.findings)):
                 return plan
         raise ConfigError(f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors))
 
+    def _cached(self, name: str) -> Fetched | None:
+        return cached_structure(self.project.root, self._system(name))
+
     def _system(self, name: str) -> str:
         return system_of(name, self._resolved[name], self.secrets)
+
+
+def _check_available(hold: ConnectionHold, resolved: Connection) -> None:
+    """A block does not hold for other settings or secrets than those that were refused."""
+    name = hold.connection
+    if hold.kind == "paused":
+        raise RunAborted(f'the connection "{name}" is paused; to go on: waybill resume {name}')
+    if hold.settings_digest == _digest(resolved, bytes.fromhex(hold.settings_digest)[:_SALT_BYTES]):
+        raise RunAborted(
+            f'the connection "{name}" is blocked, because {hold.reason}. '
+            f"Correct its settings or, to try the same again: waybill resume {name}"
+        )
+
+
+def _digest(resolved: Connection, salt: bytes) -> str:
+    return (
+        salt + hashlib.scrypt(resolved.model_dump_json().encode(), salt=salt, n=2**14, r=8, p=1, dklen=8)
+    ).hex()

@@ -15,10 +15,9 @@ from waybill.config.project import Project
 from waybill.config.secrets import SecretLookup, Secrets
 from waybill.config.systems import SystemId
 from waybill.engine.active import Active, on_trial
+from waybill.engine.binding import position_scope
 from waybill.engine.connections import Connections, ConnectorPool
-from waybill.engine.live import LiveRuns
-from waybill.engine.observer import Observer
-from waybill.engine.positions import position_scope
+from waybill.engine.live import LiveRuns, Observer
 from waybill.engine.recovery import recover
 from waybill.engine.reports import RunReport, run_report, with_follow_ups
 from waybill.engine.route import OpenRoute

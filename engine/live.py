@@ -1,4 +1,4 @@
-"""The runs of a process that stays up. Others start them, follow them and cancel them by ticket."""
+"""Following a run: its observer, and the runs that a process which stays up hands out by ticket."""
 
 import asyncio
 import logging
@@ -6,16 +6,40 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.findings import Finding
-from waybill.engine.observer import Observer, Progress
 from waybill.engine.reports import RunReport
 from waybill.planning.request import RunRequest
 
 _KEPT_SECONDS = 600  # after its end, for a follower that is slow to ask
 
 Carry = Callable[[str, RunRequest, Observer], Awaitable[RunReport]]
+
+
+class Progress(NamedTuple):
+    done: int
+    found: int  # grows while the source is still being read
+    final: bool
+
+
+class Observer:
+    """Whoever follows a run: a progress bar, Prefect, or nobody."""
+
+    flow_run_id: str | None = None
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know at once."""
+
+    def begun(self, request: RunRequest) -> None:
+        """With its type decided."""
+
+    async def progress(self, progress: Progress) -> None:
+        """Called a few times a second, and once at the end."""
+
+    async def stage(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        await work()
 
 
 @dataclass
@@ -26,10 +50,8 @@ class RunView:
     route: str
     type: str | None
     started_at: float
-    stages: dict[str, str | None] = field(
-        default_factory=dict
-    )  # None while it runs, then "" or why it failed
-    progress: Progress = field(default_factory=lambda: Progress(0, 0, False))
+    stages: dict[str, str | None] = field(default_factory=dict)  # None: running; then "" or why it failed
+    progress: Progress = field(default=Progress(0, 0, False))
     notices: list[str] = field(default_factory=list)
     ended_at: float | None = None
     report: RunReport | None = None

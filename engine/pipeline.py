@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
 
-from waybill.engine.observer import Observer, Progress
+from waybill.engine.live import Observer, Progress
 from waybill.tasks.job import Batch, Batches
 from waybill.tasks.tracker import Tracker
 

@@ -16,7 +16,6 @@ from waybill.state.rows import (
     RunStatus,
     RunType,
     Suspension,
-    job_label,
 )
 from waybill.tasks.compare import DryRun
 
@@ -34,7 +33,7 @@ class ExchangeReport:
 @dataclass(frozen=True)
 class JobReport:
     route: str
-    id: str
+    id: str  # 12.345 is job 345 of run 12
     run: int
     key: str
     target_key: str | None
@@ -75,11 +74,8 @@ class RunReport:
     @property
     def parts(self) -> "list[RunReport]":
         """This run, and those that it started."""
-        return [
-            self,
-            *([self.cleanup] if self.cleanup else []),
-            *(part for one in self.dispatched for part in one.parts),
-        ]
+        started = filter(None, [self.cleanup, *self.dispatched])
+        return [self, *(part for one in started for part in one.parts)]
 
     @property
     def needs_attention(self) -> bool:
@@ -149,10 +145,11 @@ def suspension_notice(suspension: Suspension) -> str:
 
 
 def job_report(route_id: str, row: OutcomeRow) -> JobReport:
+    run, number = divmod(row.job_id, JOBS_PER_RUN)
     return JobReport(
         route=route_id,
-        id=job_label(row.job_id),
-        run=row.job_id // JOBS_PER_RUN,
+        id=f"{run}.{number}",
+        run=run,
         key=row.record_key,
         target_key=row.target_key,
         event_type=row.event_type,

@@ -14,9 +14,8 @@ from waybill.config.systems import SystemId, system_of
 from waybill.connectors.kinds import conventions_for
 from waybill.delivery.decide import Policy
 from waybill.engine.active import Active
-from waybill.engine.binding import binding_conflict, binding_of
+from waybill.engine.binding import binding_conflict, binding_of, position_scope
 from waybill.engine.connections import Connections
-from waybill.engine.positions import position_scope
 from waybill.mapping import MappingFailed
 from waybill.planning.route_plan import RoutePlan, primary_step
 from waybill.planning.step_plan import StepPlan

@@ -8,9 +8,9 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
-from waybill.engine.observer import Observer
+from waybill.engine.binding import last_marks, position_scope
+from waybill.engine.live import Observer
 from waybill.engine.pipeline import StageWork, run_pipeline
-from waybill.engine.positions import last_marks, position_scope
 from waybill.engine.recovery import end_jobs
 from waybill.engine.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
 from waybill.engine.route import OpenRoute

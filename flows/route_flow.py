@@ -18,7 +18,7 @@ from prefect.states import Cancelled
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.engine.observer import Observer, Progress
+from waybill.engine.live import Observer, Progress
 from waybill.engine.reports import RunReport
 from waybill.flows.reporting import final_state, summary
 from waybill.flows.secret_blocks import read_secret_block

@@ -7,7 +7,7 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
 from waybill.connectors.service_layer.outbox_sql import DatabaseKind, OutboxSql
 from waybill.engine.engine import Engine
-from waybill.engine.events.listeners import Listeners, event_triggers
+from waybill.engine.events.intake import Listeners, event_triggers
 from waybill.engine.events.worker import may_deliver
 from waybill.operations.access import operation
 from waybill.state.events import FeedProblem

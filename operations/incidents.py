@@ -72,7 +72,7 @@ def _troubles(engine: Engine, route_id: str, now: float) -> Iterator[Incident]:
         message = f'The cleanup of "{route_id}" is suspended: {suspension_notice(suspension)}. {look}'
         yield Incident("cleanup_suspended", message, route_id)
 
-    waiting, events = store.figures(route_id).waiting(), store.events.waiting(route_id)
+    waiting, events = store.history(route_id).waiting(), store.events.waiting(route_id)
     waited = now - min(waiting.backlog_since or now, events.oldest_at or now)
     if waited >= OVERDUE_SECONDS:
         backlog = f"{waiting.backlog + events.count:,}, the oldest waiting for {duration(waited)}"
@@ -90,7 +90,7 @@ def _success_due_since(engine: Engine, route_id: str) -> float | None:
     automated_at = engine.store.switches.automated_since().get(route_id)
     if automated_at is None:
         return None
-    succeeded_at, failed_at = engine.store.figures(route_id).last_success()
+    succeeded_at, failed_at = engine.store.history(route_id).last_success()
     due = first_execution_after(
         engine.active, engine.active.route(route_id), max(automated_at, succeeded_at or 0)
     )

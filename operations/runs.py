@@ -7,8 +7,7 @@ from waybill.config.errors import ConfigError, RunAborted
 from waybill.connectors.kinds import prepare_to_connect
 from waybill.engine.engine import Engine
 from waybill.engine.event_loop import run_blocking
-from waybill.engine.live import LiveRuns, RunView
-from waybill.engine.observer import Observer
+from waybill.engine.live import LiveRuns, Observer, RunView
 from waybill.engine.reports import RunReport
 from waybill.operations.access import Access, ask, operation, with_pool
 from waybill.operations.retention import apply_retention_if_due

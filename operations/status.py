@@ -8,13 +8,13 @@ from typing import Literal
 
 from waybill.config.route import Route
 from waybill.engine.active import Active
+from waybill.engine.binding import next_incremental_run
 from waybill.engine.engine import Engine
 from waybill.engine.live import RunView
-from waybill.engine.positions import next_incremental_run
 from waybill.engine.reports import JobReport, RunReport, job_report, run_report
 from waybill.operations.access import operation
 from waybill.planning.schedules import next_runs
-from waybill.state.figures import Period
+from waybill.state.history import Period
 
 _PERIOD_SECONDS = 24 * 3600
 _STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
@@ -122,7 +122,7 @@ class _Survey:
     def route_status(self, route_id: str, route: Route) -> RouteStatus:
         store, live, now = self._engine.store, self._engine.live, self._now
         history, state = store.history(route_id), store.route(route_id, create=False)
-        figures, automated = store.figures(route_id), route_id in self._automated
+        figures, automated = store.history(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), state.dropouts.suspension()
         periods = figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         restored = state.restore_mark()

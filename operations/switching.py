@@ -2,7 +2,6 @@
 
 from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
-from waybill.engine import holds
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
 from waybill.state.rows import ConnectionHold
@@ -26,7 +25,7 @@ def switch(engine: Engine, name: str, on: bool) -> str:
     elif on:
         engine.store.switches.hold(bare, None)
     else:
-        holds.pause(engine.store.switches, bare)
+        engine.store.switches.pause(bare)
     return "route" if is_route else "connection"
 
 

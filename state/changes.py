@@ -6,8 +6,7 @@ from msgspec.structs import astuple
 
 from waybill.delivery.apply import Decided, Event, apply
 from waybill.delivery.states import Transmission
-from waybill.state.arrow import Packed
-from waybill.state.database import Database
+from waybill.state.database import Database, Packed
 from waybill.state.rows import AnswerRow, JobRow, OutcomeRow, RequestRow, Unfinished
 
 _APPENDED = ("jobs", "requests", "answers", "outcomes")

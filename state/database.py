@@ -10,26 +10,66 @@ from pathlib import Path
 from typing import Any, Literal
 
 import duckdb
-from arro3.core import RecordBatch
+from arro3.core import Array, DataType, RecordBatch
 from duckdb import StatementType
 
 from waybill.config.errors import ConfigError, RunAborted
-from waybill.state.arrow import ArrowSource, Packed, column_names
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
 
 _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
 _ADD_NO_ROWS = (StatementType.SELECT, StatementType.UPDATE, StatementType.DELETE, StatementType.TRANSACTION)
+_TYPES = {float: DataType.float64(), int: DataType.int64(), bool: DataType.bool()}
+_TEXT = DataType.string()
+_FEW_ROWS = 4  # up to this many, comparing with each is cheaper than planning a join
+
+
+class Packed:
+    """Rows as Arrow columns. As parameters they cost DuckDB six times as much, and hold the GIL.
+
+    A column holds None and one kind of value: text, its valid UTF-8, booleans, or 64-bit numbers.
+    """
+
+    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
+        self.few = rows if len(rows) <= _FEW_ROWS else None
+        arrays = [_array(values) for values in zip(*rows, strict=True)]
+        self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if rows else None
+
+
+def _column_names(count: int) -> list[str]:
+    return [f"c{number}" for number in range(count)]
+
+
+def _array(values: Sequence[Any]) -> Array:
+    first = type(values[0])
+    kinds = {first} if first in (str, bytes, float) else set(map(type, values))
+    if bytes in kinds:
+        return Array(values, DataType.binary()).cast(_TEXT)
+    return Array(values, next((_TYPES[kind] for kind in _TYPES if kind in kinds), _TEXT))
+
+
+class _ArrowSource:
+    """Stands behind a view, whose columns and rows are those that the incoming holds at that moment."""
+
+    def __init__(self) -> None:
+        self.batch = self._nothing = RecordBatch.from_arrays([Array([], _TEXT)], names=_column_names(1))
+
+    def clear(self) -> None:
+        self.batch = self._nothing
+
+    def __arrow_c_array__(self, requested_schema: object | None = None) -> tuple[object, object]:
+        return self.batch.__arrow_c_array__(requested_schema)
+
+    def __arrow_c_schema__(self) -> object:
+        return self.batch.__arrow_c_schema__()
 
 
 def migrations(kind: FileKind) -> list[str]:
     """The scripts in order. A file's format version is the number of those applied to it."""
     folder = files("waybill.state") / "migrations" / kind
-    scripts = sorted(
-        (entry for entry in folder.iterdir() if entry.name.endswith(".sql")), key=lambda e: e.name
-    )
-    return [script.read_text(encoding="utf-8") for script in scripts]
+    names = sorted(entry.name for entry in folder.iterdir() if entry.name.endswith(".sql"))
+    return [(folder / name).read_text(encoding="utf-8") for name in names]
 
 
 def _attach(path: Path | None, name: str) -> str:
@@ -91,16 +131,16 @@ class Database:
         self._parse = parse
         self._name = name
         self._path = path
-        self._turn = threading.RLock()
+        self.turn = threading.RLock()  # whoever holds it sees the file stand still
         self._answers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
-        self._incoming: ArrowSource | None = None
+        self._incoming: _ArrowSource | None = None
         self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
         self._in_transaction = False
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         """One statement or several. Gives the rows of the last, if that is a query."""
         try:
-            with self._turn:
+            with self.turn:
                 parse = self._parse if len(sql) <= _LONGEST_KEPT else self._cursor.extract_statements
                 is_query = False
                 for statement in parse(sql):
@@ -115,7 +155,7 @@ class Database:
 
     def remembered(self, sql: str, *parameters: Any) -> list[Any]:
         """For a small answer that is asked for again and again. It is kept until the next write."""
-        with self._turn:
+        with self.turn:
             if sql not in self._answers or self._answers[sql][0] != parameters:
                 self._answers[sql] = parameters, self.run(sql, *parameters)
             return self._answers[sql][1]
@@ -124,10 +164,20 @@ class Database:
         rows = self.run(sql, *parameters)
         return rows[0][0] if rows else None
 
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [value for (value,) in self.run(sql, *parameters)]
+
+    def replace(self, table: str, rows: Sequence[Sequence[Any]], **key: str) -> None:
+        """Puts these rows in the place of those with the key, or of all."""
+        with self.transaction():
+            condition = " AND ".join(f"{column} = ?" for column in key) or "true"
+            self.run(f"DELETE FROM {table} WHERE {condition}", *key.values())
+            self.append(table, rows)
+
     def append(self, table: str, rows: Sequence[Sequence[Any]] | Packed) -> None:
         packed = rows if isinstance(rows, Packed) else Packed(rows)
         if packed.batch is not None:
-            with self._turn:
+            with self.turn:
                 known = self._empty | {table: False}  # this statement fills no other table
                 self._with_incoming(f"INSERT INTO {table} FROM incoming", packed.batch)
                 self._empty = known
@@ -142,7 +192,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """An inner one joins the outer, which alone commits or rolls back."""
-        with self._turn:
+        with self.turn:
             if self._in_transaction:
                 yield
                 return
@@ -161,14 +211,9 @@ class Database:
                 self._in_transaction = False
 
     @contextmanager
-    def standing_still(self) -> Iterator[None]:
-        with self._turn:
-            yield
-
-    @contextmanager
     def frozen(self) -> Iterator[Callable[[Path], None]]:
         """Gives a function that copies the file as it is now, whatever is written until it is called."""
-        with self._turn:
+        with self.turn:
             reader = Database(self._cursor.cursor(), self._name, self._path, self._parse)
 
         def copy_to(path: Path) -> None:
@@ -206,7 +251,7 @@ class Database:
 
     def _is_empty(self, table: str) -> bool:
         """Asked once. A table of failures is mostly empty, and a statement costs a millisecond even then."""
-        with self._turn:
+        with self.turn:
             if table not in self._empty:
                 self._empty[table] = not self.run(f"SELECT 1 FROM {table} LIMIT 1")
             return self._empty[table]
@@ -219,16 +264,16 @@ class Database:
             condition = " OR ".join([" AND ".join(f"{column} = ?" for column in columns)] * len(keys.few))
             values = [value for key in keys.few for value in key[: len(columns)]]
             return self.run(f"{statement} WHERE {condition}", *values)
-        theirs, ours = ", ".join(columns), ", ".join(column_names(len(columns)))
+        theirs, ours = ", ".join(columns), ", ".join(_column_names(len(columns)))
         return self._with_incoming(
             f"{statement} WHERE ({theirs}) IN (SELECT {ours} FROM incoming)", keys.batch
         )
 
     def _with_incoming(self, sql: str, rows: RecordBatch) -> list[Any]:
         """Runs the statement while the view `incoming` shows these rows."""
-        with self._turn:
+        with self.turn:
             if (incoming := self._incoming) is None:
-                self._cursor.register("incoming", incoming := ArrowSource())
+                self._cursor.register("incoming", incoming := _ArrowSource())
                 self._incoming = incoming
             incoming.batch = rows
             try:

@@ -72,7 +72,7 @@ class Events:
         digests = [_digest(one) for one in arrivals]
         with db.transaction():
             asked = id_list([digest for digest in digests if digest])
-            seen = {digest for (digest,) in db.run(f"SELECT digest FROM event_ids WHERE digest IN {asked}")}
+            seen = set(db.column(f"SELECT digest FROM event_ids WHERE digest IN {asked}"))
             rows, ids, verdicts = [], [], []
             for one, digest in zip(arrivals, digests, strict=True):
                 verdicts.append(digest not in seen)
@@ -151,9 +151,7 @@ class Events:
 
     def note_feeds(self, problems: Sequence[FeedProblem]) -> None:
         if db := self.database(create=bool(problems)):
-            with db.transaction():
-                db.run("DELETE FROM feed_problems")
-                db.append("feed_problems", [astuple(problem) for problem in problems])
+            db.replace("feed_problems", [astuple(problem) for problem in problems])
 
     def close(self) -> None:
         if self._database:

@@ -1,13 +1,27 @@
-"""Questions that people ask of a route's state."""
+"""Questions that people ask of a route's state: its runs, jobs and cases, and its measurements."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
-from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, JobStatus, OutcomeRow, RunRow
+from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, WAITING_STATUSES, JobStatus, OutcomeRow, RunRow
+
+
+class Period(NamedTuple):
+    operations: int
+    settled: int
+    failed: int
+    p95_seconds: float | None
+    max_seconds: float | None
+
+
+class Waiting(NamedTuple):
+    open_cases: int
+    backlog: int
+    backlog_since: float | None
 
 
 @dataclass(frozen=True)
@@ -24,20 +38,13 @@ class History:
 
     def runs(self, limit: int) -> list[RunRow]:
         """Those that have ended, the newest first."""
-        return list(
-            map(
-                run_from_columns,
-                self._db.remembered(
-                    "SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?", limit
-                ),
-            )
-        )
+        ended = "SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?"
+        return list(map(run_from_columns, self._db.remembered(ended, limit)))
 
     def run(self, run_id: int) -> RunRow:
         """Raises IndexError if there is none."""
-        return run_from_columns(
-            self._db.run("SELECT * FROM runs WHERE id = ?", max(0, min(run_id, 2**62)))[0]
-        )
+        rows = self._db.run("SELECT * FROM runs WHERE id = ?", max(0, min(run_id, 2**62)))
+        return run_from_columns(rows[0])
 
     def run_starts(self) -> list[tuple[int, float]]:
         return self._db.run("SELECT id, started_at FROM runs ORDER BY id")
@@ -87,16 +94,57 @@ class History:
         self, limit: int, keys: Sequence[str] = (), statuses: Sequence[JobStatus] = CASE_STATUSES
     ) -> list[OutcomeRow]:
         """The open ones, newest first: all of them, or those of these records."""
-        ids = self._db.run(
+        ids = self._db.column(
             "SELECT job_id FROM unfinished WHERE status IN $1 "
             "AND (len($2::VARCHAR[]) = 0 OR record_key IN $2::VARCHAR[]) "
             "ORDER BY job_id DESC LIMIT $3",
             *(list(statuses), list(keys), limit),
         )
-        rows = self._db.run(
-            f"SELECT * FROM outcomes WHERE job_id IN {id_list([row[0] for row in ids])} ORDER BY rowid"
-        )
+        rows = self._db.run(f"SELECT * FROM outcomes WHERE job_id IN {id_list(ids)} ORDER BY rowid")
         return [OutcomeRow(*row) for _, row in sorted({row[0]: row for row in rows}.items(), reverse=True)]
+
+    def waiting(self) -> Waiting:
+        cases, jobs, jobs_since, messages = self._db.remembered(
+            f"""
+            SELECT count(*) FILTER (status IN {CASE_STATUSES}), count(*) FILTER (waits),
+                min(since) FILTER (waits), (SELECT count(*) FROM messages)
+            FROM (SELECT *, status IN {WAITING_STATUSES} AS waits FROM unfinished)"""
+        )[0]
+        messages_since = messages and self._db.value(
+            "SELECT min(received_at) FROM message_ids WHERE id = (SELECT arg_min(id, number) FROM messages)"
+        )
+        # The message of a blocked job stays in the inbox, so the two must not be added up.
+        return Waiting(
+            cases, max(jobs, messages), min(filter(None, [jobs_since, messages_since]), default=None)
+        )
+
+    def periods(self, end: float, seconds: float) -> tuple[Period, Period]:
+        """From `seconds` before `end` on, and the period before. A dismissal is no operation."""
+        rows = self._db.remembered(
+            """
+            SELECT finished_at > $1 AS latest, count(*),
+                count(*) FILTER (status NOT IN ('blocked', 'cancelled')),
+                count(*) FILTER (status = 'clarification'),
+                quantile_disc(finished_at - started_at, 0.95), max(finished_at - started_at)
+            FROM outcomes JOIN jobs ON id = job_id
+            WHERE finished_at > $2 AND status != 'dismissed' GROUP BY latest""",
+            *(end - seconds, end - 2 * seconds),
+        )
+        found, empty = {row[0]: Period._make(row[1:]) for row in rows}, Period(0, 0, 0, None, None)
+        return found.get(True, empty), found.get(False, empty)
+
+    def last_success(self) -> tuple[float | None, float | None]:
+        """When the last run that got through ended, and when the first failed run after it began."""
+        row = self._db.remembered(
+            """
+            SELECT ended, (
+                SELECT min(started_at) FROM runs
+                WHERE status IN ('failed', 'configuration_not_runnable') AND started_at > coalesce(ended, 0))
+            FROM (
+                SELECT max(finished_at) AS ended FROM runs
+                WHERE status IN ('succeeded', 'skipped', 'partially_succeeded', 'conflict'))"""
+        )[0]
+        return row[0], row[1]
 
 
 def run_columns(run: RunRow) -> list[Any]:

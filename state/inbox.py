@@ -12,9 +12,7 @@ class Inbox:
         self._db = database
 
     def known(self, ids: list[str]) -> list[str]:
-        return [
-            one for (one,) in self._db.run("SELECT id FROM message_ids WHERE id IN (SELECT unnest(?))", ids)
-        ]
+        return self._db.column("SELECT id FROM message_ids WHERE id IN (SELECT unnest(?))", ids)
 
     def receive(self, bodies: Mapping[str, str]) -> None:
         """Stores each message, by its id, unless that id was ever taken before."""
@@ -33,15 +31,14 @@ class Inbox:
 
     def waiting_since_before(self, run_id: int) -> list[str]:
         """The ids of the messages that were here when this run started."""
-        rows = self._db.run(
+        return self._db.column(
             "SELECT id FROM messages JOIN message_ids USING (id) "
             "WHERE received_at < coalesce((SELECT started_at FROM runs WHERE id = ?), 'inf')",
             run_id,
         )
-        return [one for (one,) in rows]
 
     def finished_ids(self) -> list[str]:
-        return [one for (one,) in self._db.run("SELECT id FROM message_ids ANTI JOIN messages USING (id)")]
+        return self._db.column("SELECT id FROM message_ids ANTI JOIN messages USING (id)")
 
     def take_as_finished(self, ids: list[str]) -> None:
         with self._db.transaction():

@@ -43,7 +43,7 @@ class AlertedCases:
             self._db.run(f"DELETE {_ENDED}")
         if not self._db.remembered(f"SELECT 1 {_OTHERS} LIMIT 1"):
             return []
-        return [key for (key,) in self._db.run(f"SELECT record_key {_OTHERS} ORDER BY job_id")]
+        return self._db.column(f"SELECT record_key {_OTHERS} ORDER BY job_id")
 
     def add(self, keys: Sequence[str]) -> None:
         self._db.append("alerted_cases", [(key,) for key in keys])

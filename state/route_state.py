@@ -6,9 +6,8 @@ from itertools import starmap
 
 from waybill.config import json_codec
 from waybill.delivery.states import Transmission
-from waybill.state.arrow import Packed
 from waybill.state.changes import Commit
-from waybill.state.database import Database, id_list
+from waybill.state.database import Database, Packed, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
 from waybill.state.inbox import Inbox

@@ -29,11 +29,6 @@ WAITING_STATUSES: tuple[JobStatus, ...] = ("blocked", "cancelled")  # a later ru
 JOBS_PER_RUN = 10**9  # requests are numbered alike; run 0 holds what a restore has taken over
 
 
-def job_label(job_id: int) -> str:
-    """`12.345` is job 345 of run 12."""
-    return "{}.{}".format(*divmod(job_id, JOBS_PER_RUN))
-
-
 class Row(Struct, frozen=True, gc=False):
     """For tables with a row for each record: it takes a third of the time of a named tuple to make."""
 

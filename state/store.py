@@ -11,7 +11,6 @@ from typing import NamedTuple
 from waybill.config.errors import WaybillError
 from waybill.state.database import Database, DuckDB
 from waybill.state.events import Events
-from waybill.state.figures import Figures
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, AlertedIncidents
@@ -114,9 +113,6 @@ class Store:
     def history(self, route_id: str) -> History:
         return History(self._file_or_empty(route_id))
 
-    def figures(self, route_id: str) -> Figures:
-        return Figures(self._file_or_empty(route_id))
-
     def alerted_cases(self, route_id: str) -> AlertedCases:
         return AlertedCases(self._file_or_empty(route_id))
 
@@ -130,7 +126,7 @@ class Store:
                 files["events.duckdb"] = events  # last, so that a webhook waits for no route's commit
             with ExitStack() as moment:
                 for database in files.values():
-                    moment.enter_context(database.standing_still())
+                    moment.enter_context(database.turn)
                 copiers = {name: readers.enter_context(one.frozen()) for name, one in files.items()}
             for name, copy_to in copiers.items():
                 copy_to(folder / name)
@@ -152,9 +148,7 @@ class Store:
 
     def apply_retention(self, now: float, history_before: float, payloads_before: float) -> None:
         with self._maintaining:
-            with self._project.transaction():  # first, so that a failure is not repeated after every run
-                self._project.run("DELETE FROM housekeeping")
-                self._project.append("housekeeping", [(now,)])
+            self._project.replace("housekeeping", [(now,)])  # first, or a failure would recur after every run
             for name in stored_routes(self.folder):
                 drop_expired(self._file(name), history_before, payloads_before)
             self.events.forget_ids(history_before)

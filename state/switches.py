@@ -18,16 +18,15 @@ class Switches:
         with self._db.transaction():
             present = self.holds().get(connection)
             if not (hold and present and present.kind == "paused"):
-                self._db.run("DELETE FROM connection_holds WHERE connection = ?", connection)
-                self._db.append("connection_holds", [hold] if hold else [])
+                self._db.replace("connection_holds", [hold] if hold else [], connection=connection)
+
+    def pause(self, connection: str) -> None:
+        self.hold(connection, ConnectionHold(connection, "paused", "paused on purpose", time.time(), ""))
 
     def lift(self, hold: ConnectionHold) -> None:
         """That one only, and not one that has taken its place."""
-        self._db.run(
-            "DELETE FROM connection_holds WHERE connection = ? AND settings_digest = ?",
-            hold.connection,
-            hold.settings_digest,
-        )
+        key = {"connection": hold.connection, "settings_digest": hold.settings_digest}
+        self._db.replace("connection_holds", [], **key)
 
     def automated(self) -> set[str]:
         return set(self.automated_since())
@@ -41,8 +40,6 @@ class Switches:
     def automate(self, route_id: str, on: bool, reason: str | None = None) -> None:
         """A `reason` is for a pause that no person asked for. It stays until the route is resumed."""
         with self._db.transaction():
-            self._db.run("DELETE FROM automated_routes WHERE route = ?", route_id)
-            self._db.append("automated_routes", [(route_id, time.time())] if on else [])
+            self._db.replace("automated_routes", [(route_id, time.time())] if on else [], route=route_id)
             if on or reason:
-                self._db.run("DELETE FROM pause_reasons WHERE route = ?", route_id)
-                self._db.append("pause_reasons", [(route_id, reason)] if reason else [])
+                self._db.replace("pause_reasons", [(route_id, reason)] if reason else [], route=route_id)

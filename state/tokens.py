@@ -14,15 +14,14 @@ class Tokens:
         return [Rights(*row[1:]) for row in self._db.run("SELECT * FROM tokens ORDER BY name")]
 
     def find(self, digest: str) -> Rights | None:
-        return next(
-            (Rights(*row[1:]) for row in self._db.run("SELECT * FROM tokens WHERE digest = ?", digest)), None
-        )
+        rows = self._db.run("SELECT * FROM tokens WHERE digest = ?", digest)
+        return Rights(*rows[0][1:]) if rows else None
 
     def add(self, digest: str, rights: Rights) -> None:
         self._db.append("tokens", [(digest, *astuple(rights))])
 
     def digests(self) -> list[str]:
-        return [digest for (digest,) in self._db.run("SELECT digest FROM tokens")]
+        return self._db.column("SELECT digest FROM tokens")
 
     def keep_only(self, digests: list[str]) -> None:
         self._db.run("DELETE FROM tokens WHERE digest NOT IN (SELECT unnest(?::VARCHAR[]))", digests)

@@ -15,7 +15,7 @@ from waybill.config.structure import Structure
 from waybill.delivery.states import Resolution
 from waybill.engine.active import checked_draft
 from waybill.engine.event_loop import run_blocking
-from waybill.engine.observer import Observer
+from waybill.engine.live import Observer
 from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.mapping import MappingFailed, exact_copy
 from waybill.operations.access import Access, Level

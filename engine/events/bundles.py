@@ -8,7 +8,7 @@ from waybill.config import json_codec
 from waybill.config.errors import WaybillError
 from waybill.engine.active import Active
 from waybill.engine.engine import Engine
-from waybill.engine.events.listeners import listens
+from waybill.engine.events.intake import listens
 from waybill.engine.reports import RunReport
 from waybill.planning.event_plan import EventPlan, NoSuchKey
 from waybill.planning.request import RunRequest

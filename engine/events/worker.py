@@ -10,7 +10,7 @@ from typing import NamedTuple
 from waybill.engine.active import Active
 from waybill.engine.engine import Engine
 from waybill.engine.events.bundles import BundleSender
-from waybill.engine.events.listeners import event_triggers
+from waybill.engine.events.intake import event_triggers
 from waybill.state.events import Pending, Setback
 
 log = logging.getLogger("waybill")

@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from waybill.state.arrow import Packed
-from waybill.state.database import DuckDB
+from waybill.state.database import DuckDB, Packed
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 
 from tests.site import counts
 from waybill.state import database
-from waybill.state.arrow import Packed
+from waybill.state.database import Packed
 from waybill.state.route_state import RouteState
 
 

@@ -15,7 +15,7 @@ from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
     from waybill.api import Route, Workspace
-    from waybill.engine.observer import Observer
+    from waybill.engine.live import Observer
     from waybill.engine.reports import RunReport
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2

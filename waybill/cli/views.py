@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, get_args
 from waybill.cli.screen import say, table
 from waybill.config import json_codec
 from waybill.config.findings import Finding
-from waybill.engine.observer import Observer, Progress
+from waybill.engine.live import Observer, Progress
 from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
 from waybill.operations.restore import RestoreReport
 from waybill.operations.snapshots import Comparison, SnapshotEntry

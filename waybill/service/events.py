@@ -12,8 +12,7 @@ from waybill.connectors.service_layer.outbox import empty_outbox
 from waybill.connectors.service_layer.subscriptions import Subscription
 from waybill.engine.active import Active
 from waybill.engine.events.bundles import BundleSender
-from waybill.engine.events.intake import Intake
-from waybill.engine.events.listeners import Listeners, event_triggers
+from waybill.engine.events.intake import Intake, Listeners, event_triggers
 from waybill.engine.events.worker import EventWorker
 from waybill.operations import events  # noqa: F401  (registers its operations)
 from waybill.operations.service import Service

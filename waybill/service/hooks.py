@@ -13,7 +13,7 @@ from waybill.config.errors import WaybillError
 from waybill.connectors.notices import Malformed, decoded
 from waybill.connectors.signatures import is_secret, signature_in, signs
 from waybill.engine.active import Active
-from waybill.engine.events.listeners import Listeners
+from waybill.engine.events.intake import Listeners
 from waybill.operations.service import Service
 from waybill.service.api import bearer_token, json_response, read_body
 from waybill.service.duties import log
