@@ -1,7 +1,8 @@
-"""Which system a connection reaches, whatever it is called, however it is spelt and whoever logs in."""
+"""A connection's address: what it may look like, and which system it reaches, however it is spelt."""
 
 import re
 from typing import NewType
+from urllib.parse import urlsplit
 
 from waybill.config import json_codec
 from waybill.config.connections import Connection
@@ -21,6 +22,7 @@ def without_secret_segments(url: str) -> str:
 
 
 def system_of(name: str, connection: Connection, secrets: Secrets) -> SystemId:
+    """The same whatever the connection is called and whoever logs in."""
     text = without_secret_segments(secrets.text(connection.url, ("connections", name, "url")))
     if company := getattr(connection, "company", None):
         text += f" (company {secrets.text(company, ('connections', name, 'company'))})"
@@ -34,3 +36,19 @@ def system_named(text: str) -> SystemId:
     origin = _DEFAULT_PORT.sub(r"\1\2", (parts["origin"] or "").lower())
     company = (parts["company"] or "").upper().replace("COMPANY", "company", 1)
     return SystemId(origin + _API_PATH.sub("", parts["path"]) + company)
+
+
+def url_problem(url: str, *, allow_query: bool = False) -> str | None:
+    """A message and a fix, parted by a semicolon. It never quotes the address."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        return "not a web address; write it as https://host:port/path"
+    if "@" in parts.netloc:
+        return "the address holds a login; move it to the connection's own options"
+    if parts.fragment or (parts.query and not allow_query):
+        return "the address holds a query; move it to the route's endpoint, or a key to `auth`"
+    return None

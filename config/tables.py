@@ -157,19 +157,15 @@ def _form(cell: str) -> str:
 def _entries(rows: list[_Row], place: Place) -> dict[str, str]:
     entries: dict[str, str] = {}
     lines: dict[str, int] = {}
-    problems = []
+    problems: dict[int, tuple[str, str]] = {}
     for line, (source, target), is_split in rows:
         if not is_split:
-            problems.append((line, "the row has no separator", "write source and target as in the header"))
+            problems[line] = "the row has no separator", "write source and target as in the header"
         elif not source:
-            problems.append(
-                (line, "the source is empty", "an empty value is never looked up; remove the row")
-            )
+            problems[line] = "the source is empty", "an empty value is never looked up; remove the row"
         elif entries.setdefault(source, target) != target:
-            problems.append(
-                (line, f'"{source}" has another target on line {lines[source]}', "remove one of the two")
-            )
+            problems[line] = f'"{source}" has another target on line {lines[source]}', "remove one of the two"
         lines.setdefault(source, line)
-    for line, message, fix in problems[:_MAX_FINDINGS]:
-        place.error(message, fix, position=Position(line, 1))
+    for line in list(problems)[:_MAX_FINDINGS]:
+        place.error(*problems[line], position=Position(line, 1))
     return entries

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from waybill.config.events import Event
+from waybill.config.conditions import Conditions
 from waybill.config.model import Model, Text, as_list
 
+Operation = Literal["created", "changed"]
 Weekday = Literal["sun", "mon", "tue", "wed", "thu", "fri", "sat"]  # in cron's order
 
 _FORMS = ("every_minutes", "every_hours", "daily", "weekly", "monthly", "cron")
@@ -100,6 +101,22 @@ class Schedule(Start):
 class After(Start):
     type: Literal["after"]
     route: Text
+
+
+class Event(Model):
+    """What it names decides its mode: nothing, another `object`, or a `procedure`."""
+
+    type: Literal["event"]
+    operations: Annotated[list[Operation], BeforeValidator(as_list)] = []
+    object: Text | None = None
+    fetch_key: Annotated[list[Text], BeforeValidator(as_list)] = []  # a path for each part of the route's key
+    when: Conditions = Field([], alias="if")
+    procedure: Text | None = None
+
+    @property
+    def decides_alone(self) -> bool:
+        """Whether the route's data filter is left out for its events."""
+        return bool(self.object or self.procedure)
 
 
 Trigger = Annotated[Schedule | After | Event, Field(discriminator="type")]

@@ -15,7 +15,7 @@ import httpx
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import ConfigError, RunAborted, TryLater, WaybillError
 from waybill.config.secrets import secret_options
-from waybill.config.urls import url_problem
+from waybill.config.systems import url_problem
 from waybill.connectors.answers import Unauthorized, as_utf8, is_understood
 from waybill.connectors.credentials import Credentials, Failure, Grant, Login
 from waybill.connectors.protocols import Answer

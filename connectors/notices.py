@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from waybill.config import json_codec
 from waybill.config.composite_keys import MAX_KEY_LENGTH, join_key
 from waybill.config.errors import WaybillError
-from waybill.config.events import Operation
+from waybill.config.triggers import Operation
 from waybill.mapping import to_text
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
 

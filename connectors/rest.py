@@ -23,7 +23,7 @@ from waybill.config.connections import (
 )
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted, WaybillError
 from waybill.config.findings import Place
-from waybill.config.urls import url_problem
+from waybill.config.systems import url_problem
 from waybill.connectors.answers import blamed_rows, entries, may_report_error, plain_failure, reports_error
 from waybill.connectors.credentials import grant_for
 from waybill.connectors.protocols import Answer, Change, Page, Query

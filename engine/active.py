@@ -7,8 +7,7 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.planning.route_checks import check_route
-from waybill.planning.validation import check_settings
+from waybill.planning.validation import check_route, check_settings
 from waybill.state.store import Snapshot, Store
 
 

@@ -15,7 +15,7 @@ from waybill.planning.request import RunRequest
 
 _KEPT_SECONDS = 600  # after its end, for a follower that is slow to ask
 
-Carry = Callable[[str, RunRequest, Observer], Awaitable[RunReport]]
+Carry = Callable[[str, RunRequest, "Observer"], Awaitable[RunReport]]
 
 
 class Progress(NamedTuple):

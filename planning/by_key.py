@@ -75,11 +75,8 @@ async def _by_scan(
         yield found
         if not missing:
             return
-    absence = (
-        RecordNotFound("a complete scan does not hold it")
-        if any_record
-        else MappingFailed("the list is empty")
-    )
+    gone = RecordNotFound("a complete scan does not hold it")
+    absence = gone if any_record else MappingFailed("the list is empty")
     remaining = [key for key in keys if key in missing]
     for start in range(0, len(remaining), _KEYS_AT_A_TIME):
         yield dict.fromkeys(remaining[start : start + _KEYS_AT_A_TIME], absence)

@@ -120,26 +120,20 @@ class ChangeFilter:
             if dates:
                 return either(*(comparison(one, "at_least", day) for one in dates))
         if self._created:  # a new record may have no change date yet
-            unset = both(
-                unset,
-                either(comparison(self._created, "at_least", day), comparison(self._created, "is_empty")),
-            )
+            new = either(comparison(self._created, "at_least", day), comparison(self._created, "is_empty"))
+            unset = both(unset, new)
         return either(comparison(name, "at_least", day), unset)
 
 
+@dataclass
 class Marking:
     """Moves the marks along with a scan."""
 
-    def __init__(
-        self,
-        marks: Marks,
-        ceilings: dict[str, Any],
-        readers: dict[str, Callable[[Message], Any]],
-        scope: Scope,
-    ) -> None:
-        self.marks = marks
-        self._ceilings, self._readers, self._scope = ceilings, readers, scope
-        self._has_token = False
+    marks: Marks
+    _ceilings: dict[str, Any]
+    _readers: dict[str, Callable[[Message], Any]]
+    _scope: Scope
+    _has_token: bool = False
 
     def note(self, page: Page) -> None:
         marks = self.marks

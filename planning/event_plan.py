@@ -5,9 +5,9 @@ from typing import Any
 
 from waybill.config.composite_keys import join_key
 from waybill.config.errors import RecordNotFound, WaybillError
-from waybill.config.events import Event
 from waybill.config.findings import Place
 from waybill.config.route import Route, Source
+from waybill.config.triggers import Event
 from waybill.connectors.notices import EventKey, same_object
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed, Scope, compile_conditions, compile_path, is_empty, to_text
@@ -88,11 +88,8 @@ class _ObjectReader:
         found: dict[str, Resolved] = {}
         async for results in read_by_key(self._source, connector, self._source.query(), wanted):
             records = {key: one for key, one in results.items() if not isinstance(one, Exception)}
-            found |= {
-                key: [] if isinstance(one, RecordNotFound) else one
-                for key, one in results.items()
-                if key not in records
-            }
+            for key in results.keys() - records.keys():
+                found[key] = [] if isinstance(results[key], RecordNotFound) else results[key]
             verdicts = await self._filter.verdicts(connector, list(records.values()))
             for (key, record), verdict in zip(records.items(), verdicts, strict=True):
                 found[key] = (
@@ -115,21 +112,17 @@ class _ObjectReader:
 
 
 def _checked(key: EventKey, source: SourcePlan) -> str | NoSuchKey:
-    try:
-        source.key.parts(text := _key_text(key, source.key.fields))
-    except (NoSuchKey, MappingFailed) as error:
-        return NoSuchKey(str(error))
-    return text
-
-
-def _key_text(key: EventKey, fields: Sequence[str]) -> str:
     """By name, never by position. One database column may be named unlike its field, as ItmsGrpCod is."""
-    if isinstance(key, str):
-        return key
-    given = {name.casefold(): value for name, value in key.items()}
-    parts = [given.pop(name.casefold(), None) for name in fields]
-    if parts.count(None) == len(given) == 1:
-        parts[parts.index(None)] = given.popitem()[1]
-    if None in parts:
-        raise NoSuchKey(f"its key has {', '.join(key)}, where {', '.join(fields)} is needed")
-    return join_key([str(part) for part in parts])
+    if isinstance(key, dict):
+        given = {name.casefold(): value for name, value in key.items()}
+        parts = [given.pop(name.casefold(), None) for name in source.key.fields]
+        if parts.count(None) == len(given) == 1:
+            parts[parts.index(None)] = given.popitem()[1]
+        if None in parts:
+            return NoSuchKey(f"its key has {', '.join(key)}, where {', '.join(source.key.fields)} is needed")
+        key = join_key([str(part) for part in parts])
+    try:
+        source.key.parts(key)
+    except MappingFailed as error:
+        return NoSuchKey(str(error))
+    return key

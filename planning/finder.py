@@ -85,7 +85,6 @@ def _collection(path: str) -> str:
 
 def _listed(answer: Any) -> Any:
     """The answer itself, or the one list in it."""
-    lists = (
-        [value for value in answer.values() if isinstance(value, list)] if isinstance(answer, dict) else []
-    )
+    members = answer.values() if isinstance(answer, dict) else ()
+    lists = [value for value in members if isinstance(value, list)]
     return lists[0] if len(lists) == 1 else answer

@@ -128,27 +128,17 @@ class Lookup:
         return self._holds_arguments({"OriginalPayload": document, "Arguments": arguments})
 
     async def _fetch(self, scan: Scan, missing: dict[bytes, Arguments], limit: int) -> dict[bytes, Found]:
-        found: dict[bytes, Found] = {name: [] for name in missing}
+        failures: dict[bytes, Found] = {}
         by_index: defaultdict[Any, list[bytes]] = defaultdict(list)
         for name, arguments in missing.items():
             try:
                 if not any(is_empty(_operand(link, arguments)) for link in self.links):
                     by_index[self._indexed(self._index and _operand(self._index, arguments))].append(name)
             except MappingFailed as error:
-                found[name] = error
-        if by_index:
-            found |= await self._match(scan, missing, by_index, limit)
-        return found
-
-    async def _match(
-        self,
-        scan: Scan,
-        missing: dict[bytes, Arguments],
-        by_index: dict[Any, list[bytes]],
-        limit: int,
-    ) -> dict[bytes, Found]:
+                failures[name] = error
+        if not by_index:
+            return {name: failures.get(name, []) for name in missing}
         rows: defaultdict[bytes, dict[Any, Any]] = defaultdict(dict)
-        failures: dict[bytes, Found] = {}
         query = self._query([missing[name] for names in by_index.values() for name in names])
         async for page in scan(query):
             for identity, row in self._rows(page.records):
@@ -162,9 +152,10 @@ class Lookup:
             # Without references there is one bundle, whose rows come in order.
             if not self.references and any(len(one) > limit for one in rows.values()):
                 break
-        return {
+        matched = {
             name: [one[identity] for identity in sorted(one)[: limit + 1]] for name, one in rows.items()
-        } | failures
+        }
+        return {name: matched.get(name, []) for name in missing} | failures
 
     def _query(self, wanted: list[Arguments]) -> Query:
         def bound(arguments: Arguments) -> Condition:

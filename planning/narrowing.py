@@ -23,10 +23,6 @@ def either(*parts: Condition) -> AnyOf:
     return AnyOf.model_construct(any=list(parts))
 
 
-def reference(path: str) -> Reference:
-    return Reference.model_validate({"from": path})
-
-
 def argument(path: str, number: int) -> Argument:
     return Argument.model_validate({"from": path, "number": number})
 

@@ -1,7 +1,6 @@
 """The data filter: conditions on a record's own fields, on its collections and on linked objects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from waybill.config.conditions import Comparison, Condition, Reference
@@ -12,18 +11,10 @@ from waybill.config.structure import Link, RecordType
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path
 from waybill.planning.lookup import Lookup, scope_of
-from waybill.planning.narrowing import EVERYTHING, argument, comparison, own_name, reference, rewritten
+from waybill.planning.narrowing import EVERYTHING, argument, comparison, own_name, rewritten
 
 Verdict = bool | MappingFailed
-
-
-@dataclass
-class _Branch:
-    """One link, shared by all conditions that follow it."""
-
-    link: Link
-    lookup: Lookup
-    values: Callable[[Message], Any]
+_Branch = tuple[Lookup, Callable[[Message], Any]]  # a link's records, and our values that lead to them
 
 
 class RecordFilter:
@@ -102,28 +93,24 @@ class RecordFilter:
                 f"{name} is a link", f"use is_present, or name a field as in {name}.{link.target_field}"
             )
         if (path := ".".join([*walked, name])) not in self._branches:
-            where = [comparison(link.target_field, "equals", reference(link.field))]
-            lookup = Lookup(
-                link.target_set,
-                where,
-                scope_of(link.target_set, self._scope.structure, self._scope, place),
-                place,
-            )
-            values = compile_path(".".join([*walked, link.field]), self._scope, place)
-            self._branches[path] = _Branch(link, lookup, values)
-        branch = self._branches[path]
+            where = [comparison(link.target_field, "equals", Reference.model_validate({"from": link.field}))]
+            theirs = scope_of(link.target_set, self._scope.structure, self._scope, place)
+            lookup = Lookup(link.target_set, where, theirs, place)
+            self._branches[path] = lookup, compile_path(".".join([*walked, link.field]), self._scope, place)
+        lookup, _ = branch = self._branches[path]  # shared by all conditions that follow the link
         inner = (
             comparison(rest, test.op, test.value) if rest else comparison(link.target_field, "is_not_empty")
         )
-        self._linked.append((branch, RecordFilter([inner], branch.lookup.scope, place)))
+        self._linked.append((branch, RecordFilter([inner], lookup.scope, place)))
         return comparison(path, "is_present", argument(path, len(self._linked) - 1))
 
 
 async def _follow(
     connector: Connector, branch: _Branch, inner: RecordFilter, records: Sequence[Any]
 ) -> list[Verdict]:
-    values = [as_list(branch.values({"OriginalPayload": record})) for record in records]
-    found = iter(await branch.lookup.find(connector, [[value] for one in values for value in one]))
+    lookup, read = branch
+    values = [as_list(read({"OriginalPayload": record})) for record in records]
+    found = iter(await lookup.find(connector, [[value] for one in values for value in one]))
     # A missing object has empty fields, so negations hold for it as they do for any empty value.
     linked = [[row for _ in one for row in as_list(next(found)) or [{}]] for one in values]
     distinct = {id(row): row for rows in linked for row in rows if not isinstance(row, MappingFailed)}

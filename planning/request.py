@@ -35,53 +35,39 @@ class RunRequest:
     def checked(self, route: Route, source: Connection) -> "RunRequest":
         """With its type decided."""
         origin, possible = route.source.origin, runs_incrementally(route, source)
-        run_type = self.type or ("incremental" if possible and not (self.cleanup or self.force) else "full")
-        if origin != "dataset" and not self.type:
-            run_type = origin
+        scan: RunType = "incremental" if possible and not (self.cleanup or self.force) else "full"
+        run_type = self.type or (scan if origin == "dataset" else origin)
         keys = tuple(dict.fromkeys(key for key in self.keys if key.strip()))
-        fitting = ("full", "incremental", "cleanup", "event") if origin == "dataset" else (origin, "event")
-        given = bool(keys) + (self.record is not None) + bool(self.jobs)
-        problems = [
-            (
-                run_type not in (*fitting, "targeted"),
-                f"a route with the origin {origin} has no {run_type} run",
-            ),
-            (
-                run_type == "incremental" and not possible,
-                "an incremental run needs source.change_filter or a delta_token",
-            ),
-            (
-                self.cleanup and run_type != "full",
-                "only a full run sees every record, so only it can clean up",
-            ),
-            (
-                (self.cleanup or run_type == "cleanup") and route.source.on_exit != "deactivate",
-                "a cleanup needs `on_exit: deactivate` in the route's source",
-            ),
-            (
-                self.max is not None and (run_type != "queue" or self.max < 1),
-                "a maximum is a positive number, and for queues only",
-            ),
-            (self.draft and not self.dry, "only a dry run can use the draft; activate it first"),
-            (
-                run_type == "event" and origin == "dataset" and not keys,
-                "an event run needs the keys of its records",
-            ),
-            (run_type == "targeted" and given != 1, "give either keys, one record or a job"),
-            (
-                bool(keys) and origin != "dataset",
-                "this route is handed its records, so it cannot fetch one by key; give the record",
-            ),
-            (
-                len(keys) > MAX_KEYS and run_type == "targeted" and not self.retry,
-                f"a transfer takes up to {MAX_KEYS} keys, not {len(keys)}",
-            ),
-        ]
-        if problem := next((text for wrong, text in problems if wrong), None):
+        force = self.force or (run_type == "targeted" and not self.retry)
+        request = replace(self, type=run_type, keys=keys, force=force)
+        if problem := request._problem(route, possible):
             raise ConfigError(problem)
-        return replace(
-            self, type=run_type, keys=keys, force=self.force or (run_type == "targeted" and not self.retry)
-        )
+        return request
+
+    def _problem(self, route: Route, incremental_possible: bool) -> str | None:
+        origin, keys = route.source.origin, self.keys
+        fitting = ("full", "incremental", "cleanup") if origin == "dataset" else (origin,)
+        if self.type not in (*fitting, "event", "targeted"):
+            return f"a route with the origin {origin} has no {self.type} run"
+        if self.type == "incremental" and not incremental_possible:
+            return "an incremental run needs source.change_filter or a delta_token"
+        if self.cleanup and self.type != "full":
+            return "only a full run sees every record, so only it can clean up"
+        if (self.cleanup or self.type == "cleanup") and route.source.on_exit != "deactivate":
+            return "a cleanup needs `on_exit: deactivate` in the route's source"
+        if self.max is not None and (self.type != "queue" or self.max < 1):
+            return "a maximum is a positive number, and for queues only"
+        if self.draft and not self.dry:
+            return "only a dry run can use the draft; activate it first"
+        if self.type == "event" and origin == "dataset" and not keys:
+            return "an event run needs the keys of its records"
+        if self.type == "targeted" and bool(keys) + (self.record is not None) + bool(self.jobs) != 1:
+            return "give either keys, one record or a job"
+        if keys and origin != "dataset":
+            return "this route is handed its records, so it cannot fetch one by key; give the record"
+        if len(keys) > MAX_KEYS and self.type == "targeted" and not self.retry:
+            return f"a transfer takes up to {MAX_KEYS} keys, not {len(keys)}"
+        return None
 
 
 def runs_incrementally(route: Route, source: Connection) -> bool:

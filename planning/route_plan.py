@@ -11,13 +11,11 @@ from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.settings import Separators, Settings
 from waybill.config.structure import Structure
-from waybill.connectors.kinds import conventions_for
 from waybill.connectors.service_layer.conventions import DOCUMENTS
 from waybill.mapping import Scope, compile_conditions
 from waybill.planning.event_plan import compile_events
 from waybill.planning.source_plan import SourcePlan
 from waybill.planning.step_plan import Role, StepPlan
-from waybill.planning.success import compile_success
 from waybill.planning.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
@@ -55,11 +53,9 @@ class RoutePlan:
         self.steps = _steps(
             route, connections.get(target), structures.get(target), self.source.scope, place.at("steps")
         )
+        at = place.at("dispatch", "rules")
         self.rules = [
-            (
-                rule.to,
-                compile_conditions(rule.when, self.source.scope, place.at("dispatch", "rules", index, "if")),
-            )
+            (rule.to, compile_conditions(rule.when, self.source.scope, at.at(index, "if")))
             for index, rule in enumerate(route.dispatch.rules if route.dispatch else ())
         ]
         if route.additional_data and not self.erp and all(name in connections for name in route.connections):
@@ -81,10 +77,8 @@ class RoutePlan:
 def erp_of(project: Project, route: Route) -> str | None:
     """Where additional data comes from: the Service Layer, whichever side it is on."""
     connections = project.settings.connections
-    return next(
-        (name for name in route.connections if isinstance(connections.get(name), ServiceLayerConnection)),
-        None,
-    )
+    erps = (name for name in route.connections if isinstance(connections.get(name), ServiceLayerConnection))
+    return next(erps, None)
 
 
 def primary_step(route: Route) -> str:
@@ -122,11 +116,6 @@ def _steps(
             # The customer before an order is shared by many records; the order is not.
             own_record=step.primary or all(one.mode == "read" for one in route.steps[index + 1 :]),
         )
-        conventions = conventions_for(connection, step, structure)
-        success = compile_success(step, connection, scope, place.at(index))
-        plans.append(
-            StepPlan(
-                step, role, conventions, structure, replace(scope, steps=earlier), place.at(index), success
-            )
-        )
+        own_scope = replace(scope, steps=earlier)
+        plans.append(StepPlan(step, role, connection, structure, own_scope, place.at(index)))
     return plans[::-1]

@@ -1,21 +1,104 @@
-"""A route's source side, compiled: its key, its filters, its additional data and its queries."""
+"""A route's source side, compiled: its key, its queue, its filters, its additional data and its queries."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from waybill.config import json_codec
+from waybill.config.composite_keys import MAX_KEY_LENGTH, join_key, split_key
 from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection, ShopwareConnection
 from waybill.config.findings import Place
-from waybill.config.route import Route
+from waybill.config.route import Route, Source
 from waybill.config.structure import Structure
-from waybill.connectors.protocols import Query
+from waybill.connectors.protocols import Change, Query
 from waybill.connectors.service_layer.odata import single_fetch_path
-from waybill.mapping import MappingFailed, Reads, Scope, compile_plain_path
+from waybill.mapping import (
+    MappingFailed,
+    Message,
+    Reads,
+    Scope,
+    compile_document,
+    compile_path,
+    compile_plain_path,
+    to_text,
+)
 from waybill.planning.additional_data import Enrichment
 from waybill.planning.change_filter import ChangeFilter
-from waybill.planning.keys import RecordKey
 from waybill.planning.narrowing import narrowing, own_name
-from waybill.planning.queue import QueuePlan
 from waybill.planning.record_filter import RecordFilter
 from waybill.planning.templates import KEY, PathTemplate
+
+
+class RecordKey:
+    """A source record's key as text."""
+
+    def __init__(self, fields: Sequence[str], scope: Scope, place: Place) -> None:
+        self.fields = [own_name(name) for name in fields]
+        self._scope = scope
+        self._readers = [
+            (own_name(name), compile_path(name, scope, place.at(index))) for index, name in enumerate(fields)
+        ]
+
+    def of(self, message: Message) -> str:
+        parts = []
+        for name, read in self._readers:
+            value = read(message)
+            if value is None or value == "":
+                raise MappingFailed(f"its key {name} is empty")
+            parts.append(value if type(value) is str else to_text(value))
+        key = join_key(parts)
+        if len(key) > MAX_KEY_LENGTH:
+            raise MappingFailed(f"its key is longer than {MAX_KEY_LENGTH} characters")
+        return key
+
+    def parts(self, key: str) -> dict[str, Any]:
+        """The key's fields with their values; numbers where the field structure says so."""
+        texts = split_key(key, len(self.fields))
+        if texts is None:
+            raise MappingFailed(f"a key here has {len(self.fields)} parts: {','.join(self.fields)}")
+        declared = self._scope.record_type.fields if self._scope.record_type else {}
+        parts: dict[str, Any] = dict(zip(self.fields, texts, strict=True))
+        for name, text in parts.items():
+            if name in declared and declared[name].kind == "integer":
+                if not re.fullmatch(r"-?[0-9]{1,18}", text):
+                    raise MappingFailed(f'{name} is a whole number, and "{text}" is not')
+                parts[name] = int(text)
+        return parts
+
+    def as_record(self, key: str) -> dict[str, Any]:
+        """A record that holds the key alone."""
+        record: dict[str, Any] = {}
+        for path, value in self.parts(key).items():
+            *outer, name = path.split(".")
+            block = record
+            for part in outer:
+                block = block.setdefault(part, {})
+            block[name] = value
+        return record
+
+
+class QueuePlan:
+    """How a message is known, and how it is acknowledged."""
+
+    def __init__(self, source: Source, scope: Scope, place: Place) -> None:
+        self.message_id = RecordKey(
+            [source.message_id] if source.message_id else [], scope, place.at("message_id")
+        )
+        self.acknowledges = source.acknowledge is not None
+        if acknowledge := source.acknowledge:
+            at = place.at("acknowledge")
+            self._method = acknowledge.method
+            self._path = PathTemplate(acknowledge.endpoint, scope, at.at("endpoint"))
+            self._document = compile_document(acknowledge.mappings, scope, at.at("mappings"))
+
+    def acknowledgment(self, record: Any) -> Change:
+        message = {"OriginalPayload": record}
+        mapped = self._document(message)
+        if mapped.errors:
+            raise MappingFailed(f"{mapped.errors[0].target}: {mapped.errors[0].message}")
+        key = self.message_id.of(message) if KEY in self._path.names else None
+        return Change(self._method, self._path.render(message, key), json_codec.encode(mapped.document))
 
 
 class SourcePlan:

@@ -1,4 +1,4 @@
-"""A step, compiled: its document, how it creates and updates, and where its key comes from."""
+"""A step, compiled: its document, how it creates and updates, its key, and what confirms a write."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,12 +7,15 @@ from urllib.parse import unquote, urlsplit
 
 from waybill.config import json_codec
 from waybill.config.composite_keys import split_key
+from waybill.config.conditions import Conditions
+from waybill.config.connections import Connection, RestConnection
 from waybill.config.findings import Place
 from waybill.config.mappings import Row
 from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
 from waybill.config.secrets import is_secret_header
 from waybill.config.structure import Structure
-from waybill.connectors.protocols import Answer, Conventions
+from waybill.connectors.kinds import conventions_for
+from waybill.connectors.protocols import Answer
 from waybill.mapping import (
     Message,
     Reads,
@@ -27,6 +30,8 @@ from waybill.mapping import (
 from waybill.planning.finder import Finder
 from waybill.planning.target_fields import checked_against_target
 from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
+
+AnswerTest = Callable[[Any], bool]
 
 
 class Call(NamedTuple):
@@ -51,14 +56,14 @@ class StepPlan:
         self,
         step: Step,
         role: Role,
-        target: Conventions,
+        connection: Connection | None,
         structure: Structure | None,
         scope: Scope,
         place: Place,
-        success: Callable[[Any], bool] | None = None,
     ) -> None:
-        self.id, self.role, self.target = step.id, role, target
-        self.success = success
+        self.id, self.role = step.id, role
+        self.target = target = conventions_for(connection, step, structure)
+        self.success = _success(step, connection, scope, place)
         self.reads = step.mode == "read"
         self.sample_response = step.sample_response
         self.applies = compile_conditions(step.when, scope, place.at("if")) if step.when else None
@@ -184,3 +189,18 @@ def _key_reader(step: Step, place: Place) -> Callable[[Answer], Any] | None:
     if source.use == "complete":
         return lambda answer: answer.headers.get(name)
     return lambda answer: unquote(urlsplit(answer.headers.get(name, "")).path.rstrip("/").rpartition("/")[2])
+
+
+def _success(step: Step, connection: Connection | None, scope: Scope, place: Place) -> AnswerTest | None:
+    """The step's own conditions replace the connection's, whose mistakes are reported with the settings."""
+    if step.success:
+        return answer_test(step.success, scope, place.at("success"))
+    if isinstance(connection, RestConnection) and connection.success:
+        return answer_test(connection.success, scope, Place(""))
+    return None
+
+
+def answer_test(conditions: Conditions, scope: Scope, place: Place) -> AnswerTest:
+    own = Scope(settings=scope.settings, tables=scope.tables)  # paths lead into the answer and nowhere else
+    holds = compile_conditions(conditions, own, place)
+    return lambda answer: holds({"OriginalPayload": answer, "EventType": None})

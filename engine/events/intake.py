@@ -7,14 +7,14 @@ from itertools import islice
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.events import Event, Operation
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
+from waybill.config.triggers import Event, Operation
 from waybill.connectors.notices import Malformed, Notice, entries, notices_in, same_object
 from waybill.engine.active import Active
 from waybill.mapping import MappingFailed, Scope, compile_conditions, compile_plain_path
-from waybill.planning.queue import QueuePlan
+from waybill.planning.source_plan import QueuePlan
 from waybill.state.events import Arrival, Events
 
 

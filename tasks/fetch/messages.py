@@ -10,7 +10,7 @@ from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.delivery.outcomes import Applied
 from waybill.mapping import MappingFailed
-from waybill.planning.queue import QueuePlan
+from waybill.planning.source_plan import QueuePlan
 from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import WAITING_STATUSES
 from waybill.tasks.fetch.source import BATCH_SIZE, Source
