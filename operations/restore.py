@@ -48,7 +48,7 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
             active = Engine(access.root, store).active
             routes = sorted({*active.project.route_files, *stored_routes(new), *later_routes})
             for route_id in routes:
-                _pause_and_mark(store, route_id, created_at)
+                _pause(store, route_id, created_at)
         if archives.has_state(folder) and not force:
             _refuse_over_newer_state(access, created_at)
         with archives.examined(new, f"{path} cannot be restored") as store:
@@ -56,7 +56,7 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
                 with suppress(ConfigError), archives.examined(folder, "") as old:
                     _take_over(Engine(access.root, old).store, store, routes)
             for route_id in routes:
-                _distrust(store.route(route_id))
+                _distrust(store.route(route_id), created_at)
         aside = archives.replace_state(folder, new)
     return RestoreReport(
         datetime.fromtimestamp(created_at, UTC), active.snapshot.id, routes, str(aside) if aside else None
@@ -79,17 +79,16 @@ def lift_restore_mark(engine: Engine, route_id: str) -> None:
     state.set_restore_mark(None)
 
 
-def _pause_and_mark(store: Store, route_id: str, created_at: float) -> None:
+def _pause(store: Store, route_id: str, created_at: float) -> None:
     store.switches.automate(
         route_id, False, f"the state was restored from the backup of {_in_utc(created_at)}"
     )
-    state = store.route(route_id)
-    state.set_restore_mark(RestoreMark(created_at, state.next_run_id()))
     # So that a run takes them up under the mark, while events still wait for `resume`.
-    state.inbox.receive(store.events.messages(route_id))
+    store.route(route_id).inbox.receive(store.events.messages(route_id))
 
 
-def _distrust(state: RouteState) -> None:
+def _distrust(state: RouteState, created_at: float) -> None:
+    state.set_restore_mark(RestoreMark(created_at, state.next_run_id(), state.inbox.last_number()))
     for keys in state.record_keys():
         changes = Changes()
         for row in state.recall(keys)[0]:

@@ -19,7 +19,7 @@ class Inbox:
         with self._db.transaction():
             known = set(self.known(list(bodies)))
             fresh = [one for one in bodies if one not in known]
-            first = self._db.value("SELECT count(*) + 1 FROM message_ids")
+            first = self.last_number() + 1
             self._db.append(
                 "messages", [(number, one, bodies[one]) for number, one in enumerate(fresh, first)]
             )
@@ -29,13 +29,9 @@ class Inbox:
         rows = self._db.run("SELECT * FROM messages WHERE number > ? ORDER BY number LIMIT ?", after, limit)
         return list(map(StoredMessage._make, rows))
 
-    def waiting_since_before(self, run_id: int) -> list[str]:
-        """The ids of the messages that were here when this run started."""
-        return self._db.column(
-            "SELECT id FROM messages JOIN message_ids USING (id) "
-            "WHERE received_at < coalesce((SELECT started_at FROM runs WHERE id = ?), 'inf')",
-            run_id,
-        )
+    def last_number(self) -> int:
+        number: int = self._db.value("SELECT count(*) FROM message_ids")
+        return number
 
     def finished_ids(self) -> list[str]:
         return self._db.column("SELECT id FROM message_ids ANTI JOIN messages USING (id)")

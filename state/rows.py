@@ -94,6 +94,7 @@ class RestoreMark(NamedTuple):
 
     backup_at: float
     first_run_id: int
+    last_message: int  # the number of the last that was taken before the restore
 
 
 class Position(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from waybill.config import json_codec
+from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES
@@ -16,10 +17,9 @@ class Filter:
         """`seen` is where a scan notes its records for the cleanup."""
         self._source, self._tracker, self._work, self._seen = source, tracker, tracker.work, seen
         self._held: set[str] = set()  # records whose later messages wait for an earlier one
-        state = tracker.work.state
-        mark = state.restore_mark()
+        mark = tracker.work.state.restore_mark()
         self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark and not tracker.request.retry else 0
-        self._from_backup = set(state.inbox.waiting_since_before(mark.first_run_id) if mark else ())
+        self._last_message = mark.last_message if mark else 0
 
     async def run(self, batches: AsyncIterator[Batch]) -> Batches:
         tracker, request = self._tracker, self._tracker.request
@@ -71,7 +71,10 @@ class Filter:
                 job.forced |= force
                 if job.inbox_entry or job.resumes:
                     self._keep_order(job)
-                if job.flaw:
+                if job.flaw and (doubt := next((row for row in job.known.values() if row.in_doubt), None)):
+                    case = doubt_case(doubt)  # or it could no longer be resolved
+                    tracker.settle(job, case.status, f"{case.reason}; {job.flaw[1]}", doubt.step)
+                elif job.flaw:
                     tracker.settle(job, *job.flaw)
             yield claimed
 
@@ -87,7 +90,7 @@ class Filter:
             job.unfinished = None
             self._tracker.settle(job, "skipped")
         job.may_be_stale = (job.resumes or self._first_job_id) < self._first_job_id or (
-            job.inbox_entry is not None and job.inbox_entry[1] in self._from_backup
+            job.inbox_entry is not None and 0 < job.inbox_entry[0] <= self._last_message
         )
 
     async def _let_go(self, jobs: Batch) -> Batches:

@@ -82,3 +82,10 @@ ALTER TABLE transmissions_2 RENAME TO transmissions;
 DELETE FROM unfinished WHERE status = 'blocked' AND job_id IN (
     SELECT job_id FROM outcomes WHERE reason = 'an earlier message for this record is still waiting'
 );
+
+-- Which messages waited at a restore is told by their numbers, as the clock can be set back.
+ALTER TABLE restore_mark ADD COLUMN last_message BIGINT;
+UPDATE restore_mark SET last_message = (
+    SELECT coalesce(max(number), 0) FROM messages JOIN message_ids USING (id)
+    WHERE received_at < coalesce((SELECT started_at FROM runs WHERE runs.id = first_run_id), 'inf')
+);
