@@ -80,10 +80,7 @@ def write_prefect_yaml(root: Path, work_pool: str, *, force: bool = False) -> Pa
 
 def prefect_yaml(root: Path, work_pool: str) -> str:
     draft = checked_draft(root)
-    deployments = [
-        definition(draft, name, checked_route(draft, name), work_pool) for name in sorted(draft.route_files)
-    ]
-    content = yaml.safe_dump(
-        {"pull": [], "deployments": deployments}, sort_keys=False, allow_unicode=True, width=200
-    )
+    routes = {name: checked_route(draft, name) for name in sorted(draft.route_files)}
+    file = {"pull": [], "deployments": [definition(draft, *route, work_pool) for route in routes.items()]}
+    content = yaml.safe_dump(file, sort_keys=False, allow_unicode=True, width=200)
     return f"{_HEADING}\n# Workers need Waybill installed, and WAYBILL_URL and WAYBILL_TOKEN set.\n{content}"

@@ -1,6 +1,7 @@
 """Which events wait, which feeds do not work, and the SQL that events need in the ERP's database."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import ConfigError
@@ -36,9 +37,8 @@ def event_overview(engine: Engine) -> EventOverview:
         count, oldest_at, retrying = events.waiting(route_id)
         if count or event_triggers(route):
             delivering = engine.served and may_deliver(engine, route_id)
-            routes.append(
-                RouteEvents(route_id, delivering, count, retrying, oldest_at, events.last_reason(route_id))
-            )
+            reason = events.last_reason(route_id)
+            routes.append(RouteEvents(route_id, delivering, count, retrying, oldest_at, reason))
     return EventOverview(routes, events.feed_problems())
 
 
@@ -66,9 +66,5 @@ def procedure_sql(engine: Engine, database: DatabaseKind, route_id: str, columns
     if not procedures:
         raise ConfigError(f'"{route_id}" has no trigger with a `procedure`; add one and activate')
     sql, name = OutboxSql(database), (route.source.endpoint or "").strip("/")
-    return "\n\n".join(
-        sql.field_change(procedure, route_id, name, columns)
-        if columns
-        else sql.skeleton(procedure, route_id, name)
-        for procedure in dict.fromkeys(procedures)
-    )
+    write = partial(sql.field_change, columns=columns) if columns else sql.skeleton
+    return "\n\n".join(write(procedure, route_id, name) for procedure in dict.fromkeys(procedures))

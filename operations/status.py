@@ -125,7 +125,7 @@ class _Survey:
         figures, automated = store.history(route_id), route_id in self._automated
         waiting, suspension = figures.waiting(), state.dropouts.suspension()
         periods = figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
-        restored = state.restore_mark()
+        restored, holds = state.restore_mark(), [(name, self._holds.get(name)) for name in route.connections]
         newest_case = history.newest_case() if waiting.open_cases else None
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
         running = [
@@ -146,15 +146,11 @@ class _Survey:
             automation="active" if automated else "paused",
             pause_reason=self._pause_reasons.get(route_id),
             restored_from=restored and datetime.fromtimestamp(restored.backup_at, UTC),
-            connection_holds={
-                name: f"{hold.kind}: {hold.reason}"
-                for name in route.connections
-                if (hold := self._holds.get(name))
-            },
+            connection_holds={name: f"{hold.kind}: {hold.reason}" for name, hold in holds if hold},
             running=running,
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
-            incoming_events=self._incoming_events(route_id, route, running),
+            incoming_events=self._incoming_events(route_id, route),
             last_error=job_report(route_id, newest_case) if newest_case else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, state),
@@ -167,10 +163,8 @@ class _Survey:
         is_erp = [connections[name].type == "service_layer" for name in route.connections]
         return "export" if is_erp[0] else "import" if is_erp[-1] else "transfer"
 
-    def _incoming_events(
-        self, route_id: str, route: Route, running: list[RunningRun]
-    ) -> IncomingEvents | None:
-        events = self._engine.store.events.waiting(route_id)
+    def _incoming_events(self, route_id: str, route: Route) -> IncomingEvents | None:
+        running, events = self._engine.live.running(route_id), self._engine.store.events.waiting(route_id)
         if events.oldest_at is None:
             return None
         age = round(max(self._now - events.oldest_at, 0), 3)

@@ -43,13 +43,10 @@ def fields(workspace: "Workspace", connection: str | None, entity_set: str | Non
         if not structures:
             say("No connection has a field structure.")
 
-    summary = {
-        name: {
-            "separators": one.separators,
-            "keys": {name: one.types[kind].key for name, kind in one.sets.items()},
-        }
-        for name, one in structures.items()
-    }
+    summary = {}
+    for name, one in structures.items():
+        keys = {entity: one.types[kind].key for entity, kind in one.sets.items()}
+        summary[name] = {"separators": one.separators, "keys": keys}
     return Result(summary, show)
 
 

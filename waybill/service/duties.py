@@ -18,6 +18,7 @@ from waybill.planning.schedules import request_of
 log = logging.getLogger("waybill")
 
 Duty = Callable[[Service], Awaitable[None]]
+_Starts = set[tuple[str, RunRequest]]
 
 _RESTART_SECONDS = 5
 _UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
@@ -52,15 +53,12 @@ async def start_followers(service: Service) -> None:
 
     def note(run: LiveRun) -> None:
         if run.view.report and not run.request.dry and run.request.type not in ("targeted", "cleanup"):
-            finished.update(
-                part.route
-                for part in run.view.report.parts
-                if part.type != "cleanup" and part.own_status not in _UNFINISHED
-            )
+            parts = [part for part in run.view.report.parts if part.type != "cleanup"]
+            finished.update(part.route for part in parts if part.own_status not in _UNFINISHED)
         wake.set()
 
     service.engine.live.when_ended.append(note)
-    waiting: set[tuple[str, RunRequest]] = set()
+    waiting: _Starts = set()
     try:
         while True:
             await pause(wake)
@@ -78,9 +76,7 @@ async def start_followers(service: Service) -> None:
         service.engine.live.when_ended.remove(note)
 
 
-def _due(
-    engine: Engine, leaders: set[str], waiting: set[tuple[str, RunRequest]]
-) -> set[tuple[str, RunRequest]]:
+def _due(engine: Engine, leaders: set[str], waiting: _Starts) -> _Starts:
     followers = {
         (route_id, request_of(trigger))
         for route_id, route in engine.active.routes().items()

@@ -82,12 +82,8 @@ def run_saved_tests(root: Path, files: Sequence[str] = ()) -> list[CaseResult]:
 def _test_files(root: Path, files: Sequence[str]) -> list[Path]:
     if files:
         return [(root / file if (root / file).exists() else Path(file)).resolve() for file in files]
-    found = [
-        path
-        for path in sorted((root / "tests").rglob("*"))
-        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
-    ]
-    if not found:
+    visible = sorted((root / "tests").rglob("[!.]*"))
+    if not (found := [path for path in visible if path.suffix.lower() in (".yaml", ".yml")]):
         raise ConfigError("there are no saved tests; put them in tests/NAME.yaml")
     return found
 
@@ -107,9 +103,8 @@ def _run(case: SavedCase, panel: Panel, place: Place) -> CaseResult:
     _compare_documents(case, result, place.at("documents"))
     for index, expected in enumerate(case.errors):
         if not any(map(expected.matches, result.errors)):
-            place.at("errors", index).error(
-                f"this error was expected for {expected.target}, but did not occur"
-            )
+            missed = f"this error was expected for {expected.target}, but did not occur"
+            place.at("errors", index).error(missed)
     for error in result.errors:
         if not any(expected.matches(error) for expected in case.errors):
             place.error(f"unexpected error in {error.step}, {error.target}: {error.message}")
