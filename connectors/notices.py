@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from waybill.config import json_codec
 from waybill.config.composite_keys import MAX_KEY_LENGTH, join_key
 from waybill.config.errors import WaybillError
+from waybill.config.model import as_list
 from waybill.config.triggers import Operation
 from waybill.mapping import to_text
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
@@ -48,14 +49,15 @@ def decoded(body: bytes) -> Any:
         raise Malformed(f"the body is not JSON, or is nested deeper than {MAX_DEPTH} levels") from None
     level = [content]
     for _ in range(MAX_DEPTH):
-        level = [part for block in level for part in _parts(block) if isinstance(part, dict | list)]
+        parts = (block.values() if isinstance(block, dict) else as_list(block) for block in level)
+        level = [part for some in parts for part in some if isinstance(part, dict | list)]
     if level:
         raise Malformed(f"the body is nested deeper than {MAX_DEPTH} levels")
     return content
 
 
 def entries(content: Any) -> list[dict[str, Any]]:
-    listed = content if isinstance(content, list) else [content]
+    listed: list[Any] = as_list(content)
     if len(listed) > MAX_EVENTS:
         raise Malformed(f"a hook takes up to {MAX_EVENTS:,} events")
     if not all(isinstance(entry, dict) for entry in listed):
@@ -152,7 +154,3 @@ def _text(value: Any, name: str) -> str:
 
 def _is_part(value: Any) -> bool:
     return type(value) in (str, int) and bool(str(value).strip()) and len(str(value)) <= MAX_KEY_LENGTH
-
-
-def _parts(block: Any) -> Any:
-    return block.values() if isinstance(block, dict) else block if isinstance(block, list) else ()

@@ -144,9 +144,8 @@ class WritingConnector(HttpConnector):
 
     async def _failed(self, change: Change, error: WaybillError) -> Reply:
         deleting = change.method == "DELETE"
-        if not isinstance(error, RecordRejected) or (error.maybe_applied and not deleting):
-            return _reply(error)
-        if not await self._is_gone(change, error):
+        in_doubt = error.maybe_applied and not deleting
+        if in_doubt or not (isinstance(error, RecordRejected) and await self._is_gone(change, error)):
             return _reply(error)
         if deleting:  # perhaps by a try whose answer was lost
             return _applied(Answer(error.answer[0] if error.answer else 404, {}, b""), error)

@@ -21,8 +21,8 @@ from waybill.config.systems import system_of
 from waybill.connectors.kinds import open_connector
 from waybill.connectors.protocols import Connector
 from waybill.planning.route_plan import FindKey, RoutePlan
+from waybill.state.folder import Fetched, cache_structure, cached_structure
 from waybill.state.rows import ConnectionHold
-from waybill.state.structures import Fetched, cache_structure, cached_structure
 from waybill.state.switches import Switches
 
 _STRUCTURE_KEEPS_SECONDS = 24 * 3600

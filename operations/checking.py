@@ -25,8 +25,7 @@ from waybill.operations.switching import connection_holds, switch
 from waybill.planning.narrowing import comparisons, own_name
 from waybill.planning.route_plan import RoutePlan
 from waybill.planning.step_plan import StepPlan
-from waybill.state.folder import state_folder
-from waybill.state.structures import cache_structure
+from waybill.state.folder import cache_structure, state_folder
 
 _NO_LIST = (400, 403, 404, 405, 422)
 

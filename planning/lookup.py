@@ -152,10 +152,8 @@ class Lookup:
             # Without references there is one bundle, whose rows come in order.
             if not self.references and any(len(one) > limit for one in rows.values()):
                 break
-        matched = {
-            name: [one[identity] for identity in sorted(one)[: limit + 1]] for name, one in rows.items()
-        }
-        return {name: matched.get(name, []) for name in missing} | failures
+        found = {name: [rows[name][one] for one in sorted(rows[name])[: limit + 1]] for name in missing}
+        return found | failures
 
     def _query(self, wanted: list[Arguments]) -> Query:
         def bound(arguments: Arguments) -> Condition:

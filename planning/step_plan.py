@@ -1,8 +1,8 @@
 """A step, compiled: its document, how it creates and updates, its key, and what confirms a write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from waybill.config import json_codec
@@ -10,10 +10,10 @@ from waybill.config.composite_keys import split_key
 from waybill.config.conditions import Conditions
 from waybill.config.connections import Connection, RestConnection
 from waybill.config.findings import Place
-from waybill.config.mappings import Row
+from waybill.config.mappings import FixedRow, ListMapping, Mapping, Row
 from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
 from waybill.config.secrets import is_secret_header
-from waybill.config.structure import Structure
+from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.kinds import conventions_for
 from waybill.connectors.protocols import Answer
 from waybill.mapping import (
@@ -26,12 +26,13 @@ from waybill.mapping import (
     compile_plain_path,
     create_only_targets,
     key_is_generated,
+    parse_target,
 )
 from waybill.planning.finder import Finder
-from waybill.planning.target_fields import checked_against_target
 from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
 
 AnswerTest = Callable[[Any], bool]
+Block = TypeVar("Block", FixedRow, ListMapping)
 
 
 class Call(NamedTuple):
@@ -74,7 +75,7 @@ class StepPlan:
         )
         self.scope = scope = self.elements.scope if self.elements else scope
 
-        mappings = checked_against_target(step.mappings, target.record_type, structure, place.at("mappings"))
+        mappings = _checked_rows(step.mappings, target.record_type, structure, place.at("mappings"))
         self.document = compile_document(mappings, scope, place.at("mappings"))
         self.create_only = create_only_targets(step.mappings)
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
@@ -204,3 +205,49 @@ def answer_test(conditions: Conditions, scope: Scope, place: Place) -> AnswerTes
     own = Scope(settings=scope.settings, tables=scope.tables)  # paths lead into the answer and nowhere else
     holds = compile_conditions(conditions, own, place)
     return lambda answer: holds({"OriginalPayload": answer, "EventType": None})
+
+
+def _checked_rows(
+    mappings: Sequence[Mapping], record_type: RecordType | None, structure: Structure | None, place: Place
+) -> list[Mapping]:
+    """Against the target, which may drop an unknown field without a word. Adds its `required: technical`."""
+    if not (record_type and structure):
+        return list(mappings)
+    return [_checked(row, record_type, structure, place.at(index)) for index, row in enumerate(mappings)]
+
+
+def _checked(row: Mapping, record_type: RecordType, structure: Structure, place: Place) -> Mapping:
+    is_list = isinstance(row, ListMapping)
+    text, at = (row.target, place.at("list")) if isinstance(row, ListMapping) else (row.to, place.at("to"))
+    field = _field(parse_target(text, Place("")) or (), record_type, structure, at)
+    if field is None:
+        return row
+    if is_list and not field.is_list and field.kind != "other":
+        at.error(f'"{text}" is not a list in the target', "map it with `to`")
+    if field.required and "technical" not in row.required:
+        row = row.model_copy(update={"required": [*row.required, "technical"]})
+    if not isinstance(row, ListMapping):
+        return row
+    inner = structure.types.get(field.type_name)
+
+    def with_checked(block: Block, here: Place) -> Block:
+        mappings = _checked_rows(block.mappings, inner, structure, here.at("mappings"))
+        return block.model_copy(update={"mappings": mappings})
+
+    rows = [with_checked(fixed, place.at("rows", index)) for index, fixed in enumerate(row.rows)]
+    return with_checked(row, place).model_copy(update={"rows": rows})
+
+
+def _field(
+    names: Sequence[str], record_type: RecordType, structure: Structure, place: Place
+) -> FieldInfo | None:
+    """None where nothing is known about it."""
+    if not names or names[0] == "$":
+        return None
+    field = record_type.fields.get(names[0])
+    if field is None:
+        place.unknown("target field", names[0], record_type.fields)
+    elif len(names) > 1:
+        inner = structure.types.get(field.type_name) if field.kind == "object" else None
+        return _field(names[1:], inner, structure, place) if inner else None
+    return field

@@ -21,7 +21,7 @@ from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan, Structures
 from waybill.planning.schedules import request_of
 from waybill.planning.step_plan import answer_test
-from waybill.state.structures import cached_structure
+from waybill.state.folder import cached_structure
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _ONLY_FOR = {

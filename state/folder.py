@@ -1,4 +1,4 @@
-"""The `.waybill` folder and its lock. DuckDB allows one process at a time, readers included."""
+"""The `.waybill` folder's plain files: the lock, the service's address, and the field structures."""
 
 import json
 import os
@@ -9,9 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from filelock import FileLock, Timeout
+from xxhash import xxh3_64_hexdigest
 
 from waybill.config.errors import RunAborted
+from waybill.config.structure import Structure
 
 
 class StateBusy(RunAborted):
@@ -40,7 +43,7 @@ def create_state_folder(root: Path) -> Path:
 
 @contextmanager
 def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str], None]) -> Iterator[None]:
-    """The system drops the lock when its process dies, so a dead process holds nothing."""
+    """DuckDB allows one process at a time, readers included. The system drops a dead process's lock."""
     lock, note = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
 
     def holder() -> str:
@@ -91,3 +94,30 @@ def running_service(root: Path) -> ServiceAddress | None:
         with suppress(OSError, ValueError):
             return ServiceAddress(**json.loads(note.read_text()))
     return None
+
+
+class Fetched(msgspec.Struct, frozen=True):
+    """In a file of its own, so that `validate` needs neither lock nor network."""
+
+    structure: Structure
+    fetched_at: float
+
+
+def _structure_path(root: Path, system: str) -> Path:
+    return state_folder(root) / "structures" / f"{xxh3_64_hexdigest(system.encode())}.msgpack"
+
+
+def cached_structure(root: Path, system: str) -> Fetched | None:
+    try:
+        return msgspec.msgpack.decode(_structure_path(root, system).read_bytes(), type=Fetched)
+    except (OSError, msgspec.DecodeError):
+        return None  # only a cache: the next run fetches it again
+
+
+def cache_structure(root: Path, system: str, structure: Structure) -> None:
+    create_state_folder(root)
+    path = _structure_path(root, system)
+    path.parent.mkdir(exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(msgspec.msgpack.encode(Fetched(structure, time.time())))
+    partial.replace(path)

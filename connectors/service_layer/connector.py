@@ -27,7 +27,6 @@ from waybill.connectors.http import with_query
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
-from waybill.connectors.service_layer.filters import filters_for
 from waybill.connectors.service_layer.metadata import parse_metadata
 from waybill.connectors.service_layer.patching import patch_for
 from waybill.connectors.writing import WritingConnector
@@ -60,7 +59,7 @@ class ServiceLayerConnector(WritingConnector):
 
     async def scan(self, query: Query) -> AsyncIterator[Page]:
         room = _URL_ROOM - len(self._base) - len(query.endpoint) - len(_select(query))
-        for clauses in filters_for(query, room):
+        for clauses in odata.filters_for(query, room):
             async for page in self._pages(query, clauses):
                 yield page
 
@@ -146,13 +145,11 @@ class ServiceLayerConnector(WritingConnector):
 
     async def _separators(self) -> tuple[str, str] | None:
         method = "POST" if self._base.endswith("/v1/") else "GET"
+        url = self._base + "CompanyService_GetAdminInfo"
         try:
-            answer = await self._request(
-                method, self._base + "CompanyService_GetAdminInfo", b"", {}, repeatable=True
-            )
+            info = (await self._request(method, url, b"", {}, repeatable=True)).json()
         except (RecordRejected, TryLater):
             return None
-        info = answer.json()
         decimal = member(info, "DecimalSeparator")
         thousands = str(info.get("ThousandsSeparator") or "") if decimal in (".", ",") else None
         return None if thousands in (None, decimal) else (str(decimal), str(thousands))

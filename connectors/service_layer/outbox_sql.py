@@ -5,11 +5,11 @@ from typing import Literal
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
-from waybill.connectors.service_layer.outbox import TABLE
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
 
 DatabaseKind = Literal["hana", "sqlserver"]
 
+TABLE = "WAYBILL_EVENTS"
 _UNTRIED = "-- Made by Waybill. It has not run on a real database: try it in a test company first."
 _COLUMNS = {"Object": 50, "Operation": 1, "KeyNames": 254, "KeyValues": 254, "Route": 100}
 _LETTERS = {"created": ["A"], "changed": ["U", "C", "L"]}

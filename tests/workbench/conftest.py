@@ -9,7 +9,7 @@ import waybill
 from waybill.cli import cli
 from waybill.config.structure import Structure
 from waybill.config.systems import system_named
-from waybill.state.structures import cache_structure
+from waybill.state.folder import cache_structure
 
 SETTINGS = """\
 connections:

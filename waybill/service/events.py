@@ -8,8 +8,7 @@ from typing import cast
 from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.service_layer.connector import ServiceLayerConnector
-from waybill.connectors.service_layer.outbox import empty_outbox
-from waybill.connectors.service_layer.subscriptions import Subscription
+from waybill.connectors.service_layer.feeds import Subscription, empty_outbox
 from waybill.engine.active import Active
 from waybill.engine.events.bundles import BundleSender
 from waybill.engine.events.intake import Intake, Listeners, event_triggers

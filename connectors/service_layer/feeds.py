@@ -1,6 +1,9 @@
-"""Keeps the Service Layer's webhook subscription for one address as the routes need it."""
+"""The two ways to hear of the ERP's changes: its notification procedure's outbox, and a subscription."""
 
-from collections.abc import Collection, Mapping
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import aclosing
 from typing import Any
 
 from xxhash import xxh32_hexdigest
@@ -8,12 +11,18 @@ from xxhash import xxh32_hexdigest
 from waybill.config import json_codec
 from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import RecordRejected
-from waybill.connectors.protocols import Query
+from waybill.connectors.notices import Malformed, Notice, outbox_notice
+from waybill.connectors.protocols import Change, Connector, Query
 from waybill.connectors.service_layer.connector import ServiceLayerConnector
 from waybill.connectors.service_layer.conventions import DOCUMENTS
 from waybill.connectors.service_layer.odata import record_path
+from waybill.connectors.service_layer.outbox_sql import TABLE
+from waybill.delivery.outcomes import Applied
 
-_SET = "EventSubscriptions"
+log = logging.getLogger("waybill")
+
+_OUTBOX = f"U_{TABLE}"
+_SUBSCRIPTIONS = "EventSubscriptions"
 _NEVER_CLOSED = {
     "IncomingPayments",
     "VendorPayments",
@@ -21,6 +30,35 @@ _NEVER_CLOSED = {
     "InventoryGenExits",
     "StockTransfers",
 }
+
+
+async def empty_outbox(connector: Connector, store: Callable[[list[Notice]], Awaitable[object]]) -> bool:
+    """One page: stored first, and only then deleted. Returns whether there was any row."""
+    try:  # always from the start: numbers commit out of order, so "greater than the last" would skip rows
+        async with aclosing(connector.scan(Query(_OUTBOX, ["Code"]))) as pages:  # type: ignore[type-var]
+            rows = (await anext(pages)).records
+    except RecordRejected as error:
+        raise RecordRejected(
+            f"{_OUTBOX} cannot be read ({error}). `waybill events sql` says how to set the table up"
+        ) from None
+    notices = []
+    for row in rows:
+        try:
+            notices.append(outbox_notice(row))
+        except Malformed as error:
+            log.warning("Row %r of the outbox is passed over: %s", row.get("Code"), error)
+    await store(notices)
+    # A few at a time, so that the reads for these very events find a free slot.
+    size = max(connector.concurrency // 2, 1)
+    for start in range(0, len(rows), size):
+        await asyncio.gather(*(_remove(connector, row) for row in rows[start : start + size]))
+    return bool(rows)
+
+
+async def _remove(connector: Connector, row: dict[str, Any]) -> None:
+    (reply,) = await connector.deliver([Change("DELETE", record_path(_OUTBOX, row["Code"]), b"")], None)
+    if not isinstance(reply.outcome, Applied):
+        raise reply.abort or RecordRejected(reply.outcome.reason)
 
 
 class Subscription:
@@ -40,10 +78,10 @@ class Subscription:
         if present is None:
             if topics:
                 name = f"waybill_{xxh32_hexdigest(wanted['WebhookURL'].encode())}"
-                await connector.overwrite("POST", _SET, {"WebhookID": name, **wanted})
+                await connector.overwrite("POST", _SUBSCRIPTIONS, {"WebhookID": name, **wanted})
                 self._sent = wanted
             return
-        path = record_path(_SET, present["WebhookID"])
+        path = record_path(_SUBSCRIPTIONS, present["WebhookID"])
         if not topics:
             await connector.overwrite("DELETE", path)
             return
@@ -88,10 +126,12 @@ def _events(subscription: Mapping[str, Any]) -> set[tuple[str, str]]:
 
 async def _find(connector: ServiceLayerConnector, url: str) -> dict[str, Any] | None:
     try:
-        found = [row async for page in connector.scan(Query(_SET, ["WebhookID"])) for row in page.records]
+        found = [
+            row async for page in connector.scan(Query(_SUBSCRIPTIONS, ["WebhookID"])) for row in page.records
+        ]
     except RecordRejected as error:
         raise RecordRejected(
-            f"{_SET} cannot be read ({error}). Webhooks need release 10.0 FP 2602 and must be enabled "
-            "for the company; for an older one, use `outbox: true`"
+            f"{_SUBSCRIPTIONS} cannot be read ({error}). Webhooks need release 10.0 FP 2602 "
+            "and must be enabled for the company; for an older one, use `outbox: true`"
         ) from None
     return next((row for row in found if row.get("WebhookURL") == url), None)
