@@ -118,7 +118,12 @@ class ShopwareConnector(WritingConnector):
         if change.body == b"{}":
             return NOTHING_SENT
         read = await self._read_before(change, self._url(change.path))
-        return read._replace(body=b"", record=_record_in(read))
+        # A read holds no associations, so those that were last sent stand in for them.
+        properties = properties_of(await self._schema(), entity_name(named["entity"]))
+        last = change.earlier[0] if change.is_update else {}
+        nested = {name: last[name] for name in last if name in properties and properties[name].relation}
+        record = documents.without_marks(_record_in(read))
+        return read._replace(body=b"", record=record | nested if isinstance(record, dict) else record)
 
     async def _is_gone(self, change: Change, error: RecordRejected) -> bool:
         """The shop takes an update of a record that it lacks for a create, and says only what that lacks."""

@@ -32,6 +32,16 @@ def with_strict_integers(value: Any, entity: str | None, schema: Schema) -> Any:
     return result
 
 
+def without_marks(value: Any) -> Any:
+    """The shop adds these to each object that it returns, even to a price."""
+    if isinstance(value, list):
+        return [without_marks(row) for row in value]
+    if not isinstance(value, dict):
+        return value
+    marks = ("apiAlias",) if value.get("extensions") else ("apiAlias", "extensions")
+    return {name: without_marks(member) for name, member in value.items() if name not in marks}
+
+
 def removals(change: Change, document: dict[str, Any], entity: str, schema: Schema) -> list[Removal]:
     """What we sent before and map no longer. The shop never removes a row because it is left out."""
 

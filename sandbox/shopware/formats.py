@@ -35,6 +35,9 @@ def nested(
     includes = criteria.includes if includes is None else includes
     resolved = context.resolved(entity, row)
     record = {name: resolved[name] for name, field in entity.fields.items() if field.kind != "password"}
+    for name, field in entity.fields.items():
+        if field.kind == "price" and record[name]:
+            record[name] = [price | {"extensions": [], "apiAlias": "price"} for price in record[name]]
     record["translated"] = {name: resolved[name] for name in entity.translated} or []
     if context.language != SYSTEM_LANGUAGE:  # only `translated` falls back to the system language
         record |= {name: context.own_texts(row).get(name) for name in entity.translated}

@@ -89,7 +89,7 @@ class FindAndWrite:
                     return update
                 case Send(creates=True):
                     if (creates := creates + 1) > _MOST_CREATES:
-                        raise RecordRejected(f"{_MOST_CREATES} requests went unanswered")
+                        raise RecordRejected(f"{_MOST_CREATES} requests were not confirmed{self._lost}")
                     if not await self._create():
                         return None
                 case Wait():

@@ -143,7 +143,9 @@ class Sender:
         elif write.deleting:
             self.tracker.remark(write.job, "the target no longer had it")
             self.done(write)
-        elif write.creates or self.step.create.method == "PATCH":
+        elif self.step.create.method == "PATCH":
+            self.set_back(write, "clarification", f"the target does not have it ({outcome.reason})")
+        elif write.creates:
             self.set_back(write, "clarification", outcome.reason)
         else:
             advice = 'to create it again, resolve it as "not there"'

@@ -50,3 +50,20 @@ def test_a_product_that_was_deleted_by_hand_can_be_created_again(starter):
     assert (product["name"], open_cases(starter)) == ("Renamed", {})
     assert len(starter.in_shopware("product_visibility", productId=product["id"])) == 1
     starter.sync("stock")
+
+
+def test_a_create_that_only_ever_meets_a_page_has_a_case_with_its_words(starter):
+    starter.shopware.faults.append(Fault(method="POST", match="/api/product", body=MAINTENANCE, times=None))
+    starter.run("items")
+    reasons = {case.key: case.reason for case in starter.workspace.cases()}
+    assert "down for maintenance" in reasons["A00003"]
+
+
+def test_stock_for_a_deleted_product_has_a_case_that_says_so(starter):
+    starter.sync("items")
+    (product,) = starter.in_shopware("product", productNumber="A00003")
+    starter.shopware.delete("product", product["id"])
+    starter.run("stock")
+    (case,) = starter.workspace.cases()
+    assert (case.key, case.status) == ("A00003", "clarification")
+    assert case.reason.startswith("the target does not have it")

@@ -208,3 +208,16 @@ def test_a_read_step_loads_the_associations_that_later_steps_read(site, shop, re
     assert [(one.id, one.send_mail) for one in shop.transitions] == [
         (order["primaryOrderTransactionId"], True)
     ]
+
+
+def test_a_dry_run_of_a_patch_lists_only_what_changes(site):
+    mappings = [*PRODUCT, TIERS]
+    export(site, [item(tiers=tiers(from_1=9, from_10=8))], mappings, **FIND_PRODUCT)
+    run(site)
+    export(site, [item(ItemName="Renamed", tiers=tiers(from_1=9, from_10=7))], mappings, **FIND_PRODUCT)
+    (difference,) = run(site, dry_run=True).dry_run.differences
+    assert [(one.field, one.before, one.after) for one in difference.fields] == [
+        ("name", "Item A1", "Renamed"),
+        ("prices[1].price[0].net", 8, 7),
+        ("prices[1].price[0].gross", Decimal("9.52"), Decimal("8.33")),
+    ]
