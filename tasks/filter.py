@@ -146,13 +146,14 @@ class Filter:
                 wanted.append(before.job_id)
         for stored in await work.read(work.state.jobs, wanted) if wanted else ():
             job = jobs[stored.record_key]
-            if (
-                job.message["OriginalPayload"] is None
-            ):  # it cannot be read again, so it keeps its case's version
+            if unread := job.message["OriginalPayload"] is None:  # so it keeps its case's version
                 job.replace_record(json_codec.decode(stored.source))
-            if self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
-                job.unfinished = None
-                self._tracker.settle(job, "skipped")
+            if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
+                continue
+            job.unfinished = None
+            if unread and not job.gone:  # it may have changed; an outcome would end the dismissal
+                self._tracker.count(job, "blocked")
+            self._tracker.settle(job, "skipped")
 
     def _stays_dismissed(self, job: Job, was_delete: bool, stored: bytes) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""

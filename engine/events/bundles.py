@@ -109,6 +109,8 @@ class BundleSender:
             for row in active.store.route(self._route_id).unfinished()
             if row.status in WAITING_STATUSES and row.job_id // JOBS_PER_RUN >= report.id
         }
+        if len(unsent) < report.jobs["blocked"]:  # a dismissed record that could not be read has no row
+            return keys
         return [key for key in keys if key.casefold() in unsent]
 
 
