@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := flows operations engine tasks planning connectors state delivery mapping config sandbox
+STEPS ?= 100000
 
-.PHONY: demo test lint bench reference links types imports
+.PHONY: demo test simulate lint bench reference links types imports
 
 demo: .venv/installed
 	$(BIN)/waybill demo
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The order of a set of texts would otherwise differ between two runs with the same seed.
+simulate: .venv/installed-test
+	PYTHONHASHSEED=0 $(BIN)/python -m tests.simulation --steps $(STEPS) $(if $(SEED),--seed $(SEED)) \
+		$(if $(PROJECT),--project "$(PROJECT)") $(if $(EXAMPLES),--examples $(EXAMPLES))
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -1,0 +1,337 @@
+"""What must always hold, judged by what the model target holds and by what Waybill tells people.
+
+1. A record is created at most once for each step.
+2. Once faults stop and a full run with its cleanup has ended, the target equals the mapped source,
+   or the record has an open case.
+3. A case closes only by a confirmed write, by a proven exit from the scope, or by a person.
+4. A person's decision holds once it is accepted, and applies only to the attempt that they saw.
+5. No Delete is sent for a record that is alive and in scope.
+6. Every message that was acknowledged is sent, in a case, or dismissed by a person.
+7. An older version of a record never overwrites a newer one.
+
+Also: a run that reports success leaves the target right, a dry run writes nothing, and nothing
+ends in an unexpected error.
+"""
+
+import asyncio
+import traceback
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import permutations
+
+from tests.simulation.model import tally
+from tests.simulation.project import Route, buyer_of
+from waybill.config.errors import WaybillError
+from waybill.planning.request import RunRequest
+
+
+@dataclass(eq=False)
+class Run:
+    name: str
+    route: Route
+    request: RunRequest
+    versions: dict  # the place of each record's newest version when it began
+    misled: bool = False  # the source gave it an empty list
+    overtaken: set = field(default_factory=set)  # records that an event has taken over from it
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def forced(self):
+        return self.request.force or (self.request.type == "targeted" and not self.request.retry)
+
+
+def doubts_create(route, case):
+    creates = any(step["id"] == case.step and "{{key}}" not in step["path"] for step in route.steps)
+    updates = any(one.step == case.step and one.method == "PUT" for one in case.exchanges)
+    return creates and not updates and any(word in case.reason for word in ("unknown", "doubt"))
+
+
+class Invariants:
+    def __init__(self, world, routes):
+        self.world, self.routes = world, {route.id: route for route in routes}
+        self.violations = []
+        self.cases = {}  # by route and key, as last seen
+        self.announced = {}  # by key: the version of which an event was acknowledged
+        self._runs, self._running = 0, []
+        self._held_version = defaultdict(int)  # by key: the oldest that the target's document can stand for
+        self._stored_values = set()
+        self._owed = set()  # records whose forced write has not arrived
+        # The rest is by route and key.
+        self._unclosed = {}
+        self._sent, self._stored = set(), set()
+        self._transmitted = set()  # stored since its last Delete
+        self._decided = set()  # a person has closed the case
+        self._dismissed = {}  # the case
+        self._left_alone = {}  # the version that was dismissed
+        self._dismissed_messages = set()
+        # With the state goes all that only it knew: which records were first sent since the backup, which
+        # have come back since, and which messages were taken. Only the source can show them again.
+        self._forgotten, self._forgotten_comebacks, self._forgotten_messages = set(), set(), set()
+
+    def require(self, condition, text):
+        if not condition:
+            self.world.log(f"VIOLATION {text}")
+            self.violations.append(text)
+
+    def held(self, route, key):
+        return self.world.target[route.collection].get(key)
+
+    def matches(self, route, record, document):
+        expected = route.mapped(record)
+        if route.collection == "orders":
+            expected["customer"] = self.world.target["customers"].get(buyer_of(record["ref"]), {}).get("id")
+        return document is not None and expected.items() <= document.items()
+
+    def arrived(self, message):
+        return message["value"] in self._stored_values
+
+    def superseded(self, message):
+        return self.world.versions[message["ref"]].index(message) < self._held_version[message["ref"]]
+
+    # Writes
+
+    def writing(self, run, what):
+        self.require(not (run and run.request.dry), f"a dry run writes: {run}, {what}")
+
+    def sent(self, write):
+        run, route = write.run, write.run.route
+        if write.collection != route.collection and write.ref not in route.keys:
+            return  # a customer, whom records share
+        key, versions = write.ref, self.world.versions[write.ref]
+        self._sent.add((route.id, key))
+        if write.document.get("active") is False:
+            left = not all(map(route.covers, versions[run.versions[key] :]))
+            self.require(left, f"5: {run} sends a Delete for {key}, which is in scope")
+        changed = self._left_alone.pop((route.id, key), None) != len(versions)
+        self.require(changed, f"4: {run} sends {key}, which was dismissed and has not changed")
+        self._dismissed.pop((route.id, key), None)
+        # Not for orders, where it may only repeat a create that `find` has just confirmed.
+        if run.forced and write.method == "PUT" and route.collection != "orders":
+            self._owed.add(key)
+
+    def storing(self, write, target_key, creates):
+        route, key = write.run.route, write.ref
+        held = self.world.target[write.collection].get(key)
+        if creates:
+            unknowable = (route.id, key) in self._forgotten and route.collection == "invoices"
+            self.require(not held or unknowable, f"1: {write.collection} {key} is created a second time")
+        elif target_key != key:
+            self.require(held and held["id"] == target_key, f"1: {key} is written over {target_key}")
+        if write.collection != route.collection:
+            return
+        self._stored.add((route.id, key))
+        self._owed.discard(key)
+        self._stored_values.add(write.document.get("value"))
+        versions, oldest = self.world.versions[key], self._held_version[key]
+        places = range(oldest, write.versions)
+        if write.document.get("active") is False:
+            self._transmitted.discard((route.id, key))
+            fitting = [place for place in places if not route.covers(versions[place])]
+            owner = held and held["active"] and held["group"] != route.group and held["group"]
+            in_use = all(one and one["group"] == owner for one in versions[oldest:])
+            self.require(not in_use, f"5: {write.run} deactivates {key}, which another route has sent")
+        else:
+            self._transmitted.add((route.id, key))
+            fitting = [
+                place
+                for place in places
+                if route.covers(versions[place]) and self.matches(route, versions[place], write.document)
+            ]
+        if write.document.get("value") not in self._forgotten_messages:
+            self.require(fitting, f"7: {write.run} writes {write.document} over the newer {held}")
+        self._held_version[key] = min(fitting, default=oldest)
+
+    # Runs
+
+    def run_begins(self, route_id, request):
+        route = self.routes[route_id]
+        self._runs += 1
+        tally["work", "runs"] += 1
+        versions = {key: len(self.world.versions[key]) - 1 for key in route.keys}
+        run = Run(f"{route_id}#{self._runs}", route, request, versions)
+        self.world.log(f"{run} begins: { {name: one for name, one in vars(request).items() if one} }")
+        self._running.append(run)
+        self._let_force_override_dismissals()
+        for scan, event in permutations(self._running, 2):
+            if scan.route is event.route and scan.request.exclusive and event.request.type == "event":
+                scan.overtaken.update(event.request.keys)
+        return run
+
+    def process_ended(self):
+        self._running.clear()
+
+    def run_raised(self, run, error):
+        self._running.remove(run)
+        self.world.log(f"{run} raises {error!r}")
+        self.raised(run, error)
+
+    def raised(self, where, error):
+        expected = isinstance(error, WaybillError | asyncio.CancelledError)
+        self.require(expected, f"unexpected error in {where}: {''.join(traceback.format_exception(error))}")
+
+    def run_ended(self, run, report):
+        self._running.remove(run)
+        self.world.catch_up()
+        for part in report.parts:
+            problems = [(job.key, job.status, job.reason) for job in part.problems]
+            self.world.log(f"{run} {part.type} ends: {part.own_status} {part.reason or ''} {problems or ''}")
+            for reason in [part.reason, *(job.reason for job in part.problems)]:
+                self.require("unexpected error" not in (reason or ""), f"{run} reports: {reason}")
+        route, request = run.route, run.request
+        if report.status not in ("succeeded", "skipped") or request.dry or run.misled or route.is_queue:
+            return
+        tally["work", "successful runs judged"] += 1
+        for key in request.keys or route.keys:
+            if len(self.world.versions[key]) - 1 > run.versions[key] or key in run.overtaken:
+                continue  # it has changed since the run began, or is that event's to deliver
+            if route.covers(self.world.record(key)):
+                is_its_own = request.type != "cleanup" and not request.jobs
+            else:  # of two routes that have sent it, the Delete is left to the last one that cleans up
+                is_its_own = request.cleanup and not self._other_senders(route, key)
+                case = self.cases.get((route.id, key))
+                is_its_own &= not (case and doubts_create(route, case))  # that waits for a person
+            self.require(
+                not is_its_own or self._is_right(route, key) or self._excused(route, key),
+                f"{run} reports success, but {self._difference(route, key)}",
+            )
+
+    # Cases and decisions
+
+    def see_cases(self, cases, in_backlog):
+        """A case whose retry was blocked or cancelled is listed as backlog. It has not closed."""
+        unclosed = {}
+        for name, case in self._unclosed.items():
+            route = self.routes[case.route]
+            if name in cases or name in self._decided or self._may_close(route, case.key, case):
+                continue
+            unclosed[name] = case
+            self.require(
+                in_backlog(*name),
+                f"3: the case {case.reason!r} has closed, but {self._difference(route, case.key)}",
+            )
+        self._decided &= {name for name, case in cases.items() if case == self.cases.get(name)}
+        self.cases, self._unclosed = cases, unclosed | cases
+
+    def deciding(self, case, how):
+        """Told beforehand: a call that fails may have taken effect all the same."""
+        if how == "dismiss":
+            self._decided.add((case.route, case.key))
+            self._dismissed[case.route, case.key] = case
+            if "could not be read" in case.reason:  # an event may have ended in this case
+                self.announced.pop(case.key, None)
+            if self.routes[case.route].is_queue:
+                self._dismissed_messages.add(case.source["value"])
+        elif how != "retry":  # which takes a dismissal back
+            self._left_alone.pop((case.route, case.key), None)
+
+    def dismissed(self, case):
+        record, route = self.world.record(case.key), self.routes[case.route]
+        if record and record == case.source and route.covers(record) != (case.event_type == "Delete"):
+            self._left_alone[case.route, case.key] = len(self.world.versions[case.key])
+            self._let_force_override_dismissals()
+
+    def _let_force_override_dismissals(self):
+        for run in self._running:
+            for key in (run.request.keys or run.route.keys) if run.forced else ():
+                self._left_alone.pop((run.route.id, key), None)
+
+    def _may_close(self, route, key, case):
+        if route.is_queue:
+            return self.arrived(case.source)
+        versions = self.world.versions[key]
+        since = versions.index(case.source) if case.source and case.source in versions else 1
+        if case.event_type == "Delete":
+            held = self.held(route, key)
+            back = any(map(route.covers, versions[since + 1 :]))
+            return back or not (held and held["active"]) or self._other_senders(route, key)
+        return any(
+            not route.covers(one) or self.matches(route, one, self.held(route, key))
+            for one in versions[since:]
+        )
+
+    # Backups
+
+    def remembered(self):
+        """What a backup that is made now knows."""
+        sent, transmitted = self._stored - self._forgotten, self._transmitted - self._forgotten_comebacks
+        return sent, transmitted, set(self.world.acknowledged), dict(self._dismissed)
+
+    def restored(self, remembered, *, lost):
+        sent, transmitted, messages, dismissed = remembered
+        self.cases, self._unclosed, self._left_alone, self._owed = {}, {}, {}, set()
+        self._dismissed |= dismissed
+        if lost:
+            self._forgotten, self._forgotten_comebacks = self._stored - sent, self._transmitted - transmitted
+            self._forgotten_messages |= self.world.delivered - messages
+            self.announced = {}
+
+    def shown_again(self, route):
+        shown = {(route.id, key) for key in route.keys if route.covers(self.world.record(key))}
+        self._forgotten -= shown
+        self._forgotten_comebacks -= shown
+
+    # Once faults have stopped
+
+    def check_events(self):
+        for route in self.routes.values():
+            for key, version in self.announced.items():
+                if len(self.world.versions[key]) == version and route.covers(self.world.record(key)):
+                    self.require(
+                        key not in route.keys
+                        or (route.id, key) in self._unclosed
+                        or self._is_settled(route, key),
+                        f"6: an event was acknowledged, but {self._difference(route, key)}",
+                    )
+
+    def check_target(self):
+        for route in self.routes.values():
+            for key in route.keys:
+                if route.is_queue:
+                    self._check_messages(route, key)
+                    continue
+                self.require(self._is_settled(route, key), f"2: {self._difference(route, key)}")
+                if key in self._owed and route.covers(self.world.record(key)):
+                    has_case = (route.id, key) in self.cases or self._excused(route, key)
+                    self.require(has_case, f"2: the forced write of {key} never arrived")
+
+    def _check_messages(self, route, key):
+        case = self.cases.get((route.id, key))
+        for message in self.world.versions[key][1:]:
+            number = message["value"]
+            waits = case and case.source["value"] <= number
+            excused = number in self._dismissed_messages or number in self._forgotten_messages
+            self.require(self.arrived(message) or waits or excused, f"6: the message {message} is lost")
+
+    def _is_settled(self, route, key):
+        if self._is_right(route, key):
+            return True
+        # Outside every filter, the record is the concern of each route that has sent it.
+        concerned = [
+            route,
+            *([] if route.covers(self.world.record(key)) else self._other_senders(route, key)),
+        ]
+        return any((one.id, key) in self.cases or self._excused(one, key) for one in concerned)
+
+    def _is_right(self, route, key):
+        record, held = self.world.record(key), self.held(route, key)
+        if route.covers(record):
+            return self.matches(route, record, held)
+        taken_over = any(other.covers(record) for other in self.routes.values())
+        return taken_over or not (route.deactivates and held and held["active"])
+
+    def _excused(self, route, key):
+        record, case = self.world.record(key), self._dismissed.get((route.id, key))
+        if not route.covers(record):
+            given_up = case and (case.event_type == "Delete" or doubts_create(route, case))
+            return given_up or (route.id, key) in self._forgotten | self._forgotten_comebacks
+        return bool(case) and (not case.source or route.mapped(case.source) == route.mapped(record))
+
+    def _other_senders(self, route, key):
+        return [
+            other for other in self.routes.values() if other is not route and (other.id, key) in self._sent
+        ]
+
+    def _difference(self, route, key):
+        return f"{route.id} {key} is {self.world.record(key)}, and the target has {self.held(route, key)}"
