@@ -1,7 +1,6 @@
 """One connection's requests: credentials, limits and the only layer that retries."""
 
 import asyncio
-import random
 import re
 import ssl
 import time
@@ -48,7 +47,8 @@ class HttpConnector:
         self._accepted = 0  # requests that were let in
         self._credentials = Credentials(name, grant)
         self._check_headers()
-        self._transport = Transport(name, self._base, connection.timeout, _trust(name, connection, root))
+        trust = _trust(name, connection, root)
+        self._transport = Transport(name, self._base, self._headers, connection.timeout, trust)
         self._pace = Pace(connection.rate_limit)
         self._health = Health(connection.concurrency)
         # One request goes ahead alone, so that a wrong password is offered once.
@@ -100,18 +100,32 @@ class HttpConnector:
         self, attempt: Callable[[], Awaitable[T]], failure: TryLater, repeatable: bool
     ) -> tuple[T, TryLater]:
         """Goes on after a failure, where that is safe and may help. Also returns the last failure."""
-        for number in range(self._retries):
-            if (failure.maybe_applied and not repeatable) or not self._health.worth_retrying:
-                break
-            back_off = min(0.25 * 2**number, 30) + random.uniform(0, 0.25)
-            await asyncio.sleep(0 if failure.wait else back_off)  # the pace keeps a Retry-After
-            try:
-                return await attempt(), failure
-            except TryLater as error:
-                failure = error.after(failure)
-            except WaybillError as error:
-                raise error.after(failure) from None
-        raise failure
+        import tenacity  # most runs need none, and can start sooner
+
+        def may_repeat(error: BaseException) -> bool:
+            safe = isinstance(error, TryLater) and (repeatable or not error.maybe_applied)
+            return safe and self._health.worth_retrying
+
+        def back_off(state: tenacity.RetryCallState) -> float:
+            growing = tenacity.wait_exponential_jitter(0.25, max=30, jitter=0.25)
+            return 0 if failure.wait else growing(state)  # the pace keeps a Retry-After
+
+        async for turn in tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(may_repeat),
+            wait=back_off,
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            reraise=True,
+        ):
+            with turn:
+                if turn.retry_state.attempt_number == 1:
+                    raise failure
+                try:
+                    result = await attempt()
+                except WaybillError as error:
+                    error.after(failure)
+                    failure = error if isinstance(error, TryLater) else failure
+                    raise
+        return result, failure
 
     async def _attempt(
         self, method: str, url: str, body: bytes, headers: Mapping[str, str], strict: bool
@@ -145,9 +159,7 @@ class HttpConnector:
 
     def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Awaitable[Answer]:
         """One request and its answer, whatever the status. Logins use it too."""
-        return self._transport.exchange(
-            method, url, body, self._headers | _lowered(headers) if headers else self._headers
-        )
+        return self._transport.exchange(method, url, body, headers and _lowered(headers))
 
     def _error(self, answer: Answer) -> WaybillError:
         # Servers like to quote the request in their errors.
@@ -214,7 +226,7 @@ class Pace:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     async def wait(self) -> None:
-        while True:
+        while self._interval or self._paused_until:
             now = time.monotonic()
             if self._paused_until - now > MAX_PAUSE_SECONDS:
                 raise RunAborted(

@@ -21,12 +21,15 @@ _ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 
 
 class Transport:
-    def __init__(self, name: str, base: str, timeout: float, trust: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, name: str, base: str, headers: Mapping[str, str], timeout: float, trust: ssl.SSLContext | None
+    ) -> None:
         self._name, self._base, self._timeout = name, base, timeout
         self._origin = _parsed(base).origin()
         self._origin_length = base.index("/", base.index("//") + 2)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=trust or True),
+            headers=headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
             timeout=aiohttp.ClientTimeout(total=timeout, connect=min(timeout / 2, 15)),
@@ -38,7 +41,11 @@ class Transport:
         address = self._address(url)
         try:
             async with self._session.request(
-                method, address, headers=headers, data=body or None, allow_redirects=False
+                method,
+                address,
+                headers=headers,
+                data=aiohttp.BytesPayload(body) if body else None,
+                allow_redirects=False,
             ) as answer:
                 return Answer(answer.status, answer.raw_headers, await _read(answer.content))
         except aiohttp.ClientConnectorCertificateError as error:

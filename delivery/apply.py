@@ -101,6 +101,12 @@ Event = (
     Announced | Answered | Interrupted | Found | Missed | Suspected | Superseded | Waived | Left | Restored
 )
 
+# By whether the write creates, and whether it is safe to repeat.
+_UNANSWERED: tuple[tuple[State, State], ...] = (
+    ("update_in_doubt", "outdated"),
+    ("in_doubt", "maybe_present"),
+)
+
 
 def apply(row: Transmission, event: Event | Decided) -> Transmission:
     match event:
@@ -132,14 +138,11 @@ def apply(row: Transmission, event: Event | Decided) -> Transmission:
 
 
 def _unanswered(row: Transmission, write: Announced, lost: Moment | None, *, on_wire: bool) -> Transmission:
-    states: tuple[State, State] = (
-        ("in_doubt", "maybe_present") if write.creates else ("update_in_doubt", "outdated")
-    )
     return Transmission(
         row.record_key,
         row.step,
         row.element,
-        states[write.repeatable],
+        _UNANSWERED[write.creates][write.repeatable],
         write.hash,
         write.target_key or row.target_key,
         None if write.creates else row.confirmed_job,

@@ -65,8 +65,9 @@ class Comparer(Sender):
     def is_held_back(self, write: Write) -> bool:
         return False
 
-    async def send(self, writes: Sequence[Write]) -> list[tuple[Write, Outcome]]:
-        return [(write, await self._compare(write)) for write in self._going_out(writes)]
+    async def send(self, writes: Sequence[Write]) -> None:
+        for write in self._going_out(writes):
+            self.conclude(write, await self._compare(write))
 
     def adopted(self, write: Write, hit: Any) -> None:
         self._note(write, "adopted", "FIND", str(write.known.target_key), None, None)

@@ -96,6 +96,7 @@ class FindFirst(Struct):
     search: Search
     intent: Intent
     as_update: "Callable[[Any], Write | None]"  # the same document for a record that is found
+    lost: str = ""  # why the last create has no outcome, in the server's words
 
 
 class Write(Change, kw_only=True, eq=False):
@@ -104,14 +105,11 @@ class Write(Change, kw_only=True, eq=False):
     hash: str | None  # None for a read
     target_key: str | None
     creates: bool
+    deleting: bool
     position: int | None = None  # among the responses of a step with `for_each`
     in_bulk: bool = False
     find: FindFirst | None = None
     announced: Announced | None = None  # until it is answered
-
-    @property
-    def deleting(self) -> bool:
-        return bool(self.job.message["EventType"] == DELETE)
 
 
 Batch = list[Job]

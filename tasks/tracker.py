@@ -105,7 +105,8 @@ class Tracker:
         # An unchanged record is only counted, unless that closes its case.
         if status == "skipped" and not (job.unfinished or job.id or reason):
             return
-        self.store(job)
+        if not job.id:
+            self.store(job)
         event_type, pending = job.message["EventType"], self.work.pending
         reason = reason and reason.encode(errors="replace").decode()  # a user's function can say anything
         outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)

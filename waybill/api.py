@@ -309,7 +309,7 @@ class Route:
     def _start(self, request: RunRequest) -> RunReport:
         observer = self._workspace.observer
         if request.dry or not _uses_prefect() or self._access.service():
-            return run_route(Access(self._root, observer.notice), self.id, request, observer)
+            return run_route(self._access, self.id, request, observer)
         from waybill.flows.route_flow import run_as_flow  # slow, and most commands do without
 
         return run_as_flow(self._root, self.id, self._access.call(route_name, self.id), request, observer)

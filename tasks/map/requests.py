@@ -103,6 +103,7 @@ class RequestBuilder:
             hash=version.intent.hash,
             target_key=key,
             creates=creates,
+            deleting=version.intent.deleting,
             position=version.position,
             in_bulk=step.bulk is not None and call is step.create,
         )

@@ -123,10 +123,7 @@ class _Mapper:
         if mapped.errors:
             raise _incomplete(mapped)
         if step.key_names_element and names is not None:
-            element = self._builder.key_of(mapped)
-            if element in names:
-                raise MappingFailed(f'two elements have the key "{element}"')
-            names.add(element)
+            element = _unique(self._builder.key_of(mapped), names)
             known = job.known.get((step.id, element))
         known = known or Transmission(job.key, step.id, element)
         if step.role.response_needed and known.confirmed_job:
@@ -137,28 +134,31 @@ class _Mapper:
         digest = None if step.reads else self._builder.hash_of(message, mapped)
         intent = Intent(digest, deleting, job.forced, job.may_be_stale and step.one_record_each)
         decision = Find() if step.reads else decide(known, intent, self._policy)
-        if not isinstance(decision, Skip):
-            self._carry_out(decision, Version(job, message, mapped, intent, position), known)
-
-    def _carry_out(
-        self, decision: Send | Find | Wait | OpenCase, version: Version, known: Transmission
-    ) -> None:
-        job, step = version.job, self._step
         match decision:
+            case Skip():
+                pass
             case Send() | Find() | Wait():
                 if self._lacks_earlier and _has_sent(job, step.id):
                     raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
                 creates = not isinstance(decision, Send) or decision.creates
-                job.writes += filter(None, [self._builder.write(version, known, creates)])
+                if write := self._builder.write(
+                    Version(job, message, mapped, intent, position), known, creates
+                ):
+                    job.writes.append(write)
             case OpenCase():
-                if decision.suspects_write:
-                    creates, request = not known.confirmed_job, next(self._tracker.request_ids)
-                    key = self._builder.target_key(version, known.target_key)
-                    suspected = Announced(request, version.intent.hash, key, False, creates)
-                    self._tracker.apply(job, known, Suspected(suspected))
-                raise _Stop(decision.status, decision.reason)
+                raise self._case(decision, Version(job, message, mapped, intent, position), known)
             case _:
                 assert_never(decision)
+
+    def _case(self, case: OpenCase, version: Version, known: Transmission) -> _Stop:
+        if case.suspects_write:
+            key, request = (
+                self._builder.target_key(version, known.target_key),
+                next(self._tracker.request_ids),
+            )
+            suspected = Announced(request, version.intent.hash, key, False, creates=not known.confirmed_job)
+            self._tracker.apply(version.job, known, Suspected(suspected))
+        return _Stop(case.status, case.reason)
 
     def _supersede(self, job: Job, step: StepPlan) -> None:
         """Another step may undo what this one wrote, so it is sent when it applies again."""
@@ -181,6 +181,13 @@ class _Mapper:
         ):
             waived = Waived(self._builder.hash_of(later, mapped))
             self._tracker.apply(job, Transmission(job.key, step.id, ""), waived)
+
+
+def _unique(element: str, names: set[str]) -> str:
+    if element in names:
+        raise MappingFailed(f'two elements have the key "{element}"')
+    names.add(element)
+    return element
 
 
 def _has_sent(job: Job, step_id: str) -> bool:

@@ -24,7 +24,6 @@ from waybill.delivery.decide import (
     decide,
     doubt_case,
 )
-from waybill.delivery.outcomes import Unknown
 from waybill.mapping import MappingFailed
 from waybill.tasks.job import Write
 from waybill.tasks.locks import now
@@ -39,7 +38,6 @@ class FindAndWrite:
     def __init__(self, sender: Sender, write: Write, lanes: asyncio.Semaphore) -> None:
         self._sender, self._write, self._lanes = sender, write, lanes
         self._step, self._tracker, self._target = sender.step, sender.tracker, sender.target
-        self._lost = ""  # why the last create has no outcome, in the server's words
 
     async def read(self) -> None:
         """A record that the target does not have is an empty response, for later steps to test."""
@@ -89,8 +87,10 @@ class FindAndWrite:
                     return update
                 case Send(creates=True):
                     if (creates := creates + 1) > _MOST_CREATES:
-                        raise RecordRejected(f"{_MOST_CREATES} requests were not confirmed{self._lost}")
-                    if not await self._create():
+                        raise RecordRejected(f"{_MOST_CREATES} requests were not confirmed")
+                    async with self._lanes:
+                        await sender.send([write])
+                    if write not in write.job.writes:
                         return None
                 case Wait():
                     if write.job.spent + decision.seconds > self._target.time_limit:
@@ -102,7 +102,7 @@ class FindAndWrite:
                 case OpenCase():
                     if decision.suspects_write:
                         self._suspect()
-                    sender.set_back(write, decision.status, decision.reason + self._lost)
+                    sender.set_back(write, decision.status, decision.reason + write.find.lost)
                     return None
                 case Skip() | Find() | Send():
                     sender.done(write)
@@ -127,16 +127,6 @@ class FindAndWrite:
                     self._sender.apply(write, Missed())
                     decision = decide(write.known, intent, policy)
             return doubt_case(write.known) if write.known.state == "awaiting_approval" else decision, None
-
-    async def _create(self) -> bool:
-        """Whether its answer was lost, and it is to be looked for."""
-        async with self._lanes:
-            for write, outcome in await self._sender.send([self._write]):
-                if write.known.state == "in_doubt" and write.job.spent < self._target.time_limit:
-                    self._lost = f" ({outcome.reason})" if isinstance(outcome, Unknown) else ""
-                    return True
-                self._sender.conclude(write, outcome)
-        return False
 
     async def _is_among_drafts(self) -> bool:
         """Where `find` does not look. After a restore, a cancelled record may be ours too."""
@@ -216,9 +206,9 @@ class FindAndWrite:
         sender, write = self._sender, self._write
         if isinstance(error, RunAborted):
             sender.abort(error)
-        if write.known.state == "in_doubt":
+        if write.find and write.known.state == "in_doubt":
             sender.set_back(
-                write, "clarification", f"{UNKNOWN}, so it is not sent again: {error}{self._lost}"
+                write, "clarification", f"{UNKNOWN}, so it is not sent again: {error}{write.find.lost}"
             )
         elif isinstance(error, RunAborted) or (isinstance(error, TryLater) and error.outage):
             sender.set_back(write, self._tracker.unsent[0], str(error))

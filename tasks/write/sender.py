@@ -15,7 +15,7 @@ from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import AnswerRow, JobStatus, RequestRow
 from waybill.tasks.job import Job, Write
 from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
-from waybill.tasks.tracker import Tracker
+from waybill.tasks.tracker import Tracker, describe_failure
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 _STATUSES: dict[Cause, JobStatus] = {
@@ -102,38 +102,41 @@ class Sender:
         while not self.tracker.halted and (remaining := until - time.monotonic()) > 0:
             await asyncio.sleep(min(max(remaining, 0.001), POLL_SECONDS))
 
-    async def send(self, writes: Sequence[Write]) -> list[tuple[Write, Outcome]]:
-        """One request. A write that no longer goes out is done; the others are for `conclude`."""
+    async def send(self, writes: Sequence[Write]) -> None:
+        """One request. Its writes are done after it, but for a lost create that is to be looked for."""
+        target, writes = self.target, self._going_out(writes)
         # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
         # The same commit stores the answer to this lane's previous request.
-        writes = self._going_out(writes)
-        if late := [write for write in writes if not write.announced]:
-            await self.announce(late)
+        if writes and not writes[0].announced:
+            await self.announce(writes)
             writes = self._going_out(writes)
-        if self.target.locks.holds_any_back():
+        if target.locks.holds_any_back():
             await self.wait_for_turn(writes)
             writes = self._going_out(writes)
         if not writes:
-            return []
-        began, spent = time.monotonic(), max([write.job.spent for write in writes])
+            return
+        began, bulk = time.monotonic(), self._bulk if writes[0].in_bulk else None
+        spent = max(write.job.spent for write in writes) if bulk else writes[0].job.spent
         try:
-            async with asyncio.timeout(self.target.time_limit - spent):
-                replies = await self.target.connector.deliver(
-                    writes, self._bulk if writes[0].in_bulk else None
-                )
-        except TimeoutError:
-            replies = [Reply(Unknown(self.past_limit, away=False, may_land_late=True), None)] * len(writes)
-        except BaseException:  # other runs must learn at once that these may still land
-            self._record(
-                writes, [Reply(Unknown("", away=True, may_land_late=True), None)] * len(writes), began
+            async with asyncio.timeout(target.time_limit - spent):
+                replies = await target.connector.deliver(writes, bulk)
+        except BaseException as error:  # other runs must learn at once that these may still land
+            stopped = not isinstance(error, TimeoutError)
+            lost = Unknown(
+                describe_failure(error) if stopped else self.past_limit, stopped, may_land_late=True
             )
-            raise
-        return self._record(writes, replies, began)
+            self._record(writes, [Reply(lost, None)] * len(writes), began)
+            if stopped:
+                raise
+        else:
+            self._record(writes, replies, began)
 
     def conclude(self, write: Write, outcome: Outcome) -> None:
         if isinstance(outcome, Applied):
             write.job.wrote = True
             self.done(write)
+        elif isinstance(outcome, Unknown) and write.find and write.known.in_doubt and not self.tracker.halted:
+            write.find.lost = f" ({outcome.reason})"
         elif isinstance(outcome, Unknown):
             again = "" if write.repeatable else ", so it is not sent again"
             status: JobStatus = "blocked" if outcome.away and write.repeatable else "clarification"
@@ -155,24 +158,24 @@ class Sender:
         """`find` has led to a record that the target has."""
 
     def apply(self, write: Write, event: Event) -> None:
-        was_in_doubt, job = write.known.in_doubt, write.job
-        row = write.known = self.tracker.apply(job, write.known, event)
-        if row.lost_at or was_in_doubt or row.state == "awaiting_approval":
+        before, job = write.known, write.job
+        row = write.known = self.tracker.apply(job, before, event)
+        if row.lost_at or before.lost_at or "awaiting_approval" in (row.state, before.state):
             document = json_codec.decode_or_none(write.body)
             self.target.locks.note(self.target.at, row, document, deleting=write.deleting)
         if self.step.role.primary and not row.element and row.confirmed_job:
             job.target_key = row.target_key
 
     def store_answer(self, request_id: int, answer: Answer | None, at: float) -> None:
-        row = AnswerRow(request_id, at)
-        if answer:
+        status, text, sent, record = answer.status if answer else None, None, None, None
+        if answer and answer.body:
             text = answer.body.decode(errors="replace")
-            text = text and self.target.connector.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
-            sent = None if answer.sent is None else answer.sent.decode()
-            wanted = answer.record is not None and self.step.role.response_needed
-            record = json_codec.encode(answer.record).decode() if wanted else None
-            row = AnswerRow(request_id, at, answer.status, text, sent, record)
-        self.tracker.work.pending.answers.append(row)
+            text = self.target.connector.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
+        if answer and answer.sent is not None:
+            sent = answer.sent.decode()
+        if answer and answer.record is not None and self.step.role.response_needed:
+            record = json_codec.encode(answer.record).decode()
+        self.tracker.work.pending.answers.append(AnswerRow(request_id, at, status, text, sent, record))
 
     def abort(self, error: RunAborted) -> None:
         self.aborted = self.aborted or error
@@ -214,11 +217,8 @@ class Sender:
                 going.append(write)
         return going
 
-    def _record(
-        self, writes: Sequence[Write], replies: Sequence[Reply], began: float
-    ) -> list[tuple[Write, Outcome]]:
-        at, responds, outcomes = now(), self.step.role.response_needed, []
-        previous = None
+    def _record(self, writes: Sequence[Write], replies: Sequence[Reply], began: float) -> None:
+        at, responds, previous = now(), self.step.role.response_needed, None
         for write, reply in zip(writes, replies, strict=True):
             outcome, answer, announced = reply.outcome, reply.answer, write.announced
             assert announced
@@ -234,8 +234,7 @@ class Sender:
             write.announced, previous = None, write.job
             self.store_answer(announced.request, answer, at.wall)
             self.apply(write, Answered(announced, outcome, write.job.id, at, responds))
-            outcomes.append((write, outcome))
-        return outcomes
+            self.conclude(write, outcome)
 
     def _with_key(self, write: Write, announced: Announced, outcome: Applied, answer: Answer) -> Outcome:
         assert self.step.key_in_answer

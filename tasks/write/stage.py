@@ -93,8 +93,7 @@ class _Lanes:
             for requests in queue:
                 for request in requests:
                     begun = time.monotonic()
-                    for write, outcome in await sender.send(request):
-                        sender.conclude(write, outcome)
+                    await sender.send(request)
                     if time.monotonic() - begun > _SLOW_SECONDS:
                         # Lanes that are answered together would each wait until all have their next request.
                         async with self._line:

@@ -19,7 +19,7 @@ def test_a_write_that_a_server_took_before_it_went_down_may_have_been_applied(me
 
         server = await asyncio.start_server(take_and_go_down, "127.0.0.1", 0)
         base = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
-        transport, failures = Transport("shop", base, 10, None), []
+        transport, failures = Transport("shop", base, {}, 10, None), []
         for _ in range(2):
             with pytest.raises(TryLater) as failure:
                 await transport.exchange(method, base + "articles/1", b"{}", {})
@@ -42,7 +42,7 @@ def test_the_timeout_also_ends_an_answer_that_trickles():
 
         server = await asyncio.start_server(trickle, "127.0.0.1", 0)
         base = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
-        transport = Transport("shop", base, 0.3, None)
+        transport = Transport("shop", base, {}, 0.3, None)
         try:
             await transport.exchange("PUT", base + "articles/1", b"{}", {})
         finally:
