@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -127,9 +127,8 @@ class Engine:
                 locks,
                 defaultdict(SystemLocks) if request.dry else self._systems,
                 partial(self._outdated, active, route_id),
-                partial(self._resend, active, request),
             )
-            report = await carry_out(opened, request, observer)
+            report = await carry_out(opened, request, observer, stack)
 
         supplied = [] if request.dry else route.supplied_routes
         dispatched = [
@@ -139,14 +138,6 @@ class Engine:
             and (not request.automatic or other in store.switches.automated())
         ]
         return with_follow_ups(replace(report, dispatched=dispatched), dispatched)
-
-    async def _resend(self, active: Active, cause: RunRequest, route_id: str, keys: Sequence[str]) -> None:
-        route = active.route(route_id)
-        repeatable = not any(step.update and step.update.method == "POST" for step in route.steps)
-        allowed = not cause.automatic or self.may_start_by_itself(route_id)
-        if repeatable and allowed and route.source.origin == "dataset" and not cause.dry:
-            request = RunRequest("targeted", keys=tuple(keys), retry=True, force=True)
-            await self._run(active, route_id, request, Observer())
 
     def _outdated(self, used: Active, route_id: str) -> bool:
         if not used.snapshot.id or (now := self.active).snapshot.id == used.snapshot.id:

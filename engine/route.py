@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 from waybill.config.errors import ConfigError
+from waybill.config.mappings import Row
 from waybill.config.route import Route, Step
 from waybill.config.systems import SystemId, system_of
 from waybill.connectors.kinds import conventions_for
@@ -19,6 +20,7 @@ from waybill.engine.connections import Connections
 from waybill.mapping import MappingFailed
 from waybill.planning.route_plan import RoutePlan, primary_step
 from waybill.planning.step_plan import StepPlan
+from waybill.state.route_state import RouteState
 from waybill.state.rows import JOBS_PER_RUN
 from waybill.tasks.cleanup import Sharer
 from waybill.tasks.locks import RouteLocks, StepAt, SystemLocks
@@ -36,7 +38,6 @@ class OpenRoute:
     locks: RouteLocks
     systems: defaultdict[SystemId, SystemLocks]
     is_outdated: Callable[[], bool]  # whether an activation has changed it since
-    resend: Callable[[str, Sequence[str]], Awaitable[None]]  # has another route send these records again
 
     def __post_init__(self) -> None:
         self.route, self.keys = self.active.route(self.id), RecordedKeys(self.active)
@@ -61,7 +62,8 @@ class OpenRoute:
             self.connections.connectors[self.route.target or ""],
             self._steps_at(self.id, self.route),
         )
-        return Target(connector, self.systems[self._system], at[step_id], self.route.time_limit)
+        rivals = self.rivals if step_id == primary_step(self.route) else []
+        return Target(connector, self.systems[self._system], at[step_id], self.route.time_limit, rivals)
 
     def policy(self, step: StepPlan) -> Policy:
         mark, update = self.state.restore_mark(), step.update
@@ -82,7 +84,14 @@ class OpenRoute:
         for name, route in self._neighbours():
             if self._main_step(route) in ((collection, False), (collection, patches)):
                 state = self.active.store.route(name, create=False)
-                yield Sharer(name, primary_step(route), state, partial(self.resend, name))
+                yield Sharer(name, primary_step(route), state)
+
+    @cached_property
+    def rivals(self) -> list[tuple[RouteState, str]]:
+        """The state and main step of each other route that writes the same fields under keys of ours."""
+        ours = _fields(self.route)
+        others = list(self.sharers())[1:] if any(is_key for _, is_key in ours) else []
+        return [(one.state, one.step) for one in others if _fields(self.active.route(one.route)) == ours]
 
     def _read_lost_writes(self) -> None:
         """Those that an earlier process has left, of every route that writes where this one does."""
@@ -130,6 +139,12 @@ class OpenRoute:
 def _collection(step: Step) -> str:
     """What a step's path says about where its records live, whatever their keys."""
     return re.split(r"[{?(]", step.path)[0].strip("/")
+
+
+def _fields(route: Route) -> set[tuple[str, bool]]:
+    """Those of its main step, each with whether it is the key."""
+    rows = next(step.mappings for step in route.steps if step.id == primary_step(route))
+    return {(one.to, one.key) if isinstance(one, Row) else (one.target, False) for one in rows}
 
 
 class RecordedKeys:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -33,7 +33,9 @@ from waybill.tasks.write.sender import Sender
 from waybill.tasks.write.stage import write_step
 
 
-async def carry_out(route: OpenRoute, request: RunRequest, observer: Observer) -> RunReport:
+async def carry_out(
+    route: OpenRoute, request: RunRequest, observer: Observer, held: AsyncExitStack
+) -> RunReport:
     dropouts, parent_id = route.state.dropouts, None
     if releasing := request.type == "cleanup" and not request.keys:
         suspension = dropouts.suspension()
@@ -44,6 +46,9 @@ async def carry_out(route: OpenRoute, request: RunRequest, observer: Observer) -
     run = await _start(route, request, observer, parent_id)
     try:
         plan = await route.plan()
+        if plan.steps and route.rivals:
+            target = route.target(primary_step(route.route))
+            await held.enter_async_context(target.locks.turn(target.at))
     except BaseException as error:
         return await run.fail_at_start(error)
     if request.type == "cleanup":

@@ -1,14 +1,13 @@
 """Turns records that have left the scope into Deletes. Absence from a scan is only a suspicion."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.route_state import RouteState
-from waybill.state.rows import Exchange
 from waybill.tasks.fetch.dataset import by_key
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
@@ -31,7 +30,6 @@ class Sharer(NamedTuple):
     route: str
     step: str
     state: RouteState
-    resend: Callable[[Sequence[str]], Awaitable[None]]
 
 
 def looks_wrong(dropped: int, transmitted: int, found: int) -> bool:
@@ -121,7 +119,11 @@ class Cleanup:
             for job in in_use:
                 locks.deleting.pop(address(rows[job], job.target_key), None)
             yield [job for job in jobs if job not in in_use]
-            await self._spare({job: holder for job, holder in in_use.items() if not holder[1].on_wire})
+            for job, (sharer, row) in in_use.items():
+                if not row.on_wire:
+                    why = f'no Delete, because the route "{sharer.route}" transmits the same target record'
+                    self._tracker.remark(job, why)
+                    self._tracker.finish(job)
             yield [job for job in in_use if job.status]
             if not (jobs := [job for job in in_use if not job.status]) or self._tracker.halted:
                 break
@@ -144,27 +146,3 @@ class Cleanup:
                 if not (is_own and row.record_key in self._leaving):
                     holders[row.target_key] = sharer, row
         return holders
-
-    async def _spare(self, jobs: dict[Job, tuple[Sharer, Transmission]]) -> None:
-        """If ours was the later write, the target has our document, and the other route must send its own."""
-        own = self._sharers[0]
-        for sharer in self._sharers[1:]:
-            pairs = [(job.known[own.step, ""], row) for job, (one, row) in jobs.items() if one is sharer]
-            ours = await self._work.read(own.state.exchanges, [row.attempted for row, _ in pairs])
-            theirs = await self._work.read(sharer.state.exchanges, [row.attempted for _, row in pairs])
-            if keys := [
-                other.record_key
-                for row, other in pairs
-                if row.hash != other.hash
-                and _time(ours.get(row.attempted)) >= _time(theirs.get(other.attempted))
-            ]:
-                await sharer.resend(keys)
-        for job, (sharer, _) in jobs.items():
-            self._tracker.remark(
-                job, f'no Delete, because the route "{sharer.route}" transmits the same target record'
-            )
-            self._tracker.finish(job)
-
-
-def _time(exchange: Exchange | None) -> float:
-    return exchange.request.stored_at if exchange else 0

@@ -119,6 +119,7 @@ class SystemLocks:
         self.deleting: dict[tuple[str, ...], Job] = {}  # by address
         self._lost: dict[tuple[str, ...], dict[tuple[str | None, bool], float]] = {}
         self._lost_until = 0.0
+        self._running: dict[str, list[str]] = {}  # by collection: the route of each run that has its turn
         self._lost_creates: dict[tuple[str, ...], tuple[str, Any, float]] = {}
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
@@ -133,6 +134,19 @@ class SystemLocks:
                 yield
             finally:
                 self.deleting = {at: job for at, job in self.deleting.items() if at[0] != collection}
+
+    @asynccontextmanager
+    async def turn(self, at: StepAt) -> AsyncIterator[None]:
+        """For the run of a route that has rivals. Else it could write what it read before a record moved."""
+        running = self._running.setdefault(at.collection, [])
+        async with self.lock("turn", at.collection):
+            while running and running[0] != at.route:
+                await asyncio.sleep(POLL_SECONDS)
+            running.append(at.route)
+        try:
+            yield
+        finally:
+            running.pop()
 
     def note(self, at: StepAt, row: Transmission, document: Any, *, deleting: bool) -> None:
         """A row that is or was in doubt, or has a lost write."""

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.connectors.protocols import Answer, Bulk, Connector, Reply
-from waybill.delivery.apply import Announced, Answered, Event
+from waybill.delivery.apply import Announced, Answered, Event, Superseded
 from waybill.delivery.outcomes import Applied, Cause, Outcome, Unknown
 from waybill.mapping import MappingFailed, to_text
 from waybill.planning.step_plan import StepPlan
+from waybill.state.changes import Changes, Commit
+from waybill.state.route_state import RouteState
 from waybill.state.rows import AnswerRow, JobStatus, RequestRow
 from waybill.tasks.job import Job, Write
 from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
@@ -36,6 +38,7 @@ class Target(NamedTuple):
     locks: SystemLocks
     at: StepAt
     time_limit: float  # for all requests of one record
+    rivals: Sequence[tuple[RouteState, str]]  # other routes' steps, whose documents a write replaces
 
 
 class Sender:
@@ -84,6 +87,8 @@ class Sender:
             pending.apply(write.known, write.announced)
         try:
             if writes:
+                for state, step in self.target.rivals:
+                    await self.tracker.work.write(_supersede, state, step, writes)
                 await self.tracker.work.commit()
         except RunAborted as error:  # other lanes still wait for their answers
             self.abort(error)
@@ -256,6 +261,16 @@ class Sender:
             response = before | response
         write.job.respond(step.id, write.position, response)
         return answer._replace(record=None if response == given else response)
+
+
+def _supersede(state: RouteState, step: str, writes: Sequence[Write]) -> None:
+    """So that a record which moves back to that route is sent, though its document is the same as then."""
+    changes, hashes = Changes(), {write.target_key: write.hash for write in writes}
+    for row in state.dropouts.holders(step, list(filter(None, hashes))):
+        if row.hash != hashes[row.target_key]:
+            changes.apply(row, Superseded())
+    if changes != Changes():
+        state.commit(Commit(changes))
 
 
 def key_text(value: object) -> str | None:

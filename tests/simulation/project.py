@@ -100,6 +100,10 @@ PAYMENT_STEPS = [{"id": "accounts", "path": "accounts", "mappings": [REF]}, put(
 # Each example takes one project, so that its steps meet on a few records.
 PROJECTS = {
     "put": [Route("items", KEYS[:4], "articles", [put("articles")])],
+    "two routes": [
+        Route("items", KEYS[:4], "articles", [put("articles")]),
+        Route("outlet", KEYS[:4], "articles", [put("articles")], group="other", target="same_shop"),
+    ],
     "bulk": [
         Route(
             "prices",
