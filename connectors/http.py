@@ -107,7 +107,7 @@ class HttpConnector:
             return safe and self._health.worth_retrying
 
         def back_off(state: tenacity.RetryCallState) -> float:
-            growing = tenacity.wait_exponential_jitter(0.25, max=30, jitter=0.25)
+            growing = tenacity.wait_exponential(0.25, max=30) + tenacity.wait_random(0, 0.25)
             return 0 if failure.wait else growing(state)  # the pace keeps a Retry-After
 
         async for turn in tenacity.AsyncRetrying(

@@ -122,9 +122,9 @@ class _Survey:
     def route_status(self, route_id: str, route: Route) -> RouteStatus:
         store, live, now = self._engine.store, self._engine.live, self._now
         history, state = store.history(route_id), store.route(route_id, create=False)
-        figures, automated = store.history(route_id), route_id in self._automated
-        waiting, suspension = figures.waiting(), state.dropouts.suspension()
-        periods = figures.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
+        automated = route_id in self._automated
+        waiting, suspension = history.waiting(), state.dropouts.suspension()
+        periods = history.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         restored, holds = state.restore_mark(), [(name, self._holds.get(name)) for name in route.connections]
         newest_case = history.newest_case() if waiting.open_cases else None
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)

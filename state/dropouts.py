@@ -48,15 +48,14 @@ class Dropouts:
         waiting = (
             f"SELECT record_key FROM unfinished WHERE event_type = 'Delete' AND status IN {WAITING_STATUSES}"
         )
-        return [key for (key,) in self._db.run(waiting)]
+        return self._db.column(waiting)
 
     def other_transmitted_keys(self, keys: Sequence[str]) -> list[str]:
         """A few that are most likely still in the source."""
         others = "SELECT unnest(?) UNION ALL SELECT record_key FROM unfinished"
-        rows = self._db.run(
+        return self._db.column(
             f"SELECT DISTINCT record_key {_TRANSMITTED} AND record_key NOT IN ({others}) LIMIT 5", list(keys)
         )
-        return [key for (key,) in rows]
 
     def holders(self, step: str, target_keys: Sequence[str]) -> list[Transmission]:
         """The transmitted records that have one of these target keys."""
@@ -69,14 +68,8 @@ class Dropouts:
     def suspend(self, suspension: Suspension | None, keys: Sequence[str] = ()) -> None:
         """Replaces the cleanup that waits; None leaves none."""
         with self._db.transaction():
-            self._db.run("DELETE FROM suspension; DELETE FROM dropouts")
-            self._db.append("suspension", [suspension] if suspension else [])
-            self._db.append("dropouts", [(key,) for key in keys])
+            self._db.replace("suspension", [suspension] if suspension else [])
+            self._db.replace("dropouts", [(key,) for key in keys])
 
     def _keys(self, condition: str) -> list[str]:
-        return [
-            key
-            for (key,) in self._db.run(
-                f"SELECT DISTINCT record_key {_TRANSMITTED} AND {condition} ORDER BY 1"
-            )
-        ]
+        return self._db.column(f"SELECT DISTINCT record_key {_TRANSMITTED} AND {condition} ORDER BY 1")

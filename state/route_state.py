@@ -39,24 +39,21 @@ class RouteState:
     def set_restore_mark(self, mark: RestoreMark | None) -> None:
         """A position from before a restore would pass over what has to be sent again."""
         with self._db.transaction():
-            self._db.run("DELETE FROM restore_mark")
+            self._db.replace("restore_mark", [mark] if mark else [])
             if mark:
-                self._db.append("restore_mark", [mark])
-                self._db.run("DELETE FROM positions")
+                self._db.replace("positions", [])
 
     def binding(self) -> dict[str, str]:
         return dict(self._db.run("SELECT part, value FROM binding"))
 
     def bind(self, binding: Mapping[str, str]) -> None:
-        if self.binding() == binding:
-            return
-        with self._db.transaction():
-            self._db.run("DELETE FROM binding")
-            self._db.append("binding", list(binding.items()))
+        if self.binding() != binding:
+            self._db.replace("binding", list(binding.items()))
 
     def transmitted_steps(self) -> list[str]:
-        steps = self._db.run("SELECT DISTINCT step FROM transmissions WHERE state != 'absent' ORDER BY step")
-        return [step for (step,) in steps]
+        return self._db.column(
+            "SELECT DISTINCT step FROM transmissions WHERE state != 'absent' ORDER BY step"
+        )
 
     def rename_step(self, old: str, new: str) -> None:
         with self._db.transaction():
@@ -97,13 +94,13 @@ class RouteState:
 
     def record_keys(self, also: Sequence[str] = ()) -> Iterator[list[str]]:
         """Of all records that it knows, a page at a time."""
-        keys = self._db.run(
+        keys = self._db.column(
             "SELECT record_key FROM transmissions UNION SELECT record_key FROM unfinished "
             "UNION SELECT unnest(?::VARCHAR[])",
             list(also),
         )
         for start in range(0, len(keys), _PAGE):
-            yield [key for (key,) in keys[start : start + _PAGE]]
+            yield keys[start : start + _PAGE]
 
     def exchanges(self, request_ids: Iterable[int | None]) -> dict[int | None, Exchange]:
         """By id, in the order in which they were made."""
@@ -120,10 +117,7 @@ class RouteState:
         return {row[0]: Exchange(RequestRow(*row), answers.get(row[0])) for row in requests}
 
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
-        return [
-            number
-            for (number,) in self._db.run(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
-        ]
+        return self._db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
 
     def unsettled(self) -> list[Transmission]:
         """Those whose last write is in doubt, on the wire, or was lost."""

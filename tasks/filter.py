@@ -18,7 +18,7 @@ class Filter:
         self._source, self._tracker, self._work, self._seen = source, tracker, tracker.work, seen
         self._held: set[str] = set()  # records whose later messages wait for an earlier one
         mark = tracker.work.state.restore_mark()
-        self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark and not tracker.request.retry else 0
+        self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark else 0
         self._last_message = mark.last_message if mark else 0
 
     async def run(self, batches: AsyncIterator[Batch]) -> Batches:

@@ -206,11 +206,10 @@ class FindAndWrite:
         sender, write = self._sender, self._write
         if isinstance(error, RunAborted):
             sender.abort(error)
-        if write.find and write.known.state == "in_doubt":
-            sender.set_back(
-                write, "clarification", f"{UNKNOWN}, so it is not sent again: {error}{write.find.lost}"
-            )
+        lost = write.find.lost if write.find else ""
+        if write.known.state == "in_doubt":
+            sender.set_back(write, "clarification", f"{UNKNOWN}, so it is not sent again: {error}{lost}")
         elif isinstance(error, RunAborted) or (isinstance(error, TryLater) and error.outage):
             sender.set_back(write, self._tracker.unsent[0], str(error))
         else:
-            sender.set_back(write, "clarification", str(error))
+            sender.set_back(write, "clarification", f"{error}{lost}")
