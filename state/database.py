@@ -50,7 +50,7 @@ def _array(values: Sequence[Any]) -> Array:
 
 
 class _ArrowSource:
-    """Stands behind a view, whose columns and rows are those that the incoming holds at that moment."""
+    """Stands behind a view, whose columns and rows are those of its batch at that moment."""
 
     def __init__(self) -> None:
         self.batch = self._nothing = RecordBatch.from_arrays([Array([], _TEXT)], names=_column_names(1))

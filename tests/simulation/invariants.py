@@ -84,6 +84,10 @@ class Invariants:
             expected["customer"] = self.world.target["customers"].get(buyer_of(record["ref"]), {}).get("id")
         return document is not None and expected.items() <= document.items()
 
+    def is_forgotten(self, route, key):
+        """Only a lost state knew that it was created, and the step cannot look for it."""
+        return (route.id, key) in self._forgotten and route.collection == "invoices"
+
     def arrived(self, message):
         return message["value"] in self._stored_values
 
@@ -115,7 +119,7 @@ class Invariants:
         route, key = write.run.route, write.ref
         held = self.world.target[write.collection].get(key)
         if creates:
-            unknowable = (route.id, key) in self._forgotten and route.collection == "invoices"
+            unknowable = self.is_forgotten(route, key)
             self.require(not held or unknowable, f"1: {write.collection} {key} is created a second time")
         elif target_key != key:
             self.require(held and held["id"] == target_key, f"1: {key} is written over {target_key}")

@@ -351,6 +351,8 @@ class Simulation(RuleBasedStateMachine):
         options = {"attempts": {case.key: case.attempt}}
         if not held:
             return Decision(case, "not_there", options)
+        if self.watcher.is_forgotten(route, case.key) and "unknown" in case.reason:
+            return Decision(case, "dismiss", {})  # it may be the document of the lost state, not this one
         key = None if case.step == "accounts" else held["id"]
         return Decision(case, "there", options | {"target_key": key, "anyway": True})
 
