@@ -4,6 +4,7 @@ httpx's own pool slows down with every open connection, and its ready-made aioht
 all network faults alike.
 """
 
+import asyncio
 import re
 import ssl
 from collections.abc import Mapping
@@ -32,7 +33,7 @@ class Transport:
             headers=headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
-            timeout=aiohttp.ClientTimeout(total=timeout, connect=min(timeout / 2, 15)),
+            timeout=aiohttp.ClientTimeout(total=None, connect=min(timeout / 2, 15)),
             middlewares=[_without_resending],
         )
 
@@ -40,13 +41,16 @@ class Transport:
         """Whatever its status."""
         address = self._address(url)
         try:
-            async with self._session.request(
-                method,
-                address,
-                headers=headers,
-                data=aiohttp.BytesPayload(body) if body else None,
-                allow_redirects=False,
-            ) as answer:
+            async with (
+                asyncio.timeout(self._timeout),
+                self._session.request(
+                    method,
+                    address,
+                    headers=headers,
+                    data=aiohttp.BytesPayload(body) if body else None,
+                    allow_redirects=False,
+                ) as answer,
+            ):
                 return Answer(answer.status, answer.raw_headers, await _read(answer.content))
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")

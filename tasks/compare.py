@@ -1,5 +1,6 @@
 """Takes the place of sending in a dry run, and notes how each document differs from the one last sent."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -65,8 +66,8 @@ class Comparer(Sender):
     def is_held_back(self, write: Write) -> bool:
         return False
 
-    async def send(self, writes: Sequence[Write]) -> None:
-        for write in self._going_out(writes):
+    async def _send(self, writes: Sequence[Write], limit: asyncio.Timeout) -> None:
+        for write in writes:
             self.conclude(write, await self._compare(write))
 
     def adopted(self, write: Write, hit: Any) -> None:

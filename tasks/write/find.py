@@ -89,7 +89,7 @@ class FindAndWrite:
                     if (creates := creates + 1) > _MOST_CREATES:
                         raise RecordRejected(f"{_MOST_CREATES} requests were not confirmed")
                     async with self._lanes:
-                        await sender.send([write])
+                        await sender.send(iter([[write]]))
                     if write not in write.job.writes:
                         return None
                 case Wait():

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from waybill.config import json_codec
@@ -20,6 +21,7 @@ from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
 from waybill.tasks.tracker import Tracker, describe_failure
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
+_SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
 _STATUSES: dict[Cause, JobStatus] = {
     "rejected": "clarification",
     "away": "blocked",
@@ -46,6 +48,7 @@ class Sender:
         self.step, self.target, self.tracker = step, target, tracker
         self.aborted: RunAborted | None = None
         self.past_limit = f"the time limit of {target.time_limit:g} s has passed"
+        self._loop, self._line = asyncio.get_running_loop(), asyncio.Lock()
         atomic = step.target.atomic_bulk or bool(step.bulk and step.bulk.atomic)
         self._bulk = Bulk(step.bulk_path.fixed_part, atomic) if step.bulk_path else None
 
@@ -107,34 +110,42 @@ class Sender:
         while not self.tracker.halted and (remaining := until - time.monotonic()) > 0:
             await asyncio.sleep(min(max(remaining, 0.001), POLL_SECONDS))
 
-    async def send(self, writes: Sequence[Write]) -> None:
-        """One request. Its writes are done after it, but for a lost create that is to be looked for."""
-        target, writes = self.target, self._going_out(writes)
-        # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
-        # The same commit stores the answer to this lane's previous request.
-        if writes and not writes[0].announced:
-            await self.announce(writes)
-            writes = self._going_out(writes)
-        if target.locks.holds_any_back():
+    async def send(self, requests: Iterator[Sequence[Write]]) -> None:
+        """One after the other. Their writes are then done, but for a lost create that is to be looked for."""
+        while True:
+            with suppress(TimeoutError):  # which ends one request, and no other
+                async with asyncio.timeout(None) as limit:
+                    for writes in requests:
+                        await self._send(self._going_out(writes), limit)
+                return
+
+    async def _send(self, writes: Sequence[Write], limit: asyncio.Timeout) -> None:
+        target = self.target
+        if writes and (not writes[0].announced or target.locks.holds_any_back()):
+            limit.reschedule(None)
+            # What is not safe to repeat is announced only now, or a crash would put a whole batch in doubt.
+            # The same commit stores the answer to this lane's previous request.
+            await self.announce([write for write in writes if not write.announced])
             await self.wait_for_turn(writes)
             writes = self._going_out(writes)
         if not writes:
             return
         began, bulk = time.monotonic(), self._bulk if writes[0].in_bulk else None
-        spent = max(write.job.spent for write in writes) if bulk else writes[0].job.spent
+        spent = max([write.job.spent for write in writes]) if bulk else writes[0].job.spent
+        # A timer for each request would cost a twentieth of a run, so quick ones share it.
+        due, slack = self._loop.time() + target.time_limit - spent, target.time_limit / 1000
+        if not due <= (limit.when() or 0) <= due + slack:
+            limit.reschedule(due + slack)
         try:
-            async with asyncio.timeout(target.time_limit - spent):
-                replies = await target.connector.deliver(writes, bulk)
+            replies = await target.connector.deliver(writes, bulk)
         except BaseException as error:  # other runs must learn at once that these may still land
-            stopped = not isinstance(error, TimeoutError)
-            lost = Unknown(
-                describe_failure(error) if stopped else self.past_limit, stopped, may_land_late=True
-            )
-            self._record(writes, [Reply(lost, None)] * len(writes), began)
-            if stopped:
-                raise
-        else:
-            self._record(writes, replies, began)
+            reason = self.past_limit if limit.expired() else describe_failure(error)
+            lost = Reply(Unknown(reason, away=not limit.expired(), may_land_late=True), None)
+            self._record(writes, [lost] * len(writes), began)
+            raise
+        if self._record(writes, replies, began) > _SLOW_SECONDS:
+            async with self._line:  # lanes that are answered together would each wait for all the others
+                await asyncio.sleep(0)
 
     def conclude(self, write: Write, outcome: Outcome) -> None:
         if isinstance(outcome, Applied):
@@ -222,24 +233,27 @@ class Sender:
                 going.append(write)
         return going
 
-    def _record(self, writes: Sequence[Write], replies: Sequence[Reply], began: float) -> None:
+    def _record(self, writes: Sequence[Write], replies: Sequence[Reply], began: float) -> float:
+        """Returns how long the request took."""
         at, responds, previous = now(), self.step.role.response_needed, None
+        seconds, has_key = at.tick - began, self.step.key_in_answer
         for write, reply in zip(writes, replies, strict=True):
             outcome, answer, announced = reply.outcome, reply.answer, write.announced
             assert announced
             if answer and isinstance(outcome, Applied):
-                if self.step.key_in_answer and not write.target_key:
+                if has_key and not write.target_key:
                     outcome = self._with_key(write, announced, outcome, answer)
                 if responds:
                     answer = self._with_response(write, answer)
             elif reply.abort:
                 self.abort(reply.abort)
             if write.job is not previous:  # its elements share a bulk
-                write.job.spent += at.tick - began
+                write.job.spent += seconds
             write.announced, previous = None, write.job
             self.store_answer(announced.request, answer, at.wall)
             self.apply(write, Answered(announced, outcome, write.job.id, at, responds))
             self.conclude(write, outcome)
+        return seconds
 
     def _with_key(self, write: Write, announced: Announced, outcome: Applied, answer: Answer) -> Outcome:
         assert self.step.key_in_answer

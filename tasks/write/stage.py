@@ -1,8 +1,8 @@
 """Keeps the target busy with a step's writes, over as many lanes as the connection allows."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from itertools import chain
 from math import ceil
 from typing import Any
 
@@ -13,7 +13,6 @@ from waybill.tasks.write.find import FindAndWrite
 from waybill.tasks.write.sender import Sender
 
 _MOST_BATCHES = 20
-_SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
 
 Request = list[Write]  # one write, or those of a bulk
 
@@ -33,7 +32,6 @@ class _Lanes:
         self._sender, self._policy, self._step = sender, policy, sender.step
         self._count = sender.target.connector.concurrency
         self._lanes = asyncio.Semaphore(self._count)
-        self._line = asyncio.Lock()
 
     async def write(self, batch: Batch) -> None:
         sender, step = self._sender, self._step
@@ -87,17 +85,9 @@ class _Lanes:
         return sequences
 
     async def _lane(self, queue: Iterator[list[Request]]) -> None:
-        sender = self._sender
         # Held for the whole batch: the next one takes over lane by lane, in order and without a gap.
         async with self._lanes:
-            for requests in queue:
-                for request in requests:
-                    begun = time.monotonic()
-                    await sender.send(request)
-                    if time.monotonic() - begun > _SLOW_SECONDS:
-                        # Lanes that are answered together would each wait until all have their next request.
-                        async with self._line:
-                            await asyncio.sleep(0)
+            await self._sender.send(chain.from_iterable(queue))
 
     async def _search(self, writes: list[Write]) -> None:
         job, sender = writes[0].job, self._sender
