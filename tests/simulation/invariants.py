@@ -66,6 +66,7 @@ class Invariants:
         self._dismissed = {}  # the case
         self._left_alone = {}  # the version that was dismissed
         self._dismissed_messages = set()
+        self._marked = set()  # routes between a restore and the manual's steps
         # With the state goes all that only it knew: which records were first sent since the backup, which
         # have come back since, and which messages were taken. Only the source can show them again.
         self._forgotten, self._forgotten_comebacks, self._forgotten_messages = set(), set(), set()
@@ -119,7 +120,7 @@ class Invariants:
         route, key = write.run.route, write.ref
         held = self.world.target[write.collection].get(key)
         if creates:
-            unknowable = self.is_forgotten(route, key)
+            unknowable = self.is_forgotten(route, key) and route.id not in self._marked
             self.require(not held or unknowable, f"1: {write.collection} {key} is created a second time")
         elif target_key != key:
             self.require(held and held["id"] == target_key, f"1: {key} is written over {target_key}")
@@ -266,6 +267,7 @@ class Invariants:
         sent, transmitted, messages, dismissed = remembered
         self.cases, self._unclosed, self._left_alone, self._owed = {}, {}, {}, set()
         self._dismissed |= dismissed
+        self._marked = set(self.routes)
         if lost:
             self._forgotten, self._forgotten_comebacks = self._stored - sent, self._transmitted - transmitted
             self._forgotten_messages |= self.world.delivered - messages
@@ -273,6 +275,7 @@ class Invariants:
 
     def shown_again(self, route):
         shown = {(route.id, key) for key in route.keys if route.covers(self.world.record(key))}
+        self._marked.discard(route.id)
         self._forgotten -= shown
         self._forgotten_comebacks -= shown
 
