@@ -62,7 +62,7 @@ def _newest(
     for name, row in found[:limit]:
         report = job_report(name, row)
         if details:
-            snapshot = store.history(name).run(report.run).snapshot_id if report.run else None
+            snapshot = store.history(name).snapshot_id(report.run)
             report = with_details(report, row.job_id, store.route(name), snapshot)
         reports.append(report)
     return reports

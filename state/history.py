@@ -46,6 +46,10 @@ class History:
         rows = self._db.run("SELECT * FROM runs WHERE id = ?", max(0, min(run_id, 2**62)))
         return run_from_columns(rows[0])
 
+    def snapshot_id(self, run_id: int | None) -> int | None:
+        """None also where retention has dropped the run since its job was read."""
+        return next(iter(self._db.column("SELECT snapshot_id FROM runs WHERE id = ?", run_id)), None)
+
     def run_starts(self) -> list[tuple[int, float]]:
         return self._db.run("SELECT id, started_at FROM runs ORDER BY id")
 

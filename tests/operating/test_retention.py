@@ -33,6 +33,14 @@ def test_payloads_go_first_and_history_later(site):
     assert (report.id, counts(report)) == (5, {"skipped": 40})
 
 
+def test_history_shows_a_job_whose_run_has_just_been_dropped(site):
+    site.run()
+    with site.workspace.access.held("retention") as engine:
+        engine.store.route("items")._db.run("DELETE FROM runs")
+    (job,) = site.workspace.history(key="A00001", details=True)
+    assert (job.source["ItemCode"], job.snapshot) == ("A00001", None)
+
+
 def test_a_record_can_still_be_reported_as_gone_and_a_dismissal_holds(site):
     site.route(source={"on_exit": "deactivate"}, rows=[{"to": "event", "from": "EventType"}])
     site.shop.reject = lambda _, article: "refused" if article["sku"] in ("A00002", "A00003") else None
