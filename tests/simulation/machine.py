@@ -439,7 +439,11 @@ class Simulation(RuleBasedStateMachine):
 
     def run_in_full(self):
         for route in self.routes:
-            report = self.run_to_end(route, RunRequest(cleanup=route.deactivates))
+            request = RunRequest(cleanup=route.deactivates)
+            report = self.run_to_end(route, request)
+            if report and any("settled first" in str(job.reason) for job in report.parts[0].problems):
+                self.wait(SETTLE)  # a create that may still land is a fault that has not stopped yet
+                report = self.run_to_end(route, request)
             if report and report.status == "cleanup_suspended":
                 self.run_to_end(route, RunRequest("cleanup"))
         if self.world.on_the_way:
