@@ -93,7 +93,10 @@ class Process:
             self.world.catch_up()
 
     def wait_until(self, done):
+        deadline = self.world.clock.now + LONGEST_WAIT
         self.run_for(LONGEST_WAIT, done)
+        while self.alive and not done() and (left := deadline - self.world.clock.now) > 0:
+            self.run_for(left, done)  # the loop's last turn has started more work
         assert not self.alive or done(), f"still waiting after {LONGEST_WAIT} s"
 
     def call(self, operation, *arguments, **options):
