@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
@@ -48,7 +48,7 @@ class History:
 
     def snapshot_id(self, run_id: int | None) -> int | None:
         """None also where retention has dropped the run since its job was read."""
-        return next(iter(self._db.column("SELECT snapshot_id FROM runs WHERE id = ?", run_id)), None)
+        return cast(int | None, self._db.value("SELECT snapshot_id FROM runs WHERE id = ?", run_id))
 
     def run_starts(self) -> list[tuple[int, float]]:
         return self._db.run("SELECT id, started_at FROM runs ORDER BY id")
