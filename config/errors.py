@@ -12,10 +12,12 @@ WaybillError
     └── RecordConflict   someone else changed it meanwhile
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 from waybill.config.findings import Finding
+
+T = TypeVar("T")
 
 
 class WaybillError(Exception):
@@ -88,3 +90,14 @@ class RecordConflict(RecordRejected):
     def __init__(self, message: str, conflicts: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.conflicts = conflicts  # their value at each place; None if fields are not compared
+
+
+def each_alone(names: Iterable[str], work: Callable[[str], T]) -> tuple[dict[str, T], dict[str, str]]:
+    """One's failure does not stop the others. Gives the results, and the reasons of those that failed."""
+    results, failures = {}, {}
+    for name in names:
+        try:
+            results[name] = work(name)
+        except WaybillError as error:
+            failures[name] = str(error)
+    return results, failures

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from waybill.config.errors import ConfigError
+from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.mappings import Row
 from waybill.config.route import Route, Step
 from waybill.config.systems import SystemId, system_of
@@ -80,24 +80,34 @@ class OpenRoute:
 
     def sharers(self) -> Iterator[Sharer]:
         """Itself, then the routes that keep the same records alive. One that only patches does not."""
-        collection, patches = self._main_step(self.route)
-        for name, route in self._neighbours():
-            if self._main_step(route) in ((collection, False), (collection, patches)):
-                state = self.active.store.route(name, create=False)
-                yield Sharer(name, primary_step(route), state)
+        for name, route in self._sharing():
+            yield Sharer(name, primary_step(route), self.active.store.route(name, create=False))
 
     @cached_property
     def rivals(self) -> list[tuple[RouteState, str]]:
         """The state and main step of each other route that writes the same fields under keys of ours."""
         ours = _fields(self.route)
-        others = list(self.sharers())[1:] if any(is_key for _, is_key in ours) else []
-        return [(one.state, one.step) for one in others if _fields(self.active.route(one.route)) == ours]
+        others = list(self._sharing())[1:] if any(is_key for _, is_key in ours) else []
+        return [
+            (self.active.store.route(name, create=False), primary_step(route))
+            for name, route in others
+            if _fields(route) == ours
+        ]
+
+    def _sharing(self) -> Iterator[tuple[str, Route]]:
+        collection, patches = self._main_step(self.route)
+        for name, route in self._neighbours():
+            if self._main_step(route) in ((collection, False), (collection, patches)):
+                yield name, route
 
     def _read_lost_writes(self) -> None:
         """Those that an earlier process has left, of every route that writes where this one does."""
         locks = self.systems[self._system]
         for name, route in self._neighbours():
-            if name not in locks.routes_read:
+            if name in locks.routes_read:
+                continue
+            # Another route's damaged state must not stop this one: a lost write lands within `settle`.
+            with nullcontext() if name == self.id else suppress(WaybillError):
                 state, steps = self.active.store.route(name, create=False), self._steps_at(name, route)
                 rows = [row for row in state.unsettled() if row.lost and row.step in steps]
                 sent = state.exchanges([row.attempted for row in rows if row.in_doubt])

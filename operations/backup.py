@@ -14,14 +14,15 @@ from waybill.state.folder import running_service
 class BackupReport:
     path: str
     bytes: int
+    left_out: dict[str, str]  # the files that could not be copied, each with the reason
 
 
 @operation("configuration", "full")
 def backup(engine: Engine) -> BackupReport:
     """It takes no path, so that a token cannot choose where the service writes."""
     engine.active  # noqa: B018  (says so if nothing is active yet)
-    path = archives.write_backup(engine.store)
-    return BackupReport(str(path), path.stat().st_size)
+    path, left_out = archives.write_backup(engine.store)
+    return BackupReport(str(path), path.stat().st_size, left_out)
 
 
 def back_up_to(access: Access, destination: Path | None) -> BackupReport:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from waybill.config.errors import ConfigError
+from waybill.config.errors import ConfigError, RunAborted, each_alone
 from waybill.engine.engine import Engine
 from waybill.engine.reports import JobReport, job_report, with_details
 from waybill.operations.access import operation
@@ -15,24 +15,43 @@ from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
 _MOST_JOBS = 1_000_000
 
 
+@dataclass(frozen=True)
+class Found:
+    jobs: list[JobReport]
+    left_out: dict[str, str]  # the routes whose state cannot be read, each with the reason
+
+
 @operation("execution", "read")
 def history(
     engine: Engine, route_id: str | None, search: JobSearch, details: bool = False
 ) -> list[JobReport]:
-    return _newest(engine, route_id, lambda history: history.outcomes(search), search.limit, details)
+    return find_jobs(engine, route_id, search, details).jobs
 
 
 @operation("execution", "read")
 def cases(
     engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
 ) -> list[JobReport]:
-    reports = _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
+    return find_cases(engine, route_id, keys, limit, details).jobs
+
+
+@operation("execution", "read")
+def find_jobs(engine: Engine, route_id: str | None, search: JobSearch, details: bool = False) -> Found:
+    return _newest(engine, route_id, lambda history: history.outcomes(search), search.limit, details)
+
+
+@operation("execution", "read")
+def find_cases(
+    engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
+) -> Found:
+    found = _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
     attempts = {
         (name, case.outcome.record_key): case.attempt
-        for name in {report.route for report in reports}
+        for name in {report.route for report in found.jobs}
         for case in cases_of(engine, name, engine.store.history(name).cases(limit, keys))
     }
-    return [replace(report, attempt=attempts.get((report.route, report.key))) for report in reports]
+    jobs = [replace(report, attempt=attempts.get((report.route, report.key))) for report in found.jobs]
+    return replace(found, jobs=jobs)
 
 
 @operation("execution", "read")
@@ -51,12 +70,15 @@ def _newest(
     find: Callable[[History], list[OutcomeRow]],
     limit: int,
     details: bool,
-) -> list[JobReport]:
+) -> Found:
     if not 0 < limit <= _MOST_JOBS:
         raise ConfigError(f"the limit must be from 1 to {_MOST_JOBS:,}")
     store = engine.store
     names = list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
-    found = [(name, row) for name in names if store.has_state(name) for row in find(store.history(name))]
+    rows, left_out = each_alone(names, lambda name: find(store.history(name)))
+    if route_id in left_out:
+        raise RunAborted(left_out[route_id])
+    found = [(name, row) for name in rows for row in rows[name]]
     found.sort(key=lambda entry: entry[1].finished_at, reverse=True)
     reports = []
     for name, row in found[:limit]:
@@ -65,4 +87,4 @@ def _newest(
             snapshot = store.history(name).snapshot_id(report.run)
             report = with_details(report, row.job_id, store.route(name), snapshot)
         reports.append(report)
-    return reports
+    return Found(reports, left_out)

@@ -26,21 +26,23 @@ _FILE = re.compile(r"(project|events|routes/\w[\w.-]{0,99})\.duckdb")
 _PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes"]
 
 
-def write_backup(store: Store) -> Path:
-    """Into the state's own `backups` folder."""
+def write_backup(store: Store) -> tuple[Path, dict[str, str]]:
+    """Into the state's own `backups` folder. Also gives the files that it lacks, each with the reason."""
     with _file_errors("the backup cannot be written"), _workroom(store.folder) as room:
         created_at = time.time()
-        names = store.copy_into(room)
+        names, left_out = store.copy_into(room)
+        if reason := left_out.get("project.duckdb"):
+            raise RunAborted(f"the backup cannot be written: {reason}")
         partial = room / "partial"
         partial.touch(0o600)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr(_MANIFEST, json.dumps({"created_at": created_at, "files": names}))
             for name in names:
                 archive.write(room / name, name)
-        path = store.folder / "backups" / f"waybill-{_stamp(created_at)}.zip"
+        path = store.folder / "backups" / f"waybill-{_stamp(created_at)}{'-incomplete' * bool(left_out)}.zip"
         path.parent.mkdir(mode=0o700, exist_ok=True)
         _publish(partial, path)
-    return path
+    return path, left_out
 
 
 def move_backup(path: Path, destination: Path) -> None:

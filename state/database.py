@@ -136,13 +136,17 @@ class Database:
         self._incoming: _ArrowSource | None = None
         self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
         self._in_transaction = False
+        self._may_be_invalid = False
+        self.write_failure: str | None = None  # until `try_writing` gets through
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         """One statement or several. Gives the rows of the last, if that is a query."""
-        try:
-            with self.turn:
+        with self.turn:
+            is_query = True
+            try:
+                if self._may_be_invalid and not self._in_transaction:
+                    self._attach_again_if_invalid()
                 parse = self._parse if len(sql) <= _LONGEST_KEPT else self._cursor.extract_statements
-                is_query = False
                 for statement in parse(sql):
                     if not (is_query := statement.type == StatementType.SELECT):
                         self._answers.clear()
@@ -150,8 +154,18 @@ class Database:
                         self._empty = {}
                     self._cursor.execute(statement, parameters)
                 return self._cursor.fetchall() if is_query else []
-        except (duckdb.OperationalError, duckdb.FatalException) as error:
-            raise RunAborted(f"the state in {self._path} cannot be used: {error}") from error
+            except (duckdb.OperationalError, duckdb.FatalException) as error:
+                reason = f"the state in {self._path} cannot be used: {error}"
+                self._may_be_invalid = True
+                if not (is_query or isinstance(error, duckdb.OutOfMemoryException)):
+                    self.write_failure = self.write_failure or reason
+                raise RunAborted(reason) from error
+
+    def try_writing(self) -> None:
+        """Through the write-ahead log and into the file, since either may be what has no room."""
+        with self.turn, suppress(RunAborted):
+            self.run("UPDATE migrations SET applied_at = applied_at; CHECKPOINT")
+            self.write_failure = None
 
     def remembered(self, sql: str, *parameters: Any) -> list[Any]:
         """For a small answer that is asked for again and again. It is kept until the next write."""
@@ -214,12 +228,20 @@ class Database:
     def frozen(self) -> Iterator[Callable[[Path], None]]:
         """Gives a function that copies the file as it is now, whatever is written until it is called."""
         with self.turn:
+            self.run("SELECT count(*) FROM migrations")  # it may have to be attached again first
             reader = Database(self._cursor.cursor(), self._name, self._path, self._parse)
 
         def copy_to(path: Path) -> None:
             copy = f"copy_{time.time_ns()}"
-            reader.run(f"{_attach(path, copy)}; COPY FROM DATABASE {self._name} TO {copy}; COMMIT")
-            reader.run(f"CHECKPOINT {copy}; DETACH {copy}")
+            try:
+                reader.run(f"{_attach(path, copy)}; COPY FROM DATABASE {self._name} TO {copy}; COMMIT")
+                reader.run(f"CHECKPOINT {copy}; DETACH {copy}")
+            except RunAborted:
+                # Left attached, it would keep its room on the disk until the process ends.
+                with suppress(duckdb.Error), reader._cursor.cursor() as other:
+                    reader._cursor.close()
+                    other.execute(f"DETACH DATABASE IF EXISTS {copy}")
+                raise
 
         try:
             reader.run("BEGIN")
@@ -248,6 +270,17 @@ class Database:
             self.run(f"USE memory; DETACH {self._name}")
         finally:
             self._cursor.close()
+
+    def _attach_again_if_invalid(self) -> None:
+        """After a failed checkpoint DuckDB refuses a file until then. Its log still holds every commit."""
+        with self._cursor.cursor() as other:  # ours cannot leave the file, and holds the temporary tables
+            try:
+                other.execute(f"SELECT count(*) FROM {self._name}.migrations")
+            except duckdb.Error:
+                if not (self._path and self._path.exists()):  # attaching would make an empty one
+                    raise RunAborted(f"the state in {self._path} is gone") from None
+                other.execute(f"DETACH DATABASE IF EXISTS {self._name}; {_attach(self._path, self._name)}")
+        self._may_be_invalid, self._answers, self._empty = False, {}, {}
 
     def _is_empty(self, table: str) -> bool:
         """Asked once. A table of failures is mostly empty, and a statement costs a millisecond even then."""

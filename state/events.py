@@ -63,6 +63,10 @@ class Events:
         self._opening = threading.Lock()
         self._last_number = 0
 
+    @property
+    def opened(self) -> Database | None:
+        return self._database
+
     def database(self, *, create: bool = False) -> Database | None:
         return self._created() if create or self._path.exists() else None
 

@@ -7,7 +7,25 @@ from typing import Any, NamedTuple, cast
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
-from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN, WAITING_STATUSES, JobStatus, OutcomeRow, RunRow
+from waybill.state.rows import (
+    CASE_STATUSES,
+    JOBS_PER_RUN,
+    RUN_STOPPED,
+    WAITING_STATUSES,
+    JobStatus,
+    OutcomeRow,
+    RunRow,
+    RunType,
+)
+
+_FAILED = "status IN ('failed', 'configuration_not_runnable')"
+_SENT = "status IN ('succeeded', 'partially_succeeded', 'conflict')"
+
+
+class LastRun(NamedTuple):
+    started_at: float
+    ended_at: float
+    unfailed_at: float | None  # the end of the last that did not fail
 
 
 class Period(NamedTuple):
@@ -140,15 +158,46 @@ class History:
     def last_success(self) -> tuple[float | None, float | None]:
         """When the last run that got through ended, and when the first failed run after it began."""
         row = self._db.remembered(
-            """
+            f"""
             SELECT ended, (
-                SELECT min(started_at) FROM runs
-                WHERE status IN ('failed', 'configuration_not_runnable') AND started_at > coalesce(ended, 0))
-            FROM (
-                SELECT max(finished_at) AS ended FROM runs
-                WHERE status IN ('succeeded', 'skipped', 'partially_succeeded', 'conflict'))"""
+                SELECT min(started_at) FROM runs WHERE {_FAILED} AND started_at > coalesce(ended, 0))
+            FROM (SELECT max(finished_at) AS ended FROM runs WHERE status = 'skipped' OR {_SENT})"""
         )[0]
         return row[0], row[1]
+
+    def failing(self) -> tuple[float, RunRow] | None:
+        """Since when runs have failed, with the last of them. One that only opened cases did get through.
+
+        A run that found nothing to do has not tried the target, so it counts only once no job waits.
+        """
+        rows = self._db.remembered(
+            f"""
+            WITH judged AS (
+                SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (
+                    {_count("blocked")} > 0 OR {_count("clarification")} + {_count("review")} = 0) AS failed
+                FROM runs WHERE reason IS DISTINCT FROM $1 AND ({_FAILED} OR {_SENT} OR (
+                    status = 'skipped' AND NOT EXISTS (FROM unfinished WHERE status = 'blocked'))))
+            SELECT min(started_at) OVER (), * EXCLUDE (ended, failed) FROM judged
+            WHERE ended > (SELECT coalesce(max(ended), 0) FROM judged WHERE NOT failed)
+            ORDER BY id DESC LIMIT 1""",
+            RUN_STOPPED,
+        )
+        return (rows[0][0], run_from_columns(rows[0][1:])) if rows else None
+
+    def last_runs(self) -> dict[RunType, LastRun]:
+        """By type, of those that took place and came to their own end."""
+        rows = self._db.remembered(
+            f"""
+            SELECT type, max(started_at), max(finished_at), max(finished_at) FILTER (NOT {_FAILED}) FROM runs
+            WHERE finished_at IS NOT NULL AND status != 'not_started' AND reason IS DISTINCT FROM ?
+            GROUP BY type""",
+            RUN_STOPPED,
+        )
+        return {row[0]: LastRun._make(row[1:]) for row in rows}
+
+
+def _count(status: JobStatus) -> str:
+    return f"coalesce((jobs ->> '{status}')::BIGINT, 0)"
 
 
 def run_columns(run: RunRow) -> list[Any]:

@@ -26,6 +26,7 @@ JOB_STATUSES: tuple[JobStatus, ...] = get_args(JobStatus)
 CASE_STATUSES: tuple[JobStatus, ...] = ("clarification", "conflict", "review")
 WAITING_STATUSES: tuple[JobStatus, ...] = ("blocked", "cancelled")  # a later run takes them up
 
+RUN_STOPPED = "the run was stopped"  # the reason of a run that a person or a stop of the service ended
 JOBS_PER_RUN = 10**9  # requests are numbered alike; run 0 holds what a restore has taken over
 
 

@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from waybill.config.errors import WaybillError
+from waybill.config.errors import WaybillError, each_alone
 from waybill.state.database import Database, DuckDB
 from waybill.state.events import Events
 from waybill.state.folder import create_state_folder, locked
@@ -116,21 +116,31 @@ class Store:
     def alerted_cases(self, route_id: str) -> AlertedCases:
         return AlertedCases(self._file_or_empty(route_id))
 
-    def copy_into(self, folder: Path) -> list[str]:
-        """All files as of one moment, so that a message on its way between two is in at least one."""
+    def unwritable(self) -> list[Database]:
+        """The open files on which a write has failed. It waits for none of them."""
+        files = [self._project, self.events.opened, *self._routes.copy().values()]
+        return [one for one in files if one and one.write_failure]
+
+    def copy_into(self, folder: Path) -> tuple[list[str], dict[str, str]]:
+        """All files as of one moment, so that a message on its way between two is in at least one.
+
+        Gives those that it copied, and those that it could not, each with the reason.
+        """
         (folder / "routes").mkdir()
         with self._maintaining, ExitStack() as readers:
-            files = {f"routes/{name}.duckdb": self._file(name) for name in stored_routes(self.folder)}
-            files["project.duckdb"] = self._project
-            if events := self.events.database():
-                files["events.duckdb"] = events  # last, so that a webhook waits for no route's commit
+            openers: dict[str, Callable[[], Database | None]] = {
+                **{f"routes/{name}.duckdb": partial(self._file, name) for name in stored_routes(self.folder)},
+                "project.duckdb": lambda: self._project,
+                "events.duckdb": self.events.database,  # last, so that a webhook waits for no route's commit
+            }
+            opened, unopened = each_alone(openers, lambda name: openers[name]())
+            files = {name: one for name, one in opened.items() if one}
             with ExitStack() as moment:
                 for database in files.values():
                     moment.enter_context(database.turn)
-                copiers = {name: readers.enter_context(one.frozen()) for name, one in files.items()}
-            for name, copy_to in copiers.items():
-                copy_to(folder / name)
-        return list(files)
+                copiers, unread = each_alone(files, lambda name: readers.enter_context(files[name].frozen()))
+            copied, uncopied = each_alone(copiers, lambda name: copiers[name](folder / name))
+        return list(copied), unopened | unread | uncopied
 
     def last_activity(self) -> float:
         """The time of the newest activation, job, run or event."""
@@ -149,9 +159,13 @@ class Store:
     def apply_retention(self, now: float, history_before: float, payloads_before: float) -> None:
         with self._maintaining:
             self._project.replace("housekeeping", [(now,)])  # first, or a failure would recur after every run
-            for name in stored_routes(self.folder):
-                drop_expired(self._file(name), history_before, payloads_before)
+            _, failures = each_alone(
+                stored_routes(self.folder),
+                lambda name: drop_expired(self._file(name), history_before, payloads_before),
+            )
             self.events.forget_ids(history_before)
+        if failures:
+            raise WaybillError("; ".join(failures.values()))
 
     def close(self) -> None:
         with self._maintaining, ExitStack() as stack:
@@ -174,6 +188,8 @@ class Store:
         return self._routes_folder / f"{route_id}.duckdb"
 
     def _file(self, route_id: str) -> Database:
+        if database := self._routes.get(route_id):  # without waiting while another route's is opened
+            return database
         with self._opening:
             if route_id in self.moved_away and not self.has_state(route_id):
                 raise WaybillError(f'the state of "{route_id}" has just been moved to another route')

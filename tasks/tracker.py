@@ -14,6 +14,7 @@ from waybill.planning.request import RunRequest
 from waybill.state.rows import (
     CASE_STATUSES,
     JOBS_PER_RUN,
+    RUN_STOPPED,
     WAITING_STATUSES,
     AnswerRow,
     JobRow,
@@ -30,7 +31,7 @@ _THROUGH = ("succeeded", "skipped")
 
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, asyncio.CancelledError):
-        return "the run was stopped"
+        return RUN_STOPPED
     return str(error) if isinstance(error, WaybillError) else f"an unexpected error: {error!r}"
 
 

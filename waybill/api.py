@@ -23,7 +23,7 @@ from waybill.operations.activation import Activation, StateDecisions, activate, 
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
 from waybill.operations.inspection import count_matches, fetch_structures, preview
-from waybill.operations.jobs import cases, history, stored_job
+from waybill.operations.jobs import Found, find_cases, find_jobs, stored_job
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.runs import route_name, run_route
 from waybill.operations.snapshots import Comparison, SnapshotEntry, diff, rollback, snapshot_files, snapshots
@@ -160,7 +160,8 @@ class Workspace:
         details: bool = False,
     ) -> list[JobReport]:
         """The newest jobs. `key` is either side's; `details` adds the source, requests and responses."""
-        return self.access.call(history, route_id, JobSearch(key, run, tuple(status), limit), details)
+        search = JobSearch(key, run, tuple(status), limit)
+        return self._jobs(self.access.call(find_jobs, route_id, search, details))
 
     def cases(
         self,
@@ -171,7 +172,7 @@ class Workspace:
         details: bool = False,
     ) -> list[JobReport]:
         """The open cases, newest first."""
-        return self.access.call(cases, route_id, list(keys), limit, details)
+        return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details))
 
     def pause(self, name: str) -> str:
         """Switch off a route's automation, or a connection. Returns which of the two the name stands for."""
@@ -190,6 +191,11 @@ class Workspace:
 
     def revoke_token(self, name: str) -> None:
         self.access.call(revoke_token, name)
+
+    def _jobs(self, found: Found) -> list[JobReport]:
+        for route_id, reason in found.left_out.items():
+            self.observer.notice(f'"{route_id}" is left out: {reason}')
+        return found.jobs
 
 
 class Route:

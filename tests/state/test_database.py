@@ -62,6 +62,34 @@ for limit, text in [(1, "lost"), (-1, "kept")]:
 print(db.run("FROM notes"))
 """
 
+FAILED_CHECKPOINT = """
+import os, resource
+from pathlib import Path
+from waybill.config.errors import RunAborted
+from waybill.state.database import DuckDB
+
+db = DuckDB(Path("scratch")).open(Path("state.duckdb"), "project")
+db.run("CREATE TABLE notes (text VARCHAR); CREATE TEMPORARY TABLE seen AS SELECT 'seen'")
+db.append("notes", [(os.urandom(50_000).hex(),) for _ in range(20)])
+resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, -1))
+try:
+    db.run("CHECKPOINT")
+except RunAborted:
+    db.try_writing()
+    print(db.value("SELECT count(*) FROM notes"), bool(db.write_failure))
+resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+db.append("notes", [("more",)])
+db.try_writing()
+print(db.value("SELECT count(*) FROM notes"), bool(db.write_failure), db.value("FROM seen"))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_after_a_failed_checkpoint_the_file_is_read_at_once_and_written_when_there_is_room(tmp_path):
+    script = [sys.executable, "-c", FAILED_CHECKPOINT]
+    result = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.split() == ["20", "True", "21", "False", "seen"], result.stderr
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_commit_that_meets_a_full_disk_stores_nothing_and_the_next_one_works(tmp_path):

@@ -29,7 +29,13 @@ def backup(workspace: "Workspace", file: str | None) -> Result:
     FILE may be a folder; by default it is .waybill/backups.
     """
     done = workspace.backup(file)
-    return Result(done, lambda: say(f"Saved {done.path} ({done.bytes / 1e6:,.1f} MB)."))
+
+    def show() -> None:
+        say(f"Saved {done.path} ({done.bytes / 1e6:,.1f} MB).")
+        for name, reason in done.left_out.items():
+            say(f"It lacks {name}: {reason}", colour="red")
+
+    return Result(done, show)
 
 
 @click.command()
