@@ -3,13 +3,16 @@ BIN := .venv/bin
 SOURCE := flows operations engine tasks planning connectors state delivery mapping config sandbox
 STEPS ?= 100000
 
-.PHONY: demo test simulate lint bench reference links types imports
+.PHONY: demo test test-live simulate lint bench reference links types imports
 
 demo: .venv/installed
 	$(BIN)/waybill demo
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-live: .venv/installed-test
+	$(BIN)/pytest tests/live --verbose $(ARGS)
 
 # The order of a set of texts would otherwise differ between two runs with the same seed.
 simulate: .venv/installed-test

@@ -8,6 +8,8 @@ import pytest
 from tests.site import Site
 from waybill.sandbox import Sandbox
 
+collect_ignore = ["live"]  # these write to real servers, so they run only when asked for by name
+
 # A developer's own Prefect server must not receive the runs of the tests.
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
