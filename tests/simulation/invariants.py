@@ -109,8 +109,10 @@ class Invariants:
         if write.document.get("active") is False:
             left = not all(map(route.covers, versions[run.versions[key] :]))
             self.require(left, f"5: {run} sends a Delete for {key}, which is in scope")
-        changed = self._left_alone.pop((route.id, key), None) != len(versions)
-        self.require(changed, f"4: {run} sends {key}, which was dismissed and has not changed")
+        # On a queue, one message is dismissed. After a lost state, an older one can be delivered behind it.
+        if not route.is_queue or write.document.get("value") == versions[-1]["value"]:
+            changed = self._left_alone.pop((route.id, key), None) != len(versions)
+            self.require(changed, f"4: {run} sends {key}, which was dismissed and has not changed")
         self._dismissed.pop((route.id, key), None)
         # Not for orders, where it may only repeat a create that `find` has just confirmed.
         if run.forced and write.method == "PUT" and route.collection != "orders":
@@ -209,11 +211,13 @@ class Invariants:
         unclosed = {}
         for name, case in self._unclosed.items():
             route = self.routes[case.route]
-            if name in cases or name in self._decided or self._may_close(route, case.key, case):
+            if name in cases or name in self._decided:
                 continue
-            unclosed[name] = case
+            if in_backlog(*name):
+                unclosed[name] = case
+                continue
             self.require(
-                in_backlog(*name),
+                self._may_close(route, case.key, case),
                 f"3: the case {case.reason!r} has closed, but {self._difference(route, case.key)}",
             )
         self._decided &= {name for name, case in cases.items() if case == self.cases.get(name)}
