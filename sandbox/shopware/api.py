@@ -9,7 +9,7 @@ from waybill.sandbox.shopware.backend import Backend
 from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.criteria import MAX_LIMIT, Criteria
 from waybill.sandbox.shopware.entities import ENTITIES
-from waybill.sandbox.shopware.errors import UNCLASSIFIED, DuplicateKey, ShopwareError, bad_request
+from waybill.sandbox.shopware.errors import UNCLASSIFIED, ShopwareError, bad_request
 from waybill.sandbox.shopware.formats import JSON_API, PLAIN, Presenter, media_type
 from waybill.sandbox.shopware.model import Association, Entity
 from waybill.sandbox.shopware.schema import entity_schema
@@ -120,13 +120,7 @@ class Call:
     def _write(self, entity: Entity, payload: Record, intent: Intent) -> str:
         writer = Writer(self._context)
         key = writer.write(entity, payload, intent=intent)
-        try:
-            self._backend.commit(writer)
-        except DuplicateKey as error:
-            if error.entity != "product":
-                raise
-            detail = f'A product with the number "{error.value}" exists already.'
-            raise ShopwareError(400, "CONTENT__DUPLICATE_PRODUCT_NUMBER", detail) from None
+        self._backend.commit(writer)
         return key
 
     def _written(self, entity: Entity, key: str) -> Reply:

@@ -29,6 +29,15 @@ _WHOLE_ORDER = {
         "deliveries": _WITH_STATE,
     }
 }
+_RAW_STATE: Record = {
+    "extensions": {
+        "foreignKeys": {"extensions": [], "apiAlias": "state_machine_state_foreign_keys_extension"}
+    },
+    **dict.fromkeys(["versionId", "translations", "orders", "orderTransactions", "orderDeliveries"]),
+    **dict.fromkeys(["orderTransactionCaptures", "orderTransactionCaptureRefunds"]),
+    **dict.fromkeys(["fromStateMachineTransitions", "toStateMachineTransitions"]),
+    **dict.fromkeys(["fromStateMachineHistoryEntries", "toStateMachineHistoryEntries"]),
+}
 
 
 class Backend:
@@ -62,7 +71,9 @@ class Backend:
             self._announced(commit(self._context, [], changes))
             codes = list(row.get("trackingCodes", ()))
             self.transitions.append(Transition(entity, key, action, state, send_mail, codes))
-        return self._shown("state_machine_state", state_id(entity, state), {})
+        shown = self._shown("state_machine_state", state_id(entity, state), {})
+        del shown["apiAlias"]  # this answer is PHP's own rendering of the object, and not the API's
+        return _RAW_STATE | shown | {"_uniqueIdentifier": shown["id"]}
 
     def _shown(self, entity: str, key: str, criteria: Record) -> Record:
         parsed = Criteria(self._context, ENTITIES[entity], criteria, None)

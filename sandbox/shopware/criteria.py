@@ -94,7 +94,8 @@ def _check_paging(body: _Body, max_limit: int | None) -> None:
         raise ShopwareError(400, "FRAMEWORK__INVALID_LIMIT_QUERY", "The limit must be positive.", "/limit")
     if body.limit and max_limit and body.limit > max_limit:
         detail = f"The limit may be {max_limit} at most, not {body.limit}."
-        raise ShopwareError(400, "FRAMEWORK__QUERY_LIMIT_EXCEEDED", detail, "/limit")
+        limits = {"maxLimit": max_limit, "limit": body.limit}
+        raise ShopwareError(400, "FRAMEWORK__QUERY_LIMIT_EXCEEDED", detail, "/limit", **limits)
 
 
 def _associations(context: Context, entity: Entity, sent: dict[str, Any] | list[Any]) -> dict[str, Criteria]:

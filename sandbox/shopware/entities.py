@@ -5,9 +5,13 @@ from waybill.sandbox.shopware.model import Association, Entity, Field, fields, l
 from waybill.sandbox.wire import Record
 
 
-def _availability(product: Record) -> Record:
+def _indexed(product: Record) -> Record:
     in_stock = product["stock"] >= (product["minPurchase"] or 1)
-    return {"availableStock": product["stock"], "available": in_stock or not product["isCloseout"]}
+    return {
+        "availableStock": product["stock"],
+        "available": in_stock or not product["isCloseout"],
+        "updatedAt": product["updatedAt"] or product["createdAt"],  # indexing touches a new product
+    }
 
 
 def _order_totals(order: Record) -> Record:
@@ -45,7 +49,7 @@ _ADDRESS = [
     *_PERSON,
     *link("country", "country", required=True),
     *fields("string", "street", required=True),
-    *fields("string", "city", required=True, max_length=70),
+    *fields("string", "city", required=True, column_length=70),
     *fields("string", "zipcode", max_length=50),
     *fields("string", "department phoneNumber additionalAddressLine1 additionalAddressLine2"),
 ]
@@ -84,7 +88,8 @@ _CATALOGUE = [
         fields("boolean", "markAsTopseller", inherited=True),
         fields("int", "minPurchase purchaseSteps", inherited=True, default=1),
         fields("int", "maxPurchase restockTime", inherited=True),
-        fields("float", "weight width height length purchaseUnit referenceUnit", inherited=True),
+        fields("float", "weight width height length", inherited=True, places=3),
+        fields("float", "purchaseUnit referenceUnit", inherited=True),
         fields("date", "releaseDate", inherited=True),
         fields("int", "availableStock", protected=True),
         fields("boolean", "available", protected=True),
@@ -94,7 +99,7 @@ _CATALOGUE = [
         rows("visibilities", "product_visibility", "productId"),
         versioned=True,
         unique=("productNumber",),
-        derive=_availability,
+        derive=_indexed,
     ),
     Entity(
         "product_price",
@@ -112,6 +117,14 @@ _CATALOGUE = [
         link("salesChannel", "sales_channel", required=True, on_delete="cascade"),
         fields("int", "visibility", required=True),
         unique=("productId", "salesChannelId"),
+    ),
+    Entity(
+        "category",
+        _NAMED,
+        _ACTIVE,
+        link("parent", "category", on_delete="cascade"),
+        rows("children", "category", "parentId"),
+        versioned=True,
     ),
     Entity(
         "product_manufacturer",
@@ -258,6 +271,7 @@ _ORDERS = [
     Entity(
         "order_customer",
         owner("order"),
+        [Association("order", "one_to_one", "order", "orderId", "id")],
         link("customer", "customer", on_delete="set_null"),
         _PERSON,
         fields("string", "email", required=True),

@@ -13,18 +13,37 @@ UNCLASSIFIED = "0"
 
 
 class ShopwareError(Exception):
-    def __init__(self, status: int, code: str, detail: str, pointer: str | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, detail: str | None, pointer: str | None = None, /, **parameters: object
+    ) -> None:
         super().__init__(detail if pointer is None else f"{pointer}: {detail}")
         self.status = status
-        entry: Record = {"status": str(status), "code": code, "detail": detail}
-        if pointer is None:
-            entry["title"] = responses.get(status, "Error")
-        else:
+        title = responses.get(status, "Error")
+        entry: Record = {"status": str(status), "code": code, "title": title, "detail": detail}
+        if pointer is not None:
             entry["source"] = {"pointer": pointer}
+        if parameters:
+            entry["meta"] = {"parameters": parameters}
         self.entries = [entry]
+
+    def titled(self, title: str) -> "ShopwareError":
+        self.entries[0]["title"] = title
+        return self
 
     def reply(self) -> Reply:
         return json_reply(self.status, {"errors": self.entries})
+
+
+class Violation(ShopwareError):
+    """The validator's objection to one value. The template names its parameters as in `{{ limit }}`."""
+
+    def __init__(self, code: str, template: str, pointer: str, **parameters: object) -> None:
+        marked, detail = {f"{{{{ {name} }}}}": str(value) for name, value in parameters.items()}, template
+        for mark, value in marked.items():
+            detail = detail.replace(mark, value)
+        super().__init__(400, code, detail, pointer)
+        del self.entries[0]["title"]
+        self.entries[0] |= {"template": template, "meta": {"parameters": marked or []}}
 
 
 class Violations(ShopwareError):
@@ -35,18 +54,16 @@ class Violations(ShopwareError):
         self.entries = [entry for error in errors for entry in error.entries]
 
 
-class DuplicateKey(ShopwareError):
+def database_error(state: str, number: int, text: str) -> ShopwareError:
     """The database's own refusal, which knows nothing of the request's rows."""
-
-    def __init__(self, entity: str, key: str, value: str) -> None:
-        detail = f"SQLSTATE[23000]: 1062 Duplicate entry '{value}' for key 'uniq.{entity}.{key}'"
-        super().__init__(500, "1062", detail)
-        self.entity = entity
-        self.value = value
+    detail = f"An exception occurred while executing a query: SQLSTATE[{state}]: {number} {text}"
+    return ShopwareError(500, str(number), detail)
 
 
 def not_found(entity: str, key: str) -> ShopwareError:
-    return ShopwareError(404, "FRAMEWORK__RESOURCE_NOT_FOUND", f'There is no {entity} with the id "{key}".')
+    detail = f'There is no {entity} with the id "{key}".'
+    names = {"type": entity, "primaryKey": {"id": key}, "primaryKeyString": f"id({key})"}
+    return ShopwareError(404, "FRAMEWORK__RESOURCE_NOT_FOUND", detail, **names)
 
 
 def bad_request(detail: str) -> ShopwareError:

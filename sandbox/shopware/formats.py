@@ -7,7 +7,6 @@ from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.criteria import Criteria
 from waybill.sandbox.shopware.entities import ENTITIES
 from waybill.sandbox.shopware.errors import UNCLASSIFIED, ShopwareError
-from waybill.sandbox.shopware.ids import SYSTEM_LANGUAGE
 from waybill.sandbox.shopware.model import Entity
 from waybill.sandbox.shopware.search import Found, search
 from waybill.sandbox.wire import Record, Reply, json_reply
@@ -37,19 +36,25 @@ def nested(
     record = {name: resolved[name] for name, field in entity.fields.items() if field.kind != "password"}
     for name, field in entity.fields.items():
         if field.kind == "price" and record[name]:
-            record[name] = [price | {"extensions": [], "apiAlias": "price"} for price in record[name]]
+            record[name] = [_marked("price", one | {"extensions": []}, includes) for one in record[name]]
     record["translated"] = {name: resolved[name] for name in entity.translated} or []
-    if context.language != SYSTEM_LANGUAGE:  # only `translated` falls back to the system language
-        record |= {name: context.own_texts(row).get(name) for name in entity.translated}
+    if "customFields" in record["translated"]:
+        record["translated"]["customFields"] = resolved["customFields"] or []
+    # Only `translated` falls back to the system language, and to a variant's parent.
+    record |= {name: context.own_texts(row).get(name) for name in entity.translated}
     record |= dict.fromkeys(entity.associations)
     for name, inner in criteria.associations.items():
         association = entity.associations[name]
         found = search(context, inner, context.related(resolved, association)).rows
         others = [nested(context, inner, other, includes) for other in found]
         record[name] = others if association.to_many else next(iter(others), None)
-    if entity.name in includes:
-        record = {name: value for name, value in record.items() if name in includes[entity.name]}
-    return record | {"apiAlias": entity.name}
+    return _marked(entity.name, record, includes)
+
+
+def _marked(alias: str, record: Record, includes: Mapping[str, list[str]]) -> Record:
+    if alias in includes:
+        record = {name: value for name, value in record.items() if name in includes[alias]}
+    return record | {"apiAlias": alias}
 
 
 class Presenter:

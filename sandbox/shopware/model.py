@@ -24,6 +24,8 @@ class Field:
     inherited: bool = False  # a variant without a value shows its parent's
     html: bool = False
     max_length: int = 255  # of the kind "string" only
+    column_length: int | None = None  # a lower limit, which only the database knows
+    places: int | None = None  # to which the database rounds
     default: Any = None
     references: str | None = None  # the entity that a foreign key constraint points to
     on_delete: OnDelete = "restrict"
@@ -97,7 +99,7 @@ def owner(name: str) -> list[Part]:
 def pick(name: str, entity: str, required: bool = False) -> list[Part]:
     """The link to one of a record's own rows. It closes a circle, so no constraint checks it."""
     key = f"{name}Id"
-    return [Field(key, "uuid", required=required), Association(name, "one_to_one", entity, key, "id")]
+    return [Field(key, "uuid", required=required), Association(name, "many_to_one", entity, key, "id")]
 
 
 def rows(name: str, entity: str, key: str) -> list[Part]:

@@ -38,7 +38,7 @@ def parse_path(context: Context, root: Entity, text: object) -> Path:
     field = entity.fields.get(names[0])
     if field is None or (len(names) > 1 and field.kind != "object"):
         detail = f'Field "{names[0]}" in entity "{entity.name}" was not found.'
-        raise ShopwareError(400, "FRAMEWORK__UNMAPPED_FIELD", detail)
+        raise ShopwareError(400, "FRAMEWORK__UNMAPPED_FIELD", detail, field=names[0], entity=entity.name)
     return Path(tuple(associations), tuple(each.name for each in associations), field, tuple(names[1:]))
 
 

@@ -74,9 +74,17 @@ def plan_transition(store: Store, entity: str, row: Record, action: str) -> tupl
     if target == current:
         return target, []
     if current not in sources.split():
-        possible = [name for name, (_, starts) in MACHINES[entity].items() if current in starts.split()]
+        possible = sorted(name for name, (_, starts) in MACHINES[entity].items() if current in starts.split())
         detail = f'The action "{action}" is illegal in the state "{current}". Possible: {", ".join(possible)}'
-        raise ShopwareError(400, "SYSTEM__ILLEGAL_STATE_TRANSITION", detail)
+        raise ShopwareError(
+            400,
+            "SYSTEM__ILLEGAL_STATE_TRANSITION",
+            detail,
+            transition=action,
+            currentState=row["stateId"],
+            possibleTransitionsString=", ".join(possible),
+            possibleTransitions=possible,
+        )
     values = {"stateId": state_id(entity, target), "updatedAt": stamp(store.now())}
     changes = [Change(ENTITIES[entity], row["id"], values)]
     if entity == "order" and "cancelled" in (current, target):

@@ -1,6 +1,7 @@
 """`_action/sync`: many operations, all or nothing."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from waybill.sandbox.shopware.commit import Outcome
@@ -8,6 +9,7 @@ from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.entities import ENTITIES
 from waybill.sandbox.shopware.errors import ShopwareError
 from waybill.sandbox.shopware.filters import matching
+from waybill.sandbox.shopware.ids import SYSTEM_LANGUAGE
 from waybill.sandbox.shopware.writer import Writer
 from waybill.sandbox.wire import Record
 
@@ -30,8 +32,10 @@ def plan_sync(context: Context, body: Any, indexing_behavior: str | None) -> Wri
 def sync_answer(outcome: Outcome) -> Record:
     return {
         "extensions": [],
-        "data": _by_entity((change.entity.name, change.key) for change in outcome.changes),
-        "deleted": _by_entity(outcome.deleted),
+        "data": _by_entity(
+            ((change.entity.name, change.key) for change in outcome.changes), outcome.translated
+        ),
+        "deleted": _by_entity(outcome.deleted, outcome.translated),
         "notFound": _by_entity(outcome.not_found),
     }
 
@@ -51,10 +55,15 @@ def _plan_operation(context: Context, writer: Writer, key: str, operation: Recor
         plan(entity, row, f"/{key}/{index}")
 
 
-def _by_entity(rows: Iterable[tuple[str, str]]) -> dict[str, list[str]] | list[str]:
-    grouped: dict[str, list[str]] = {}
+def _by_entity(rows: Iterable[tuple[str, str]], translated: Collection[str] = ()) -> Record | list[str]:
+    """`translated` are the ids of those whose translation is concerned too."""
+    grouped: Record = {}
     for entity, key in sorted(set(rows)):  # sorted, as the answer promises nothing per input row
         grouped.setdefault(entity, []).append(key)
+        if key in translated:
+            owner = re.sub("_(.)", lambda letter: letter[1].upper(), entity)
+            translation = {f"{owner}Id": key, "languageId": SYSTEM_LANGUAGE}
+            grouped.setdefault(f"{entity}_translation", []).append(translation)
     return grouped or []  # PHP writes an empty map as a list
 
 

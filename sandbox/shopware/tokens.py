@@ -37,15 +37,13 @@ class Tokens:
         wait = self._last_failure + self.throttle_seconds - now
         if self._failures >= FAILURES_BEFORE_THROTTLE and wait > 0:
             detail = f"Authentication is throttled for {math.ceil(wait)} seconds."
-            throttled = ShopwareError(429, "FRAMEWORK__AUTH_THROTTLED", detail)
-            throttled.entries[0]["meta"] = {"parameters": {"seconds": math.ceil(wait)}}
-            raise throttled
+            raise ShopwareError(429, "FRAMEWORK__AUTH_THROTTLED", detail, seconds=math.ceil(wait))
         self._failures, self._last_failure = self._failures + 1, now
         sent = _parameters(request)
         if sent.get("grant_type") != "client_credentials":
             raise ShopwareError(400, "2", "The grant type is not supported.")
         if (sent.get("client_id"), sent.get("client_secret")) != (self.client_id, self.client_secret):
-            raise ShopwareError(401, "4", "Client authentication failed.")
+            raise ShopwareError(401, "4", None).titled("Client authentication failed")
         self._failures = 0
         token = secrets.token_urlsafe(24)
         self._valid_until[token] = now + self.token_lifetime

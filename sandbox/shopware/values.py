@@ -5,13 +5,23 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from waybill.sandbox.shopware.errors import BLANK, CONSTRAINT, TOO_LONG, WRONG_TYPE, ShopwareError, Violations
+from waybill.sandbox.shopware.errors import (
+    BLANK,
+    CONSTRAINT,
+    TOO_LONG,
+    UNCLASSIFIED,
+    WRONG_TYPE,
+    ShopwareError,
+    Violation,
+    Violations,
+)
 from waybill.sandbox.shopware.ids import DEFAULT_CURRENCY, is_id
 from waybill.sandbox.shopware.model import Field
-from waybill.sandbox.wire import Record
+from waybill.sandbox.wire import Record, encode
 
 # As in PHP, a tag that is never closed takes the rest of the text with it.
 _TAG = re.compile(r"<(?!\s)[^>]*>?")
+_SCRIPT = re.compile(r"<script\b.*?</script>|\s+on\w+=\"[^\"]*\"(?=[^<>]*>)", re.IGNORECASE | re.DOTALL)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _STRICT_TYPES = {"int": int, "boolean": bool, "list": list, "object": dict}
 
@@ -29,11 +39,12 @@ def as_number(value: object) -> Decimal | int | None:
 
 
 def blank(pointer: str) -> ShopwareError:
-    return ShopwareError(400, BLANK, "This value should not be blank.", pointer)
+    return Violation(BLANK, "This value should not be blank.", pointer, value="null")
 
 
-def wrong_type(expected: str, pointer: str) -> ShopwareError:
-    return ShopwareError(400, WRONG_TYPE, f"This value should be of type {expected}.", pointer)
+def wrong_type(expected: str, value: Any, pointer: str) -> ShopwareError:
+    template = "This value should be of type {{ type }}."
+    return Violation(WRONG_TYPE, template, pointer, value=encode(value).decode(), type=expected)
 
 
 def stored_value(field: Field, value: Any, pointer: str) -> Any:
@@ -47,13 +58,13 @@ def stored_value(field: Field, value: Any, pointer: str) -> Any:
         case "float":
             return _number(value, pointer)
         case "date":
-            return _date(value, pointer)
+            return _date(value)
         case "price":
             return _prices(value, pointer)
         case "object" if value == []:  # PHP cannot tell an empty list from an empty map
             return {}
     if type(value) is not _STRICT_TYPES[field.kind]:
-        raise wrong_type(field.kind, pointer)
+        raise wrong_type(field.kind, value, pointer)
     return value
 
 
@@ -66,34 +77,36 @@ def checked_id(value: Any, pointer: str) -> str:
 
 def _text(field: Field, value: Any, pointer: str) -> str | None:
     if not isinstance(value, str):
-        raise wrong_type("string", pointer)
-    text = value if field.html else _TAG.sub("", value)
+        raise wrong_type("string", value, pointer)
+    text = (_SCRIPT if field.html else _TAG).sub("", value)
     if field.kind == "string" and len(text) > field.max_length:
-        detail = f"This value is too long. It should have {field.max_length} characters or less."
-        raise ShopwareError(400, TOO_LONG, detail, pointer)
+        template = "This value is too long. It should have {{ limit }} characters or less."
+        sizes = {"limit": field.max_length, "value_length": len(text)}
+        raise Violation(TOO_LONG, template, pointer, value=encode(text).decode(), **sizes)
     return text if text.strip() else None
 
 
 def _number(value: Any, pointer: str) -> Decimal | int:
     number = as_number(value)
     if number is None:
-        raise wrong_type("numeric", pointer)
+        raise wrong_type("numeric", value, pointer)
     return number
 
 
-def _date(value: Any, pointer: str) -> str:
+def _date(value: Any) -> str:
     try:
         return stamp(datetime.fromisoformat(value))
     except (TypeError, ValueError, OverflowError):
-        raise wrong_type("date", pointer) from None
+        detail = f"Failed to parse time string ({value}) at position 0"
+        raise ShopwareError(500, UNCLASSIFIED, detail) from None
 
 
 def _prices(value: Any, pointer: str) -> list[Record] | None:
     if not isinstance(value, list):
-        raise wrong_type("list", pointer)
+        raise wrong_type("list", value, pointer)
     prices = [_price(price, f"{pointer}/{index}") for index, price in enumerate(value)]
     if prices and all(price["currencyId"] != DEFAULT_CURRENCY for price in prices):
-        raise ShopwareError(400, CONSTRAINT, "No price for the default currency is defined.", pointer)
+        raise Violation(CONSTRAINT, "No price for the default currency is defined.", pointer)
     return prices or None
 
 
@@ -108,10 +121,10 @@ def _price(price: Any, pointer: str) -> Record:
 
 def _amounts(price: Any, pointer: str, *also_required: str) -> Record:
     if not isinstance(price, dict):
-        raise wrong_type("object", pointer)
+        raise wrong_type("object", price, pointer)
     if missing := [key for key in (*also_required, "net", "gross", "linked") if price.get(key) is None]:
         raise Violations([blank(f"{pointer}/{key}") for key in missing])
     if not isinstance(price["linked"], bool):
-        raise wrong_type("boolean", f"{pointer}/linked")
+        raise wrong_type("boolean", price["linked"], f"{pointer}/linked")
     amounts = {key: _number(price[key], f"{pointer}/{key}") for key in ("net", "gross")}
     return amounts | {"linked": price["linked"]}

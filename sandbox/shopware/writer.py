@@ -6,13 +6,14 @@ from typing import Any, Literal
 from waybill.sandbox.shopware.commit import Change, Outcome, commit
 from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.entities import ENTITIES
-from waybill.sandbox.shopware.errors import CONSTRAINT, ShopwareError, Violations
+from waybill.sandbox.shopware.errors import CONSTRAINT, ShopwareError, Violation, Violations
 from waybill.sandbox.shopware.ids import SYSTEM_LANGUAGE
 from waybill.sandbox.shopware.model import Association, Entity, Field
 from waybill.sandbox.shopware.values import blank, checked_id, stamp, stored_value, wrong_type
 from waybill.sandbox.wire import Record
 
 Intent = Literal["create", "update", "upsert"]
+_COMMANDS = {"create": "InsertCommand", "update": "UpdateCommand"}
 
 
 class Writer:
@@ -54,7 +55,7 @@ class Writer:
         existing = self._store.tables[entity.name].get(key) or self._created.get((entity.name, key))
         self._check_intent(entity, key, intent, exists=existing is not None)
         if self._context.reject and (reason := self._context.reject(entity.name, payload)):
-            self._errors.append(ShopwareError(400, CONSTRAINT, reason, pointer))
+            self._errors.append(Violation(CONSTRAINT, reason, pointer))
 
         sent = payload | {"id": key}
         inner_ids = {**outer_ids, entity.name: key}
@@ -79,7 +80,7 @@ class Writer:
 
     def _identify(self, payload: Any, pointer: str) -> str:
         if not isinstance(payload, dict):
-            raise wrong_type("object", pointer)
+            raise wrong_type("object", payload, pointer)
         if payload.get("id") is None:
             return self._store.new_id()
         return checked_id(payload["id"], f"{pointer}/id")
@@ -89,7 +90,9 @@ class Writer:
         if intent not in ("upsert", operation):
             state = "exists already" if exists else "does not exist"
             detail = f'Cannot {intent} the {entity.name} "{key}": it {state}.'
-            raise ShopwareError(400, "FRAMEWORK__WRITE_TYPE_INTEND_ERROR", detail)
+            classes = {"expectedClass": _COMMANDS[intent], "actualClass": _COMMANDS[operation]}
+            code = "FRAMEWORK__WRITE_TYPE_INTEND_ERROR"
+            raise ShopwareError(400, code, detail, definition=entity.name, **classes)
         self._context.require(entity, operation)
 
     def _plan_children(
@@ -101,7 +104,7 @@ class Writer:
         elif isinstance(sent, list):
             children = {f"{pointer}/{index}": child for index, child in enumerate(sent)}
         else:
-            self._errors.append(wrong_type("list", pointer))
+            self._errors.append(wrong_type("list", sent, pointer))
             return
         for place, child in children.items():
             owned = child | {association.reference_field: key} if isinstance(child, dict) else child
@@ -129,6 +132,8 @@ class Writer:
             try:
                 values[name] = self._value(field, value, self._place(field, pointer), existing, is_variant)
             except ShopwareError as error:
+                if error.status == 500:  # an exception that the validator does not catch
+                    raise
                 self._errors.append(error)
         return values
 
@@ -138,9 +143,9 @@ class Writer:
 
     def _value(self, field: Field, sent: Any, pointer: str, existing: Record | None, is_variant: bool) -> Any:
         if field.protected:
-            raise ShopwareError(400, CONSTRAINT, "This field is write-protected.", pointer)
+            raise Violation(CONSTRAINT, "This field is write-protected.", pointer)
         if field.name == "stateId" and existing is not None and sent != existing.get("stateId"):
-            raise ShopwareError(400, CONSTRAINT, "A state changes only through a transition.", pointer)
+            raise Violation(CONSTRAINT, "A state changes only through a transition.", pointer)
         value = stored_value(field, sent, pointer)
         if value is None and field.required:
             in_other_language = field.translated and self._context.language != SYSTEM_LANGUAGE

@@ -97,7 +97,7 @@ def test_refused_changes_of_state(sw, api):
     assert api.post(f"_action/order_delivery/{order}/state/ship").status_code == 404
     other_state = sw.records("order_transaction")[0]["stateId"]
     assert pointers(api.patch(f"order/{order}", json={"stateId": other_state})) == ["/0/stateId"]
-    with pytest.raises(ShopwareError, match="Possible: process, cancel"):
+    with pytest.raises(ShopwareError, match="Possible: cancel, process"):
         sw.transition("order", order, "pay")
 
 
