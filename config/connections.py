@@ -48,22 +48,29 @@ class NoPaging(Model):
     type: Literal["none"]
 
 
-class NextLinkPaging(Model):
+class Paged(Model):
+    # Where an answer states the length of the whole list; None: under a usual name.
+    total: Text | Literal[False] | None = Field(None, exclude_if=lambda total: total is None)
+
+
+class NextLinkPaging(Paged):
     type: Literal["next_link"]
     path: Text
 
 
-class LinkHeaderPaging(Model):
+class LinkHeaderPaging(Paged):
     type: Literal["link_header"]
 
 
-class CursorPaging(Model):
+class CursorPaging(Paged):
     type: Literal["cursor"]
     path: Text
     param: Text = "cursor"
+    size_param: Text | None = Field(None, exclude_if=lambda name: name is None)
+    size: int = Field(100, ge=1, exclude_if=lambda size: size == 100)
 
 
-class PageNumberPaging(Model):
+class PageNumberPaging(Paged):
     type: Literal["page"]
     param: Text = "page"
     first: int = 1
@@ -71,7 +78,7 @@ class PageNumberPaging(Model):
     size: int = Field(100, ge=1)
 
 
-class OffsetPaging(Model):
+class OffsetPaging(Paged):
     type: Literal["offset"]
     param: Text = "offset"
     size_param: Text | None = "limit"

@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from waybill.config import json_codec
 from waybill.config.errors import RecordConflict, RecordRejected, TryLater, WaybillError
+from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
 
 MAX_REASON_LENGTH = 500
@@ -35,11 +36,13 @@ def by_status(answer: Answer, reason: str) -> WaybillError:
         return Unauthorized(reason)
     if status in (408, 429):
         return TryLater(reason, maybe_applied=False, outage=True, wait=_retry_after(answer))
+    if status == 504:
+        return TooMuch(reason, timed_out=True, wait=_retry_after(answer))
     if status >= 500 and status != 501:
         return TryLater(
             reason,
             maybe_applied=True,
-            outage=status in (502, 503, 504),
+            outage=status in (502, 503),
             may_land_late=status not in (500, 503),  # any other may come from a gateway that gave up
             wait=_retry_after(answer),
         )

@@ -17,6 +17,7 @@ from waybill.config.secrets import secret_options
 from waybill.config.systems import url_problem
 from waybill.connectors.answers import Unauthorized, as_utf8, is_understood
 from waybill.connectors.credentials import Credentials, Failure, Grant, Login
+from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
 from waybill.connectors.transport import Transport
 
@@ -70,8 +71,10 @@ class HttpConnector:
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def _get(self, url: str, headers: Mapping[str, str] | None = None) -> Answer:
-        return await self._request("GET", url, b"", headers or {}, repeatable=True)
+    async def _get(
+        self, url: str, headers: Mapping[str, str] | None = None, most_bytes: int | None = None
+    ) -> Answer:
+        return await self._request("GET", url, b"", headers or {}, repeatable=True, most_bytes=most_bytes)
 
     async def _request(
         self,
@@ -82,14 +85,17 @@ class HttpConnector:
         *,
         repeatable: bool,
         strict: bool = False,  # a 2xx that cannot be understood, such as a maintenance page, is an outage
+        most_bytes: int | None = None,  # for a page that can shrink: `TooMuch` is raised at once
     ) -> Answer:
         self._health.check(self.name)
         try:
-            return await self._attempt(method, url, body, headers, strict)
+            return await self._attempt(method, url, body, headers, strict, most_bytes)
         except TryLater as error:
+            if most_bytes and isinstance(error, TooMuch):
+                raise
             failure = error
         try:
-            attempt = partial(self._attempt, method, url, body, headers, strict)
+            attempt = partial(self._attempt, method, url, body, headers, strict, most_bytes)
             answer, failure = await self._retry(attempt, failure, repeatable)
         except TryLater as error:
             self._health.gave_up(error)
@@ -128,7 +134,13 @@ class HttpConnector:
         return result, failure
 
     async def _attempt(
-        self, method: str, url: str, body: bytes, headers: Mapping[str, str], strict: bool
+        self,
+        method: str,
+        url: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        strict: bool,
+        most_bytes: int | None,
     ) -> Answer:
         async with self._slots:
             renewals: list[int] = []  # at each, how many requests had been let in
@@ -136,7 +148,7 @@ class HttpConnector:
                 await self._pace.wait()
                 grant = await self._credentials.current()
                 address = with_query(url, grant.query)
-                answer = await self._exchange(method, address, body, {**grant.headers, **headers})
+                answer = await self._exchange(method, address, body, {**grant.headers, **headers}, most_bytes)
                 error = None if 200 <= answer.status < 300 else self._error(answer)
                 if not isinstance(error, Unauthorized):
                     break
@@ -157,9 +169,11 @@ class HttpConnector:
             raise error
         return answer
 
-    def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Awaitable[Answer]:
+    def _exchange(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str], most_bytes: int | None = None
+    ) -> Awaitable[Answer]:
         """One request and its answer, whatever the status. Logins use it too."""
-        return self._transport.exchange(method, url, body, headers and _lowered(headers))
+        return self._transport.exchange(method, url, body, headers and _lowered(headers), most_bytes)
 
     def _error(self, answer: Answer) -> WaybillError:
         # Servers like to quote the request in their errors.

@@ -30,6 +30,7 @@ class Query:
     alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
     delta_token: str | None = None
     partial: bool = False  # the first page may be all that is wanted, as of a queue
+    thorough: bool = False  # a record that is passed over would be taken for absent, or never be read
     trails: frozenset[tuple[str, ...]] = frozenset()  # the names along each path that is read
     # With these, a page's records may hold just them, if the page has each whole record's text.
     first_fields: frozenset[str] | None = None
@@ -39,6 +40,8 @@ class Page(NamedTuple):
     records: list[Any]
     delta_token: str | None = None
     texts: Sequence[bytes] = ()  # where the records are abridged: the JSON of each, as it came
+    total: int | None = None  # how many records the whole list has just now, if the system says
+    shifted: bool = False  # unread records may have moved onto a page that has been read
 
 
 class Change(Struct):
@@ -104,7 +107,7 @@ class Connector(Protocol):
         """The field structure, or None where the system does not give one."""
 
     def scan(self, query: Query) -> AsyncIterator[Page]:
-        """Every record, or an error: a scan never ends early in silence."""
+        """One walk through the list, or an error. Callers use `complete_scan`, which judges the pages."""
 
     async def fetch_one(self, query: Query, path: str) -> Any:
         """The record at this path. RecordNotFound stands only for the system's own word that it is gone."""

@@ -1,39 +1,25 @@
 """Reads lists from a REST API, page by page as its connection declares, and writes to it."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
-from decimal import Decimal
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urljoin
-
-import httpx
 
 from waybill.config import json_codec
 from waybill.config.connections import (
-    CursorPaging,
-    LinkHeaderPaging,
-    NextLinkPaging,
-    NoPaging,
     OAuth2,
-    OffsetPaging,
-    PageNumberPaging,
-    Paging,
     RestConnection,
 )
-from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, RunAborted, WaybillError
-from waybill.config.findings import Place
+from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, WaybillError
 from waybill.config.systems import url_problem
 from waybill.connectors.answers import blamed_rows, entries, may_report_error, plain_failure, reports_error
 from waybill.connectors.credentials import grant_for
+from waybill.connectors.paging import read_pages
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.writing import NOTHING_SENT, WritingConnector
-from waybill.mapping import compile_plain_path
 
-_POINTS_ON = re.compile(
-    r"^(has_?)?(next|more)(_?(page|link|url|cursor|token))*$|odata\.nextLink$", re.IGNORECASE
-)
-_TOTAL = re.compile(r"total(_?(count|items|results))?", re.IGNORECASE)
+# How Kong, WordPress, Symfony, Apigee and others say that the address itself is unknown to them.
+_NO_ROUTE = re.compile(r"no[ _]route|route.{0,80} not (be )?found|unable to identify proxy", re.IGNORECASE)
 
 
 class RestConnector(WritingConnector):
@@ -43,46 +29,23 @@ class RestConnector(WritingConnector):
             raise ConfigError(f"connections.{name}.auth.token_url: {problem}")
         grant = grant_for(name, auth, self._exchange, self._error)
         super().__init__(name, connection, root, grant=grant, failure=plain_failure)
-        self._paging = connection.paging
-        self._delta = connection.delta_token
-        if self._delta:
-            self._read_delta_token = compile_plain_path(self._delta.path, Place("waybill.yaml"))
+        self._connection = connection
 
     async def structure(self) -> None:
         return None
 
-    async def scan(self, query: Query) -> AsyncIterator[Page]:
-        url = self._base + query.endpoint
-        if self._delta and query.delta_token:
-            url = with_param(url, self._delta.param, query.delta_token)
-        pager = Pager(self._paging or (NoPaging(type="none") if query.partial else None), url)
-        visited: set[str] = set()
-        previous = None
-        while pager.url is not None:
-            if pager.url in visited:
-                raise RunAborted("the pages go round in a circle; check the connection's paging")
-            visited.add(pager.url)
-            answer = await self._get(pager.url)
-            try:
-                body = json_codec.decode(answer.body)
-            except ValueError as error:
-                raise RunAborted(f"the answer is not JSON ({error})") from None
-            records = _records(query, body)
-            if records and records == previous:
-                raise RunAborted("two pages in a row are the same; check the connection's paging")
-            previous = records
-            pager.advance(answer, body, len(records))
-            token = self._read_delta_token(body) if self._delta else None
-            yield Page(
-                records, str(token) if isinstance(token, str | int | Decimal) and token != "" else None
-            )
+    def scan(self, query: Query) -> AsyncIterator[Page]:
+        def get(url: str, most_bytes: int | None) -> Awaitable[Answer]:
+            return self._get(url, most_bytes=most_bytes)
+
+        return read_pages(get, self._connection, query, self._base + query.endpoint)
 
     async def fetch_one(self, query: Query, path: str) -> Any:
         try:
             return (await self._get(self._base + path)).json()
         except RecordRejected as error:
             if _proves_gone(error):
-                raise RecordNotFound(str(error)) from None
+                raise RecordNotFound(str(error)).after(error) from None
             raise
 
     async def highest(self, query: Query, field: str) -> None:
@@ -133,108 +96,11 @@ class RestConnector(WritingConnector):
 
 
 def _proves_gone(error: RecordRejected) -> bool:
-    """A proxy's 404 is HTML, plain text or empty."""
+    """A proxy's 404 is HTML, plain text or empty, or says that it has no route."""
     status, body = error.answer or (0, "")
-    return status == 410 or (status == 404 and body.lstrip().startswith("{"))
+    return status == 410 or (status == 404 and body.lstrip().startswith("{") and not _NO_ROUTE.search(body))
 
 
 def _is_empty_update(change: Change) -> bool:
     """Not a PATCH that never had a document, whose path says what to do."""
     return change.body == b"{}" and change.method == "PATCH" and change.is_update
-
-
-def _records(query: Query, body: Any) -> list[Any]:
-    records = query.records(body) if query.records else body
-    if isinstance(records, list):
-        return records
-    members = body.items() if isinstance(body, dict) else ()
-    example = next((f', such as "$.{name}"' for name, value in members if isinstance(value, list)), "")
-    raise RunAborted(
-        f"the answer has no list of records where expected; set source.records to its path{example}"
-    )
-
-
-class Pager:
-    """One walk through a list, from the address `url`."""
-
-    def __init__(self, paging: Paging | None, url: str) -> None:
-        self._paging = paging
-        self._pages = self._records = 0
-        if isinstance(paging, NextLinkPaging | CursorPaging):
-            self._pointer = compile_plain_path(paging.path, Place("waybill.yaml"))
-        if isinstance(paging, PageNumberPaging | OffsetPaging):
-            url = with_param(url, paging.size_param, paging.size) if paging.size_param else url
-            url = with_param(url, paging.param, paging.first if isinstance(paging, PageNumberPaging) else 0)
-        self.url: str | None = url
-        self._first = url
-
-    def advance(self, answer: Answer, body: Any, count: int) -> None:
-        """Move `url` past a page of `count` records; None ends the walk."""
-        self._pages += 1
-        self._records += count
-        match self._paging:
-            case None if hint := _hint_of_more(answer, body, count):
-                raise RunAborted(
-                    f"the answer seems to be one page of several ({hint}); declare the connection's paging, "
-                    "or `paging: {type: none}` if it is the whole list"
-                )
-            case None | NoPaging():
-                self.url = None
-            case NextLinkPaging():
-                self.url = self._follow(self._pointer(body))
-            case LinkHeaderPaging():
-                self.url = self._follow(_next_in_header(answer))
-            case CursorPaging(param=param):
-                cursor = self._pointer(body)
-                self.url = None if _is_blank(cursor) else with_param(self._first, param, cursor)
-            # Only an empty page ends these two: a short one may be the server's own cap on the size.
-            case PageNumberPaging(param=param, first=first):
-                self.url = with_param(self._first, param, first + self._pages) if count else None
-            case OffsetPaging(param=param):
-                self.url = with_param(self._first, param, self._records) if count else None
-
-    def _follow(self, link: Any) -> str | None:
-        if _is_blank(link):
-            return None
-        if not isinstance(link, str):
-            raise RunAborted("the next link is not text; check the connection's paging")
-        try:
-            url, own = httpx.URL(urljoin(self.url or "", link)), httpx.URL(self._first)
-        except (httpx.InvalidURL, ValueError):
-            raise RunAborted("the next link is not an address; check the connection's paging") from None
-        if (url.scheme, url.host, url.port) != (own.scheme, own.host, own.port):
-            raise RunAborted(
-                f"the next link leads to {url.scheme}://{url.netloc.decode()}, "
-                "and credentials go to the connection's own address only"
-            )
-        return str(url)
-
-
-def _is_blank(pointer: Any) -> bool:
-    return pointer in (None, "") or pointer is False
-
-
-def _hint_of_more(answer: Answer, body: Any, count: int) -> str | None:
-    """Paging is never guessed, but reading only the first page in silence would lose records."""
-    if _next_in_header(answer):
-        return "its Link header"
-    envelope = body if isinstance(body, dict) else {}
-    for block in (envelope, *(value for value in envelope.values() if isinstance(value, dict))):
-        for name, value in block.items():
-            if (_POINTS_ON.search(name) and value) or (
-                _TOTAL.fullmatch(name) and type(value) is int and value > count
-            ):
-                return f'its field "{name}"'
-    return None
-
-
-def _next_in_header(answer: Answer) -> str | None:
-    links = httpx.Response(answer.status, headers={"link": answer.headers.get("link", "")}).links
-    return next((link["url"] for link in links.values() if "next" in link.get("rel", "").split()), None)
-
-
-def with_param(url: str, name: str, value: object) -> str:
-    """Sets one parameter and leaves the others spelled as they are."""
-    address, _, query = url.partition("?")
-    kept = [pair for pair in query.split("&") if pair and unquote(pair.partition("=")[0]) != name]
-    return f"{address}?{'&'.join([*kept, quote(name, safe='$') + '=' + quote(str(value), safe='')])}"

@@ -14,6 +14,7 @@ import httpx
 from yarl import URL
 
 from waybill.config.errors import RecordRejected, RunAborted, TryLater
+from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
 
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
@@ -37,7 +38,9 @@ class Transport:
             middlewares=[_without_resending],
         )
 
-    async def exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+    async def exchange(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str], most_bytes: int | None = None
+    ) -> Answer:
         """Whatever its status."""
         address = self._address(url)
         try:
@@ -51,7 +54,11 @@ class Transport:
                     allow_redirects=False,
                 ) as answer,
             ):
-                return Answer(answer.status, answer.raw_headers, await _read(answer.content))
+                return Answer(
+                    answer.status,
+                    answer.raw_headers,
+                    await _read(answer.content, most_bytes or MAX_ANSWER_BYTES),
+                )
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")
             raise RunAborted(
@@ -63,7 +70,7 @@ class Transport:
         except aiohttp.ConnectionTimeoutError:
             raise _never_sent(f"{address.host} does not take the connection") from None
         except TimeoutError:
-            raise _unanswered(f"no answer within {self._timeout:g} s") from None
+            raise TooMuch(f"no answer within {self._timeout:g} s", timed_out=True) from None
         except aiohttp.ClientError as error:
             raise _broken(error) from None
 
@@ -100,13 +107,14 @@ async def _without_resending(
         raise _broken(error) from None
 
 
-async def _read(stream: aiohttp.StreamReader) -> bytes:
+async def _read(stream: aiohttp.StreamReader, most: int) -> bytes:
     chunks, size = [], 0
     while chunk := await stream.readany():
         size += len(chunk)
-        if size > MAX_ANSWER_BYTES:
-            message = f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MB; ask for smaller pages"
-            raise TryLater(message, maybe_applied=True, outage=False)
+        if size > most:
+            raise TooMuch(
+                f"the answer is larger than {most >> 20} MB; ask for smaller pages", timed_out=False
+            )
         chunks.append(chunk)
         if stream.at_eof():
             break

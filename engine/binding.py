@@ -85,5 +85,7 @@ def next_incremental_run(project: Project, route: Route, state: RouteState) -> s
         return "reads everything, as no position is stored"
     parts = [f"{name} from {last.reads_from(zone)}" for name in last.dates]
     parts += [f"{name} from {number}" for name, number in last.numbers.items()]
+    if last.highest and not parts:
+        return "reads everything, as there are only a few records"
     started = datetime.fromtimestamp(float(last.started_at), zone)
     return f"reads {' and '.join(parts)}" if parts else f"goes on from the run of {started:%Y-%m-%d %H:%M}"

@@ -12,6 +12,7 @@ from waybill.config.project import Project
 from waybill.config.secrets import Secrets
 from waybill.config.structure import FieldInfo, Structure
 from waybill.connectors.protocols import Connector
+from waybill.connectors.scans import complete_scan
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.engine.active import checked_route
 from waybill.engine.connections import Connections, ConnectorPool
@@ -55,7 +56,7 @@ async def count_matches(project: Project, route_id: str, secrets: Secrets) -> in
     """Counted as a run would, since the server alone would be wrong about case, nulls and links."""
     count = 0
     async with _source(project, route_id, secrets) as (plan, source, _):
-        async for page in source.scan(plan.query(for_filter_only=True)):
+        async for page in complete_scan(source, plan.query(for_filter_only=True)):
             count += sum(verdict is not False for verdict in await plan.filter.verdicts(source, page.records))
     return count
 

@@ -7,8 +7,9 @@ from itertools import zip_longest
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater
+from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
 from waybill.connectors.protocols import Connector, Page, Query
+from waybill.connectors.scans import complete_scan
 from waybill.mapping import MappingFailed
 from waybill.planning.narrowing import both, comparison, narrowing
 from waybill.planning.source_plan import SourcePlan
@@ -32,11 +33,37 @@ async def read_by_key(
         # Bundled first. That also finds keys with a slash, which Apache refuses in a path.
         found = await _bundled(plan, connector, query, wanted) if plan.record_type else {}
         missing = [key for key in wanted if key not in found]
-        fetched = await asyncio.gather(*(_one(plan, connector, query, key) for key in missing))
-        if aborted := next((error for error in fetched if isinstance(error, RunAborted)), None):
-            raise aborted
-        found |= zip(missing, fetched, strict=True)
+        found |= await _one_by_one(plan, connector, query, missing)
+        # A gateway that has lost the system answers 404 to everything. A bundle has just ruled that out.
+        if not plan.record_type and (doubted := [key for key in missing if _is_404(found[key])]):
+            away = await _why_away(connector, query)
+            found |= (
+                dict.fromkeys(doubted, away) if away else await _one_by_one(plan, connector, query, doubted)
+            )
         yield {key: found[key] for key in wanted}
+
+
+async def _one_by_one(plan: SourcePlan, connector: Connector, query: Query, keys: Sequence[str]) -> Results:
+    fetched = await asyncio.gather(*(_one(plan, connector, query, key) for key in keys))
+    if aborted := next((error for error in fetched if isinstance(error, RunAborted)), None):
+        raise aborted
+    return dict(zip(keys, fetched, strict=True))
+
+
+def _is_404(result: Any) -> bool:
+    return isinstance(result, WaybillError) and result.answer is not None and result.answer[0] == 404
+
+
+async def _why_away(connector: Connector, query: Query) -> TryLater | None:
+    """None if the first page of the list shows that the system is there."""
+    try:
+        await anext(aiter(connector.scan(replace(query, partial=True))), None)
+    except TryLater as error:
+        return error
+    except RecordRejected as error:
+        if _is_404(error):
+            return TryLater(f"the list is not found either ({error})", maybe_applied=False, outage=True)
+    return None
 
 
 async def _bundled(plan: SourcePlan, connector: Connector, query: Query, keys: Sequence[str]) -> Results:
@@ -49,7 +76,7 @@ async def _bundled(plan: SourcePlan, connector: Connector, query: Query, keys: S
         alternatives.append(both(*narrowing(parts, plan.record_type, plan.scope)))
     found: Results = {}
     if alternatives:
-        async for page in connector.scan(replace(query, alternatives=alternatives)):
+        async for page in complete_scan(connector, replace(query, alternatives=alternatives)):
             found |= _among(plan, page, set(keys))
     return found
 
@@ -68,7 +95,7 @@ async def _by_scan(
     plan: SourcePlan, connector: Connector, query: Query, keys: Sequence[str]
 ) -> AsyncIterator[Results]:
     missing, any_record = set(keys), False
-    async for page in connector.scan(query):
+    async for page in complete_scan(connector, replace(query, thorough=True)):
         any_record |= bool(page.records)
         found = _among(plan, page, missing)
         missing -= found.keys()

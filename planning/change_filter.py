@@ -24,6 +24,7 @@ from waybill.planning.narrowing import (
 )
 
 _CREATION_DATES = ("CreateDate", "CreationDate", "createdAt")  # of master data, of documents, in Shopware
+OVERLAP = 100  # records with the highest numbers are read again, as a lower number may commit after them
 
 
 @dataclass
@@ -32,8 +33,9 @@ class Marks:
 
     started_at: float
     dates: list[str] = field(default_factory=list)  # the fields that are compared with `started_at`
-    numbers: dict[str, Any] = field(default_factory=dict)  # the highest value read
+    numbers: dict[str, Any] = field(default_factory=dict)  # where the next run reads from
     delta_token: str | None = None
+    highest: dict[str, Any] = field(default_factory=dict)  # of the numbers that this run has read
 
     def reads_from(self, zone: tzinfo) -> date:
         """A day early: the ERP keeps only the day of a change, and by a clock of its own."""
@@ -52,6 +54,10 @@ class ChangeFilter:
         declared = scope.record_type.fields if scope.record_type else {}
         self._created = next((name for name in _CREATION_DATES if name in declared), None)
         compile_conditions(rewritten(conditions, place, self._checked), scope, place, any_element=True)
+
+    @property
+    def has_position(self) -> bool:
+        return bool(self._readers)
 
     def since(self, last: Marks, query: Query) -> tuple[Query, Callable[[Message], bool]]:
         """The narrowed query, and the test for what it returns."""
@@ -79,7 +85,7 @@ class ChangeFilter:
         # Pages come in key order. Another number can rise behind the scan while a later page shows a higher.
         rising = [name for name, kind in self._kinds.items() if kind != "date" and [name] != list(query.key)]
         ceilings = {name: await connector.highest(query, name) for name in rising}
-        return Marking(marks, ceilings, self._readers, self._scope)
+        return Marking(marks, last, ceilings, self._readers, self._scope)
 
     def _checked(self, test: Comparison, place: Place) -> Condition:
         if test.op != "since_last_run":
@@ -130,10 +136,12 @@ class Marking:
     """Moves the marks along with a scan."""
 
     marks: Marks
+    _last: Marks
     _ceilings: dict[str, Any]
     _readers: dict[str, Callable[[Message], Any]]
     _scope: Scope
     _has_token: bool = False
+    _top: dict[str, list[Any]] = field(default_factory=dict)  # the highest values so far, falling
 
     def note(self, page: Page) -> None:
         marks = self.marks
@@ -145,8 +153,16 @@ class Marking:
                 continue
             values = [read({"OriginalPayload": record}) for record in page.records]
             if numbers := [value for value in values if type(value) in (int, Decimal)]:
-                highest = max(*numbers, marks.numbers.get(name, numbers[0]))
-                ceiling = self._ceilings.get(name)
-                marks.numbers[name] = min(highest, ceiling) if isinstance(ceiling, int | Decimal) else highest
+                self._advance(name, numbers)
             elif any(isinstance(typed_constant(value, None, self._scope), date) for value in values):
                 marks.dates.append(name)
+
+    def _advance(self, name: str, numbers: list[Any]) -> None:
+        """No further than the run before has read, so a number has until the run after next to commit."""
+        if isinstance(ceiling := self._ceilings.get(name), int | Decimal):
+            numbers = [min(number, ceiling) for number in numbers]
+        top = self._top[name] = sorted(self._top.get(name, []) + numbers, reverse=True)[:OVERLAP]
+        self.marks.highest[name] = top[0]
+        if len(top) == OVERLAP:
+            start = min(top[-1], self._last.highest.get(name, top[-1]))
+            self.marks.numbers[name] = max(start, self._last.numbers.get(name, start))

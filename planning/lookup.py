@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from waybill.config import json_codec
@@ -15,6 +16,7 @@ from waybill.config.findings import Place
 from waybill.config.settings import Separators
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.protocols import Connector, Page, Query
+from waybill.connectors.scans import complete_scan
 from waybill.mapping import (
     Argument,
     MappingFailed,
@@ -88,7 +90,7 @@ class Lookup:
             name: arguments for name, arguments in zip(names, wanted, strict=True) if name not in self._cache
         }
         try:
-            found = await self._fetch(connector.scan, missing, limit or MAX_ROWS)
+            found = await self._fetch(partial(complete_scan, connector), missing, limit or MAX_ROWS)
         except LoginRefused:
             raise
         except WaybillError as error:
@@ -108,8 +110,11 @@ class Lookup:
         """Never from the cache, and with the connector's own errors."""
 
         def scan(query: Query) -> AsyncIterator[Page]:
-            return connector.scan(
-                replace(query, endpoint=endpoint, records=records, trails=query.trails | trails)
+            return complete_scan(
+                connector,
+                replace(
+                    query, endpoint=endpoint, records=records, trails=query.trails | trails, thorough=True
+                ),
             )
 
         found = (await self._fetch(scan, {b"": arguments}, MAX_ROWS))[b""]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from waybill.config.connections import Connection, OAuth2, RestConnection, ServiceLayerConnection
 from waybill.config.errors import ConfigError
@@ -96,10 +95,9 @@ def _check_connection(name: str, connection: Connection, place: Place) -> None:
     if isinstance(connection, RestConnection):
         if isinstance(connection.auth, OAuth2):
             _check_url(connection.auth.token_url, place.at("auth", "token_url"), allow_query=True)
-        pointers: dict[str, Any] = {"paging": connection.paging, "delta_token": connection.delta_token}
-        for option, pointer in pointers.items():
-            if path := getattr(pointer, "path", None):
-                compile_plain_path(path, place.at(option, "path"))
+        for option, part in [("paging", "path"), ("paging", "total"), ("delta_token", "path")]:
+            if path := getattr(getattr(connection, option), part, None):
+                compile_plain_path(path, place.at(option, part))
 
 
 def _check_url(url: str, place: Place, *, allow_query: bool = False) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -24,6 +25,7 @@ from waybill.config.structure import Structure
 from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant
 from waybill.connectors.http import with_query
+from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
@@ -126,14 +128,14 @@ class ServiceLayerConnector(WritingConnector):
         """Pages by key. The server's own links skip by position, and lose a row when one is deleted."""
         order = _order(query)
         options = {"$select": _select(query), "$orderby": ",".join(order)}
-        headers = {"prefer": f"odata.maxpagesize={self._connection.page_size}"}
+        size = PageSize(self._connection.page_size, self._connection.timeout)
         first_fields = None if query.first_fields is None else query.first_fields.union(order)
         passed: set[str] = set()
         following = ""
         while True:
             options["$filter"] = " and ".join(filter(None, [*clauses, following]))
             url = with_query(self._base + query.endpoint, odata.query_string(options))
-            page, more = read_page(await self._get(url, headers), first_fields)
+            page, more = read_page(await size.read(partial(self._page_at, url)), first_fields)
             if more:
                 following = _following(query, page.records)
                 if following in passed:
@@ -142,6 +144,9 @@ class ServiceLayerConnector(WritingConnector):
             yield page
             if not more:
                 return
+
+    async def _page_at(self, url: str, size: int, most_bytes: int | None) -> Answer:
+        return await self._get(url, {"prefer": f"odata.maxpagesize={size}"}, most_bytes)
 
     async def _separators(self) -> tuple[str, str] | None:
         method = "POST" if self._base.endswith("/v1/") else "GET"

@@ -18,6 +18,7 @@ from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, Tr
 from waybill.config.structure import Structure
 from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant, token_grant
+from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.shopware import documents, search
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
@@ -56,14 +57,15 @@ class ShopwareConnector(WritingConnector):
         return structure_of(schema) if schema else None
 
     async def scan(self, query: Query) -> AsyncIterator[Page]:
-        schema, entity, size = await self._schema(), entity_name(query.endpoint), self._connection.page_size
+        schema, entity = await self._schema(), entity_name(query.endpoint)
+        size = PageSize(self._connection.page_size, self._connection.timeout)
         tree = await self._associations(entity, query)
         for filters in search.filters_for(query, schema):
             cursor = search.Cursor(properties_of(schema, entity))
             while True:
-                criteria = {"limit": size, "sort": cursor.sort, "filter": filters + cursor.filters()}
-                records, matches = await self._search(entity, criteria, tree)
-                if matches < size:
+                criteria = {"sort": cursor.sort, "filter": filters + cursor.filters()}
+                records, matches = await self._search(entity, criteria, tree, size)
+                if matches < size.current:
                     yield Page(records)
                     break
                 cursor.advance(records)
@@ -162,11 +164,17 @@ class ShopwareConnector(WritingConnector):
             raise
         return answer._replace(sent=body)
 
-    async def _search(self, entity: str, criteria: Json, tree: Tree) -> tuple[list[Any], int]:
+    async def _search(
+        self, entity: str, criteria: Json, tree: Tree, size: PageSize | None = None
+    ) -> tuple[list[Any], int]:
         """The records, and how many ids the page had: one can be deleted before the shop has loaded it."""
-        body = json_codec.encode(criteria | search.criteria_for(tree))
         url = f"{self._base}search/{url_name(entity)}"
-        page = (await self._request("POST", url, body, {}, repeatable=True)).json()
+
+        async def ask(limit: int, most_bytes: int | None) -> Answer:
+            body = json_codec.encode({"limit": limit} | criteria | search.criteria_for(tree))
+            return await self._request("POST", url, body, {}, repeatable=True, most_bytes=most_bytes)
+
+        page = (await (size.read(ask) if size else ask(1, None))).json()
         if not isinstance(records := member(page, "data"), list):
             raise RunAborted("the answer is not a list of records")
         search.arrange(records, tree)

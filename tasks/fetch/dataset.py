@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from waybill.config import json_codec
 from waybill.connectors.protocols import Page
+from waybill.connectors.scans import complete_scan
 from waybill.planning.change_filter import Marks
 from waybill.state.rows import Unfinished
 from waybill.tasks.fetch.source import BATCH_SIZE, NO_KEY, Source
@@ -25,8 +26,9 @@ async def scan(
     """Everything, or with `last` what has changed since then; and what failed before."""
     changes = source.plan.change_filter
     query, changed = changes.since(last, source.query) if last else (source.query, None)
-    if lazy:
-        query = replace(query, first_fields=source.plan.first_fields)
+    query = replace(
+        query, first_fields=source.plan.first_fields if lazy else None, thorough=changes.has_position
+    )
     failed = await tracker.work.read(tracker.work.state.unfinished)
     waiting = {
         row.record_key: row for row in failed if row.event_type != DELETE and row.status != "dismissed"
@@ -34,7 +36,7 @@ async def scan(
     with source.reading():
         marking = await changes.begin(source.connector, query, last)
         asked_at = time.monotonic()
-        async for page in source.connector.scan(query):
+        async for page in complete_scan(source.connector, query):
             marking.note(page)
             for start in range(0, len(page.records), BATCH_SIZE):
                 if tracker.failure:

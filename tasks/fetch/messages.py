@@ -8,6 +8,7 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
+from waybill.connectors.scans import complete_scan
 from waybill.delivery.outcomes import Applied
 from waybill.mapping import MappingFailed
 from waybill.planning.source_plan import QueuePlan
@@ -92,9 +93,9 @@ class _Poller:
         source, work, inbox = self._source, self._work, self._work.state.inbox
         if self._room == 0 or self.refusal:
             return None
-        query = replace(source.query, partial=self._queue.acknowledges)
+        query = replace(source.query, key=self._queue.message_id.fields, partial=self._queue.acknowledges)
         with source.reading():
-            async with aclosing(source.connector.scan(query)) as pages:  # type: ignore[type-var]
+            async with aclosing(complete_scan(source.connector, query, unique=False)) as pages:
                 async for page in pages:
                     delivered: dict[str, Any] = {}
                     for record in page.records:  # a repeat does not move its message behind later ones

@@ -111,7 +111,7 @@ class Process:
             raise Died
         return task.result()
 
-    async def exchange(self, method, url, body, headers):
+    async def exchange(self, method, url, body, headers, most_bytes):
         """In the place of the connectors' transport."""
         if not self.alive:
             raise Died

@@ -216,7 +216,8 @@ def rest_site(site, **source):
 def test_a_row_deleted_between_two_pages_deactivates_no_other(site, source):
     rest_site(site, **source)
     site.shop.faults.append(Fault(match="offset=10", call=lambda: site.shop.delete("products", "P03")))
-    assert counts(site.run(cleanup=True).cleanup) == {"skipped": 1}  # P10 slid onto the page that was read
+    report = site.run(cleanup=True)  # P10 slides onto the page that was read
+    assert (counts(report), counts(report.cleanup)) == ({"skipped": len(PRODUCTS)}, {})
     site.run(cleanup=True)
     assert deleted(site) == ["P03"]
 
@@ -224,7 +225,7 @@ def test_a_row_deleted_between_two_pages_deactivates_no_other(site, source):
 def test_a_rest_proxys_404_is_no_proof(site):
     rest_site(site, fetch_one="products/{{key}}")
     site.shop.delete("products", "P03")
-    site.shop.faults.append(Fault(match="products/P03", status=404))
+    site.shop.faults.append(Fault(match="products/P03", status=404, times=None))
     assert (counts(site.run(cleanup=True).cleanup), deleted(site)) == ({"clarification": 1}, [])
 
 

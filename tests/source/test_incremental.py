@@ -66,14 +66,16 @@ def orders_since(site, field):
     )
 
 
-def test_a_running_number(site):
+def test_a_running_number(site, monkeypatch):
+    monkeypatch.setattr("waybill.planning.change_filter.OVERLAP", 5)
     orders_since(site, "DocEntry")
     site.run()
     added = site.erp.add("Orders", {"CardCode": "C10001"})
-    assert (counts(site.run()), site.written()) == ({"succeeded": 1, "skipped": 1}, [str(added["DocEntry"])])
+    assert (counts(site.run()), site.written()) == ({"succeeded": 1, "skipped": 5}, [str(added["DocEntry"])])
 
 
-def test_a_number_that_rises_behind_the_scan_is_not_passed_over(site):
+def test_a_number_that_rises_behind_the_scan_is_not_passed_over(site, monkeypatch):
+    monkeypatch.setattr("waybill.planning.change_filter.OVERLAP", 1)
     orders_since(site, "DocNum")
     site.erp.max_page_size = 20
     first, *_, last = (order["DocEntry"] for order in site.erp.records("Orders"))
