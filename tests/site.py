@@ -72,6 +72,12 @@ class Site:
         }
         self.write("waybill.yaml", {"timezone": "Europe/Berlin", "connections": connections} | settings)
 
+    def connect(self, name, connection):
+        """Adds a connection, or replaces it."""
+        settings = json_codec.decode((self.folder / "waybill.yaml").read_text())
+        settings["connections"][name] = connection
+        self.write("waybill.yaml", settings)
+
     def route(self, route_id="items", *, source=None, step=None, rows=(), **route):
         """Items to articles, unless told otherwise. `rows` are added to the key and the name."""
         first_step = {"id": "article", "path": "articles/{{key}}", "mappings": [*ROWS, *rows]} | (step or {})
