@@ -3,7 +3,8 @@
 WaybillError
 ├── ConfigError          nothing starts: the files or the call are wrong
 ├── RunAborted           the run ends; what it sent stays recorded
-│   └── LoginRefused     the same, and no second login is tried
+│   ├── LoginRefused     the same, and no second login is tried
+│   └── StateDamaged     the same, and it stays so until a person restores or recovers
 ├── TryLater             the request may work when repeated
 └── RecordRejected       this record waits for a person; the others go on
     ├── RecordNotFound   the system itself says that there is no such record
@@ -52,6 +53,15 @@ class ConfigError(WaybillError):
 
 class RunAborted(WaybillError):
     pass
+
+
+class StateDamaged(RunAborted):
+    def __init__(self, damage: str) -> None:
+        super().__init__(
+            f"{damage.rstrip('. ')}. Stop the service. Then go back to a backup with "
+            "`waybill restore FILE --force`, or go on with what is left with `waybill recover`"
+        )
+        self.damage = damage
 
 
 class LoginRefused(RunAborted):

@@ -67,6 +67,8 @@ class Connections:
         self._resolved: dict[str, Connection] = {}
 
     async def connect(self, names: Iterable[str]) -> None:
+        if self._switches and not self._dry:
+            self._switches.refuse_in_a_copy()
         for name in names:
             # Looking up a secret may wait for Prefect.
             resolved = await asyncio.to_thread(

@@ -107,6 +107,8 @@ class Engine:
     async def _run(self, active: Active, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
         route, store = active.route(route_id), active.store
         request = request.checked(route, active.project.settings.connections[route.source.connection])
+        if not request.dry:
+            store.switches.refuse_in_a_copy()
         observer.begun(request)
         async with self.working_on(route_id, dry=request.dry) as locks, AsyncExitStack() as stack:
             # Messages that were handed over wait for their turn; a second scan would only read the same.

@@ -74,6 +74,8 @@ def make_active(
     ]
     waived = []
     for route_id, binding in bindings.items():
+        if route_id in decisions.reset and file_of[route_id] == route_id:
+            continue  # its state may be unreadable, and nothing of it is kept
         state = store.route(file_of[route_id], create=False)
         steps = [step.id for step in validation.plans[route_id].steps]
         renamed = {old: new for route, old, new in step_moves if route == route_id}

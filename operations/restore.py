@@ -1,7 +1,8 @@
 """`restore`, which needs the state to itself. It takes over what the replaced state can still tell."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -18,10 +19,11 @@ from waybill.engine.engine import Engine
 from waybill.operations.access import Access, lock_patience, operation
 from waybill.state import backup as archives
 from waybill.state.changes import Changes, Commit
+from waybill.state.files import stored_routes
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.route_state import RouteState
 from waybill.state.rows import JOB_STATUSES, RestoreMark
-from waybill.state.store import Store, stored_routes
+from waybill.state.store import Store
 
 _REFERENCES = ("confirmed_job", "confirmed", "attempted", "response")
 
@@ -35,20 +37,14 @@ class RestoreReport:
 
 
 def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
-    if service := access.service():
-        raise ConfigError(f"this project is served at {service.url}; stop the service, and restore there")
-    folder = create_state_folder(access.root)
-    with (
-        locked(folder, "a restore", lock_patience(), access.notice),
-        archives.unpacked(path, folder) as (new, created_at),
-    ):
+    with held_alone(access, "restore") as folder, archives.unpacked(path, folder) as (new, created_at):
         # A route that came after the backup has no state in it, and would create everything again.
         later_routes = {*Project.read(access.root).route_files, *stored_routes(folder)}
         with archives.examined(new, f"{path} cannot be restored") as store:
             active = Engine(access.root, store).active
             routes = sorted({*active.project.route_files, *stored_routes(new), *later_routes})
             for route_id in routes:
-                _pause(store, route_id, created_at)
+                pause(store, route_id, f"the state was restored from the backup of {in_utc(created_at)}")
         if archives.has_state(folder) and not force:
             _refuse_over_newer_state(access, created_at)
         with archives.examined(new, f"{path} cannot be restored") as store:
@@ -56,7 +52,8 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
                 with suppress(ConfigError), archives.examined(folder, "") as old:
                     _take_over(Engine(access.root, old).store, store, routes)
             for route_id in routes:
-                _distrust(store.route(route_id), created_at)
+                distrust(store.route(route_id), created_at)
+            store.accept()
         aside = archives.replace_state(folder, new)
     return RestoreReport(
         datetime.fromtimestamp(created_at, UTC), active.snapshot.id, routes, str(aside) if aside else None
@@ -79,15 +76,23 @@ def lift_restore_mark(engine: Engine, route_id: str) -> None:
     state.set_restore_mark(None)
 
 
-def _pause(store: Store, route_id: str, created_at: float) -> None:
-    store.switches.automate(
-        route_id, False, f"the state was restored from the backup of {_in_utc(created_at)}"
-    )
+@contextmanager
+def held_alone(access: Access, command: str) -> Iterator[Path]:
+    """The state's folder, with none of its files open."""
+    if service := access.service():
+        raise ConfigError(f"this project is served at {service.url}; stop the service, and {command} there")
+    folder = create_state_folder(access.root)
+    with locked(folder, f"waybill {command}", lock_patience(), access.notice):
+        yield folder
+
+
+def pause(store: Store, route_id: str, reason: str) -> None:
+    store.switches.automate(route_id, False, reason)
     # So that a run takes them up under the mark, while events still wait for `resume`.
     store.route(route_id).inbox.receive(store.events.messages(route_id))
 
 
-def _distrust(state: RouteState, created_at: float) -> None:
+def distrust(state: RouteState, created_at: float) -> None:
     state.set_restore_mark(RestoreMark(created_at, state.next_run_id(), state.inbox.last_number()))
     for keys in state.record_keys():
         changes = Changes()
@@ -99,13 +104,13 @@ def _distrust(state: RouteState, created_at: float) -> None:
 def _refuse_over_newer_state(access: Access, created_at: float) -> None:
     anyway = "to set it aside and restore anyway, add --force"
     with archives.examined(
-        create_state_folder(access.root), f"the present state cannot be read ({anyway})"
+        create_state_folder(access.root), f"the present state cannot be read ({anyway})", checked=True
     ) as store:
         last_activity = store.last_activity()
     if last_activity > created_at:
         raise ConfigError(
-            f"the present state, of {_in_utc(last_activity)}, is newer than the backup of "
-            f"{_in_utc(created_at)}; {anyway}"
+            f"the present state, of {in_utc(last_activity)}, is newer than the backup of "
+            f"{in_utc(created_at)}; {anyway}"
         )
 
 
@@ -168,5 +173,5 @@ def _take_over_records(old: Store, new: Store, route_id: str) -> bool:
     return True
 
 
-def _in_utc(moment: float) -> str:
+def in_utc(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -14,8 +14,10 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from waybill.config.errors import ConfigError, RunAborted, WaybillError
+from waybill.config.errors import ConfigError, RunAborted, StateDamaged, WaybillError
 from waybill.state.database import DuckDB
+from waybill.state.files import WITNESSES
+from waybill.state.folder import file_errors
 from waybill.state.store import Store
 
 _MANIFEST = "manifest.json"
@@ -23,12 +25,12 @@ _MOST_MANIFEST_BYTES = 10_000_000
 _ABANDONED_SECONDS = 86_400
 _FILE = re.compile(r"(project|events|routes/\w[\w.-]{0,99})\.duckdb")
 # The project's file leaves first and comes last: without it, nothing runs on half a state.
-_PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes"]
+_PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes", WITNESSES]
 
 
 def write_backup(store: Store) -> tuple[Path, dict[str, str]]:
     """Into the state's own `backups` folder. Also gives the files that it lacks, each with the reason."""
-    with _file_errors("the backup cannot be written"), _workroom(store.folder) as room:
+    with file_errors("the backup cannot be written"), _workroom(store.folder) as room:
         created_at = time.time()
         names, left_out = store.copy_into(room)
         if reason := left_out.get("project.duckdb"):
@@ -48,7 +50,7 @@ def write_backup(store: Store) -> tuple[Path, dict[str, str]]:
 def move_backup(path: Path, destination: Path) -> None:
     """It appears whole or not at all, on another file system too."""
     with (
-        _file_errors(f"the backup is in {path}, but cannot be moved to {destination}"),
+        file_errors(f"the backup is in {path}, but cannot be moved to {destination}"),
         TemporaryDirectory(prefix=".waybill-", dir=destination.parent) as room,
     ):
         _publish(Path(shutil.copy(path, room)), destination)
@@ -73,13 +75,17 @@ def unpacked(path: Path, folder: Path) -> Iterator[tuple[Path, float]]:
 
 
 @contextmanager
-def examined(folder: Path, failure: str) -> Iterator[Store]:
+def examined(folder: Path, failure: str, *, checked: bool = False) -> Iterator[Store]:
     """For whoever holds the lock: a state that may be damaged."""
     try:
-        with closing(DuckDB(folder / "scratch")) as instance, closing(Store(folder, instance)) as store:
+        with (
+            closing(DuckDB(folder / "scratch")) as instance,
+            closing(Store(folder, instance, checked=checked)) as store,
+        ):
             yield store
     except (WaybillError, duckdb.Error) as error:
-        raise ConfigError(f"{failure}: {error}. Nothing was changed.") from None
+        reason = error.damage if isinstance(error, StateDamaged) else error
+        raise ConfigError(f"{failure}: {reason}. Nothing was changed.") from None
 
 
 def as_far_as_readable() -> AbstractContextManager[None]:
@@ -93,7 +99,7 @@ def has_state(folder: Path) -> bool:
 def replace_state(folder: Path, new: Path) -> Path | None:
     """The old state is set aside, not deleted; the result says where."""
     aside = folder / "replaced" / _stamp(time.time()) if has_state(folder) else None
-    with _file_errors("the state cannot be replaced; correct that and restore again"):
+    with file_errors("the state cannot be replaced; correct that and restore again"):
         if aside:
             aside.mkdir(parents=True)
             _move(_PARTS, folder, aside)
@@ -140,11 +146,3 @@ def _workroom(folder: Path) -> Iterator[Path]:
                 shutil.rmtree(other)
     with TemporaryDirectory(prefix="partial-", dir=folder) as room:
         yield Path(room)
-
-
-@contextmanager
-def _file_errors(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RunAborted(f"{failure}: {error.strerror}") from None

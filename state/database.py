@@ -1,9 +1,10 @@
 """Opens DuckDB files, brings them to the current format, and moves rows in bulk."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +14,7 @@ import duckdb
 from arro3.core import Array, DataType, RecordBatch
 from duckdb import StatementType
 
-from waybill.config.errors import ConfigError, RunAborted
+from waybill.config.errors import ConfigError, RunAborted, StateDamaged
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
@@ -22,6 +23,10 @@ _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come aga
 _ADD_NO_ROWS = (StatementType.SELECT, StatementType.UPDATE, StatementType.DELETE, StatementType.TRANSACTION)
 _TYPES = {float: DataType.float64(), int: DataType.int64(), bool: DataType.bool()}
 _TEXT = DataType.string()
+# DuckDB has one class for a full disk and a cut file, so only its words tell them apart.
+_DAMAGE = re.compile(
+    "Corrupt|not a valid DuckDB|read enough bytes|deserialize|replaying WAL|WAL .* not match"
+)
 _FEW_ROWS = 4  # up to this many, comparing with each is cheaper than planning a join
 
 
@@ -100,17 +105,17 @@ class DuckDB:
         self._parse: Parser = lru_cache(maxsize=256)(self._parse_anew)
         self._parsing = threading.Lock()
 
-    def open(self, path: Path | None, kind: FileKind) -> "Database":
-        """Without a path, an empty database in memory."""
+    def attach(self, path: Path | None, kind: FileKind) -> "Database":
+        """In the format that it has. Without a path, an empty database in memory."""
         self._opened += 1
         name = f"{kind}_{self._opened}"
         database = Database(self._instance.cursor(), name, path, self._parse)
         database.run(f"{_attach(path, name)}; USE {name}")
-        try:
-            database.migrate(migrations(kind))
-        except BaseException:
-            database.close()
-            raise
+        return database
+
+    def open(self, path: Path | None, kind: FileKind) -> "Database":
+        database = self.attach(path, kind)
+        database.migrate(kind)
         return database
 
     def close(self) -> None:
@@ -136,6 +141,7 @@ class Database:
         self._incoming: _ArrowSource | None = None
         self._empty: dict[str, bool] = {}  # by table; true only until a statement may have filled it
         self._in_transaction = False
+        self.committing: Callable[[], AbstractContextManager[None]] = nullcontext  # around each COMMIT
         self._may_be_invalid = False
         self.write_failure: str | None = None  # until `try_writing` gets through
 
@@ -154,12 +160,14 @@ class Database:
                         self._empty = {}
                     self._cursor.execute(statement, parameters)
                 return self._cursor.fetchall() if is_query else []
-            except (duckdb.OperationalError, duckdb.FatalException) as error:
+            except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IntegrityError):
+                raise  # a defect of ours
+            except duckdb.Error as error:
                 reason = f"the state in {self._path} cannot be used: {error}"
                 self._may_be_invalid = True
                 if not (is_query or isinstance(error, duckdb.OutOfMemoryException)):
                     self.write_failure = self.write_failure or reason
-                raise RunAborted(reason) from error
+                raise (StateDamaged if _DAMAGE.search(str(error)) else RunAborted)(reason) from error
 
     def try_writing(self) -> None:
         """Through the write-ahead log and into the file, since either may be what has no room."""
@@ -180,6 +188,20 @@ class Database:
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
         return [value for (value,) in self.run(sql, *parameters)]
+
+    def rows_if_any(self, table: str) -> list[Any]:
+        """Of a table that the file may lack."""
+        try:
+            return self.run(f"FROM {self._name}.{table}")
+        except duckdb.CatalogException:
+            return []
+
+    def read_through(self) -> None:
+        """DuckDB checks a block only when it reads it."""
+        for table in self.column(
+            "SELECT table_name FROM duckdb_tables() WHERE database_name = ?", self._name
+        ):
+            self.run(f"SELECT max(hash(COLUMNS(*))) FROM {table}")
 
     def replace(self, table: str, rows: Sequence[Sequence[Any]], **key: str) -> None:
         """Puts these rows in the place of those with the key, or of all."""
@@ -214,7 +236,8 @@ class Database:
             self._in_transaction, incoming = True, self._incoming
             try:
                 yield
-                self.run("COMMIT")
+                with self.committing():
+                    self.run("COMMIT")
             except BaseException:
                 self._incoming = incoming  # a view that was made in this transaction goes with it
                 self._empty = {}
@@ -250,7 +273,8 @@ class Database:
         finally:
             reader._cursor.close()
 
-    def migrate(self, scripts: Sequence[str]) -> None:
+    def migrate(self, kind: FileKind) -> None:
+        scripts = migrations(kind)
         self.run(
             "CREATE TABLE IF NOT EXISTS migrations (version INTEGER NOT NULL, applied_at DOUBLE NOT NULL)"
         )

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -57,8 +56,8 @@ class FeedProblem:
 class Events:
     """The file is opened when it is first needed, and made by the first write."""
 
-    def __init__(self, path: Path, open_file: Callable[[Path], Database]) -> None:
-        self._path, self._open_file = path, open_file
+    def __init__(self, has_file: Callable[[], bool], open_file: Callable[[], Database]) -> None:
+        self._has_file, self._open_file = has_file, open_file
         self._database: Database | None = None
         self._opening = threading.Lock()
         self._last_number = 0
@@ -68,7 +67,7 @@ class Events:
         return self._database
 
     def database(self, *, create: bool = False) -> Database | None:
-        return self._created() if create or self._path.exists() else None
+        return self._created() if create or self._database or self._has_file() else None
 
     def receive(self, arrivals: Sequence[Arrival]) -> list[bool]:
         """One commit. The result says of each arrival whether it is new."""
@@ -168,7 +167,7 @@ class Events:
     def _created(self) -> Database:
         with self._opening:
             if self._database is None:
-                database = self._open_file(self._path)
+                database = self._open_file()
                 self._last_number = database.value("SELECT coalesce(max(number), 0) FROM events")
                 self._database = database
             return self._database

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,13 +33,27 @@ def state_folder(root: Path) -> Path:
 
 def create_state_folder(root: Path) -> Path:
     folder = state_folder(root)
-    try:
+    with file_errors(f"the state folder {folder} cannot be used"):
         folder.mkdir(mode=0o700, exist_ok=True)
+        make_private(folder)
         if not (ignore := folder / ".gitignore").exists():
-            ignore.write_text("*\n")
-    except OSError as error:
-        raise RunAborted(f"the state folder {folder} cannot be used: {error.strerror}") from None
+            ignore.write_text("*\n", "utf-8")
     return folder
+
+
+def make_private(path: Path) -> None:
+    """Only its owner can, and a mounted volume may have another; then the files in it still are."""
+    with suppress(PermissionError):
+        if sys.platform != "win32" and (mode := path.stat().st_mode) & 0o077:
+            path.chmod(mode & 0o700)
+
+
+@contextmanager
+def file_errors(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunAborted(f"{failure}: {error.strerror}") from None
 
 
 @contextmanager
@@ -52,22 +67,23 @@ def locked(folder: Path, purpose: str, patience: float, on_wait: Callable[[str],
         except OSError:
             return "another process"
 
-    try:
-        lock.acquire(timeout=min(patience, 1))
-    except Timeout:
+    def acquired(seconds: float) -> bool:
+        with file_errors(f"the state folder {folder} cannot be used"), suppress(Timeout):
+            lock.acquire(timeout=seconds)
+        return lock.is_locked
+
+    if not acquired(min(patience, 1)):
         on_wait(f"Waiting for {holder()}")
-        try:
-            lock.acquire(timeout=max(patience - 1, 0))
-        except Timeout:
-            raise StateBusy(f"the state is held by {holder()}; try again when that has ended") from None
+        if not acquired(max(patience - 1, 0)):
+            raise StateBusy(f"the state is held by {holder()}; try again when that has ended")
     try:
-        since = time.strftime("%H:%M:%S")
-        note.write_text(
-            f"{purpose} (process {os.getpid()} on {socket.gethostname()}, since {since})", "utf-8"
-        )
+        who = f"process {os.getpid()} on {socket.gethostname()}, since {time.strftime('%H:%M:%S')}"
+        with suppress(OSError):  # on a full disk the state can still be read
+            note.write_text(f"{purpose} ({who})", "utf-8")
         yield
     finally:
-        note.unlink(missing_ok=True)
+        with suppress(OSError):
+            note.unlink()
         lock.release()
 
 
@@ -77,22 +93,25 @@ def announced(root: Path, address: ServiceAddress) -> Iterator[None]:
     note = state_folder(root) / "service.json"
     try:
         with FileLock(state_folder(root) / "service.lock", thread_local=False):
-            note.write_text(json.dumps(address._asdict()))
-            note.chmod(0o600)
+            with file_errors(f"{note} cannot be written"):
+                note.touch(0o600)
+                note.write_text(json.dumps(address._asdict()), "utf-8")
             yield
     finally:
-        note.unlink(missing_ok=True)
+        with suppress(OSError):  # on Windows, a command may have it open
+            note.unlink()
 
 
 def running_service(root: Path) -> ServiceAddress | None:
     note = state_folder(root) / "service.json"
-    try:
-        if note.exists():
-            with FileLock(state_folder(root) / "service.lock", timeout=0):
-                note.unlink(missing_ok=True)  # left by a service that was killed
-    except Timeout:
-        with suppress(OSError, ValueError):
-            return ServiceAddress(**json.loads(note.read_text()))
+    with file_errors(f"the state folder {note.parent} cannot be used"):
+        try:
+            if note.exists():
+                with FileLock(state_folder(root) / "service.lock", timeout=0):
+                    note.unlink(missing_ok=True)  # left by a service that was killed
+        except Timeout:
+            with suppress(OSError, ValueError):
+                return ServiceAddress(**json.loads(note.read_bytes()))
     return None
 
 
@@ -117,7 +136,8 @@ def cached_structure(root: Path, system: str) -> Fetched | None:
 def cache_structure(root: Path, system: str, structure: Structure) -> None:
     create_state_folder(root)
     path = _structure_path(root, system)
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(msgspec.msgpack.encode(Fetched(structure, time.time())))
-    partial.replace(path)
+    with file_errors(f"{path} cannot be written"):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(msgspec.msgpack.encode(Fetched(structure, time.time())))
+        partial.replace(path)

@@ -3,17 +3,20 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from waybill.config.errors import WaybillError, each_alone
+from waybill.config.errors import StateDamaged, WaybillError, each_alone
+from waybill.config.project import Project
 from waybill.state.database import Database, DuckDB
 from waybill.state.events import Events
+from waybill.state.files import StateFile, stored_routes
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, AlertedIncidents
+from waybill.state.location import settle, why_a_copy
 from waybill.state.retention import drop_expired
 from waybill.state.route_state import RouteState
 from waybill.state.switches import Switches
@@ -32,19 +35,17 @@ class Move(NamedTuple):
     new_id: str | None = None  # None: the route starts afresh
 
 
-def stored_routes(folder: Path) -> list[str]:
-    """All that have state, be they in the active snapshot or not."""
-    return sorted(path.stem for path in folder.glob("routes/*.duckdb"))
-
-
 class Store:
-    def __init__(self, folder: Path, instance: DuckDB) -> None:
+    def __init__(self, folder: Path, instance: DuckDB, *, checked: bool = True) -> None:
+        """Unchecked, it takes the files as they are, and a copy for the original."""
         self.folder = folder
-        self._routes_folder = folder / "routes"
-        self._routes_folder.mkdir(exist_ok=True)
-        self._instance = instance
-        self._project = instance.open(folder / "project.duckdb", "project")
-        self.switches = Switches(self._project)
+        self._instance, self._checked = instance, checked
+        self._project_file, self._events_file = StateFile(folder, "project"), StateFile(folder, "events")
+        if checked:
+            self._expect_files()
+        self._project = self._open(self._project_file)
+        self.copied = why_a_copy(self._project, self._project_file.path) if checked else None
+        self.switches = Switches(self._project, self.copied, self._route_ids)
         self.tokens = Tokens(self._project)
         self.alerted_incidents = AlertedIncidents(self._project)
         self._opening = threading.RLock()
@@ -52,7 +53,7 @@ class Store:
         self._routes: dict[str, Database] = {}
         self.moved_away: set[str] = set()  # an empty file under such an id would send everything again
         self.when_opened: Callable[[RouteState], object] = lambda _: None  # before anyone else reads it
-        self.events = Events(folder / "events.duckdb", self._open_events)
+        self.events = Events(partial(self._has, self._events_file), self._open_events)
 
     def active_snapshot_id(self) -> int | None:
         snapshot_id: int | None = self._project.value("SELECT arg_max(snapshot_id, number) FROM activations")
@@ -83,12 +84,15 @@ class Store:
             if step:
                 self.route(route_id).rename_step(step, new_id)
             elif new_id:
-                self._rename(route_id, self._path(new_id))
+                self._closed(route_id).move_to(self._route_file(new_id))
                 self.moved_away.add(route_id)
                 self.events.move(route_id, new_id)
-            else:  # set aside, not deleted
-                self._rename(route_id, self.folder / "reset" / f"{route_id}.{time.time_ns()}.duckdb")
-            self._project.run("DELETE FROM pending_moves WHERE number = ?", number)
+            elif self.has_state(route_id):  # set aside, not deleted
+                file = self._closed(route_id)
+                file.set_aside(self.folder / "reset")
+                file.forget()
+            with self._project.transaction():
+                self._project.run("DELETE FROM pending_moves WHERE number = ?", number)
 
     def snapshot_count(self) -> int:
         count: int = self._project.value("SELECT count(*) FROM snapshots")
@@ -104,7 +108,8 @@ class Store:
         return earlier
 
     def has_state(self, route_id: str) -> bool:
-        return self._path(route_id).exists()
+        """Also where its file is lost."""
+        return route_id in self._routes or self._has(self._route_file(route_id))
 
     def route(self, route_id: str, *, create: bool = True) -> RouteState:
         """Without `create`, a route that has no file yet gets an empty state in memory."""
@@ -167,25 +172,56 @@ class Store:
         if failures:
             raise WaybillError("; ".join(failures.values()))
 
+    def accept(self) -> None:
+        """The files that are open are the right ones from now on, and this is their place."""
+        for route_id, database in self._routes.items():
+            self._route_file(route_id).accept(database)
+        if events := self.events.database(create=self._events_file.is_expected()):
+            self._events_file.accept(events)
+        settle(self._project, self._project_file.path)
+        self._project_file.accept(self._project)
+
     def close(self) -> None:
         with self._maintaining, ExitStack() as stack:
             stack.callback(self.events.close)
             for database in [self._project, *self._routes.values()]:
                 stack.callback(database.close)
 
-    def _open_events(self, path: Path) -> Database:
+    def _expect_files(self) -> None:
+        """Those of an earlier Waybill have no witness yet."""
+        for file in [self._events_file, *map(self._route_file, stored_routes(self.folder))]:
+            if file.path.exists():
+                file.expect()
+                self._project_file.expect()
+
+    def _route_ids(self) -> list[str]:
+        number = self.active_snapshot_id()
+        return (
+            list(Project.from_content(self.folder.parent, self.snapshot(number).content).route_files)
+            if number
+            else []
+        )
+
+    def _has(self, file: StateFile) -> bool:
+        return file.is_expected() if self._checked else file.path.exists()
+
+    def _open(self, file: StateFile) -> Database:
+        return file.open(self._instance) if self._checked else file.open_unchecked(self._instance)
+
+    def _open_events(self) -> Database:
         with self._opening:
-            return self._instance.open(path, "events")
+            return self._open(self._events_file)
 
-    def _rename(self, route_id: str, path: Path) -> None:
+    def _closed(self, route_id: str) -> StateFile:
+        """Opening and closing folds the write-ahead log into the file."""
         if self.has_state(route_id):
-            self._file(route_id)  # opening and closing folds the write-ahead log into the file
-            self._routes.pop(route_id).close()
-            path.parent.mkdir(exist_ok=True)
-            self._path(route_id).rename(path)
+            with suppress(StateDamaged):
+                self._file(route_id)
+                self._routes.pop(route_id).close()
+        return self._route_file(route_id)
 
-    def _path(self, route_id: str) -> Path:
-        return self._routes_folder / f"{route_id}.duckdb"
+    def _route_file(self, route_id: str) -> StateFile:
+        return StateFile(self.folder, f"routes/{route_id}")
 
     def _file(self, route_id: str) -> Database:
         if database := self._routes.get(route_id):  # without waiting while another route's is opened
@@ -194,7 +230,7 @@ class Store:
             if route_id in self.moved_away and not self.has_state(route_id):
                 raise WaybillError(f'the state of "{route_id}" has just been moved to another route')
             if route_id not in self._routes:
-                database = self._instance.open(self._path(route_id), "route")
+                database = self._open(self._route_file(route_id))
                 with ExitStack() as on_failure:
                     on_failure.callback(database.close)
                     self.when_opened(RouteState(database))

@@ -34,6 +34,7 @@ from waybill.operations.access import Access
 from waybill.operations.activation import StateDecisions, activate
 from waybill.operations.backup import backup
 from waybill.operations.events import event_overview
+from waybill.operations.recover import recover
 from waybill.operations.restore import lift_restore_mark, restore
 from waybill.operations.switching import switch
 from waybill.planning.request import RunRequest
@@ -106,6 +107,7 @@ class Simulation(RuleBasedStateMachine):
         self.stack.enter_context(patch.object(time, "monotonic", self.world.clock.monotonic))
         shutil.copytree(self.prepared, self.root)
         self.stack.callback(shutil.rmtree, self.root)
+        recover(Access(self.root, print), moved=True, outdated=False)
         self.process = Process(self.root, self.world, self.routes)
         self.stack.callback(lambda: self.process.close())
         self.add_records()

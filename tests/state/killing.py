@@ -14,6 +14,7 @@ import waybill
 import waybill.api  # loaded once, before the forks
 from tests.site import REPOSITORY
 from waybill.cli import cli
+from waybill.operations.recover import recover
 
 
 def killed_at_each_change(site, *arguments):
@@ -50,6 +51,8 @@ def _main(project, arguments):
     for changes in count(1):
         folder = shutil.copytree(project, project.with_name(f"killed-{changes:03}"))
         if not (child := os.fork()):
+            if arguments[0] != "recover" and (folder / ".waybill/witnesses").exists():  # it knows a copy
+                recover(waybill.load(folder).access, moved=True, outdated=False)
             _die_after(changes, folder)
             cli([*arguments, "--project", str(folder)])
         if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:

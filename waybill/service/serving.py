@@ -4,7 +4,7 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import uvicorn
 from fastapi import FastAPI, HTTPException
@@ -19,7 +19,7 @@ from waybill.operations.access import Access
 from waybill.operations.service import Service
 from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes, refused
-from waybill.service.duties import DUTIES, Duty, keep_going
+from waybill.service.duties import DUTIES, Duty, keep_going, log
 from waybill.service.events import deliver_events, keep_feeds
 from waybill.service.hooks import hook_routes
 from waybill.service.prefect_sync import PrefectSync, own_server
@@ -44,6 +44,9 @@ def serve(access: Access, options: ServeOptions, on_ready: OnReady) -> None:
         raise RunAborted(f"this project is already served at {running.url}")
     with access.held("the service") as engine, _listen(options) as listener:
         engine.active  # noqa: B018  (says so if nothing is active yet)
+        if engine.store.copied:  # on a shared server, it would take over the original's deployments
+            log.warning("All routes are paused, and Prefect is not used: %s", engine.store.copied)
+            options = replace(options, prefect=False)
         run_blocking(_serve(engine, listener, options, on_ready))
 
 

@@ -1,0 +1,147 @@
+"""The state's DuckDB files. Each has a witness, a plain file that says how far it had got.
+
+DuckDB itself takes a missing file for a new one, and a cut write-ahead log for a crash.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import cast
+from uuid import uuid4
+
+from waybill.config.errors import StateDamaged
+from waybill.state.database import Database, DuckDB, FileKind
+from waybill.state.folder import file_errors, make_private
+
+WITNESSES = "witnesses"
+_WITNESS = re.compile(rb"([0-9a-f]{32}) (\d{20})")  # of one length, so that it is overwritten in place
+
+
+class StateFile:
+    def __init__(self, folder: Path, name: str) -> None:
+        """The name is `project`, `events` or `routes/ID`."""
+        self.name = name
+        self.path, self._log = folder / f"{name}.duckdb", folder / f"{name}.duckdb.wal"
+        self._witness = folder / WITNESSES / name
+        self._kind = cast(FileKind, "route" if "/" in name else name)
+
+    def is_expected(self) -> bool:
+        return self.path.exists() or self._witness.exists() or self._log.exists()
+
+    def expect(self) -> None:
+        """An empty witness says only that there is a file."""
+        if not self._witness.exists():
+            with file_errors(f"{self._witness} cannot be written"):
+                self._witness.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._witness.touch(0o600)
+
+    def open(self, instance: DuckDB) -> Database:
+        """Makes the file if there never was one. Nothing is written to one that is refused."""
+        if not self.path.exists() and self.is_expected():
+            raise StateDamaged(f"the state in {self.path} is missing")
+        with self._attached(instance) as database:
+            self.expect()
+            with file_errors(f"{self._witness} cannot be read"):
+                seen = _WITNESS.fullmatch(self._witness.read_bytes())
+            name, commits = next(iter(database.rows_if_any("witness")), (None, 0))
+            if seen and (name != seen[1].decode() or commits < int(seen[2])):
+                raise StateDamaged(
+                    f"the state in {self.path} lacks what was last stored in it: "
+                    "its .wal file is missing or cut, or another copy of it was put in its place"
+                )
+            database.migrate(self._kind)
+            database.committing = _Counter(database, self._witness, name if seen else None, commits).count
+        return database
+
+    def open_unchecked(self, instance: DuckDB) -> Database:
+        """As it is. Its witness stays untouched, so a file that was refused is refused until `accept`."""
+        with self._attached(instance) as database:
+            database.migrate(self._kind)
+        return database
+
+    def accept(self, database: Database) -> None:
+        """From now on it is the file that is expected, and no other copy of it is."""
+        self.expect()
+        database.committing = _Counter(database, self._witness, None, 0).count
+        with database.transaction():
+            pass
+
+    def move_to(self, other: "StateFile") -> None:
+        """For a closed file. It can be repeated after a crash at any point."""
+        with file_errors(f"{self.path} cannot be moved"):
+            if self.path.exists():
+                other.expect()
+                other._witness.write_bytes(self._witness.read_bytes())
+                self._move_files(other.path)
+            self._witness.unlink(missing_ok=True)
+
+    def set_aside(self, folder: Path) -> None:
+        """For a closed file, in whose place every other is refused until `accept` or `forget`."""
+        self.expect()
+        with file_errors(f"{self.path} cannot be set aside"):
+            self._witness.write_bytes(_witness_text(uuid4().hex, 0))
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._move_files(folder / f"{self.path.stem}.{time.time_ns()}.duckdb")
+
+    def forget(self) -> None:
+        self._witness.unlink(missing_ok=True)
+
+    def _move_files(self, path: Path) -> None:
+        for part, to in [(self._log, path.with_name(f"{path.name}.wal")), (self.path, path)]:
+            if part.exists():
+                part.rename(to)
+
+    @contextmanager
+    def _attached(self, instance: DuckDB) -> Iterator[Database]:
+        with file_errors(f"the state in {self.path} cannot be used"):
+            if not self.path.exists():
+                self._create(instance)
+            make_private(self.path)
+            self.path.open("r+b").close()  # the system's words on rights are plainer than DuckDB's
+        with ExitStack() as on_failure:
+            database = instance.attach(self.path, self._kind)
+            on_failure.callback(database.close)
+            yield database
+            on_failure.pop_all()
+
+    def _create(self, instance: DuckDB) -> None:
+        """It appears whole, since a crash must not leave what looks like a cut file."""
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        partial = self.path.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        instance.attach(partial, self._kind).close()
+        partial.rename(self.path)
+
+
+class _Counter:
+    """Counts commits in the file, and afterwards in its witness, which a crash can only leave behind."""
+
+    def __init__(self, database: Database, witness: Path, name: str | None, commits: int) -> None:
+        self._database, self._witness, self._commits = database, witness, commits
+        self._name, self._is_named = name or uuid4().hex, name is not None
+
+    @contextmanager
+    def count(self) -> Iterator[None]:
+        self._commits += 1
+        if self._is_named:
+            self._database.run("UPDATE witness SET commits = ?", self._commits)
+        else:
+            columns = f"'{self._name}' AS name, {self._commits}::BIGINT AS commits"
+            self._database.run(f"CREATE OR REPLACE TABLE witness AS SELECT {columns}")
+        yield
+        self._is_named = True
+        # The commit stands either way, and the next one catches up.
+        with suppress(OSError), self._witness.open("r+b", buffering=0) as witness:
+            witness.write(_witness_text(self._name, self._commits))
+
+
+def _witness_text(name: str, commits: int) -> bytes:
+    return f"{name} {commits:020}".encode()
+
+
+def stored_routes(folder: Path) -> list[str]:
+    """All that have or had state, be they in the active snapshot or not."""
+    witnessed = {path.name for path in folder.glob(f"{WITNESSES}/routes/*")}
+    return sorted(witnessed | {path.stem for path in folder.glob("routes/*.duckdb")})
