@@ -1,4 +1,4 @@
-"""A Business One company as a test sees it: through the Service Layer, and not through Waybill's connector."""
+"""A Business One company as a test sees it: through requests of its own, and not Waybill's connector."""
 
 from decimal import Decimal
 from urllib.parse import quote, urlencode
