@@ -24,6 +24,7 @@ from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
 from waybill.operations.inspection import count_matches, fetch_structures, preview
 from waybill.operations.jobs import Found, find_cases, find_jobs, stored_job
+from waybill.operations.recover import RecoverReport, recover
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.runs import route_name, run_route
 from waybill.operations.snapshots import Comparison, SnapshotEntry, diff, rollback, snapshot_files, snapshots
@@ -123,6 +124,10 @@ class Workspace:
     def restore(self, backup: str | PathLike[str], *, force: bool = False) -> RestoreReport:
         """Replace the state; one that is newer than the backup only with `force`."""
         return restore(self.access, Path(backup).expanduser(), force=force)
+
+    def recover(self, *, moved: bool = False, outdated: bool = False) -> RecoverReport:
+        """Go on with a state that is damaged, a copy (`moved`, if it is the newest) or `outdated`."""
+        return recover(self.access, moved=moved, outdated=outdated)
 
     def lift_restore_mark(self, route_id: str) -> None:
         self.access.call(lift_restore_mark, route_id)

@@ -14,7 +14,6 @@ import waybill
 import waybill.api  # loaded once, before the forks
 from tests.site import REPOSITORY
 from waybill.cli import cli
-from waybill.operations.recover import recover
 
 
 def killed_at_each_change(site, *arguments):
@@ -52,7 +51,7 @@ def _main(project, arguments):
         folder = shutil.copytree(project, project.with_name(f"killed-{changes:03}"))
         if not (child := os.fork()):
             if arguments[0] != "recover" and (folder / ".waybill/witnesses").exists():  # it knows a copy
-                recover(waybill.load(folder).access, moved=True, outdated=False)
+                waybill.load(folder).recover(moved=True)
             _die_after(changes, folder)
             cli([*arguments, "--project", str(folder)])
         if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
