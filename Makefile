@@ -23,6 +23,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(MAKE) --no-print-directory types imports
+	$(MAKE) --no-print-directory types PLATFORM=win32
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -39,7 +40,8 @@ links:
 # A wrong link tree makes mypy pass on almost nothing, so its count of files is checked too.
 types: links
 	@files=$$(find waybill $(SOURCE) -name '*.py' | wc -l | tr -d ' '); \
-	result=$$(cd build/links && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p waybill); \
+	result=$$(cd build/links && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy$(PLATFORM) \
+		$(if $(PLATFORM),--platform $(PLATFORM)) -p waybill); \
 	status=$$?; echo "$$result"; [ $$status -eq 0 ] || exit $$status; \
 	echo "$$result" | grep -q " $$files source files" || { echo "mypy should have read $$files files"; exit 1; }
 

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import sys
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 if sys.platform == "win32":
@@ -13,6 +13,8 @@ else:
     from uvloop import new_event_loop
 
 T = TypeVar("T")
+
+_SIGNAL_SECONDS = 0.2  # on Windows, Ctrl-C takes effect only when a wait has ended
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -27,7 +29,8 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     with ThreadPoolExecutor(1, thread_name_prefix="waybill-run") as thread:
         result = thread.submit(run)
         try:
-            result.exception()
+            while not wait([result], _SIGNAL_SECONDS).done:
+                pass
         except BaseException:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(task.cancel)

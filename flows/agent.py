@@ -24,7 +24,7 @@ from waybill.engine.live import RunView
 from waybill.flows import reporting
 from waybill.flows.definitions import Definition
 from waybill.flows.deployments import Deployments, ensure_work_pool
-from waybill.flows.processes import kill_with_offspring
+from waybill.flows.processes import kill_with_offspring, pipe_from_parent
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.operations.incidents import Incident
 
@@ -138,8 +138,7 @@ async def _answer(requests: BinaryIO, answers: BinaryIO) -> None:
 
 def main() -> None:
     # The pipes are put out of reach of whatever prints or reads, here or in a flow run's process.
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    requests, answers = pipe_from_parent(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     asyncio.run(_answer(requests, answers))
 

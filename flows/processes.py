@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from waybill.config.errors import WaybillError
 
@@ -24,7 +24,8 @@ Child = subprocess.Popen[bytes]
 
 def start_child(module: str, log: Path, environment: Mapping[str, str], *, answers: bool = False) -> Child:
     if log.exists() and log.stat().st_size > _LOG_BYTES:
-        log.replace(log.with_suffix(".old"))
+        with suppress(PermissionError):  # on Windows, while another program has it open
+            log.replace(log.with_suffix(".old"))
     with log.open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-m", module],
@@ -33,7 +34,9 @@ def start_child(module: str, log: Path, environment: Mapping[str, str], *, answe
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE if answers else output,
             stderr=output,
-            start_new_session=True,  # Ctrl-C must not stop it before the last logs are in
+            # Ctrl-C must not stop it before the last logs are in. Each system passes over the other's way.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
 
@@ -52,9 +55,16 @@ def stop_child(child: Child, patience: float = 0) -> None:
 def kill_with_offspring(process_id: int) -> None:
     with suppress(OSError):
         if sys.platform == "win32":
-            os.kill(process_id, signal.SIGTERM)
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process_id)], capture_output=True)
         else:
             os.killpg(process_id, signal.SIGKILL)
+
+
+def pipe_from_parent() -> BinaryIO:
+    """No longer as standard input, which others may read. On Windows, a wait there also hangs imports."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
 
 
 class PrefectTrouble(WaybillError):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from waybill.cli.screen import say
+from waybill.cli.screen import say, say_json
 from waybill.config.errors import ConfigError, WaybillError
 
 if TYPE_CHECKING:
@@ -90,4 +90,4 @@ def plain_errors(*, as_json: bool = False) -> Iterator[None]:
 def _print_json(data: Any) -> None:
     from waybill.config import json_codec
 
-    click.echo(json_codec.pretty(data).encode())
+    say_json(json_codec.pretty(data))

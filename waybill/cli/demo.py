@@ -50,8 +50,13 @@ def next_steps(folder: Path, box: Sandbox, changed: str, *, serve: bool) -> Iter
     program = "waybill"
     if not shutil.which(program):
         scripts = Path(sys.executable).parent
-        yield f'export PATH="{scripts}:$PATH"'
-        program = shlex.quote(str(scripts / program))  # a second terminal lacks that PATH
+        # A second terminal lacks that PATH, so there the program is named in full.
+        if sys.platform == "win32":  # for PowerShell
+            yield f'$env:PATH = "{scripts};$env:PATH"'
+            program = f'& "{scripts / program}"'
+        else:
+            yield f'export PATH="{scripts}:$PATH"'
+            program = shlex.quote(str(scripts / program))
     yield f"cd {folder.name}"
     yield "waybill status items"
     yield f"waybill history --key {changed} --details"

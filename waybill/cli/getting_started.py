@@ -1,7 +1,7 @@
 """Commands for the first hour: the demo, the practice systems, a starter project, and its connections."""
 
 import shlex
-import threading
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,7 +55,8 @@ def sandbox(erp_port: int, shop_port: int, shopware_port: int, items: int, seed:
         shopware = box.shopware
         say(f"Shopware  {shopware.url}  client {shopware.client_id}, secret {shopware.client_secret}")
         say("Press Ctrl-C to stop.")
-        threading.Event().wait()
+        while True:
+            time.sleep(60)  # which Ctrl-C ends on Windows too
 
 
 @click.command()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from waybill.cli.common import NEEDS_ATTENTION, Result, open_project, plain_errors, project_option, reporting
-from waybill.cli.screen import say, table
+from waybill.cli.screen import LogFormatter, say, table
 from waybill.config.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -146,7 +146,9 @@ def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
         elif service.prefect_url:
             say(f"Joining Prefect at {service.prefect_url}.")
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("waybill").setLevel(logging.INFO)
     with plain_errors(), suppress(KeyboardInterrupt):
         serving.serve(open_project(project).access, options, ready)

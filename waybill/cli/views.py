@@ -235,6 +235,9 @@ def _some(names: Sequence[str]) -> str:
 
 
 def show_files(files: Mapping[str, str]) -> None:
+    if len(files) == 1 and not sys.stdout.isatty():  # it may go back into the project, so it stays as it is
+        sys.stdout.buffer.write(next(iter(files.values())).rstrip("\n").encode() + b"\n")
+        return
     for name, text in files.items():
         if len(files) > 1:
             say(f"# {name}", colour="cyan")
@@ -258,6 +261,10 @@ def show_restore(report: RestoreReport) -> None:
     if report.set_aside:
         say(f"The state that it replaces is in {report.set_aside}.")
     say("All routes are paused. Their targets may hold records that were created after the backup,")
+    show_steps_under_mark()
+
+
+def show_steps_under_mark() -> None:
     say("so a create without `find` opens a case. For each route:")
     say("  1. waybill run ROUTE")
     say("  2. waybill cases resolve ROUTE KEY --key TARGET_KEY, or --not-there, for its cases")
