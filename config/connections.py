@@ -1,11 +1,16 @@
 """Connections. Their text may hold `${NAME}` references, which are filled in only to connect."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import BaseModel, Field, PlainValidator, SerializeAsAny, ValidationInfo
+from pydantic.fields import FieldInfo
+from pydantic_core import PydanticKnownError
 
-from waybill.config.conditions import Conditions
+from waybill.config.findings import Mistake
 from waybill.config.model import AnyText, Model, Text
+from waybill.config.registry import kind_names, registered
 
 Secret = Annotated[Text, Field(repr=False)]
 
@@ -42,101 +47,60 @@ class OAuth2(Model):
 Auth = Annotated[BasicAuth | BearerAuth | ApiKeyAuth | OAuth2, Field(discriminator="type")]
 
 
-class NoPaging(Model):
-    """Says that one answer is the whole list, whatever it seems to hint at."""
+class Connection(Model):
+    """What a connection of any kind has. Each kind adds its `type`, as a Literal, and its own options."""
 
-    type: Literal["none"]
-
-
-class Paged(Model):
-    # Where an answer states the length of the whole list; None: under a usual name.
-    total: Text | Literal[False] | None = Field(None, exclude_if=lambda total: total is None)
-
-
-class NextLinkPaging(Paged):
-    type: Literal["next_link"]
-    path: Text
-
-
-class LinkHeaderPaging(Paged):
-    type: Literal["link_header"]
-
-
-class CursorPaging(Paged):
-    type: Literal["cursor"]
-    path: Text
-    param: Text = "cursor"
-    size_param: Text | None = Field(None, exclude_if=lambda name: name is None)
-    size: int = Field(100, ge=1, exclude_if=lambda size: size == 100)
-
-
-class PageNumberPaging(Paged):
-    type: Literal["page"]
-    param: Text = "page"
-    first: int = 1
-    size_param: Text | None = None
-    size: int = Field(100, ge=1)
-
-
-class OffsetPaging(Paged):
-    type: Literal["offset"]
-    param: Text = "offset"
-    size_param: Text | None = "limit"
-    size: int = Field(100, ge=1)
-
-
-Paging = Annotated[
-    NoPaging | NextLinkPaging | LinkHeaderPaging | CursorPaging | PageNumberPaging | OffsetPaging,
-    Field(discriminator="type"),
-]
-
-
-class DeltaToken(Model):
-    param: Text
-    path: Text
-
-
-class HttpConnection(Model):
     url: Text
     concurrency: int = Field(4, ge=1, le=256)
     rate_limit: float | None = Field(None, gt=0)  # requests a second
     timeout: float = Field(60, gt=0, le=3600)
     settle: float | None = Field(None, ge=0, le=3600)  # how late a write may still commit; None: the timeout
     retries: int = Field(3, ge=0, le=20)
+
+    if TYPE_CHECKING:
+        type: str
+
+
+class HttpConnection(Connection):
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
     webhook_secret: Text | None = Field(None, repr=False)
 
 
-class ServiceLayerConnection(HttpConnection):
-    type: Literal["service_layer"]
-    company: Text
-    username: Text
-    password: Secret
-    page_size: int = Field(500, ge=1, le=10_000)
-    webhook_url: Text | None = None  # where the ERP reaches /hooks/<connection>; Waybill then subscribes
-    webhook_verify_certificate: bool = True
-    outbox: bool = False  # for releases without webhooks, and for custom procedures
-    outbox_interval: float = Field(2, ge=0.05, le=3600)
+def _of_its_kind(data: Any, info: ValidationInfo) -> Any:
+    """Fails like a tagged union, whose members would all have to be imported."""
+    if not isinstance(data, dict):
+        raise PydanticKnownError("dict_type")
+    context = {"discriminator": "'type'"}
+    if "type" not in data:
+        raise PydanticKnownError("union_tag_not_found", context)
+    try:
+        model = registered(name := str(data["type"])).settings
+    except LookupError:
+        choices = {"tag": name, "expected_tags": ", ".join(map(repr, kind_names()))}
+        raise PydanticKnownError("union_tag_invalid", context | choices) from None
+    except Mistake as mistake:
+        raise ValueError(f"{mistake}; {mistake.fix}") from None
+    return model.model_validate(data, context=info.context)
 
 
-class ShopwareConnection(HttpConnection):
-    type: Literal["shopware"]
-    client_id: Text
-    client_secret: Secret
-    page_size: int = Field(500, ge=1, le=500)
+AnyConnection = SerializeAsAny[Annotated[Connection, PlainValidator(_of_its_kind)]]
 
 
-class RestConnection(HttpConnection):
-    type: Literal["rest"]
-    concurrency: int = Field(8, ge=1, le=256)
-    auth: Auth | None = None
-    paging: Paging | None = None
-    delta_token: DeltaToken | None = None
-    # Left out while empty, because a blocked connection is known by a stored digest of its settings.
-    success: Conditions = Field([], exclude_if=lambda conditions: not conditions)
+@cache
+def secret_names(kind: str) -> frozenset[str]:
+    """The options that a kind declares as `Secret`, at any depth."""
+    return frozenset(_secrets_below(registered(kind).settings))
 
 
-Connection = Annotated[
-    ServiceLayerConnection | ShopwareConnection | RestConnection, Field(discriminator="type")
-]
+def _secrets_below(annotation: Any) -> Iterator[str]:
+    for part in _parts(annotation):
+        fields = part.model_fields if isinstance(part, type) and issubclass(part, BaseModel) else {}
+        for name, field in fields.items():
+            if any(isinstance(one, FieldInfo) and not one.repr for one in (field, *_parts(field.annotation))):
+                yield from {name, field.alias or name}
+            yield from _secrets_below(field.annotation)
+
+
+def _parts(annotation: Any) -> list[Any]:
+    return [annotation, *(part for inner in get_args(annotation) for part in _parts(inner))]

@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 from typing import Any, TypeVar
 
 from dotenv import dotenv_values
 
-from waybill.config.connections import HttpConnection
+from waybill.config.connections import Connection, secret_names
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Place, Trail, walk
+from waybill.config.registry import Filled
 from waybill.config.yaml_file import read_yaml
 
-C = TypeVar("C", bound=HttpConnection)
+C = TypeVar("C", bound=Connection)
 SecretLookup = Callable[[str], str | None]
+_Found = tuple[Trail, dict[str, Any], str]
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Stands in a snapshot for a secret that was typed into waybill.yaml. It is read from there to connect.
@@ -28,14 +30,17 @@ def is_secret_header(name: str) -> bool:
     return bool(_SECRET_HEADER.search(name))
 
 
-def secret_options(connection: dict[str, Any]) -> Iterator[tuple[Trail, dict[str, Any], str]]:
+def secret_options(connection: dict[str, Any]) -> Iterator[_Found]:
     """Each secret of a connection's data: its trail, the block that holds it and its name there."""
-    for trail in [(), ("auth",), ("headers",)]:
-        block = (connection.get(trail[0]) or {}) if trail else connection
-        for name, value in block.items():
-            secret = is_secret_header(name) if trail == ("headers",) else name in _SECRET_OPTIONS
-            if secret and value is not None:
-                yield (*trail, name), block, name
+    return _secrets_in(connection, (), _SECRET_OPTIONS | secret_names(connection["type"]))
+
+
+def _secrets_in(block: dict[str, Any], trail: Trail, names: Set[str]) -> Iterator[_Found]:
+    for name, value in block.items():
+        if isinstance(value, dict):
+            yield from _secrets_in(value, (*trail, name), names)
+        elif isinstance(value, str) and (is_secret_header(name) if trail == ("headers",) else name in names):
+            yield (*trail, name), block, name
 
 
 def is_typed_in(value: Any) -> bool:
@@ -56,6 +61,10 @@ class Secrets:
     def resolve(self, name: str, connection: C) -> C:
         data = self._fill(connection.model_dump(by_alias=True), ("connections", name))
         return type(connection).model_validate(data)
+
+    def options_of(self, name: str, connection: Connection) -> Filled:
+        """For a few options, without asking for the other secrets."""
+        return lambda option: self.text(getattr(connection, option), ("connections", name, option))
 
     def text(self, text: str, trail: Trail) -> str:
         if text == IN_FILE:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from waybill.config.connections import Connection
+from waybill.config.connections import AnyConnection
 from waybill.config.findings import suggestion
 from waybill.config.model import AnyText, Model, Text, as_list
 
@@ -54,4 +54,4 @@ class Settings(Model):
     separators: Separators = Separators()
     alerts: Alerts = Alerts()
     retention: Retention = Retention()
-    connections: dict[str, Connection] = {}
+    connections: dict[str, AnyConnection] = {}

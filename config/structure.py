@@ -26,7 +26,7 @@ class RecordType(Struct, frozen=True, array_like=True):
     fields: dict[str, FieldInfo]
     key: tuple[str, ...] = ()
     links: dict[str, Link] = {}
-    fetch_one: str = ""  # a record's path, where OData's spelling does not apply
+    fetch_one: str = ""  # a record's path, where its kind cannot derive it
 
 
 class Structure(Struct, frozen=True):

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from waybill.config import json_codec
 from waybill.config.connections import Connection
+from waybill.config.registry import registered
 from waybill.config.secrets import Secrets
 
 SystemId = NewType("SystemId", str)
@@ -13,7 +14,8 @@ SystemId = NewType("SystemId", str)
 _LONG_SEGMENT = re.compile(r"(?<!/)/[^/]{12,}")
 _PARTS = re.compile(r"(?P<origin>\w+://[^/ ]*)?(?P<path>.*?)/*(?P<company> \(company .*\))?", re.DOTALL)
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
-_API_PATH = re.compile(r"/b1s/v\d$|/api$", re.IGNORECASE)
+_API_PATH = re.compile(r"/api$", re.IGNORECASE)
+_API_PATH_OF_A_COMPANY = re.compile(r"/api$|/\w+/v\d$", re.IGNORECASE)  # one company in each version
 
 
 def without_secret_segments(url: str) -> str:
@@ -23,10 +25,7 @@ def without_secret_segments(url: str) -> str:
 
 def system_of(name: str, connection: Connection, secrets: Secrets) -> SystemId:
     """The same whatever the connection is called and whoever logs in."""
-    text = without_secret_segments(secrets.text(connection.url, ("connections", name, "url")))
-    if company := getattr(connection, "company", None):
-        text += f" (company {secrets.text(company, ('connections', name, 'company'))})"
-    return system_named(text)
+    return system_named(registered(connection.type).system(secrets.options_of(name, connection)))
 
 
 def system_named(text: str) -> SystemId:
@@ -35,7 +34,8 @@ def system_named(text: str) -> SystemId:
     assert parts
     origin = _DEFAULT_PORT.sub(r"\1\2", (parts["origin"] or "").lower())
     company = (parts["company"] or "").upper().replace("COMPANY", "company", 1)
-    return SystemId(origin + _API_PATH.sub("", parts["path"]) + company)
+    api_path = _API_PATH_OF_A_COMPANY if company else _API_PATH
+    return SystemId(origin + api_path.sub("", parts["path"]) + company)
 
 
 def url_problem(url: str, *, allow_query: bool = False) -> str | None:

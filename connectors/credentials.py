@@ -32,7 +32,7 @@ class Grant:
 class Credentials:
     """A fixed grant, or one from `login`. Once refused, they are never offered again.
 
-    Repeated bad logins lock a Business One user out.
+    Repeated bad logins lock a user out.
     """
 
     def __init__(self, connection: str, source: Grant | Login) -> None:

@@ -4,47 +4,34 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from waybill.config.connections import Connection, HttpConnection, ServiceLayerConnection, ShopwareConnection
+from waybill.config.connections import HttpConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.answers import plain_failure
 from waybill.connectors.credentials import Grant
 from waybill.connectors.http import HttpConnector
-from waybill.connectors.protocols import Answer
+from waybill.connectors.protocols import Answer, Problem
 
 _LOOK_SECONDS = 5
 # OpenSSL's reasons to refuse a certificate
 _OUT_OF_DATE, _OTHER_NAME = (9, 10), (62, 64)
 
 
-@dataclass(frozen=True)
-class Problem:
-    code: str  # for scripts; the wording may change
-    message: str
-    fix: str
-
-
-async def diagnose(name: str, connection: Connection, root: Path, error: WaybillError) -> Problem | None:
+async def diagnose(
+    name: str, connection: HttpConnection, root: Path, error: WaybillError, probe: str | None, url_fix: str
+) -> Problem | None:
     """None where the system itself seems to have answered, so that `error` says it best."""
     if problem := _in_the_network(error, connection.timeout):
         return problem
     address = urlsplit(connection.url)
     if address.scheme == "http" and address.port and await _speaks_https(name, connection, root):
         return Problem("https_expected", "this port speaks HTTPS", "start the url with https://")
-    if isinstance(connection, ServiceLayerConnection):
-        url, fix = connection.url.rstrip("/") + "/$metadata", "end the url with /b1s/v2 or /b1s/v1"
-    elif isinstance(connection, ShopwareConnection):
-        url = connection.url.rstrip("/").removesuffix("/api") + "/api/_info/version"
-        fix = "give the shop's own address, without /admin or a language"
-    else:
-        return None
     try:
-        return _foreign_answer(await _look(name, connection, root, url), fix)
+        return _foreign_answer(await _look(name, connection, root, probe), url_fix) if probe else None
     except WaybillError:
         return None
 
@@ -62,7 +49,7 @@ def proxy_page(description: str) -> Problem:
 
 
 def _foreign_answer(answer: Answer, path_fix: str) -> Problem | None:
-    """Both systems refuse a stranger in JSON, so anything else comes from someone else."""
+    """The system refuses a stranger in JSON, so anything else comes from someone else."""
     if 300 <= answer.status < 400:
         target = answer.headers.get("Location", "").partition("?")[0]
         return Problem("redirect", f"the address redirects to {target}", "give the url of the system itself")
@@ -122,7 +109,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-async def _speaks_https(name: str, connection: Connection, root: Path) -> bool:
+async def _speaks_https(name: str, connection: HttpConnection, root: Path) -> bool:
     try:
         await _look(name, connection, root, "https" + connection.url[len("http") :])
     except WaybillError as error:

@@ -1,41 +1,126 @@
-"""The kinds of system: the connector for each, and what it implies for a step."""
+"""A kind of connector: all that Waybill knows of a kind of system, as one registered object."""
 
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from typing import Any, Generic, TypeVar, cast
 
-from waybill.config.connections import Connection, ServiceLayerConnection, ShopwareConnection
-from waybill.config.route import Step
-from waybill.config.structure import Structure
-from waybill.connectors.protocols import Connector, Conventions
-from waybill.connectors.service_layer.conventions import service_layer_conventions
-from waybill.connectors.shopware.conventions import shopware_conventions
+from waybill.config.conditions import Conditions
+from waybill.config.connections import Connection
+from waybill.config.errors import WaybillError
+from waybill.config.findings import Place
+from waybill.config.registry import Filled, registered
+from waybill.config.route import Source, Step
+from waybill.config.structure import RecordType, Structure
+from waybill.config.systems import without_secret_segments
+from waybill.connectors.protocols import Connector, Conventions, Feed, Problem, Procedures
+
+C = TypeVar("C", bound=Connection)
+
+
+class Kind(Generic[C]):
+    """Only `settings` and `open` must be given.
+
+    Validation loads the kind too, so whatever is slow to import belongs inside `open`.
+    """
+
+    settings: type[C]  # its `type` is a Literal of the entry point's name
+
+    structure_from = ""  # where its connector gets a field structure; empty if there is none
+    is_erp = False  # a route to it is an import, and additional data is read from it
+    creation_dates: tuple[str, ...] = ()  # the fields that date a record which has never been changed
+    watches_rows = False  # a change filter may compare a date in the rows of a list
+    false_utc = False  # it puts a Z behind its local time
+    types_paths = False  # a filter's path can only be followed with the field structure
+
+    def open(self, name: str, connection: C, root: Path) -> Connector:
+        """Called in a running event loop, with the secrets filled in. It does not connect yet."""
+        raise NotImplementedError
+
+    # Which system a connection reaches
+
+    def system(self, filled: Filled) -> str:
+        """The same whoever logs in. A route's state belongs to it. It is stored, so it holds no secret."""
+        company = self.company(filled)
+        return without_secret_segments(filled("url")) + (f" (company {company})" if company else "")
+
+    def company(self, filled: Filled) -> str | None:
+        """Where one address serves several."""
+        return None
+
+    # Findings, without secrets or network
+
+    def check(self, connection: C, place: Place) -> None:
+        pass
+
+    def check_source(self, source: Source, place: Place) -> None:
+        pass
+
+    def check_step(self, step: Step, place: Place) -> None:
+        pass
+
+    # Reading
+
+    def endpoint(self, text: str) -> str:
+        """As a query names it."""
+        return text
+
+    def fetch_path(self, endpoint: str, record_type: RecordType) -> str:
+        """The path of one record, with its key's fields as placeholders."""
+        return record_type.fetch_one
+
+    def has_delta_token(self, connection: C) -> bool:
+        return False
+
+    # Writing
+
+    def conventions(self, step: Step, structure: Structure | None) -> Conventions:
+        return Conventions()
+
+    def is_document(self, step: Step) -> bool:
+        """Such a step is the route's main one, unless another is marked."""
+        return False
+
+    def success(self, connection: C) -> Conditions:
+        """What an answer must say, for the steps that name nothing themselves."""
+        return []
+
+    # Events
+
+    def takes_hooks(self, connection: C) -> bool:
+        return False
+
+    def reports_events(self, name: str) -> bool:
+        """Whether this object may."""
+        return True
+
+    def feeds(self, connection: C) -> Mapping[str, Callable[[], Feed]]:
+        """What the service keeps going, by name. Custom procedures report through the one called `outbox`."""
+        return {}
+
+    def procedures(self, database: str) -> Procedures | None:
+        return None
+
+    # `waybill check`
+
+    async def diagnose(self, name: str, connection: C, root: Path, error: WaybillError) -> Problem | None:
+        """What stands between Waybill and the system. None where `error` says it best."""
+        return None
+
+
+_UNKNOWN = Kind[Any]()
+
+
+def kind_of(connection: Connection | None) -> Kind[Any]:
+    """None stands for a connection that is missing or has mistakes, which have their own findings."""
+    return cast(Kind[Any], registered(connection.type)) if connection else _UNKNOWN
+
+
+def open_connector(name: str, connection: Connection, root: Path) -> Connector:
+    return kind_of(connection).open(name, connection, root)
 
 
 def prepare_to_connect() -> None:
     """Importing aiohttp reads the system's certificates, which leaves the GIL to other work for 50 ms."""
     Thread(target=import_module, args=["aiohttp"], name="waybill-import").start()
-
-
-def open_connector(name: str, connection: Connection, root: Path) -> Connector:
-    """Needs a running event loop, and a connection whose secrets are filled in."""
-    # Imported here, because validation needs no HTTP library.
-    if isinstance(connection, ServiceLayerConnection):
-        from waybill.connectors.service_layer.connector import ServiceLayerConnector
-
-        return ServiceLayerConnector(name, connection, root)
-    if isinstance(connection, ShopwareConnection):
-        from waybill.connectors.shopware.connector import ShopwareConnector
-
-        return ShopwareConnector(name, connection, root)
-    from waybill.connectors.rest import RestConnector
-
-    return RestConnector(name, connection, root)
-
-
-def conventions_for(connection: Connection | None, step: Step, structure: Structure | None) -> Conventions:
-    if isinstance(connection, ServiceLayerConnection):
-        return service_layer_conventions(step, structure)
-    if isinstance(connection, ShopwareConnection):
-        return shopware_conventions(step, structure)
-    return Conventions()

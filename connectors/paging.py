@@ -9,7 +9,12 @@ from urllib.parse import quote, unquote, urljoin
 
 import httpx
 
-from waybill.config.connections import (
+from waybill.config.errors import RecordRejected, RunAborted, TryLater
+from waybill.config.findings import Place
+from waybill.connectors.listing import Listing, as_count
+from waybill.connectors.page_size import PageSize
+from waybill.connectors.protocols import Answer, Page, Query
+from waybill.connectors.rest_settings import (
     CursorPaging,
     LinkHeaderPaging,
     NextLinkPaging,
@@ -18,11 +23,6 @@ from waybill.config.connections import (
     PageNumberPaging,
     RestConnection,
 )
-from waybill.config.errors import RecordRejected, RunAborted, TryLater
-from waybill.config.findings import Place
-from waybill.connectors.listing import Listing, as_count
-from waybill.connectors.page_size import PageSize
-from waybill.connectors.protocols import Answer, Page, Query
 from waybill.connectors.scans import keys_of
 from waybill.mapping import compile_plain_path
 

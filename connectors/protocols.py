@@ -1,6 +1,6 @@
 """What planning and the stages ask of a system, whichever kind it is."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from waybill.config import json_codec
 from waybill.config.conditions import Condition
 from waybill.config.errors import RunAborted, WaybillError
 from waybill.config.structure import RecordType, Structure
+from waybill.connectors.notices import Notice
 from waybill.delivery.outcomes import Outcome
 
 if TYPE_CHECKING:
@@ -145,5 +146,35 @@ class Conventions:
     needs_earlier: bool = False  # the connector wants the documents that were sent before
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # the lists whose rows the step itself creates
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
-    action: bool = False  # the step calls an action, such as Orders(1)/Cancel, and creates no record
+    is_pending: Callable[[Any], bool] = lambda _: True  # one of the `drafts` that is not decided yet
+    key_hint: str = ""  # for a person who must look a record's key up in the target
+    action: bool = False  # the step calls an action, such as cancelling an order, and creates no record
     problem: str | None = None  # why the step cannot work, then "; " and a fix
+
+
+Topics = Mapping[str, Collection[str]]  # the objects that routes listen to, each with its operations
+Store = Callable[[list[Notice]], Awaitable[object]]  # returns once they are committed
+
+
+class Feed(Protocol):
+    """Something that the service keeps doing, so that a system's events arrive."""
+
+    async def take_turn(self, connector: Any, connection: Any, topics: Topics, store: Store) -> float:
+        """With a connector and a connection of its own kind. Returns the seconds until the next turn."""
+
+
+class Procedures(Protocol):
+    """The SQL by which a system's database fills the outbox."""
+
+    def notification(self, topics: Topics, procedures: Sequence[str]) -> str: ...
+
+    def skeleton(self, procedure: str, route_id: str, name: str) -> str: ...
+
+    def field_change(self, procedure: str, route_id: str, name: str, columns: Sequence[str]) -> str: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str  # for scripts; the wording may change
+    message: str
+    fix: str

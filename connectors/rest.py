@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.connections import (
-    OAuth2,
-    RestConnection,
-)
+from waybill.config.connections import OAuth2
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, WaybillError
 from waybill.config.systems import url_problem
 from waybill.connectors.answers import blamed_rows, entries, may_report_error, plain_failure, reports_error
 from waybill.connectors.credentials import grant_for
 from waybill.connectors.paging import read_pages
 from waybill.connectors.protocols import Answer, Change, Page, Query
+from waybill.connectors.rest_settings import RestConnection
 from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 
 # How Kong, WordPress, Symfony, Apigee and others say that the address itself is unknown to them.

@@ -18,7 +18,7 @@ from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
 
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
-_KEEP_ALIVE_SECONDS = 4  # the Service Layer's Apache hangs up after 5
+_KEEP_ALIVE_SECONDS = 4  # Apache hangs up after 5
 _ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
 
 

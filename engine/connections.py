@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from waybill.config.connections import Connection, RestConnection
+from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError, LoginRefused, RunAborted, WaybillError
 from waybill.config.findings import errors_among
 from waybill.config.project import Project
@@ -18,7 +18,7 @@ from waybill.config.route import Route
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.config.systems import system_of
-from waybill.connectors.kinds import open_connector
+from waybill.connectors.kinds import kind_of, open_connector
 from waybill.connectors.protocols import Connector
 from waybill.planning.route_plan import FindKey, RoutePlan
 from waybill.state.folder import Fetched, cache_structure, cached_structure
@@ -103,7 +103,7 @@ class Connections:
 
     async def plan(self, route_id: str, route: Route, find_key: FindKey | None = None) -> RoutePlan:
         """Cached field structures are used while they are recent and the route agrees with them."""
-        names = [name for name, one in self._resolved.items() if not isinstance(one, RestConnection)]
+        names = [name for name, one in self._resolved.items() if kind_of(one).structure_from]
         cached = {name: one for name in names if (one := self._cached(name))}
         structures: dict[str, Structure | None] = {name: one.structure for name, one in cached.items()}
         oldest = time.time() - _STRUCTURE_KEEPS_SECONDS

@@ -12,7 +12,7 @@ from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.mappings import Row
 from waybill.config.route import Route, Step
 from waybill.config.systems import SystemId, system_of
-from waybill.connectors.kinds import conventions_for
+from waybill.connectors.kinds import kind_of
 from waybill.delivery.decide import Policy
 from waybill.engine.active import Active
 from waybill.engine.binding import binding_conflict, binding_of, position_scope
@@ -57,12 +57,15 @@ class OpenRoute:
             await work.read(self._read_lost_writes)
         return plan
 
+    def primary_step(self, route: Route) -> str:
+        return primary_step(route, self.active.project)
+
     def target(self, step_id: str) -> Target:
         connector, at = (
             self.connections.connectors[self.route.target or ""],
             self._steps_at(self.id, self.route),
         )
-        rivals = self.rivals if step_id == primary_step(self.route) else []
+        rivals = self.rivals if step_id == self.primary_step(self.route) else []
         return Target(connector, self.systems[self._system], at[step_id], self.route.time_limit, rivals)
 
     def policy(self, step: StepPlan) -> Policy:
@@ -81,17 +84,17 @@ class OpenRoute:
     def sharers(self) -> Iterator[Sharer]:
         """Itself, then the routes that keep the same records alive. One that only patches does not."""
         for name, route in self._sharing():
-            yield Sharer(name, primary_step(route), self.active.store.route(name, create=False))
+            yield Sharer(name, self.primary_step(route), self.active.store.route(name, create=False))
 
     @cached_property
     def rivals(self) -> list[tuple[RouteState, str]]:
         """The state and main step of each other route that writes the same fields under keys of ours."""
-        ours = _fields(self.route)
+        ours = _fields(self.route, self.primary_step(self.route))
         others = list(self._sharing())[1:] if any(is_key for _, is_key in ours) else []
         return [
-            (self.active.store.route(name, create=False), primary_step(route))
+            (self.active.store.route(name, create=False), self.primary_step(route))
             for name, route in others
-            if _fields(route) == ours
+            if _fields(route, self.primary_step(route)) == ours
         ]
 
     def _sharing(self) -> Iterator[tuple[str, Route]]:
@@ -141,8 +144,10 @@ class OpenRoute:
 
     def _main_step(self, route: Route) -> tuple[str, bool]:
         """Its collection, and whether it only patches."""
-        step = next(step for step in route.steps if step.id == primary_step(route))
-        method = step.method or conventions_for(self._settings[route.target or ""], step, None).create_method
+        step = next(step for step in route.steps if step.id == self.primary_step(route))
+        method = (
+            step.method or kind_of(self._settings[route.target or ""]).conventions(step, None).create_method
+        )
         return _collection(step), method == "PATCH"
 
 
@@ -151,9 +156,9 @@ def _collection(step: Step) -> str:
     return re.split(r"[{?(]", step.path)[0].strip("/")
 
 
-def _fields(route: Route) -> set[tuple[str, bool]]:
+def _fields(route: Route, main_step: str) -> set[tuple[str, bool]]:
     """Those of its main step, each with whether it is the key."""
-    rows = next(step.mappings for step in route.steps if step.id == primary_step(route))
+    rows = next(step.mappings for step in route.steps if step.id == main_step)
     return {(one.to, one.key) if isinstance(one, Row) else (one.target, False) for one in rows}
 
 
@@ -182,7 +187,7 @@ class RecordedKeys:
         if (direction, route_id) not in self._keys:
             route, _ = self._active.project.route(route_id, [])
             state, keys = self._active.store.route(route_id, create=False), dict[str, str | None]()
-            for pair in state.recorded_keys(primary_step(route)) if route else ():
+            for pair in state.recorded_keys(primary_step(route, self._active.project)) if route else ():
                 given, wanted = pair if direction == "target_key" else pair[::-1]
                 keys[given] = None if given in keys else wanted
             self._keys[direction, route_id] = keys

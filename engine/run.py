@@ -16,7 +16,7 @@ from waybill.engine.reports import RunReport, job_report, run_report, suspension
 from waybill.engine.route import OpenRoute
 from waybill.planning.change_filter import Marks
 from waybill.planning.request import RunRequest
-from waybill.planning.route_plan import RoutePlan, primary_step
+from waybill.planning.route_plan import RoutePlan
 from waybill.state.rows import JOBS_PER_RUN, JobStatus, Position, RunRow, RunStatus, Suspension
 from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
@@ -47,7 +47,7 @@ async def carry_out(
     try:
         plan = await route.plan()
         if plan.steps and route.rivals:
-            target = route.target(primary_step(route.route))
+            target = route.target(route.primary_step(route.route))
             await held.enter_async_context(target.locks.turn(target.at))
     except BaseException as error:
         return await run.fail_at_start(error)
@@ -115,7 +115,7 @@ class Run:
         keyed = any(step.role.primary and step.key_row and step.create.repeatable for step in plan.steps)
         if keyed and self._request.type == "full" and tracker.counts["succeeded"]:
             for key, first, second in await self._work.read(
-                self._state.shared_target_keys, primary_step(plan.route)
+                self._state.shared_target_keys, plan.primary_step
             ):
                 tracker.notes[f'{first} and {second} overwrite each other under the key "{key}"'] = 1
         return await self._end(Position(scope, time.time(), asdict(marks[0])))
@@ -130,7 +130,7 @@ class Run:
         return replace(report, dropped=len(keys), transmitted=transmitted, dry_run=self._dry_run)
 
     async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
-        route, target = self._route, self._route.target(primary_step(plan.route))
+        route, target = self._route, self._route.target(plan.primary_step)
         cleanup = Cleanup(self._source(plan), target, list(route.sharers()), self._tracker, route.is_outdated)
         try:
             async with target.locks.cleaning_up(target.at.collection):

@@ -101,7 +101,8 @@ def make_active(
     for route_id, step_id in waived:
         file = file_of[route_id]
         route = engine.active.route(file) if file in before else validation.plans[route_id].route
-        _waive(store.route(file), primary_step(route), step_id)
+        project = engine.active.project if file in before else validation.project
+        _waive(store.route(file), primary_step(route, project), step_id)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
     moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
     content = draft.content()

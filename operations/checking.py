@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection
+from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError, LoginRefused, WaybillError
 from waybill.config.findings import Place, suggestion
 from waybill.config.project import Project
@@ -14,9 +14,9 @@ from waybill.config.route import Step
 from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.config.systems import system_of, without_secret_segments
-from waybill.connectors.diagnosis import Problem, diagnose, got_no_answer, proxy_page
-from waybill.connectors.kinds import open_connector
-from waybill.connectors.protocols import Connector, Query
+from waybill.connectors.diagnosis import got_no_answer, proxy_page
+from waybill.connectors.kinds import kind_of
+from waybill.connectors.protocols import Connector, Problem, Query
 from waybill.engine.active import checked_draft, checked_route
 from waybill.engine.event_loop import run_blocking
 from waybill.operations.access import Access
@@ -69,9 +69,10 @@ async def _check(project: Project, name: str, secrets: Secrets) -> Check:
     except ConfigError as error:
         return Check(name, [_as_told("missing_secret", error)])
     # No retry, so that there is one login, and the first failure is the one that is told.
-    sparing = {"retries": 0} | ({} if isinstance(resolved, RestConnection) else {"page_size": 1})
+    sparing = {"retries": 0} | ({"page_size": 1} if hasattr(resolved, "page_size") else {})
+    kind = kind_of(resolved)
     try:
-        connector = open_connector(name, resolved.model_copy(update=sparing), project.root)
+        connector = kind.open(name, resolved.model_copy(update=sparing), project.root)
     except ConfigError as error:
         return Check(name, [_as_told("wrong_setting", error)])
     async with aclosing(connector):
@@ -79,24 +80,24 @@ async def _check(project: Project, name: str, secrets: Secrets) -> Check:
             structure = await connector.structure()
             if structure:
                 cache_structure(project.root, system_of(name, resolved, secrets), structure)
-            _describe(check, resolved, structure)
+            if kind.structure_from:
+                _describe(check, resolved, secrets, structure)
             if structure:
                 await _try_reading(check, connector, list(_readings(project, name, structure)))
-            elif isinstance(resolved, RestConnection):  # it has no login that would prove it is there
+            elif not kind.structure_from:  # it has no login that would prove it is there
                 readings = list(_readings(project, name, None)) or [_any_answer("", "")]
                 await _try_reading(check, connector, readings)
         except WaybillError as error:
-            check.problems.append(await diagnose(name, resolved, project.root, error) or _refusal(error))
+            check.problems.append(await kind.diagnose(name, resolved, project.root, error) or _refusal(error))
     return check
 
 
-def _describe(check: Check, connection: Connection, structure: Structure | None) -> None:
-    if isinstance(connection, RestConnection):
-        return
-    company = f" (company {connection.company})" if isinstance(connection, ServiceLayerConnection) else ""
+def _describe(check: Check, connection: Connection, secrets: Secrets, structure: Structure | None) -> None:
+    company = kind_of(connection).company(secrets.options_of(check.connection, connection))
+    company = f" (company {company})" if company else ""
     check.found.append(f"logged in to {without_secret_segments(connection.url.rstrip('/'))}{company}")
     if not structure:
-        source = "$metadata" if isinstance(connection, ServiceLayerConnection) else "_info/entity-schema.json"
+        source = kind_of(connection).structure_from
         message = "it gives no field structure, so field names go unchecked and each route must name its key"
         check.problems.append(Problem("no_field_structure", message, f"see that {source} can be fetched"))
         return

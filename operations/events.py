@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
-from waybill.connectors.service_layer.outbox_sql import DatabaseKind, OutboxSql
+from waybill.connectors.kinds import kind_of
+from waybill.connectors.protocols import Procedures
 from waybill.engine.engine import Engine
 from waybill.engine.events.intake import Listeners, event_triggers
 from waybill.engine.events.worker import may_deliver
 from waybill.operations.access import operation
 from waybill.state.events import FeedProblem
+
+DatabaseKind = Literal["hana", "sqlserver"]
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,16 @@ def event_overview(engine: Engine) -> EventOverview:
 def notification_sql(engine: Engine, database: DatabaseKind, connection: str | None) -> str:
     active = engine.active
     connections = active.project.settings.connections
-    known = [name for name, one in connections.items() if isinstance(one, ServiceLayerConnection)]
+    known = [name for name, one in connections.items() if kind_of(one).procedures(database)]
     name = connection or (known[0] if len(known) == 1 else "")
     if name not in known:
-        raise ConfigError(f"name a Service Layer with --connection; {suggestion(name, known)}")
+        raise ConfigError(f"name the ERP with --connection; {suggestion(name, known)}")
     listeners = Listeners(active, name)
     if not listeners.datasets:
         raise ConfigError(f'no active route listens to events of "{name}"')
     triggers = [trigger for route in listeners.datasets.values() for trigger in event_triggers(route)]
     procedures = sorted({trigger.procedure for trigger in triggers if trigger.procedure})
-    return OutboxSql(database).notification(listeners.topics(), procedures)
+    return _procedures(engine, name, database).notification(listeners.topics(), procedures)
 
 
 @operation("configuration", "read")
@@ -65,6 +68,15 @@ def procedure_sql(engine: Engine, database: DatabaseKind, route_id: str, columns
     procedures = [trigger.procedure for trigger in event_triggers(route) if trigger.procedure]
     if not procedures:
         raise ConfigError(f'"{route_id}" has no trigger with a `procedure`; add one and activate')
-    sql, name = OutboxSql(database), (route.source.endpoint or "").strip("/")
+    sql, name = (
+        _procedures(engine, route.source.connection, database),
+        (route.source.endpoint or "").strip("/"),
+    )
     write = partial(sql.field_change, columns=columns) if columns else sql.skeleton
     return "\n\n".join(write(procedure, route_id, name) for procedure in dict.fromkeys(procedures))
+
+
+def _procedures(engine: Engine, connection: str, database: DatabaseKind) -> Procedures:
+    if sql := kind_of(engine.active.project.settings.connections[connection]).procedures(database):
+        return sql
+    raise ConfigError(f'"{connection}" has no procedures')

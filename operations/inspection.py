@@ -6,14 +6,15 @@ from typing import Any
 
 import msgspec
 
+from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError, RecordNotFound, RunAborted
 from waybill.config.findings import suggestion
 from waybill.config.project import Project
 from waybill.config.secrets import Secrets
 from waybill.config.structure import FieldInfo, Structure
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.protocols import Connector
 from waybill.connectors.scans import complete_scan
-from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.engine.active import checked_route
 from waybill.engine.connections import Connections, ConnectorPool
 from waybill.mapping import MappingFailed, Message
@@ -93,7 +94,7 @@ async def _whole_record(plan: SourcePlan, source: Connector, key: str) -> Any:
 
 
 async def fetch_structures(project: Project, name: str | None, secrets: Secrets) -> dict[str, Structure]:
-    known = [name for name, one in project.settings.connections.items() if one.type != "rest"]
+    known = [name for name, one in project.settings.connections.items() if kind_of(one).structure_from]
     if name and name not in known:
         raise ConfigError(f'no connection "{name}" with a field structure; {suggestion(name, known)}')
     structures = {}
@@ -107,7 +108,7 @@ async def fetch_structures(project: Project, name: str | None, secrets: Secrets)
     return structures
 
 
-def describe_set(structure: Structure, name: str) -> dict[str, Any]:
+def describe_set(connection: Connection, structure: Structure, name: str) -> dict[str, Any]:
     record_type = structure.types[structure.sets[name]]
 
     def described(field: FieldInfo, depth: int) -> dict[str, Any]:
@@ -121,7 +122,7 @@ def describe_set(structure: Structure, name: str) -> dict[str, Any]:
 
     return {
         "key": record_type.key,
-        "fetch_one": single_fetch_path(name, record_type),
+        "fetch_one": kind_of(connection).fetch_path(name, record_type),
         "fields": {name: described(field, 0) for name, field in record_type.fields.items()},
         "links": {name: msgspec.structs.asdict(link) for name, link in record_type.links.items()},
     }

@@ -36,6 +36,7 @@ async def check_decision(
     connections = engine.connections(engine.active)
     await connections.connect(route.connections)
     steps = [step for step in (await connections.plan(route_id, route)).steps if step.id == row.step]
+    hint = f"; {steps[0].target.key_hint}" if steps and steps[0].target.key_hint else ""
     verdict = None
     if steps and key and not anyway:
         message = new_message(next((json_codec.decode(job.source) for job in state.jobs([job_id])), None))
@@ -53,15 +54,11 @@ async def check_decision(
                 f"{row.record_key} was said to be there, and seems to be; to create it again, add --anyway"
             )
     elif steps and steps[0].key_in_answer and not key:
-        raise ConfigError(
-            f"give the key that {row.record_key} has in the target; for a document, its DocEntry"
-        )
+        raise ConfigError(f"give the key that {row.record_key} has in the target{hint}")
     elif steps and key and steps[0].one_record_each and (holder := state.other_holder(row, key)):
         raise ConfigError(f'"{key}" is already recorded for "{holder}"; check the key')
     elif verdict and verdict is not _OURS:
-        raise ConfigError(
-            f"{verdict}. A document's key is its DocEntry, not its DocNum. If it is right, add --anyway"
-        )
+        raise ConfigError(f"{verdict}{hint}. If it is right, add --anyway")
 
 
 async def _look_at(connector: Connector, step: StepPlan, message: Message, key: str, sent: Any) -> str | None:

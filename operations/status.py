@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from waybill.config.route import Route
+from waybill.connectors.kinds import kind_of
 from waybill.engine.active import Active
 from waybill.engine.binding import next_incremental_run
 from waybill.engine.engine import Engine
@@ -160,7 +161,7 @@ class _Survey:
 
     def _direction(self, route: Route) -> Direction:
         connections = self._active.project.settings.connections
-        is_erp = [connections[name].type == "service_layer" for name in route.connections]
+        is_erp = [kind_of(connections[name]).is_erp for name in route.connections]
         return "export" if is_erp[0] else "import" if is_erp[-1] else "transfer"
 
     def _incoming_events(self, route_id: str, route: Route) -> IncomingEvents | None:

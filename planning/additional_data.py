@@ -123,6 +123,6 @@ class Enrichment:
         linked = {own_name(link.field) for link in self._lookup.links}
         key = record_type.key if record_type else data.key
         if not linked or not linked >= set(key):
-            name = next(iter(set(key) - linked), "ItemCode")
+            name = next(iter(set(key) - linked), "...")
             fix = f"add {{field: {name}, op: equals, value: {{from: ...}}}} to `where`"
             place.error(f"a row must name the whole key of {data.object}", fix)

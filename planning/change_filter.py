@@ -9,6 +9,7 @@ from typing import Any
 
 from waybill.config.conditions import Comparison, Condition
 from waybill.config.findings import Place
+from waybill.connectors.kinds import Kind
 from waybill.connectors.protocols import Connector, Page, Query
 from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path, typed_constant
 from waybill.planning.narrowing import (
@@ -23,7 +24,6 @@ from waybill.planning.narrowing import (
     searched_field,
 )
 
-_CREATION_DATES = ("CreateDate", "CreationDate", "createdAt")  # of master data, of documents, in Shopware
 OVERLAP = 100  # records with the highest numbers are read again, as a lower number may commit after them
 
 
@@ -43,16 +43,12 @@ class Marks:
 
 
 class ChangeFilter:
-    """With `watches_rows`, a date in the rows of a list counts too."""
-
-    def __init__(
-        self, conditions: Sequence[Condition], scope: Scope, place: Place, *, watches_rows: bool
-    ) -> None:
-        self._conditions, self._scope, self._watches_rows = conditions, scope, watches_rows
+    def __init__(self, conditions: Sequence[Condition], scope: Scope, place: Place, kind: Kind[Any]) -> None:
+        self._conditions, self._scope, self._watches_rows = conditions, scope, kind.watches_rows
         self._readers: dict[str, Callable[[Message], Any]] = {}
         self._kinds: dict[str, str] = {}
         declared = scope.record_type.fields if scope.record_type else {}
-        self._created = next((name for name in _CREATION_DATES if name in declared), None)
+        self._created = next((name for name in kind.creation_dates if name in declared), None)
         compile_conditions(rewritten(conditions, place, self._checked), scope, place, any_element=True)
 
     @property

@@ -23,7 +23,7 @@ class Finder:
     def __init__(
         self, step: Step, target: Conventions, structure: Structure | None, scope: Scope, place: Place
     ) -> None:
-        self._is_void, self._drafts = target.is_void, target.drafts
+        self._is_void, self._drafts, self._is_pending = target.is_void, target.drafts, target.is_pending
         self._read_later = partial(scope.reads.below, "Steps", step.id)
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
@@ -73,7 +73,7 @@ class Finder:
             rows = await self._with_our_values(connector, self._drafts, search) if self._drafts else []
         except RecordRejected:  # this user sees no drafts, or this kind of document has none
             return []
-        return [row for row in rows if row.get("DocumentStatus") != "bost_Close"]
+        return [row for row in rows if self._is_pending(row)]
 
     async def _with_our_values(self, connector: Connector, path: str, search: Search) -> list[Any]:
         return await self._lookup.relaxed().find_now(connector, path, search.arguments, _listed, frozenset())

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from waybill.config.connections import Connection, RestConnection
+from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError
 from waybill.config.route import Route
+from waybill.connectors.kinds import kind_of
 from waybill.state.rows import RunType
 
 MAX_KEYS = 100
@@ -71,5 +72,5 @@ class RunRequest:
 
 
 def runs_incrementally(route: Route, source: Connection) -> bool:
-    has_token = isinstance(source, RestConnection) and source.delta_token
+    has_token = kind_of(source).has_delta_token(source)
     return route.source.origin == "dataset" and bool(route.source.change_filter or has_token)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.settings import Separators, Settings
 from waybill.config.structure import Structure
-from waybill.connectors.service_layer.conventions import DOCUMENTS
+from waybill.connectors.kinds import kind_of
 from waybill.mapping import Scope, compile_conditions
 from waybill.planning.event_plan import compile_events
 from waybill.planning.source_plan import SourcePlan
@@ -36,7 +36,8 @@ class RoutePlan:
     ) -> None:
         connections = project.settings.connections
         self.erp = erp_of(project, route)
-        self.imports = isinstance(connections.get(route.target or ""), ServiceLayerConnection)
+        self.imports = kind_of(connections.get(route.target or "")).is_erp
+        self.primary_step = primary_step(route, project)
         erp_structure = structures.get(self.erp or "")
         scope = Scope(
             settings=_with_separators(project.settings, erp_structure),
@@ -51,7 +52,12 @@ class RoutePlan:
         self.events = compile_events(route, self.source, place)
         target = route.target or ""
         self.steps = _steps(
-            route, connections.get(target), structures.get(target), self.source.scope, place.at("steps")
+            route,
+            self.primary_step,
+            connections.get(target),
+            structures.get(target),
+            self.source.scope,
+            place.at("steps"),
         )
         at = place.at("dispatch", "rules")
         self.rules = [
@@ -59,9 +65,7 @@ class RoutePlan:
             for index, rule in enumerate(route.dispatch.rules if route.dispatch else ())
         ]
         if route.additional_data and not self.erp and all(name in connections for name in route.connections):
-            place.at("additional_data").error(
-                "additional data needs a Service Layer as the source or the target"
-            )
+            place.at("additional_data").error("additional data needs the ERP as the source or the target")
         scope.reads.whole_payload |= bool(self.rules)  # the other routes may read any field
         for name in {name for name, _ in self.rules if name in project.route_files} - passed:
             if fed := project.route(name, [])[0]:  # a source sends nested records only when asked for them
@@ -75,17 +79,18 @@ class RoutePlan:
 
 
 def erp_of(project: Project, route: Route) -> str | None:
-    """Where additional data comes from: the Service Layer, whichever side it is on."""
+    """Where additional data comes from: the ERP, whichever side it is on."""
     connections = project.settings.connections
-    erps = (name for name in route.connections if isinstance(connections.get(name), ServiceLayerConnection))
+    erps = (name for name in route.connections if kind_of(connections.get(name)).is_erp)
     return next(erps, None)
 
 
-def primary_step(route: Route) -> str:
+def primary_step(route: Route, project: Project) -> str:
     """The step of the main object: the marked one, else an ERP document, else the first that writes."""
+    kind = kind_of(project.settings.connections.get(route.target or ""))
     steps = sorted(
         route.steps,
-        key=lambda step: (not step.primary, step.mode != "write", step.path.strip("/") not in DOCUMENTS),
+        key=lambda step: (not step.primary, step.mode != "write", not kind.is_document(step)),
     )
     return steps[0].id if steps else ""
 
@@ -98,7 +103,12 @@ def _with_separators(settings: Settings, structure: Structure | None) -> Setting
 
 
 def _steps(
-    route: Route, connection: Connection | None, structure: Structure | None, scope: Scope, place: Place
+    route: Route,
+    primary: str,
+    connection: Connection | None,
+    structure: Structure | None,
+    scope: Scope,
+    place: Place,
 ) -> list[StepPlan]:
     plans: list[StepPlan] = []
     # From the last one, so that each step knows what those after it read.
@@ -106,10 +116,10 @@ def _steps(
         earlier = {before.id: before.sample_response for before in route.steps[:index]}
         if step.id in earlier:
             place.at(index, "id").error(f'another step is called "{step.id}"', "give each its own id")
-        if step.primary and step.id != primary_step(route):
+        if step.primary and step.id != primary:
             place.at(index, "primary").error("another step is the primary one", "mark only one")
         role = Role(
-            primary=step.id == primary_step(route),
+            primary=step.id == primary,
             last=index + 1 == len(route.steps),
             # Whichever response is read: one that was not stored cannot be had after a change of the route.
             response_needed=bool(scope.reads.below("Steps")),

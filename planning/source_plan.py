@@ -7,12 +7,12 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.composite_keys import MAX_KEY_LENGTH, join_key, split_key
-from waybill.config.connections import Connection, RestConnection, ServiceLayerConnection, ShopwareConnection
+from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.route import Route, Source
 from waybill.config.structure import Structure
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.protocols import Change, Query
-from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.mapping import (
     MappingFailed,
     Message,
@@ -113,8 +113,8 @@ class SourcePlan:
         route_place: Place,
     ) -> None:
         source, place, structure = route.source, route_place.at("source"), scope.structure
-        self.endpoint = _endpoint(source.endpoint or "", connection, scope, place.at("endpoint"))
-        self._on_service_layer = isinstance(connection, ServiceLayerConnection)
+        self._kind = kind = kind_of(connection)
+        self.endpoint = kind.endpoint(_fixed_path(source.endpoint or "", scope, place.at("endpoint")))
         self.record_type = structure.record_type(self.endpoint) if structure else None
         if structure and not self.record_type and self.endpoint.replace("-", "_").isidentifier():
             place.at("endpoint").unknown("entity set", self.endpoint, structure.sets)
@@ -125,12 +125,7 @@ class SourcePlan:
         self.filter = RecordFilter(source.filter, scope, place.at("filter"), source.links)
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
-        self.change_filter = ChangeFilter(
-            source.change_filter,
-            scope,
-            place.at("change_filter"),
-            watches_rows=isinstance(connection, ShopwareConnection),
-        )
+        self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"), kind)
         # What the key and the filters read. Trails hold annotations too.
         names = {trail[0] for trail in scope.reads.below("OriginalPayload") if trail} | scope.reads.fields
         self.first_fields = None if scope.reads.whole_payload else frozenset(names)
@@ -145,8 +140,8 @@ class SourcePlan:
             self.enrichments.append(Enrichment(data, erp, scope, route_place.at("additional_data", index)))
             scope = self.enrichments[-1].widened
         self.scope = scope
-        if isinstance(connection, RestConnection) and source.links:
-            place.at("links").error("a REST source has no field structure to link by", "remove it")
+        if connection and not kind.structure_from and source.links:
+            place.at("links").error("this source has no field structure to link by", "remove it")
 
     def check_runnable(self, route_place: Place) -> None:
         """What validation must leave open until the source has been asked for its field structure."""
@@ -155,7 +150,7 @@ class SourcePlan:
         if not self.key.fields:
             message = f"there is no field structure for {self.endpoint}, so its key cannot be derived"
             route_place.at("source").error(message, "name it as source.key")
-        for place in self.filter.unresolved if self._on_service_layer else ():
+        for place in self.filter.unresolved if self._kind.types_paths else ():
             fix = "write [*] after a collection, or describe the link under source.links"
             place.at("field").error("without a field structure, this path cannot be followed", fix)
 
@@ -179,7 +174,7 @@ class SourcePlan:
 
     def _fetch_one(self, text: str | None, scope: Scope, place: Place) -> PathTemplate | None:
         if not text and self.record_type and set(self.record_type.key) == set(self.key.fields):
-            text = single_fetch_path(self.endpoint, self.record_type)
+            text = self._kind.fetch_path(self.endpoint, self.record_type)
         if not text:
             return None
         template = PathTemplate(text, replace(scope, reads=Reads()), place)
@@ -190,11 +185,8 @@ class SourcePlan:
         return template
 
 
-def _endpoint(text: str, connection: Connection | None, scope: Scope, place: Place) -> str:
+def _fixed_path(text: str, scope: Scope, place: Place) -> str:
     template = PathTemplate(text, scope, place)
     if template.names:
         place.error("the endpoint of a list takes no placeholder")
-    if isinstance(connection, ServiceLayerConnection) and "?" in text:
-        place.error("Waybill builds the query itself", "use source.filter")
-    # To a REST API, a trailing slash may make it another address.
-    return template.fixed_part if isinstance(connection, RestConnection) else template.fixed_part.rstrip("/")
+    return template.fixed_part

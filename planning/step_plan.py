@@ -8,13 +8,13 @@ from urllib.parse import unquote, urlsplit
 from waybill.config import json_codec
 from waybill.config.composite_keys import split_key
 from waybill.config.conditions import Conditions
-from waybill.config.connections import Connection, RestConnection
+from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.mappings import FixedRow, ListMapping, Mapping, Row
 from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
 from waybill.config.secrets import is_secret_header
 from waybill.config.structure import FieldInfo, RecordType, Structure
-from waybill.connectors.kinds import conventions_for
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.protocols import Answer
 from waybill.mapping import (
     Message,
@@ -63,7 +63,8 @@ class StepPlan:
         place: Place,
     ) -> None:
         self.id, self.role = step.id, role
-        self.target = target = conventions_for(connection, step, structure)
+        kind_of(connection).check_step(step, place)
+        self.target = target = kind_of(connection).conventions(step, structure)
         self.success = _success(step, connection, scope, place)
         self.reads = step.mode == "read"
         self.sample_response = step.sample_response
@@ -196,9 +197,8 @@ def _success(step: Step, connection: Connection | None, scope: Scope, place: Pla
     """The step's own conditions replace the connection's, whose mistakes are reported with the settings."""
     if step.success:
         return answer_test(step.success, scope, place.at("success"))
-    if isinstance(connection, RestConnection) and connection.success:
-        return answer_test(connection.success, scope, Place(""))
-    return None
+    conditions = kind_of(connection).success(connection)
+    return answer_test(conditions, scope, Place("")) if conditions else None
 
 
 def answer_test(conditions: Conditions, scope: Scope, place: Place) -> AnswerTest:

@@ -4,25 +4,24 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from waybill.config.connections import Connection, OAuth2, RestConnection, ServiceLayerConnection
+from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, Place, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.config.secrets import REFERENCE, Secrets, is_typed_in, secret_options
+from waybill.config.secrets import Secrets, is_typed_in, secret_options
 from waybill.config.structure import Structure
-from waybill.config.systems import system_of, url_problem
+from waybill.config.systems import system_of
 from waybill.config.triggers import After, Event, Schedule, Start
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.notices import same_object
-from waybill.mapping import Scope, compile_plain_path
-from waybill.mapping.transformations.object_types import OBJECT_TYPES
+from waybill.mapping import Scope
 from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan, Structures
 from waybill.planning.schedules import request_of
 from waybill.planning.step_plan import answer_test
 from waybill.state.folder import cached_structure
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _ONLY_FOR = {
     "dataset": ("filter", "change_filter", "links", "fetch_one", "record", "on_exit"),
     "queue": ("message_id", "acknowledge"),
@@ -32,6 +31,7 @@ _MAX_PROCEDURE_NAME = 120
 
 class Validation:
     def __init__(self, project: Project) -> None:
+        self.project = project
         self.plans: dict[str, RoutePlan] = {}
         check_settings(project)
         structures = known_structures(project)
@@ -70,39 +70,15 @@ def known_structure(project: Project, name: str) -> Structure | None:
 def check_settings(project: Project) -> None:
     for name, connection in project.settings.connections.items():
         place = project.settings_place.at("connections", name)
-        _check_connection(name, connection, place)
-        if isinstance(connection, RestConnection):
-            answer_test(connection.success, Scope(project.settings, project.tables), place.at("success"))
-
-
-def _check_connection(name: str, connection: Connection, place: Place) -> None:
-    _check_url(connection.url, place.at("url"))
-    if isinstance(connection, ServiceLayerConnection) and connection.webhook_url:
-        _check_url(connection.webhook_url, at := place.at("webhook_url"))
-        if not connection.webhook_secret:
-            at.error("the service takes no unsigned hooks", "add `webhook_secret`")
-        if connection.url.rstrip("/").endswith("/v1"):
-            at.error("only v2 of the Service Layer has webhooks", "use /b1s/v2, or `outbox: true`")
-    for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
-        if is_typed_in(block[option]):
-            variable = re.sub(r"\W", "_", f"{name}_{option}", flags=re.ASCII).upper()
-            place.at(*trail).warn(
-                "a secret is typed into this file", f"write ${{{variable}}} and set it in .env"
-            )
-    for header in connection.headers:
-        if not _HEADER_NAME.fullmatch(header):
-            place.at("headers", header).error("not a header name", "use letters, digits and dashes")
-    if isinstance(connection, RestConnection):
-        if isinstance(connection.auth, OAuth2):
-            _check_url(connection.auth.token_url, place.at("auth", "token_url"), allow_query=True)
-        for option, part in [("paging", "path"), ("paging", "total"), ("delta_token", "path")]:
-            if path := getattr(getattr(connection, option), part, None):
-                compile_plain_path(path, place.at(option, part))
-
-
-def _check_url(url: str, place: Place, *, allow_query: bool = False) -> None:
-    if not REFERENCE.search(url) and (problem := url_problem(url, allow_query=allow_query)):
-        place.error(*problem.split("; ", 1))
+        kind = kind_of(connection)
+        kind.check(connection, place)
+        answer_test(kind.success(connection), Scope(project.settings, project.tables), place.at("success"))
+        for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
+            if is_typed_in(block[option]):
+                variable = re.sub(r"\W", "_", f"{name}_{option}", flags=re.ASCII).upper()
+                place.at(*trail).warn(
+                    "a secret is typed into this file", f"write ${{{variable}}} and set it in .env"
+                )
 
 
 def check_route(project: Project, route: Route, place: Place) -> None:
@@ -126,7 +102,7 @@ def check_route(project: Project, route: Route, place: Place) -> None:
 
 
 def _check_source(route: Route, connection: Connection | None, place: Place) -> None:
-    source = route.source
+    source, kind = route.source, kind_of(connection)
     for origin, options in _ONLY_FOR.items():
         for option in source.model_fields_set.intersection(options) if origin != source.origin else ():
             place.at(option).error(f"only the origin {origin} has this", "remove it, or change `origin`")
@@ -139,10 +115,9 @@ def _check_source(route: Route, connection: Connection | None, place: Place) -> 
         place.warn(
             "without `key`, two messages about one record count as two records", "name the record's key"
         )
-    elif not source.key and (isinstance(connection, RestConnection) or not source.endpoint):
+    elif not source.key and ((connection and not kind.structure_from) or not source.endpoint):
         place.error('"key" is missing', "name the field that tells records apart")
-    if isinstance(connection, ServiceLayerConnection) and source.records:
-        place.at("records").error("a Service Layer's answers have a fixed shape", "remove it")
+    kind.check_source(source, place)
 
 
 def _check_dispatching(routes: Mapping[str, tuple[Route, Place]], all_ids: list[str]) -> None:
@@ -225,7 +200,9 @@ def _way(leads_to: Mapping[str, list[str]], start: str, goal: str, visited: set[
 
 
 def _check_event(route: Route, trigger: Event, connection: Connection, at: Place) -> None:
-    has_outbox = isinstance(connection, ServiceLayerConnection) and connection.outbox
+    kind = kind_of(connection)
+    feeds = kind.feeds(connection)
+    has_outbox = "outbox" in feeds
     if route.source.origin == "queue":
         _refuse(trigger, at, ["object", "fetch_key", "procedure"], "a queue route takes messages as they are")
         if trigger.operations:
@@ -239,9 +216,7 @@ def _check_event(route: Route, trigger: Event, connection: Connection, at: Place
             "the source's data filter does not apply to this trigger",
             "repeat here any restriction that is meant for its events too",
         )
-    if not (
-        connection.webhook_secret or trigger.procedure or (has_outbox and route.source.origin != "queue")
-    ):
+    if not (kind.takes_hooks(connection) or trigger.procedure or (feeds and route.source.origin != "queue")):
         at.warn(
             f'no event can reach the connection "{route.source.connection}"', "give it a `webhook_secret`"
         )
@@ -253,7 +228,7 @@ def _check_procedure(trigger: Event, has_outbox: bool, place: Place) -> None:
     if len(name) > _MAX_PROCEDURE_NAME or not name.isprintable():
         at.error("not a procedure's name", f"use up to {_MAX_PROCEDURE_NAME} characters on one line")
     if not has_outbox:
-        at.error("a procedure reports through a Service Layer's outbox", "give the connection `outbox: true`")
+        at.error("a procedure reports through the ERP's outbox", "give the connection `outbox: true`")
 
 
 def _check_object(route: Route, trigger: Event, connection: Connection, place: Place) -> None:
@@ -264,10 +239,8 @@ def _check_object(route: Route, trigger: Event, connection: Connection, place: P
         _refuse(
             trigger, place, ["fetch_key", "when"], "without `object`, the route's key and data filter apply"
         )
-    elif isinstance(connection, RestConnection):
-        place.at("object").error(
-            "a REST source has no field structure to read another object by", "remove it"
-        )
+    elif not kind_of(connection).structure_from:
+        place.at("object").error("this source has no field structure to read another object by", "remove it")
     elif same_object(trigger.object, endpoint):
         _refuse(trigger, place, ["fetch_key"], "the event is about the route's own record")
     elif not trigger.fetch_key:
@@ -275,7 +248,7 @@ def _check_object(route: Route, trigger: Event, connection: Connection, place: P
             '"fetch_key" is missing', f"name the field of {trigger.object} with the key of {endpoint}"
         )
     name = (trigger.object or endpoint).strip("/")
-    if isinstance(connection, ServiceLayerConnection) and not (name in OBJECT_TYPES or name.startswith("U_")):
+    if not kind_of(connection).reports_events(name):
         place.warn(
             f"{name} is not known to report events",
             "unless it is a user-defined object, listen to another `object`",

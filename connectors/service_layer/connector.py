@@ -12,7 +12,6 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from waybill.config import json_codec
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import (
     LoginRefused,
     RecordNotFound,
@@ -31,6 +30,7 @@ from waybill.connectors.service_layer import odata
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
 from waybill.connectors.service_layer.metadata import parse_metadata
 from waybill.connectors.service_layer.patching import patch_for
+from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.connectors.writing import WritingConnector
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top

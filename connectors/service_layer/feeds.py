@@ -2,27 +2,30 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xxhash import xxh32_hexdigest
 
 from waybill.config import json_codec
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import RecordRejected
-from waybill.connectors.notices import Malformed, Notice, outbox_notice
-from waybill.connectors.protocols import Change, Connector, Query
-from waybill.connectors.service_layer.connector import ServiceLayerConnector
+from waybill.connectors.notices import Malformed, outbox_notice
+from waybill.connectors.protocols import Change, Connector, Query, Store, Topics
 from waybill.connectors.service_layer.conventions import DOCUMENTS
 from waybill.connectors.service_layer.odata import record_path
 from waybill.connectors.service_layer.outbox_sql import TABLE
+from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.delivery.outcomes import Applied
+
+if TYPE_CHECKING:  # validation needs no HTTP library
+    from waybill.connectors.service_layer.connector import ServiceLayerConnector
 
 log = logging.getLogger("waybill")
 
 _OUTBOX = f"U_{TABLE}"
 _SUBSCRIPTIONS = "EventSubscriptions"
+_CHECK_SECONDS = 30
 _NEVER_CLOSED = {
     "IncomingPayments",
     "VendorPayments",
@@ -32,7 +35,14 @@ _NEVER_CLOSED = {
 }
 
 
-async def empty_outbox(connector: Connector, store: Callable[[list[Notice]], Awaitable[object]]) -> bool:
+class Outbox:
+    async def take_turn(
+        self, connector: Connector, connection: ServiceLayerConnection, topics: Topics, store: Store
+    ) -> float:
+        return 0 if await _empty_outbox(connector, store) else connection.outbox_interval
+
+
+async def _empty_outbox(connector: Connector, store: Store) -> bool:
     """One page: stored first, and only then deleted. Returns whether there was any row."""
     try:  # always from the start: numbers commit out of order, so "greater than the last" would skip rows
         async with aclosing(connector.scan(Query(_OUTBOX, ["Code"]))) as pages:  # type: ignore[type-var]
@@ -67,11 +77,21 @@ class Subscription:
     def __init__(self) -> None:
         self._sent: dict[str, Any] | None = None  # the server does not show the secret, so this must tell
 
-    async def maintain(
+    async def take_turn(
         self,
-        connector: ServiceLayerConnector,
+        connector: "ServiceLayerConnector",
+        connection: ServiceLayerConnection,
+        topics: Topics,
+        store: Store,
+    ) -> float:
+        await self._maintain(connector, connection, topics)
+        return _CHECK_SECONDS
+
+    async def _maintain(
+        self,
+        connector: "ServiceLayerConnector",
         settings: ServiceLayerConnection,
-        topics: Mapping[str, Collection[str]],
+        topics: Topics,
     ) -> None:
         wanted = _wanted(settings, topics)
         present = await _find(connector, wanted["WebhookURL"])
@@ -95,7 +115,7 @@ class Subscription:
                 present = await _find(connector, wanted["WebhookURL"])
 
 
-def _wanted(settings: ServiceLayerConnection, topics: Mapping[str, Collection[str]]) -> dict[str, Any]:
+def _wanted(settings: ServiceLayerConnection, topics: Topics) -> dict[str, Any]:
     key = {"Key": settings.webhook_secret, "Algorithm": "HMACSha256"}
     return {
         "WebhookURL": settings.webhook_url,
@@ -124,7 +144,7 @@ def _events(subscription: Mapping[str, Any]) -> set[tuple[str, str]]:
     return {(event["BusinessObject"], event["TransactionType"]) for event in events}
 
 
-async def _find(connector: ServiceLayerConnector, url: str) -> dict[str, Any] | None:
+async def _find(connector: "ServiceLayerConnector", url: str) -> dict[str, Any] | None:
     try:
         found = [
             row async for page in connector.scan(Query(_SUBSCRIPTIONS, ["WebhookID"])) for row in page.records

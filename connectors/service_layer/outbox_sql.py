@@ -1,13 +1,10 @@
 """SQL for the ERP's database, HANA or SQL Server. A user's text is quoted, and stays out of comments."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
-
-DatabaseKind = Literal["hana", "sqlserver"]
 
 TABLE = "WAYBILL_EVENTS"
 _UNTRIED = "-- Made by Waybill. It has not run on a real database: try it in a test company first."
@@ -39,7 +36,7 @@ _HISTORIES = {  # an object's table, that of its changes, and its key
 
 
 class OutboxSql:
-    def __init__(self, database: DatabaseKind) -> None:
+    def __init__(self, database: str) -> None:
         self._hana = database == "hana"
 
     def table(self) -> str:

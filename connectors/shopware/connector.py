@@ -13,7 +13,6 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from waybill.config import json_codec
-from waybill.config.connections import ShopwareConnection
 from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
 from waybill.config.structure import Structure
 from waybill.connectors.answers import member
@@ -32,6 +31,7 @@ from waybill.connectors.shopware.schema import (
     url_name,
 )
 from waybill.connectors.shopware.search import Json, Trail, Tree
+from waybill.connectors.shopware.settings import ShopwareConnection
 from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 
 _SCHEMA_KEEPS_SECONDS = 3600  # a service runs on while plugins are installed

@@ -26,13 +26,15 @@ _JOBS_SEARCHED = 200  # for a step's last response; the step may have been skipp
 @reporting
 def fields(workspace: "Workspace", connection: str | None, entity_set: str | None) -> Result:
     """Fetch the field structure, and list the fields of SET."""
+    from waybill.config.project import Project
     from waybill.operations.inspection import describe_set
 
     structures = workspace.fields(connection)
     if connection and entity_set:
         if entity_set not in (sets := structures[connection].sets):
             raise ConfigError(f'no entity set "{entity_set}"; {suggestion(entity_set, sets)}')
-        described = describe_set(structures[connection], entity_set)
+        settings = Project.read(workspace.root).settings.connections[connection]
+        described = describe_set(settings, structures[connection], entity_set)
         return Result(described, lambda: _show_set(described))
 
     def show() -> None:

@@ -1,14 +1,13 @@
-"""Keeps events going: a worker for each route, and each Service Layer's subscription and outbox."""
+"""Keeps events going: a worker for each route, and each connection's feeds."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import cache
-from typing import cast
 
-from waybill.config.connections import ServiceLayerConnection
 from waybill.config.errors import WaybillError
-from waybill.connectors.service_layer.connector import ServiceLayerConnector
-from waybill.connectors.service_layer.feeds import Subscription, empty_outbox
+from waybill.connectors.kinds import kind_of
+from waybill.connectors.protocols import Feed
 from waybill.engine.active import Active
 from waybill.engine.events.bundles import BundleSender
 from waybill.engine.events.intake import Intake, Listeners, event_triggers
@@ -18,7 +17,6 @@ from waybill.operations.service import Service
 from waybill.service.duties import log, pause
 from waybill.state.events import FeedProblem
 
-_SUBSCRIPTION_CHECK_SECONDS = 30
 _LONGEST_BACK_OFF_SECONDS = 60
 
 
@@ -77,6 +75,7 @@ class _Feeds:
         self._engine, self._changed, self._hub = service.engine, service.changes(), hub_of(service)
         self._problems: dict[tuple[str, str], FeedProblem] = {}
         self._wakers: dict[tuple[str, str], asyncio.Event] = {}
+        self._feeds: dict[tuple[str, str, Callable[[], Feed]], Feed] = {}
         self._noting = asyncio.Lock()
 
     async def keep(self) -> None:
@@ -86,8 +85,8 @@ class _Feeds:
             while True:
                 connections = await asyncio.to_thread(lambda: engine.active.project.settings.connections)
                 for name, connection in connections.items():
-                    for feed in ("subscription", "outbox"):
-                        if _is_wanted(feed, connection) and (name, feed) not in self._wakers:
+                    for feed in kind_of(connection).feeds(connection):
+                        if (name, feed) not in self._wakers:
                             self._wakers[name, feed] = asyncio.Event()
                             working.create_task(self._keep_one(name, feed))
                 for waker in self._wakers.values():
@@ -95,33 +94,32 @@ class _Feeds:
                 await pause(self._changed)
 
     async def _keep_one(self, name: str, feed: str) -> None:
-        waker, back_off, subscription = self._wakers[name, feed], 1.0, Subscription()
+        waker, back_off = self._wakers[name, feed], 1.0
         while True:
             try:
-                seconds, back_off = await self._take_turn(name, feed, subscription), 1.0
+                seconds, back_off = await self._take_turn(name, feed), 1.0
                 await self._note(name, feed, None)
             except WaybillError as error:
                 seconds, back_off = back_off, min(back_off * 2, _LONGEST_BACK_OFF_SECONDS)
                 await self._note(name, feed, str(error))
             await pause(waker, seconds)
 
-    async def _take_turn(self, name: str, feed: str, subscription: Subscription) -> float | None:
+    async def _take_turn(self, name: str, feed: str) -> float | None:
         """Returns the pause until the next."""
         active, listeners = await asyncio.to_thread(self._hub.listeners, name)
         connection = active.project.settings.connections.get(name)
-        if not (isinstance(connection, ServiceLayerConnection) and _is_wanted(feed, connection)):
+        if not (connection and (new_feed := kind_of(connection).feeds(connection).get(feed))):
             return None
+        own = self._feeds.setdefault((name, feed, new_feed), new_feed())
         connections = self._engine.connections(active)
         try:
             await connections.connect([name])
-            connector = cast(ServiceLayerConnector, connections.connectors[name])
-            if feed == "outbox":
-                store = self._hub.intake.store
-                found = await empty_outbox(connector, lambda notices: store(listeners.from_notices(notices)))
-                return 0 if found else connection.outbox_interval
-            resolved = await asyncio.to_thread(connections.secrets.resolve, name, connection)
-            await subscription.maintain(connector, resolved, listeners.topics())
-            return _SUBSCRIPTION_CHECK_SECONDS
+            return await own.take_turn(
+                connections.connectors[name],
+                await asyncio.to_thread(connections.secrets.resolve, name, connection),
+                listeners.topics(),
+                lambda notices: self._hub.intake.store(listeners.from_notices(notices)),
+            )
         except WaybillError as error:
             await asyncio.to_thread(connections.note_failure, error)
             raise
@@ -139,9 +137,3 @@ class _Feeds:
             del self._problems[name, feed]
         async with self._noting:
             await asyncio.to_thread(self._engine.store.events.note_feeds, list(self._problems.values()))
-
-
-def _is_wanted(feed: str, connection: object) -> bool:
-    return isinstance(connection, ServiceLayerConnection) and bool(
-        connection.outbox if feed == "outbox" else connection.webhook_url
-    )

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
-from waybill.config.connections import Connection, ServiceLayerConnection
+from waybill.config.connections import HttpConnection
 from waybill.config.errors import WaybillError
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.notices import Malformed, decoded
 from waybill.connectors.signatures import is_secret, signature_in, signs
 from waybill.engine.active import Active
@@ -53,7 +54,9 @@ def hook_routes(service: Service) -> APIRouter:
 class _Receiver:
     def __init__(self, service: Service) -> None:
         self._engine, self._hub = service.engine, hub_of(service)
-        self._identities: dict[str, tuple[Connection, float, _Identity]] = {}  # each with when it was read
+        self._identities: dict[
+            str, tuple[HttpConnection, float, _Identity]
+        ] = {}  # each with when it was read
         self._warned = ""
 
     async def shake_hands(self, name: str, request: Request) -> dict[str, Any]:
@@ -87,11 +90,11 @@ class _Receiver:
         active, listeners = self._hub.listeners(name)
         if (connection := active.project.settings.connections.get(name)) is None:
             raise HTTPException(404, "there is no such connection")
-        if not connection.webhook_secret:
+        if not (isinstance(connection, HttpConnection) and connection.webhook_secret):
             raise HTTPException(403, "this connection has no webhook_secret, so it takes no hooks")
         return self._identity(active, name, connection), listeners
 
-    def _identity(self, active: Active, name: str, connection: Connection) -> _Identity:
+    def _identity(self, active: Active, name: str, connection: HttpConnection) -> _Identity:
         """While the secret cannot be read, the last one holds."""
         known = self._identities.get(name)
         if known is None or known[0] != connection:
@@ -105,11 +108,9 @@ class _Receiver:
         self._identities[name] = connection, time.monotonic(), identity
         return identity
 
-    def _look_up(self, active: Active, name: str, connection: Connection) -> _Identity:
-        secrets = self._engine.connections(active).secrets
-        secret = secrets.text(connection.webhook_secret or "", ("connections", name, "webhook_secret"))
-        company = connection.company if isinstance(connection, ServiceLayerConnection) else ""
-        return _Identity(secret, secrets.text(company, ("connections", name, "company")) or None)
+    def _look_up(self, active: Active, name: str, connection: HttpConnection) -> _Identity:
+        filled = self._engine.connections(active).secrets.options_of(name, connection)
+        return _Identity(filled("webhook_secret"), kind_of(connection).company(filled))
 
 
 async def _proven_body(request: Request, secret: str) -> bytes:

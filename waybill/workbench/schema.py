@@ -1,15 +1,21 @@
 """JSON Schemas of the project's files, for completion in editors."""
 
+from contextlib import suppress
+from functools import reduce
 from inspect import cleandoc
+from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core.core_schema import BeforeValidatorFunctionSchema, StringSchema
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError
+from waybill.config.findings import Mistake
 from waybill.config.model import Model, as_list
+from waybill.config.registry import kind_names, registered
 from waybill.config.route import Route
 from waybill.config.settings import Settings
 from waybill.mapping.transformations.catalogue import BY_NAME
@@ -19,7 +25,8 @@ _MODELS: dict[str, type[Model]] = {"route": Route, "settings": Settings, "test":
 
 
 def file_schema(kind: str) -> dict[str, Any]:
-    schema = _MODELS[kind].model_json_schema(schema_generator=YamlSchema)
+    model = _with_every_kind() if kind == "settings" else _MODELS[kind]
+    schema = model.model_json_schema(schema_generator=YamlSchema)
     if kind == "route":  # the models leave `transform` open, since `mapping` checks it
         transformation = transformation_schema()
         definitions = schema["$defs"]
@@ -27,6 +34,15 @@ def file_schema(kind: str) -> dict[str, Any]:
         one = {"$ref": "#/$defs/Transformation"}
         definitions["Row"]["properties"]["transform"] = {"anyOf": [{"type": "array", "items": one}, one]}
     return {"$schema": YamlSchema.schema_dialect, **schema}
+
+
+def _with_every_kind() -> type[Model]:
+    models = []
+    for name in kind_names():
+        with suppress(Mistake):  # it is a finding for the projects that use it
+            models.append(registered(name).settings)
+    connection: Any = Annotated[reduce(or_, models), Field(discriminator="type")]
+    return create_model("Settings", __base__=Settings, connections=(dict[str, connection], {}))
 
 
 def write_schemas(root: Path) -> list[str]:

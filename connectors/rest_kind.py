@@ -1,0 +1,38 @@
+"""`type: rest`: any API that speaks JSON over HTTP."""
+
+from pathlib import Path
+
+from waybill.config.conditions import Conditions
+from waybill.config.connections import OAuth2
+from waybill.config.findings import Place
+from waybill.connectors.http_kind import HttpKind, check_url
+from waybill.connectors.protocols import Connector
+from waybill.connectors.rest_settings import RestConnection
+from waybill.mapping import compile_plain_path
+
+
+class Rest(HttpKind[RestConnection]):
+    settings = RestConnection
+
+    def open(self, name: str, connection: RestConnection, root: Path) -> Connector:
+        from waybill.connectors.rest import RestConnector
+
+        return RestConnector(name, connection, root)
+
+    def check(self, connection: RestConnection, place: Place) -> None:
+        super().check(connection, place)
+        if isinstance(connection.auth, OAuth2):
+            check_url(connection.auth.token_url, place.at("auth", "token_url"), allow_query=True)
+        for option in ("paging", "delta_token"):
+            for name in ("path", "total"):
+                if path := getattr(getattr(connection, option), name, None):
+                    compile_plain_path(path, place.at(option, name))
+
+    def has_delta_token(self, connection: RestConnection) -> bool:
+        return connection.delta_token is not None
+
+    def success(self, connection: RestConnection) -> Conditions:
+        return connection.success
+
+
+KIND = Rest()

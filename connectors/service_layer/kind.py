@@ -1,0 +1,82 @@
+"""`type: service_layer`: SAP Business One."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from waybill.config.findings import Place
+from waybill.config.registry import Filled
+from waybill.config.route import Source, Step
+from waybill.config.structure import RecordType, Structure
+from waybill.connectors.http_kind import HttpKind, check_url
+from waybill.connectors.protocols import Connector, Conventions, Feed, Procedures
+from waybill.connectors.service_layer.conventions import DOCUMENTS, service_layer_conventions
+from waybill.connectors.service_layer.odata import single_fetch_path
+from waybill.connectors.service_layer.settings import ServiceLayerConnection
+from waybill.mapping.transformations.object_types import OBJECT_TYPES
+
+
+class ServiceLayer(HttpKind[ServiceLayerConnection]):
+    settings = ServiceLayerConnection
+    structure_from = "$metadata"
+    is_erp = True
+    creation_dates = ("CreateDate", "CreationDate")  # of master data, of documents
+    false_utc = True
+    types_paths = True
+    url_fix = "end the url with /b1s/v2 or /b1s/v1"
+
+    def open(self, name: str, connection: ServiceLayerConnection, root: Path) -> Connector:
+        from waybill.connectors.service_layer.connector import ServiceLayerConnector
+
+        return ServiceLayerConnector(name, connection, root)
+
+    def company(self, filled: Filled) -> str:
+        return filled("company")
+
+    def check(self, connection: ServiceLayerConnection, place: Place) -> None:
+        super().check(connection, place)
+        if connection.webhook_url:
+            check_url(connection.webhook_url, at := place.at("webhook_url"))
+            if not connection.webhook_secret:
+                at.error("the service takes no unsigned hooks", "add `webhook_secret`")
+            if connection.url.rstrip("/").endswith("/v1"):
+                at.error("only v2 of the Service Layer has webhooks", "use /b1s/v2, or `outbox: true`")
+
+    def check_source(self, source: Source, place: Place) -> None:
+        if source.records:
+            place.at("records").error("a Service Layer's answers have a fixed shape", "remove it")
+        if "?" in (source.endpoint or ""):
+            place.at("endpoint").error("Waybill builds the query itself", "use source.filter")
+
+    def endpoint(self, text: str) -> str:
+        return text.rstrip("/")
+
+    def fetch_path(self, endpoint: str, record_type: RecordType) -> str:
+        return single_fetch_path(endpoint, record_type)
+
+    def conventions(self, step: Step, structure: Structure | None) -> Conventions:
+        return service_layer_conventions(step, structure)
+
+    def is_document(self, step: Step) -> bool:
+        return step.path.strip("/") in DOCUMENTS
+
+    def reports_events(self, name: str) -> bool:
+        return name in OBJECT_TYPES or name.startswith("U_")
+
+    def feeds(self, connection: ServiceLayerConnection) -> Mapping[str, Callable[[], Feed]]:
+        from waybill.connectors.service_layer.feeds import Outbox, Subscription
+
+        feeds: dict[str, Callable[[], Feed]] = (
+            {"subscription": Subscription} if connection.webhook_url else {}
+        )
+        return feeds | ({"outbox": Outbox} if connection.outbox else {})
+
+    def procedures(self, database: str) -> Procedures:
+        from waybill.connectors.service_layer.outbox_sql import OutboxSql
+
+        return OutboxSql(database)
+
+    def probe(self, connection: ServiceLayerConnection) -> str:
+        return connection.url.rstrip("/") + "/$metadata"
+
+
+KIND = ServiceLayer()

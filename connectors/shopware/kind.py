@@ -1,0 +1,35 @@
+"""`type: shopware`: the Admin API of Shopware 6."""
+
+from pathlib import Path
+
+from waybill.config.route import Step
+from waybill.config.structure import Structure
+from waybill.connectors.http_kind import HttpKind
+from waybill.connectors.protocols import Connector, Conventions
+from waybill.connectors.shopware.conventions import shopware_conventions
+from waybill.connectors.shopware.settings import ShopwareConnection
+
+
+class Shopware(HttpKind[ShopwareConnection]):
+    settings = ShopwareConnection
+    structure_from = "_info/entity-schema.json"
+    creation_dates = ("createdAt",)
+    watches_rows = True
+    url_fix = "give the shop's own address, without /admin or a language"
+
+    def open(self, name: str, connection: ShopwareConnection, root: Path) -> Connector:
+        from waybill.connectors.shopware.connector import ShopwareConnector
+
+        return ShopwareConnector(name, connection, root)
+
+    def endpoint(self, text: str) -> str:
+        return text.rstrip("/")
+
+    def conventions(self, step: Step, structure: Structure | None) -> Conventions:
+        return shopware_conventions(step, structure)
+
+    def probe(self, connection: ShopwareConnection) -> str:
+        return connection.url.rstrip("/").removesuffix("/api") + "/api/_info/version"
+
+
+KIND = Shopware()
