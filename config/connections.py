@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from operator import not_
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, PlainValidator, SerializeAsAny, ValidationInfo
@@ -65,6 +66,10 @@ class HttpConnection(Connection):
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
     webhook_secret: Text | None = Field(None, repr=False)
+    # Left out while unset, because a blocked connection is known by a stored digest of its settings.
+    proxy: Text | None = Field(None, repr=False, exclude_if=not_)
+    server_name: Text | None = Field(None, exclude_if=not_)  # to check the certificate against
+    fingerprint: Text | None = Field(None, exclude_if=not_)  # the certificate's SHA-256
 
 
 def _of_its_kind(data: Any, info: ValidationInfo) -> Any:

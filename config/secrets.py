@@ -39,6 +39,8 @@ def _secrets_in(block: dict[str, Any], trail: Trail, names: Set[str]) -> Iterato
     for name, value in block.items():
         if isinstance(value, dict):
             yield from _secrets_in(value, (*trail, name), names)
+        elif (*trail, name) == ("proxy",) and "@" not in str(value):  # it holds no login
+            continue
         elif isinstance(value, str) and (is_secret_header(name) if trail == ("headers",) else name in names):
             yield (*trail, name), block, name
 

@@ -4,10 +4,12 @@ import asyncio
 import math
 import time
 from base64 import b64encode
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote, quote_plus, urlencode
+
+import httpx
 
 from waybill.config.connections import ApiKeyAuth, Auth, BasicAuth, BearerAuth, OAuth2
 from waybill.config.errors import LoginRefused, TryLater, WaybillError
@@ -18,6 +20,8 @@ Exchange = Callable[[str, str, bytes, Mapping[str, str]], Awaitable[Answer]]
 Failure = Callable[[Answer], WaybillError]
 Login = Callable[[], Awaitable["Grant"]]
 
+_MOST_RENEWALS = 5  # for one request
+
 
 @dataclass(frozen=True, repr=False)
 class Grant:
@@ -27,9 +31,22 @@ class Grant:
     query: str = ""
     expires: float = math.inf  # on the monotonic clock
     secrets: tuple[str, ...] = ()
+    cookies: dict[str, str] | None = None  # of a session; they follow its answers, as a balancer needs
+
+    @property
+    def all_headers(self) -> Mapping[str, str]:
+        if not self.cookies:
+            return self.headers
+        return {**self.headers, "cookie": "; ".join(map("=".join, self.cookies.items()))}
 
 
-class Credentials:
+def cookies_in(headers: httpx.Headers) -> dict[str, str]:
+    """Whatever their path and domain: behind a proxy, those often name another server."""
+    pairs = (cookie.partition(";")[0].partition("=") for cookie in headers.get_list("set-cookie"))
+    return {name.strip(): value.strip() for name, _, value in pairs if (name + value).isascii()}
+
+
+class Credentials(httpx.Auth):
     """A fixed grant, or one from `login`. Once refused, they are never offered again.
 
     Repeated bad logins lock a user out.
@@ -43,13 +60,36 @@ class Credentials:
         self._by_the_system = True
         self._lock = asyncio.Lock()
         self.refusal: str | None = None
+        self._accepted = 0  # requests that were let in
+
+    async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
+        own = list(map(str.lower, request.extensions.get("own_headers", ())))  # a step's, which win
+        renewals: list[int] = []  # at each, how many requests had been let in
+        while True:
+            grant = await self.current()
+            for name, value in grant.all_headers.items():
+                if name.lower() not in own:
+                    request.headers[name] = value
+            if grant.query:  # only a fixed grant has one, and that is offered once
+                request.url = httpx.URL(with_query(str(request.url), grant.query))
+            response = yield request
+            if grant.cookies is not None:
+                grant.cookies.update(cookies_in(response.headers))
+            if response.status_code != 401:
+                self._accepted += response.status_code < 500
+                return
+            # A session can end twice in a row. Only logins that get nothing through are a refusal.
+            in_vain = len(renewals) >= 2 and renewals[-2] == self._accepted
+            if in_vain or len(renewals) == _MOST_RENEWALS or not self.discard(grant):
+                return
+            renewals.append(self._accepted)
 
     async def current(self) -> Grant:
         if self.grant and self.grant.expires > time.monotonic():
             return self.grant
         async with self._lock:
             if self.refusal or not self._login:
-                raise self.refuse(self.refusal or "", by_the_system=self._by_the_system)
+                raise self.refused_again()
             if not self.grant or self.grant.expires <= time.monotonic():
                 try:
                     self.grant = await self._login()
@@ -70,14 +110,21 @@ class Credentials:
         self.grant, self.refusal, self._by_the_system = None, reason, by_the_system
         return LoginRefused(reason, by_the_system=by_the_system, connection=self._connection)
 
+    def refused_again(self) -> LoginRefused:
+        return self.refuse(self.refusal or "", by_the_system=self._by_the_system)
 
-def grant_for(name: str, auth: Auth | None, exchange: Exchange, failure: Failure) -> Grant | Login:
+
+def with_query(url: str, query: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+
+
+def grant_for(name: str, auth: Auth | None, exchange: Exchange, failure: Failure) -> Grant | Login | None:
     """For each of the ways into a REST API."""
     match auth:
         case OAuth2():
             return partial(_request_token, name, auth, exchange, failure)
         case None:
-            return Grant()
+            return None
         case BasicAuth():
             encoded = _basic(auth.username, auth.password)
             return Grant({"authorization": f"Basic {encoded}"}, secrets=(encoded,))
@@ -109,17 +156,28 @@ def token_grant(name: str, answer: Answer, asked_at: float, failure: Failure, ur
         if isinstance(error, TryLater):
             raise error
         advice = f"check client_id, client_secret and {url_option}"
-        raise LoginRefused(f'"{name}" gives no token: {error}; {advice}')
+        raise LoginRefused(
+            f'"{name}" gives no token: {error}; {advice}', by_the_system=is_own_refusal(answer)
+        )
     body = answer.json()
     token = member(body, "access_token")
     if not isinstance(token, str) or not (token.isascii() and token.isprintable()):
-        raise LoginRefused(f'the {url_option} of "{name}" answers without an access_token; check it')
+        raise LoginRefused(
+            f'the {url_option} of "{name}" answers without an access_token; check it', by_the_system=False
+        )
     try:
         life = float(body["expires_in"])
     except (KeyError, TypeError, ValueError):
         life = math.inf
     expires = asked_at + (life - min(30, life / 10) if life > 0 else math.inf)
     return Grant({"authorization": f"Bearer {token}"}, expires=expires, secrets=(token,))
+
+
+def is_own_refusal(answer: Answer) -> bool:
+    """A page or a redirect comes from something in front of the API, and may be gone in a moment."""
+    if isinstance(body := answer.json(), dict) and answer.status in (400, 403):
+        return bool(body.get("error") or body.get("errors"))
+    return answer.status == 401 and not answer.body.lstrip().startswith(b"<")
 
 
 def _basic(username: str, password: str) -> str:

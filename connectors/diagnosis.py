@@ -8,11 +8,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiohttp
+import httpx
 
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.answers import plain_failure
-from waybill.connectors.credentials import Grant
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.protocols import Answer, Problem
 
@@ -25,7 +25,7 @@ async def diagnose(
     name: str, connection: HttpConnection, root: Path, error: WaybillError, probe: str | None, url_fix: str
 ) -> Problem | None:
     """None where the system itself seems to have answered, so that `error` says it best."""
-    if problem := _in_the_network(error, connection.timeout):
+    if problem := _in_the_network(error, connection):
         return problem
     address = urlsplit(connection.url)
     if address.scheme == "http" and address.port and await _speaks_https(name, connection, root):
@@ -37,7 +37,7 @@ async def diagnose(
 
 
 def got_no_answer(error: WaybillError) -> bool:
-    return any(isinstance(one, aiohttp.ClientError | TimeoutError) for one in _causes(error))
+    return any(isinstance(one, httpx.TransportError | OSError) for one in _causes(error))
 
 
 def proxy_page(description: str) -> Problem:
@@ -58,11 +58,18 @@ def _foreign_answer(answer: Answer, path_fix: str) -> Problem | None:
     return proxy_page(str(plain_failure(answer))[:120]) if answer.json() is None else None
 
 
-def _in_the_network(error: BaseException, timeout: float) -> Problem | None:
-    causes = list(_causes(error))
+def _in_the_network(error: BaseException, connection: HttpConnection) -> Problem | None:
+    causes, timeout = list(_causes(error)), connection.timeout
+    if mismatch := next((one for one in causes if isinstance(one, aiohttp.ServerFingerprintMismatch)), None):
+        fix = "if the administrator confirms it as the server's new one, write it as `fingerprint`"
+        return Problem(
+            "certificate_changed", f"the certificate's SHA-256 is {mismatch.got.hex(':').upper()}", fix
+        )
+    if refusal := next((one for one in causes if isinstance(one, httpx.ProxyError)), None):
+        return Problem("proxy_refused", str(refusal), "check `proxy` with its login, and the proxy's rules")
     attempt = next((one for one in causes if isinstance(one, aiohttp.ClientConnectorError)), None)
     if attempt:
-        return _not_connected(attempt, causes)
+        return _not_connected(attempt, causes, connection.server_name)
     if any(isinstance(one, aiohttp.ConnectionTimeoutError) for one in causes):
         fix = "check the address, and that a firewall or a missing VPN does not drop this machine's requests"
         return Problem("timeout", "the server does not take the connection", fix)
@@ -72,11 +79,13 @@ def _in_the_network(error: BaseException, timeout: float) -> Problem | None:
     return None
 
 
-def _not_connected(attempt: aiohttp.ClientConnectorError, causes: list[BaseException]) -> Problem:
+def _not_connected(
+    attempt: aiohttp.ClientConnectorError, causes: list[BaseException], server_name: str | None
+) -> Problem:
     host, port = attempt.host, attempt.port
     for cause in causes:
         if isinstance(cause, ssl.SSLCertVerificationError) and hasattr(cause, "verify_code"):
-            return _bad_certificate(cause, host)
+            return _bad_certificate(cause, host, server_name)
     if isinstance(attempt, aiohttp.ClientSSLError):
         fix = "if the server has no HTTPS there, start the url with http://; else enable TLS 1.2 on it"
         return Problem("no_https", f"port {port} of {host} does not speak HTTPS as expected", fix)
@@ -91,14 +100,14 @@ def _not_connected(attempt: aiohttp.ClientConnectorError, causes: list[BaseExcep
     return Problem("unreachable", f"port {port} of {host} cannot be reached ({reason})", fix)
 
 
-def _bad_certificate(error: ssl.SSLCertVerificationError, host: str) -> Problem:
+def _bad_certificate(error: ssl.SSLCertVerificationError, host: str, name: str | None) -> Problem:
     if error.verify_code in _OTHER_NAME:
-        fix = "put the name that it was issued for in the url, or have one issued for this name"
-        return Problem("certificate_mismatch", f"the certificate was not issued for {host}", fix)
+        fix = "write the name that it was issued for as `server_name`, or pin it with `fingerprint`"
+        return Problem("certificate_mismatch", f"the certificate was not issued for {name or host}", fix)
     if error.verify_code in _OUT_OF_DATE:
         fix = "have it renewed, unless this machine's clock is wrong"
         return Problem("certificate_expired", "the certificate has expired or is not valid yet", fix)
-    fix = "ask the administrator for it or its authority's as a PEM file, and name that as `ca_file`"
+    fix = "name it or its authority's PEM file as `ca_file`, or pin its SHA-256 with `fingerprint`"
     return Problem("certificate_untrusted", f"the certificate is not trusted ({error.verify_message})", fix)
 
 
@@ -119,7 +128,7 @@ async def _speaks_https(name: str, connection: HttpConnection, root: Path) -> bo
 
 async def _look(name: str, connection: HttpConnection, root: Path, url: str) -> Answer:
     hurried = connection.model_copy(update={"timeout": min(connection.timeout, _LOOK_SECONDS)})
-    async with aclosing(_Stranger(name, hurried, root, grant=Grant(), failure=plain_failure)) as stranger:
+    async with aclosing(_Stranger(name, hurried, root)) as stranger:
         return await stranger.look(url)
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-import ssl
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from codecs import BOM_UTF8
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,47 +14,65 @@ import httpx
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import ConfigError, RunAborted, TryLater, WaybillError
 from waybill.config.secrets import secret_options
-from waybill.config.systems import url_problem
-from waybill.connectors.answers import Unauthorized, as_utf8, is_understood
+from waybill.connectors.answers import Unauthorized, as_utf8, is_understood, plain_failure
 from waybill.connectors.credentials import Credentials, Failure, Grant, Login
+from waybill.connectors.network import fault_of, transport_for
 from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
-from waybill.connectors.transport import Transport
+from waybill.connectors.transport import Body, QuickRequest
 
 T = TypeVar("T")
 
 JSON_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "waybill"}
-_MOST_RENEWALS = 5  # for one request
+_FRAMING = ("host", "content-length", "transfer-encoding")
 MAX_PAUSE_SECONDS = 300
 
 
 class HttpConnector:
-    """The part that every connector shares. `connection` has its secrets filled in."""
+    """The part that the connectors over HTTP share. `connection` has its secrets filled in."""
 
     def __init__(
-        self, name: str, connection: HttpConnection, root: Path, *, grant: Grant | Login, failure: Failure
+        self,
+        name: str,
+        connection: HttpConnection,
+        root: Path,
+        *,
+        grant: Grant | Login | None = None,
+        auth: httpx.Auth | None = None,  # in place of a grant
+        failure: Failure = plain_failure,  # judges an answer that is no 2xx
     ) -> None:
-        if problem := url_problem(connection.url):
-            raise ConfigError(f"connections.{name}.url: {problem}")
+        self.transport = transport_for(name, connection, root)  # a test may put httpx.MockTransport here
         self.name = name
         self.concurrency = connection.concurrency
         self._base = str(httpx.URL(connection.url)).rstrip("/") + "/"
         self._retries = connection.retries
-        self._headers = JSON_HEADERS | _lowered(connection.headers)
         self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
         # Of a header such as "Bearer TOKEN", a server may quote the token alone.
         self._secrets |= {word for secret in self._secrets for word in re.findall(r"[^\s=;]{8,}", secret)}
         self._failure = failure
-        self._accepted = 0  # requests that were let in
-        self._credentials = Credentials(name, grant)
-        self._check_headers()
-        trust = _trust(name, connection, root)
-        self._transport = Transport(name, self._base, self._headers, connection.timeout, trust)
+        self._credentials = Credentials(name, grant or Grant())
+        if connection.proxy and (proxy_login := httpx.Proxy(connection.proxy).auth):
+            self._credentials.secrets.update(filter(None, proxy_login[1:]))
+        self._auth = auth or (self._credentials if grant else None)
+        self._check_headers(connection.headers)
+        self._headers = httpx.Headers(JSON_HEADERS, encoding="utf-8")
+        self._headers.update(connection.headers)
         self._pace = Pace(connection.rate_limit)
         self._health = Health(connection.concurrency)
         # One request goes ahead alone, so that a wrong password is offered once.
         self._slots = asyncio.Semaphore(1)
         self._closed_slots = connection.concurrency - 1
+
+    @cached_property
+    def client(self) -> httpx.AsyncClient:
+        """For ordinary httpx calls below the connection's url, with its login, limits and retries.
+
+        An answer that is no 2xx raises what `failure` makes of it. POST and PATCH are not sent twice,
+        unless the request has the extension `repeatable`.
+        """
+        client = httpx.AsyncClient(base_url=self._base, transport=_Through(self._handle), trust_env=False)
+        client.headers.clear()
+        return client
 
     @property
     def refused(self) -> bool:
@@ -69,7 +87,19 @@ class HttpConnector:
         return text
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self.transport.aclose()
+
+    async def _handle(self, request: httpx.Request) -> httpx.Response:
+        repeatable = request.extensions.get("repeatable", request.method not in ("POST", "PATCH"))
+        headers = {name: value for name, value in request.headers.items() if name not in _FRAMING}
+        url, body = str(request.url), await request.aread()
+        if not url.startswith(self._base[: self._base.index("/", len("https://")) + 1]):
+            raise RunAborted(
+                f"credentials go to the connection's own address only, not to {request.url.host}"
+            )
+        answer = await self._request(request.method, url, body, headers, repeatable=repeatable)
+        plain = [pair for pair in answer.headers.multi_items() if pair[0] != "content-encoding"]
+        return httpx.Response(answer.status, headers=plain, content=answer.body)
 
     async def _get(
         self, url: str, headers: Mapping[str, str] | None = None, most_bytes: int | None = None
@@ -110,7 +140,8 @@ class HttpConnector:
 
         def may_repeat(error: BaseException) -> bool:
             safe = isinstance(error, TryLater) and (repeatable or not error.maybe_applied)
-            return safe and self._health.worth_retrying
+            too_large = isinstance(error, TooMuch) and not error.timed_out  # and would be again
+            return safe and not too_large and self._health.worth_retrying
 
         def back_off(state: tenacity.RetryCallState) -> float:
             growing = tenacity.wait_exponential(0.25, max=30) + tenacity.wait_random(0, 0.25)
@@ -143,37 +174,65 @@ class HttpConnector:
         most_bytes: int | None,
     ) -> Answer:
         async with self._slots:
-            renewals: list[int] = []  # at each, how many requests had been let in
-            while True:
-                await self._pace.wait()
-                grant = await self._credentials.current()
-                address = with_query(url, grant.query)
-                answer = await self._exchange(method, address, body, {**grant.headers, **headers}, most_bytes)
-                error = None if 200 <= answer.status < 300 else self._error(answer)
-                if not isinstance(error, Unauthorized):
-                    break
-                # A session can end twice in a row. Only logins that get nothing through are a refusal.
-                in_vain = len(renewals) >= 2 and renewals[-2] == self._accepted
-                if in_vain or len(renewals) == _MOST_RENEWALS or not self._credentials.discard(grant):
-                    raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
-                renewals.append(self._accepted)
+            await self._pace.wait()
+            if self.refused:
+                raise self._credentials.refused_again()
+            answer = await self._exchange(method, url, body, headers, most_bytes, self._auth)
+            error = None if 200 <= answer.status < 300 else self._error(answer)
+            if isinstance(error, Unauthorized):
+                raise self._credentials.refuse(f'"{self.name}" refuses the credentials: {error}')
         if strict and answer.body and not error:
             answer = answer if answer.body.isascii() else answer._replace(body=as_utf8(answer.body))
             if not is_understood(answer.body):
                 error = self._unclear(answer, "the answer is not the API's", outage=True)
         if not isinstance(error, TryLater):
-            self._accepted += 1
             self._health.answered()
         self._open_slots()
         if error:
             raise error
         return answer
 
-    def _exchange(
-        self, method: str, url: str, body: bytes, headers: Mapping[str, str], most_bytes: int | None = None
-    ) -> Awaitable[Answer]:
+    async def _exchange(
+        self,
+        method: str,
+        url: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        most_bytes: int | None = None,
+        auth: httpx.Auth | None = None,
+    ) -> Answer:
         """One request and its answer, whatever the status. Logins use it too."""
-        return self._transport.exchange(method, url, body, headers and _lowered(headers), most_bytes)
+        request = QuickRequest(
+            method, url, self._headers, body, {"most_bytes": most_bytes, "own_headers": headers}
+        )
+        if headers:
+            request.headers.update(headers)
+        try:
+            if auth:
+                response = await self._follow(auth.async_auth_flow(request))
+            else:
+                response = await self.transport.handle_async_request(request)
+            content = await _content(response)
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            raise fault_of(self.name, error) from None
+        return Answer(response.status_code, response.headers, content.removeprefix(BOM_UTF8))
+
+    async def _follow(self, flow: AsyncGenerator[httpx.Request, httpx.Response]) -> httpx.Response:
+        """As httpx's client does, which would also log each URL and double the cost of a request."""
+        try:
+            request = await anext(flow)
+            while True:
+                response = await self.transport.handle_async_request(request)
+                response.request = request
+                if response.status_code >= 300 and (sent := request.headers.get("authorization")):
+                    self._credentials.secrets.add(sent.rpartition(" ")[2])  # the error may quote it
+                try:
+                    request = await flow.asend(response)
+                except StopAsyncIteration:
+                    return response
+                await self._pace.wait()
+        finally:
+            await flow.aclose()
 
     def _error(self, answer: Answer) -> WaybillError:
         # Servers like to quote the request in their errors.
@@ -196,9 +255,9 @@ class HttpConnector:
             self._closed_slots -= 1
             self._slots.release()
 
-    def _check_headers(self) -> None:
+    def _check_headers(self, own: Mapping[str, str]) -> None:
         fixed = self._credentials.grant.headers if self._credentials.grant else {}
-        for header, value in {**self._headers, **fixed}.items():
+        for header, value in {**own, **fixed}.items():
             if not (value.isascii() and value.isprintable()):
                 raise ConfigError(
                     f'connections.{self.name}: the header "{header}" would hold a line break or a letter '
@@ -206,26 +265,16 @@ class HttpConnector:
                 )
 
 
-def with_query(url: str, query: str) -> str:
-    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+async def _content(response: httpx.Response) -> bytes:
+    return response.stream.whole if isinstance(response.stream, Body) else await response.aread()
 
 
-def _lowered(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}
+class _Through(httpx.AsyncBaseTransport):
+    def __init__(self, handle: Callable[[httpx.Request], Awaitable[httpx.Response]]) -> None:
+        self._handle = handle
 
-
-def _trust(name: str, connection: HttpConnection, root: Path) -> ssl.SSLContext | None:
-    if not connection.ca_file:
-        return None
-    try:
-        context = ssl.create_default_context(cafile=root / connection.ca_file)
-    except OSError as error:
-        raise ConfigError(
-            f"connections.{name}.ca_file: no PEM certificate can be read from it ({error.strerror})"
-        ) from None
-    # Python 3.13 turns strict checks on, which a server's own self-signed certificate rarely passes.
-    context.verify_flags = (context.verify_flags & ~ssl.VERIFY_X509_STRICT) | ssl.VERIFY_X509_PARTIAL_CHAIN
-    return context
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        return await self._handle(request)
 
 
 class Pace:

@@ -11,6 +11,7 @@ from waybill.config.findings import Place
 from waybill.config.route import Step
 from waybill.config.secrets import REFERENCE
 from waybill.config.systems import url_problem
+from waybill.connectors.http_options import network_problems
 from waybill.connectors.kinds import Kind
 from waybill.connectors.protocols import Problem
 
@@ -28,7 +29,8 @@ class HttpKind(Kind[H]):
         return None
 
     def check(self, connection: H, place: Place) -> None:
-        check_url(connection.url, place.at("url"))
+        for option, problem in network_problems(connection):
+            place.at(option).error(*problem.split("; ", 1))
         _check_headers(connection.headers, place.at("headers"))
 
     def check_step(self, step: Step, place: Place) -> None:

@@ -1,96 +1,166 @@
-"""Carries one request on aiohttp, once, and tells one that was never sent from one whose answer was lost.
+"""An httpx transport on aiohttp. It sends a request once, and its error says whether it went out.
 
-httpx's own pool slows down with every open connection, and its ready-made aiohttp transport reports
-all network faults alike.
+httpx's own pool slows down with every open connection, and the ready-made aiohttp transport reports all
+network faults alike. Here, only ConnectError, ConnectTimeout and ProxyError mean that nothing was sent.
 """
 
 import asyncio
 import re
 import ssl
 from collections.abc import Mapping
+from functools import cached_property
+from io import BytesIO
+from typing import Any
 
 import aiohttp
 import httpx
 from yarl import URL
 
-from waybill.config.errors import RecordRejected, RunAborted, TryLater
-from waybill.connectors.page_size import TooMuch
-from waybill.connectors.protocols import Answer
-
-MAX_ANSWER_BYTES = 256 * 1024 * 1024
+MAX_ANSWER_BYTES = 256 << 20  # for one answer, and for all that are being read
+_MAX_ERROR_BYTES = 8 << 20  # the rest of an error's text is left unread
+_SMALL_BYTES = 1 << 20  # an answer up to this size never has to give way
 _KEEP_ALIVE_SECONDS = 4  # Apache hangs up after 5
-_ENCODED = re.compile(r"[\w%/?&=:@!$'()*+,;.~\[\]-]+", re.ASCII)
+_ENCODED = re.compile(r"/[\w%/?&=:@!$'()*+,;.~\[\]-]*", re.ASCII)
 
 
-class Transport:
+class AnswerTooLarge(httpx.ReadError):
+    """For the request's extension `most_bytes`, or for any request."""
+
+
+class NoRoom(httpx.ReadError):
+    """Other large answers were being read at the same time."""
+
+
+class Untrusted(httpx.ConnectError):
+    """The server is not shown to be the one that is meant. Trying again will not help."""
+
+
+class ProxyRefusal(httpx.ProxyError):
+    """Trying again will not help."""
+
+
+class Body(httpx.ByteStream):
+    """At hand as a whole, so that it need not be iterated."""
+
+    def __init__(self, whole: bytes) -> None:
+        super().__init__(whole)
+        self.whole = whole
+
+
+class QuickRequest(httpx.Request):
+    """Parses its URL when somebody reads it. Doing so for each record would cost a tenth of a run."""
+
+    _UNPARSED = httpx.URL()
+
     def __init__(
-        self, name: str, base: str, headers: Mapping[str, str], timeout: float, trust: ssl.SSLContext | None
+        self, method: str, address: str, headers: httpx.Headers, body: bytes, extensions: Mapping[str, Any]
     ) -> None:
-        self._name, self._base, self._timeout = name, base, timeout
-        self._origin = _parsed(base).origin()
-        self._origin_length = base.index("/", base.index("//") + 2)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=trust or True),
-            headers=headers,
+        super().__init__(method, self._UNPARSED, headers=headers, stream=Body(body), extensions=extensions)
+        self.address = address
+        del self.url
+
+    @cached_property
+    def url(self) -> httpx.URL:  # type: ignore[override]
+        return httpx.URL(self.address)
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """`server_name` and `fingerprint` hold for the origin of `home`, not for a token service elsewhere."""
+
+    _bytes_in_flight = 0  # of all transports
+
+    def __init__(
+        self,
+        home: httpx.URL,
+        timeout: float,
+        *,
+        verify: ssl.SSLContext | None = None,  # None: the system's certificates
+        proxy: httpx.Proxy | None = None,
+        server_name: str | None = None,
+        fingerprint: bytes | None = None,
+    ) -> None:
+        self._origin = URL(str(home), encoded=True).origin()
+        self._origin_text = f"{home.scheme}://{home.netloc.decode()}"
+        self._timeout, self._verify, self._proxy = timeout, verify, _proxy_url(proxy)
+        self._server_name, self._pin = server_name, aiohttp.Fingerprint(fingerprint) if fingerprint else True
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=self._verify or True)
+        return aiohttp.ClientSession(
+            connector=pool,
+            proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
-            timeout=aiohttp.ClientTimeout(total=None, connect=min(timeout / 2, 15)),
+            timeout=aiohttp.ClientTimeout(total=None, connect=min(self._timeout / 2, 15)),
             middlewares=[_without_resending],
         )
 
-    async def exchange(
-        self, method: str, url: str, body: bytes, headers: Mapping[str, str], most_bytes: int | None = None
-    ) -> Answer:
-        """Whatever its status."""
-        address = self._address(url)
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        address, at_home = self._address(request)
+        body = request.stream.whole if isinstance(request.stream, Body) else await request.aread()
         try:
             async with (
                 asyncio.timeout(self._timeout),
                 self._session.request(
-                    method,
+                    request.method,
                     address,
-                    headers=headers,
+                    headers=request.headers.multi_items(),
                     data=aiohttp.BytesPayload(body) if body else None,
                     allow_redirects=False,
+                    ssl=self._pin if at_home else True,
+                    server_hostname=self._server_name if at_home else None,
                 ) as answer,
             ):
-                return Answer(
-                    answer.status,
-                    answer.raw_headers,
-                    await _read(answer.content, most_bytes or MAX_ANSWER_BYTES),
-                )
-        except aiohttp.ClientConnectorCertificateError as error:
-            reason = getattr(error.certificate_error, "verify_message", "it cannot be verified")
-            raise RunAborted(
-                f'the certificate of "{self._name}" is not trusted ({reason}); '
-                "if it is self-signed, name its file as the connection's ca_file"
-            ) from None
-        except aiohttp.ClientConnectorError as error:
-            raise _never_sent(f"cannot connect to {error.host}:{error.port}") from None
-        except aiohttp.ConnectionTimeoutError:
-            raise _never_sent(f"{address.host} does not take the connection") from None
-        except TimeoutError:
-            raise TooMuch(f"no answer within {self._timeout:g} s", timed_out=True) from None
-        except aiohttp.ClientError as error:
-            raise _broken(error) from None
+                content = await _read(answer, request.extensions.get("most_bytes") or MAX_ANSWER_BYTES)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._translated(error, address) from None
+        if answer.status == 407:
+            raise ProxyRefusal("the proxy asks for a login (HTTP 407)")
+        headers = answer.raw_headers
+        if "content-encoding" in answer.headers:  # aiohttp has decoded it
+            headers = tuple(pair for pair in headers if pair[0].lower() != b"content-encoding")
+        return httpx.Response(answer.status, headers=headers, stream=Body(content), request=request)
 
     async def aclose(self) -> None:
-        await self._session.close()
+        if "_session" in vars(self):
+            await self._session.close()
 
-    def _address(self, url: str) -> URL:
-        """Parsing each record's URL in full would cost a tenth of a run."""
-        if not (url.startswith(self._base) and _ENCODED.fullmatch(url)):
-            return _parsed(url)
-        path, _, query = url[self._origin_length :].partition("?")
-        scheme, authority = self._origin.scheme, self._origin.raw_authority
-        return URL.build(scheme=scheme, authority=authority, path=path, query_string=query, encoded=True)
+    def _address(self, request: httpx.Request) -> tuple[URL, bool]:
+        origin, start = self._origin, len(self._origin_text)
+        if isinstance(request, QuickRequest) and "url" not in vars(request):
+            text = request.address
+            if text.startswith(self._origin_text) and _ENCODED.fullmatch(text, start):
+                path, _, query = text[start:].partition("?")
+                scheme, authority = origin.scheme, origin.raw_authority
+                return URL.build(
+                    scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
+                ), True
+        address = URL(str(request.url), encoded=True)
+        return address, address.origin() == origin
+
+    def _translated(self, error: Exception, address: URL) -> httpx.TransportError:
+        """Never in aiohttp's words, which can quote the URL, and with it a key in the query."""
+        match error:
+            case aiohttp.ServerFingerprintMismatch():
+                return Untrusted(f"its SHA-256 is {error.got.hex(':').upper()}, and not the `fingerprint`")
+            case aiohttp.ClientConnectorCertificateError():
+                return Untrusted(getattr(error.certificate_error, "verify_message", "it cannot be verified"))
+            case aiohttp.ClientHttpProxyError():
+                kind = ProxyRefusal if error.status in (403, 407) else httpx.ProxyError
+                return kind(f"the proxy does not connect to {address.host} (HTTP {error.status})")
+            case aiohttp.ClientConnectorError():
+                return httpx.ConnectError(f"cannot connect to {error.host}:{error.port}")
+            case aiohttp.ConnectionTimeoutError():
+                return httpx.ConnectTimeout(f"{address.host} does not take the connection")
+            case TimeoutError():
+                return httpx.ReadTimeout(f"no answer within {self._timeout:g} s")
+        return _broken(error)
 
 
-def _parsed(url: str) -> URL:
-    try:
-        return URL(str(httpx.URL(url)), encoded=True)
-    except httpx.InvalidURL as error:
-        raise RecordRejected(f"not a valid address: {error}") from None
+def _proxy_url(proxy: httpx.Proxy | None) -> URL | None:
+    url = URL(str(proxy.url)) if proxy else None
+    return url.with_user(proxy.auth[0]).with_password(proxy.auth[1]) if url and proxy and proxy.auth else url
 
 
 async def _without_resending(
@@ -107,28 +177,29 @@ async def _without_resending(
         raise _broken(error) from None
 
 
-async def _read(stream: aiohttp.StreamReader, most: int) -> bytes:
-    chunks, size = [], 0
-    while chunk := await stream.readany():
-        size += len(chunk)
-        if size > most:
-            raise TooMuch(
-                f"the answer is larger than {most >> 20} MB; ask for smaller pages", timed_out=False
-            )
-        chunks.append(chunk)
-        if stream.at_eof():
-            break
-    return b"".join(chunks)
+async def _read(answer: aiohttp.ClientResponse, most: int) -> bytes:
+    stream, is_error = answer.content, answer.status >= 300
+    chunk = await stream.readany()
+    if stream.at_eof() and len(chunk) <= most:
+        return chunk
+    announced, size = answer.content_length or 0, 0
+    with BytesIO() as content:  # a list of chunks would be there twice while it is joined
+        try:
+            while chunk:
+                size += len(chunk)
+                Transport._bytes_in_flight += len(chunk)
+                if is_error and size > _MAX_ERROR_BYTES:
+                    break
+                if not is_error and max(size, announced) > most:
+                    raise AnswerTooLarge(f"the answer is larger than {most >> 20} MB; ask for smaller pages")
+                if size > _SMALL_BYTES and Transport._bytes_in_flight > MAX_ANSWER_BYTES:
+                    raise NoRoom(f"more than {MAX_ANSWER_BYTES >> 20} MB of answers were arriving at once")
+                content.write(chunk)
+                chunk = await stream.readany()
+        finally:
+            Transport._bytes_in_flight -= size
+        return content.getvalue()
 
 
-def _never_sent(message: str) -> TryLater:
-    return TryLater(message, maybe_applied=False, outage=True)
-
-
-def _unanswered(message: str) -> TryLater:
-    return TryLater(message, maybe_applied=True, outage=True, may_land_late=True)
-
-
-def _broken(error: aiohttp.ClientError) -> TryLater:
-    # Only the kind: aiohttp's texts can quote the URL, and with it a key in the query.
-    return _unanswered(f"the connection broke ({type(error).__name__})")
+def _broken(error: Exception) -> httpx.ReadError:
+    return httpx.ReadError(f"the connection broke ({type(error).__name__})")

@@ -1,6 +1,8 @@
 """Logs in to the Service Layer once, reads from it page by page, and writes to it."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,8 +24,7 @@ from waybill.config.errors import (
 )
 from waybill.config.structure import Structure
 from waybill.connectors.answers import member
-from waybill.connectors.credentials import Grant
-from waybill.connectors.http import with_query
+from waybill.connectors.credentials import Grant, cookies_in, is_own_refusal, with_query
 from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import odata
@@ -35,6 +36,7 @@ from waybill.connectors.writing import WritingConnector
 
 _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page comes on top
 _LOGOUT_SECONDS = 2
+_FRESH_SESSION_SECONDS = 60
 _UNKNOWN_COMPANY = "-306"
 _REPLACING = {"B1S-ReplaceCollectionsOnPatch": "true"}
 Record = TypeVar("Record")
@@ -44,7 +46,10 @@ class ServiceLayerConnector(WritingConnector):
     _record_marks = frozenset({"@odata.context", "odata.metadata"})
 
     def __init__(self, name: str, connection: ServiceLayerConnection, root: Path) -> None:
-        super().__init__(name, connection, root, grant=self._login, failure=self._failure_on_node)
+        super().__init__(name, connection, root, grant=self._login, failure=failure)
+        self._changed_session_at = -math.inf
+        self._given_up: list[Grant] = []
+        self._under_way = 0
         self._connection = connection
 
     async def structure(self) -> Structure | None:
@@ -161,12 +166,41 @@ class ServiceLayerConnector(WritingConnector):
 
     async def aclose(self) -> None:
         try:
-            if grant := self._credentials.grant:  # a session left open holds on to a licence
-                with suppress(WaybillError, TimeoutError):
-                    async with asyncio.timeout(_LOGOUT_SECONDS):
-                        await self._exchange("POST", self._base + "Logout", b"", grant.headers)
+            await self._log_out([*self._given_up, *filter(None, [self._credentials.grant])])
         finally:
             await super().aclose()
+
+    async def _attempt(self, *request: Any) -> Answer:
+        began = self._changed_session_at
+        self._under_way += 1
+        try:
+            return await super()._attempt(*request)
+        except TryNewSession as error:
+            if self._changed_session_at != began or self._change_session() or error.maybe_applied:
+                raise
+            raise RecordRejected(str(error)).after(error) from None
+        finally:
+            self._under_way -= 1
+            if self._given_up and not self._under_way:  # no request is still at work in them
+                given_up, self._given_up = self._given_up, []
+                await self._log_out(given_up)
+
+    def _change_session(self) -> bool:
+        """False while the session is a fresh one, which shows that the record is at fault."""
+        if time.monotonic() - self._changed_session_at < _FRESH_SESSION_SECONDS:
+            return False
+        self._changed_session_at = time.monotonic()
+        if grant := self._credentials.grant:
+            self._given_up.append(grant)
+            self._credentials.discard(grant)
+        return True
+
+    async def _log_out(self, sessions: list[Grant]) -> None:
+        """A session left open holds on to a licence."""
+        with suppress(WaybillError, TimeoutError):
+            async with asyncio.timeout(_LOGOUT_SECONDS):
+                for session in sessions:
+                    await self._exchange("POST", self._base + "Logout", b"", session.all_headers)
 
     async def _login(self) -> Grant:
         settings = self._connection
@@ -175,14 +209,16 @@ class ServiceLayerConnector(WritingConnector):
         if answer.status != 200:
             raise self._login_failure(answer)
         # Every cookie goes back: ROUTEID keeps the session on its node.
-        cookies = [cookie.partition(";")[0].strip() for cookie in answer.headers.get_list("set-cookie")]
+        cookies = cookies_in(answer.headers)
         body = answer.json()
         session = str(body.get("SessionId", "")) if isinstance(body, dict) else ""
-        if not any(cookie.startswith("B1SESSION=") for cookie in cookies):
+        if "B1SESSION" not in cookies:
             if not session:
-                raise LoginRefused(f'"{self.name}" does not answer like a Service Layer; check its url')
-            cookies.append(f"B1SESSION={session}")
-        return Grant({"cookie": "; ".join(cookies)}, secrets=(session,) if session else ())
+                raise LoginRefused(
+                    f'"{self.name}" does not answer like a Service Layer; check its url', by_the_system=False
+                )
+            cookies["B1SESSION"] = session
+        return Grant(cookies=cookies, secrets=tuple(filter(None, [session, cookies["B1SESSION"]])))
 
     def _login_failure(self, answer: Answer) -> WaybillError:
         error, settings = self._error(answer), self._connection
@@ -196,13 +232,7 @@ class ServiceLayerConnector(WritingConnector):
         else:
             advice = "check the url, which ends in /b1s/v1 or /b1s/v2"
         reason = f'"{self.name}" refused the login: {advice} ({error})'
-        return LoginRefused(reason, by_the_system=answer.status == 401 or known is not None)
-
-    def _failure_on_node(self, answer: Answer) -> WaybillError:
-        error = failure(answer)
-        if isinstance(error, TryNewSession) and self._credentials.grant:
-            self._credentials.discard(self._credentials.grant)
-        return error
+        return LoginRefused(reason, by_the_system=known is not None or is_own_refusal(answer))
 
 
 def _order(query: Query) -> Sequence[str]:

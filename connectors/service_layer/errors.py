@@ -3,7 +3,14 @@
 import re
 from typing import NamedTuple
 
-from waybill.config.errors import AwaitingApproval, RecordConflict, RecordNotFound, TryLater, WaybillError
+from waybill.config.errors import (
+    AwaitingApproval,
+    RecordConflict,
+    RecordNotFound,
+    RecordRejected,
+    TryLater,
+    WaybillError,
+)
 from waybill.connectors.answers import by_status, member, plain_failure
 from waybill.connectors.protocols import Answer
 
@@ -11,7 +18,9 @@ _NO_SUCH_RECORD = "-2028"
 _CHANGED_MEANWHILE = "-2039"
 _DEADLOCK = "-2038"
 _LOGIN_FAILED_FOR_NOW = {"299", "-5027"}
-_NODE_TROUBLE = {"-1116", "407"}  # a failed commit; stale table definitions
+_COMMIT_FAILED = "-1116"
+_STALE_DEFINITIONS = "407"
+_VETO = re.compile(r"\s*\(-?\d+\)")  # a notification procedure's own number, before its text
 
 
 class ServiceError(NamedTuple):
@@ -47,6 +56,8 @@ def failure(answer: Answer) -> WaybillError:
         return RecordNotFound(reason)
     if error.code in (_DEADLOCK, *_LOGIN_FAILED_FOR_NOW) or f"({_DEADLOCK})" in error.text:
         return TryLater(reason, maybe_applied=False, outage=False)
-    if error.code in _NODE_TROUBLE:
+    if error.code == _COMMIT_FAILED and _VETO.match(error.text):
+        return RecordRejected(reason)
+    if error.code in (_COMMIT_FAILED, _STALE_DEFINITIONS):
         return TryNewSession(reason, maybe_applied=answer.status >= 500, outage=False)
     return by_status(answer, reason)

@@ -134,7 +134,7 @@ def test_a_server_with_its_own_certificate_authority(tmp_path):
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     with Sandbox(items=3, tls=tls) as box:
         site = Site(box, tmp_path)
-        assert "name its file as the connection's ca_file" in site.run().reason
+        assert "whether it needs ca_file" in site.run().reason
         assert box.erp.logins == 0
         authority.cert_pem.write_to_path(tmp_path / "ca.pem")
         site.settings(erp={"ca_file": "ca.pem"}, shop={"ca_file": "ca.pem"})

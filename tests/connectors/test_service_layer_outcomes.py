@@ -1,8 +1,11 @@
 """Outcomes of writes to the Service Layer, and conflicts field by field."""
 
+import asyncio
+from collections import Counter
+
 import pytest
 
-from tests.connectors.sending import change, deliver, preview, told
+from tests.connectors.sending import change, deliver, preview, told, using
 from waybill.config import json_codec
 from waybill.sandbox import Fault
 
@@ -128,3 +131,46 @@ def test_a_patch_under_faults(site, fault, outcome, name):
 def test_a_record_is_not_taken_for_a_report(site, body, outcome):
     site.erp.faults.append(Fault(match="Logs", status=201, body=body))
     assert told(deliver(site, "erp", change("POST", "Logs", {}))) == [outcome]
+
+
+def refuse_commits(site, text, times=None):
+    error = {"error": {"code": "-1116", "message": text}}
+    site.erp.faults.append(Fault(method="POST", match="Partners", status=400, body=error, times=times))
+
+
+def create_ten(site):
+    """Their outcomes, and how many POSTs, logins and logouts it took."""
+
+    async def side_by_side(connector):
+        changes = [change("POST", "BusinessPartners", {"CardCode": f"N{n}"}) for n in range(10)]
+        return await asyncio.gather(*(connector.deliver([one], None) for one in changes))
+
+    replies = [reply for (reply,) in using(site, "erp", side_by_side)]
+    calls = Counter(request.path.rpartition("/")[2] for request in site.erp.requests)
+    return set(told(replies)), calls["BusinessPartners"], calls["Login"], calls["Logout"]
+
+
+def test_a_procedures_veto_is_a_rejection_at_once(site):
+    refuse_commits(site, "(10) The credit limit is exceeded")
+    assert create_ten(site) == ({"rejected"}, 10, 1, 1)
+
+
+def test_failing_commits_get_one_new_session_and_the_old_one_is_logged_out(site):
+    site.settings(erp={"retries": 3})
+    refuse_commits(site, "Could not commit transaction")
+    outcomes, posts, *sessions = create_ten(site)
+    assert (outcomes, posts <= 20, sessions) == ({"rejected"}, True, [2, 2])
+    assert len({one.headers["Cookie"] for one in site.erp.requests if one.path.endswith("Logout")}) == 2
+
+
+def test_a_new_session_cures_a_failed_commit(site):
+    refuse_commits(site, "Could not commit transaction", times=1)
+    assert create_ten(site) == ({"applied"}, 11, 2, 2)
+
+
+def test_a_cookie_that_a_balancer_sets_after_the_login_goes_back(site):
+    record = site.erp.record("BusinessPartners", "P1")
+    site.erp.faults.append(Fault(method="GET", body=record, headers={"Set-Cookie": "ROUTEID=.node7; Path=/"}))
+    assert told(deliver(site, "erp", patch())) == ["applied"]
+    cookies = site.erp.writes[0].headers["Cookie"].split("; ")
+    assert (cookies[0].startswith("B1SESSION="), cookies[1:]) == (True, ["ROUTEID=.node7"])

@@ -10,10 +10,10 @@ from itertools import count
 from random import Random
 from urllib.parse import urlsplit
 
+import httpx
+
 from tests.simulation.loop import Clock
 from tests.simulation.project import SETTLE, TIMEOUT, buyer_of
-from waybill.connectors.protocols import Answer
-from waybill.connectors.transport import _never_sent, _unanswered
 
 PAGE = "<html><body>Back soon</body></html>"
 REFUSED, BROKEN, SILENCE = "no connection", "the connection broke", "no answer in time"
@@ -136,11 +136,13 @@ class World:
         await asyncio.sleep(TIMEOUT - delay if answer is SILENCE else self.dice.choice([0.002, 0.02, 0.3]))
         self.log(f"{label} -> {answer}")
         if isinstance(answer, str):
-            raise _never_sent(answer) if answer is REFUSED else _unanswered(answer)
+            raise httpx.ConnectError(answer) if answer is REFUSED else httpx.ReadError(answer)
         status, content = answer
         kind = "text/html" if content is PAGE else "text/plain" if isinstance(content, str) else None
         text = content if kind else json.dumps(content)
-        return Answer(status, {"content-type": kind or "application/json"}, text.encode())
+        return httpx.Response(
+            status, headers={"content-type": kind or "application/json"}, content=text.encode()
+        )
 
     async def _write(self, run, method, path, content, fault, delay, crash):
         when, instead = WRITE_FAULTS.get(fault, ("now", None))

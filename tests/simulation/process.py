@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from unittest.mock import patch
 
+import httpx
+
 from tests.simulation.loop import VirtualLoop
 from tests.simulation.model import COMMIT_FAULTS, current_run
 from waybill.config.errors import RunAborted, WaybillError
@@ -60,7 +62,7 @@ class Process:
         store.active_snapshot_id = cache(store.active_snapshot_id)  # asked all the time, and never changed
         self.engine = WatchedEngine(root, store)
         self.engine.process = self
-        self._patches.enter_context(patch("waybill.connectors.http.Transport", lambda *_, **__: self))
+        self._patches.enter_context(patch("waybill.connectors.http.transport_for", lambda *_, **__: self))
         self._patches.enter_context(patch.object(Database, "transaction", self._transaction()))
         self._patches.enter_context(patch.object(Database, "run", self._run()))
         self._patches.enter_context(
@@ -111,11 +113,11 @@ class Process:
             raise Died
         return task.result()
 
-    async def exchange(self, method, url, body, headers, most_bytes):
+    async def handle_async_request(self, request: httpx.Request):
         """In the place of the connectors' transport."""
         if not self.alive:
             raise Died
-        return await self.world.exchange(method, url, body, self.crash)
+        return await self.world.exchange(request.method, str(request.url), request.read(), self.crash)
 
     def _transaction(self):
         real = Database.transaction
