@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from waybill.config.connections import AnyConnection
 from waybill.config.findings import suggestion
 from waybill.config.model import AnyText, Model, Text, as_list
+from waybill.config.secrets import REFERENCE
 
 
 def _checked_zone(name: str) -> str:
@@ -25,6 +26,19 @@ def _checked_block(name: str) -> str:
     return name
 
 
+def _checked_address(address: str) -> str:
+    if not re.fullmatch(r"[\w.%+'=-]+@[\w.-]+", address, re.ASCII):
+        raise ValueError("not an e-mail address; write one for each entry, as in it@example.com")
+    return address
+
+
+def _checked_reference(text: str) -> str:
+    """So that no snapshot holds the secret."""
+    if not REFERENCE.fullmatch(text):
+        raise ValueError("this is a secret; write ${NAME} here, and set NAME in .env")
+    return text
+
+
 class Separators(Model):
     decimal: Literal[".", ","] = "."
     thousands: AnyText = ""
@@ -36,9 +50,41 @@ class Separators(Model):
         return self
 
 
+MailAddress = Annotated[Text, AfterValidator(_checked_address)]
+SecretReference = Annotated[Text, AfterValidator(_checked_reference)]
+
+
+class Email(Model):
+    host: Text
+    port: int | None = Field(None, ge=1, le=65_535)  # None: the usual one for `security`
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    ca_file: Text | None = None
+    username: Text | None = None
+    password: SecretReference | None = None
+    sender: MailAddress = Field(alias="from")
+    to: Annotated[list[MailAddress], Field(min_length=1), BeforeValidator(as_list)]
+
+    @model_validator(mode="after")
+    def _login_is_whole_and_safe(self) -> Self:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("a login needs both `username` and `password`; add the other")
+        if self.password and self.security == "none":
+            raise ValueError("the password would travel unencrypted; set `security` to starttls or tls")
+        return self
+
+
 class Alerts(Model):
+    email: Email | None = None
+    chat: Annotated[list[SecretReference], BeforeValidator(as_list)] = []  # Apprise URLs
     notify: Annotated[list[Annotated[Text, AfterValidator(_checked_block)]], BeforeValidator(as_list)] = []
     no_success_hours: float | None = Field(24, gt=0)
+    patience_minutes: float = Field(5, ge=0, le=1440)  # for what may pass by itself
+
+
+class Backups(Model):
+    every_hours: float | None = Field(24, gt=0, le=8760)  # None: no schedule
+    keep_days: int = Field(14, ge=1, le=36_500)
+    folder: Text | None = None  # None: .waybill/backups
 
 
 class Retention(Model):
@@ -53,5 +99,6 @@ class Settings(Model):
     timezone: Annotated[Text, AfterValidator(_checked_zone)] = "UTC"
     separators: Separators = Separators()
     alerts: Alerts = Alerts()
+    backups: Backups = Backups()
     retention: Retention = Retention()
     connections: dict[str, AnyConnection] = {}

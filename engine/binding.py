@@ -67,7 +67,7 @@ def position_scope(project: Project, route: Route) -> str:
         if json_codec.encode(name).decode() in text
     }
     settings = project.settings.model_dump(
-        exclude={"connections", "alerts", "retention"}, exclude_defaults=True
+        exclude={"connections", "alerts", "backups", "retention"}, exclude_defaults=True
     )
     return json_codec.fingerprint([parts, tables, settings])
 

@@ -40,6 +40,7 @@ class Engine:
         self.pool = ConnectorPool(root)
         self.live = LiveRuns(self.run)
         self.more_secrets: SecretLookup | None = None
+        self.ask_prefect: Callable[..., object] | None = None  # the service's agent; it blocks
         self.served = False
         self.when_changed: list[Callable[[], None]] = []  # after any call with Full rights, from any thread
         self._active: Active | None = None

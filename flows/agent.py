@@ -26,7 +26,6 @@ from waybill.flows.definitions import Definition
 from waybill.flows.deployments import Deployments, ensure_work_pool
 from waybill.flows.processes import kill_with_offspring, pipe_from_parent
 from waybill.flows.secret_blocks import read_secret_block
-from waybill.operations.incidents import Incident
 
 _REQUEST_SECONDS = 60
 _SEND_SECONDS = 15
@@ -77,32 +76,32 @@ class Agent:
         deployment_id = self._deployments.ids.get(views[0].route)
         return str(await reporting.report_runs(self._client, deployment_id, views)) if deployment_id else None
 
-    async def emit(self, incident: Incident) -> None:
-        deployment_id = self._deployments.ids.get(incident.route or "")
-        resource = f"waybill.{'route' if incident.route else 'connection'}.{incident.subject}"
+    async def emit(self, name: str, scope: str, subject: str, payload: dict[str, str]) -> None:
+        deployment_id = self._deployments.ids.get(subject) if scope == "route" else None
+        resource = f"waybill.{scope}.{subject}"
         deployment = {
             "prefect.resource.id": f"prefect.deployment.{deployment_id}",
             "prefect.resource.role": "deployment",
         }
         event = Event.model_validate(
             {
-                "event": f"waybill.{incident.kind}",
-                "resource": {"prefect.resource.id": resource, "prefect.resource.name": incident.subject},
+                "event": f"waybill.{name}",
+                "resource": {"prefect.resource.id": resource, "prefect.resource.name": subject},
                 "related": [deployment] if deployment_id else [],
-                "payload": {"message": incident.message},
+                "payload": payload,
             }
         )
         async with get_events_client(reconnection_attempts=0, checkpoint_every=1) as events:
             await events.emit(event)
 
-    async def notify(self, incident: Incident, slug: str) -> None:
-        block: Any = await Block.aload(slug)
-        if not isinstance(block, NotificationBlock):
-            raise ValueError("it is not a notification block")
-        subject = f"Waybill: {incident.kind.replace('_', ' ')} ({incident.subject})"
+    async def check_block(self, slug: str) -> None:
+        await _notification_block(slug)
+
+    async def notify(self, slug: str, subject: str, text: str) -> None:
+        block = await _notification_block(slug)
         try:
             with block.raise_on_failure():
-                sending = block.notify(incident.message, subject)
+                sending = block.notify(text, subject)
                 if inspect.isawaitable(sending):
                     await asyncio.wait_for(sending, _SEND_SECONDS)
         except Exception as error:  # its text may quote the block's address, which is often a secret
@@ -110,6 +109,16 @@ class Agent:
 
     async def read_secrets(self, variables: Sequence[str]) -> dict[str, str | None]:
         return {variable: await asyncio.to_thread(read_secret_block, variable) for variable in variables}
+
+
+async def _notification_block(slug: str) -> NotificationBlock:
+    try:
+        block: Any = await Block.aload(slug)
+    except ValueError:  # for a block with wrong fields too, and then it may quote them
+        raise ValueError("Prefect has no such block, or its fields are not valid") from None
+    if not isinstance(block, NotificationBlock):
+        raise ValueError("it is not a notification block")
+    return block
 
 
 async def _answer(requests: BinaryIO, answers: BinaryIO) -> None:

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -92,6 +92,14 @@ class AgentLink:
         """Calls that method of `waybill.flows.agent.Agent`."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._exchange, self._child, (method, arguments))
+
+    def ask_from_thread(self, method: str, *arguments: Any) -> Any:
+        if not self.connected:
+            raise PrefectTrouble("Prefect has not answered yet")
+        try:
+            return self._thread.submit(self._exchange, self._child, (method, arguments)).result()
+        except (CancelledError, RuntimeError):
+            raise PrefectTrouble("the service is stopping") from None
 
     def close(self) -> None:
         kill_with_offspring(self._child.pid)  # which ends an exchange that waits

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-from waybill.config.errors import ConfigError
+from waybill.config.errors import ConfigError, each_alone
 from waybill.config.findings import Finding, suggestion
 from waybill.config.project import Project
 from waybill.config.route import Route
@@ -13,6 +14,7 @@ from waybill.delivery.states import Transmission
 from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
+from waybill.operations.alerts import channel_warnings
 from waybill.planning.narrowing import comparison
 from waybill.planning.route_plan import RoutePlan, primary_step
 from waybill.planning.validation import Validation
@@ -73,9 +75,12 @@ def make_active(
         and store.route(route_id, create=False).holds_anything()
     ]
     waived = []
+    # A damaged route must not hold up changes to the others. Its next run checks the binding.
+    untouched = [name for name in bindings.keys() - decided if before.get(name) == draft.route_files[name]]
+    _, damaged = each_alone(untouched, partial(store.route, create=False))
     for route_id, binding in bindings.items():
-        if route_id in decisions.reset and file_of[route_id] == route_id:
-            continue  # its state may be unreadable, and nothing of it is kept
+        if route_id in damaged or (route_id in decisions.reset and file_of[route_id] == route_id):
+            continue  # its state may be unreadable, and nothing of it is kept or changed
         state = store.route(file_of[route_id], create=False)
         steps = [step.id for step in validation.plans[route_id].steps]
         renamed = {old: new for route, old, new in step_moves if route == route_id}
@@ -110,7 +115,9 @@ def make_active(
     store.activate((number or content) if changed else None, moves)
     for route_id in bindings.keys() & decisions.keep:
         store.route(route_id).bind(bindings[route_id])
-    return Activation(engine.active.snapshot.id, changed, validation.findings)
+    return Activation(
+        engine.active.snapshot.id, changed, validation.findings + channel_warnings(engine, draft)
+    )
 
 
 def _new_creating_steps(plan: RoutePlan, before: Route | None, known: Collection[str]) -> list[str]:

@@ -7,7 +7,7 @@ from waybill.config.errors import ConfigError
 from waybill.engine.engine import Engine
 from waybill.operations.access import Access, operation
 from waybill.state import backup as archives
-from waybill.state.folder import running_service
+from waybill.state.folder import file_errors, running_service
 
 
 @dataclass(frozen=True)
@@ -36,5 +36,6 @@ def back_up_to(access: Access, destination: Path | None) -> BackupReport:
     report = access.call(backup)
     path = Path(report.path)
     destination = destination / path.name if destination.is_dir() else destination
-    archives.move_backup(path, destination)
+    with file_errors(f"the backup is in {path}, but cannot be moved to {destination}"):
+        archives.move_backup(path, destination)
     return replace(report, path=str(destination))

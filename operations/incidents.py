@@ -1,88 +1,187 @@
-"""What is worth an alert. An incident is new once, across restarts, and again only after it has ended."""
+"""What needs a person just now. `status --check`, the metrics and the alerts all ask here."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
+from waybill.config.errors import WaybillError, each_alone
 from waybill.engine.engine import Engine
-from waybill.engine.reports import duration, suspension_notice
-from waybill.operations.status import OVERDUE_SECONDS, first_execution_after
+from waybill.engine.reports import composition, duration, suspension_notice
+from waybill.operations.delays import OVERDUE_SECONDS, first_execution_after, incoming_events
+from waybill.state.incidents import IncidentName
 
-IncidentKind = Literal[
-    "new_case", "connection_blocked", "cleanup_suspended", "backlog_overdue", "no_success", "events_cut_off"
+RouteKind = Literal[
+    "open_cases",
+    "runs_failing",
+    "run_overdue",
+    "no_success",
+    "events_stalled",
+    "backlog_overdue",
+    "cleanup_suspended",
+    "paused_automatically",
+    "route_damaged",
 ]
+ConnectionKind = Literal["connection_blocked", "events_cut_off"]
+ProjectKind = Literal[
+    "project_copied", "state_unwritable", "events_damaged", "backup_failed", "alerts_failing"
+]
+IncidentKind = Literal[RouteKind, ConnectionKind, ProjectKind]
+INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
+
+_LATE_SECONDS = 900
+_SCHEDULED = ("full", "incremental", "queue")
 
 
 @dataclass(frozen=True)
 class Incident:
     kind: IncidentKind
+    subject: str  # a route, a connection or an alert channel; empty for the whole project
     message: str
-    route: str | None = None
-    connection: str | None = None
-    keys: Sequence[str] = field(default=(), repr=False)  # the records of new cases
+    since: float | None = None  # where that is known
 
     @property
-    def subject(self) -> str:
-        return self.route or self.connection or ""
+    def name(self) -> IncidentName:
+        return self.kind, self.subject
 
 
-def new_incidents(engine: Engine, now: float | None = None) -> list[Incident]:
-    """They stay new until they are acknowledged, so an alert that could not be sent is not lost."""
-    now, routes = now or time.time(), engine.active.routes()
-    going_on = [
-        *_of_connections(engine),
-        *(incident for route_id in routes for incident in _troubles(engine, route_id, now)),
-    ]
-    known = engine.store.alerted_incidents.among({(one.kind, one.subject) for one in going_on})
-    cases = [incident for route_id in routes for incident in _new_cases(engine, route_id)]
-    return [one for one in going_on if (one.kind, one.subject) not in known] + cases
+@dataclass(frozen=True)
+class Survey:
+    incidents: list[Incident]
+    explained: list[Incident]  # by a connection that is held, so they need no attention of their own
 
 
-def acknowledge_incidents(engine: Engine, incidents: Sequence[Incident]) -> None:
-    for incident in incidents:
-        if incident.kind == "new_case":
-            engine.store.alerted_cases(incident.subject).add(incident.keys)
-        else:
-            engine.store.alerted_incidents.add([(incident.kind, incident.subject)])
+def scope_of(kind: str) -> Literal["route", "connection", "project"]:
+    if kind in get_args(RouteKind):
+        return "route"
+    return "connection" if kind in get_args(ConnectionKind) else "project"
+
+
+def incidents(engine: Engine, route_id: str | None = None) -> list[Incident]:
+    """With a route, its own, its connections' and the project's."""
+    return look_for_incidents(engine, route_id).incidents
+
+
+def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
+    project, found = engine.active.project, Survey([], [])
+    connections = engine.active.route(route_id).connections if route_id else project.settings.connections
+    for one in [*_of_state(engine), *_of_events(engine), *_of_connections(engine), *_of_duties(engine)]:
+        if scope_of(one.kind) == "project" or one.subject in connections:
+            found.incidents.append(one)
+    held = engine.store.switches.holds().keys()
+
+    def look_at(name: str) -> None:
+        waits = not held.isdisjoint(engine.active.route(name).connections)
+        (found.explained if waits else found.incidents).extend(_of_runs(engine, name))
+        found.incidents.extend(_of_route(engine, name))
+
+    _, unread = each_alone([route_id] if route_id else project.route_files, look_at)
+    return replace(found, incidents=[*map(damaged_route, unread, unread.values()), *found.incidents])
+
+
+def damaged_route(route_id: str, reason: str) -> Incident:
+    return Incident("route_damaged", route_id, f'"{route_id}" cannot run: {reason}')
+
+
+def _of_state(engine: Engine) -> Iterator[Incident]:
+    if reason := engine.store.copied:
+        yield Incident("project_copied", "", f"Nothing runs here: {reason}")
+    for file in engine.store.unwritable()[:1]:
+        message = f"The state cannot be written, so work waits. Is the disk full? {file.write_failure}"
+        yield Incident("state_unwritable", "", message)
+
+
+def _of_events(engine: Engine) -> Iterator[Incident]:
+    try:
+        problems = engine.store.events.feed_problems()
+    except WaybillError as error:
+        yield Incident("events_damaged", "", f"Events can be neither taken nor delivered: {error}")
+        return
+    for name, problem in {problem.connection: problem for problem in problems}.items():
+        message = f'Events from "{name}" do not arrive. See `waybill events list`.'
+        yield Incident("events_cut_off", name, message, problem.since)
 
 
 def _of_connections(engine: Engine) -> Iterator[Incident]:
     for name, hold in engine.store.switches.holds().items():
-        if hold.kind == "blocked" and name in engine.active.project.settings.connections:
+        if hold.kind == "blocked":
             message = f'The connection "{name}" is blocked, because {hold.reason}.'
-            yield Incident("connection_blocked", message, connection=name)
-    for name in dict.fromkeys(problem.connection for problem in engine.store.events.feed_problems()):
-        message = f'Events from "{name}" do not arrive. See `waybill events list`.'
-        yield Incident("events_cut_off", message, connection=name)
+            yield Incident("connection_blocked", name, message, hold.since)
 
 
-def _new_cases(engine: Engine, route_id: str) -> Iterator[Incident]:
-    if keys := engine.store.alerted_cases(route_id).others():
-        shown = engine.store.history(route_id).cases(1, keys[:1])
-        first = "".join(f" {case.record_key}: {case.reason}." for case in shown)
-        count = f"{len(keys):,} new case{'s' * (len(keys) > 1)}"
-        message = f'"{route_id}" has {count}.{first} See `waybill cases list {route_id}`.'
-        yield Incident("new_case", message, route_id, keys=keys)
+def _of_duties(engine: Engine) -> Iterator[Incident]:
+    if engine.active.project.settings.backups.every_hours:
+        for last in engine.store.scheduled_backups.all()[:1]:
+            if last.failure:
+                yield Incident("backup_failed", "", f"The scheduled backup failed: {last.failure}")
+    for channel, problem in engine.store.alerts.problems().items():
+        message = f"Alerts cannot be sent through {channel}: {problem.reason}. Try `waybill alerts test`."
+        yield Incident("alerts_failing", channel, message, problem.since)
 
 
-def _troubles(engine: Engine, route_id: str, now: float) -> Iterator[Incident]:
-    store, look = engine.store, f"See `waybill status {route_id}`."
+def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
+    look = f"See `waybill status {route_id}`."
+    if failing := engine.store.history(route_id).failing():
+        since, run = failing
+        message = f'The last run of "{route_id}" failed: {run.reason or composition(run.jobs)}. {look}'
+        yield Incident("runs_failing", route_id, message, since)
+
+    if (late := time.time() - (_missed_start(engine, route_id) or time.time())) > _LATE_SECONDS:
+        message = (
+            f'A scheduled run of "{route_id}" has been due for {duration(late)}. '
+            "Schedules need `waybill serve`, with Prefect."
+        )
+        yield Incident("run_overdue", route_id, message)
+
+    if (events := incoming_events(engine, route_id)) and events.reason == "processing_stalled":
+        waiting = f"{events.count:,} wait, the oldest for {duration(events.oldest_seconds)}"
+        yield Incident(
+            "events_stalled", route_id, f'Events for "{route_id}" are not delivered: {waiting}. {look}'
+        )
+
+
+def _of_route(engine: Engine, route_id: str) -> Iterator[Incident]:
+    store, now, look = engine.store, time.time(), f"See `waybill status {route_id}`."
+    if not store.copied and (reason := store.switches.pause_reasons().get(route_id)):
+        yield Incident("paused_automatically", route_id, f'"{route_id}" was paused automatically: {reason}')
+
+    waiting, events = store.history(route_id).waiting(), incoming_events(engine, route_id)
+    if count := waiting.open_cases:
+        cases = f"{count:,} open case{'s' * (count > 1)}"
+        yield Incident(
+            "open_cases", route_id, f'"{route_id}" has {cases}. See `waybill cases list {route_id}`.'
+        )
+
     if suspension := store.route(route_id, create=False).dropouts.suspension():
         message = f'The cleanup of "{route_id}" is suspended: {suspension_notice(suspension)}. {look}'
-        yield Incident("cleanup_suspended", message, route_id)
+        yield Incident("cleanup_suspended", route_id, message)
 
-    waiting, events = store.history(route_id).waiting(), store.events.waiting(route_id)
-    waited = now - min(waiting.backlog_since or now, events.oldest_at or now)
+    waited = max(now - (waiting.backlog_since or now), events.oldest_seconds if events else 0)
     if waited >= OVERDUE_SECONDS:
-        backlog = f"{waiting.backlog + events.count:,}, the oldest waiting for {duration(waited)}"
-        message = f'"{route_id}" has a backlog of {backlog}. {look}'
-        yield Incident("backlog_overdue", message, route_id)
+        count = waiting.backlog + (events.count if events else 0)
+        message = (
+            f'"{route_id}" has a backlog of {count:,}, the oldest waiting for {duration(waited)}. {look}'
+        )
+        yield Incident("backlog_overdue", route_id, message)
 
     hours = engine.active.project.settings.alerts.no_success_hours
     if hours and (in_vain := now - (_success_due_since(engine, route_id) or now)) > hours * 3600:
         message = f'"{route_id}" has had no successful run for {duration(in_vain)}. {look}'
-        yield Incident("no_success", message, route_id)
+        yield Incident("no_success", route_id, message)
+
+
+def _missed_start(engine: Engine, route_id: str) -> float | None:
+    """The first scheduled start that no run has answered. An activation may have changed the schedule."""
+    active, automated_at = engine.active, engine.store.switches.automated_since().get(route_id)
+    if automated_at is None or any(run.type in _SCHEDULED for run in engine.live.running(route_id)):
+        return None
+    ends = [
+        run.ended_at for kind, run in engine.store.history(route_id).last_runs().items() if kind in _SCHEDULED
+    ]
+    due = first_execution_after(
+        active, active.route(route_id), max(automated_at, active.snapshot.created_at, *ends)
+    )
+    return due.timestamp() if due else None
 
 
 def _success_due_since(engine: Engine, route_id: str) -> float | None:

@@ -4,28 +4,27 @@ import re
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import Literal
 
+from waybill.config.errors import RunAborted, each_alone
 from waybill.config.route import Route
 from waybill.connectors.kinds import kind_of
-from waybill.engine.active import Active
 from waybill.engine.binding import next_incremental_run
 from waybill.engine.engine import Engine
 from waybill.engine.live import RunView
 from waybill.engine.reports import JobReport, RunReport, job_report, run_report
 from waybill.operations.access import operation
-from waybill.planning.schedules import next_runs
+from waybill.operations.delays import IncomingEvents, first_execution_after, incoming_events
+from waybill.operations.incidents import Incident, damaged_route, incidents
 from waybill.state.history import Period
 
 _PERIOD_SECONDS = 24 * 3600
 _STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
 _FEWEST_FOR_P95 = 20
-OVERDUE_SECONDS = 4 * 3600
-_STALLED_SECONDS = 60
 _RECENT_RUNS = 5
 
 Direction = Literal["export", "import", "transfer"]  # a transfer has no ERP on either side
-Delay = Literal["connection_paused", "retrying", "processing_stalled"]
 
 
 @dataclass(frozen=True)
@@ -58,14 +57,6 @@ class RunningRun(RunView):
 
 
 @dataclass(frozen=True)
-class IncomingEvents:
-    count: int
-    oldest_seconds: float
-    reason: Delay | None  # None while they flow, or wait for the automation
-    overdue: bool
-
-
-@dataclass(frozen=True)
 class RouteStatus:
     route: str
     name: str
@@ -89,6 +80,7 @@ class RouteStatus:
     suspended_cleanup: dict[str, int] | None
     next_incremental_run: str | None
     figures: KeyFigures
+    last_success: datetime | None
     recent_runs: list[RunReport]
 
 
@@ -96,19 +88,21 @@ class RouteStatus:
 class StatusReport:
     snapshot: int
     draft_differs: bool
-    routes: list[RouteStatus]
+    routes: list[RouteStatus]  # but for those whose state cannot be read, which are incidents
+    incidents: list[Incident]
 
 
 @operation("execution", "read")
 def status(engine: Engine, route_id: str | None = None) -> StatusReport:
     active, survey = engine.active, _Survey(engine)
-    routes = [survey.route_status(name, route) for name, route in active.routes(route_id).items()]
-    return StatusReport(active.snapshot.id, active.draft_differs(), routes)
-
-
-def first_execution_after(active: Active, route: Route, moment: float) -> datetime | None:
-    zone = active.project.settings.timezone
-    return next(iter(next_runs(route, zone, datetime.fromtimestamp(moment, UTC), 1)), None)
+    names = active.routes(route_id) if route_id else active.project.route_files
+    routes, unread = each_alone(names, lambda name: survey.route_status(name, active.route(name)))
+    if route_id in unread:
+        raise RunAborted(unread[route_id])
+    found = {one.name: one for one in [*starmap(damaged_route, unread.items()), *incidents(engine, route_id)]}
+    return StatusReport(
+        active.snapshot.id, active.draft_differs(), list(routes.values()), list(found.values())
+    )
 
 
 class _Survey:
@@ -127,6 +121,7 @@ class _Survey:
         waiting, suspension = history.waiting(), state.dropouts.suspension()
         periods = history.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         restored, holds = state.restore_mark(), [(name, self._holds.get(name)) for name in route.connections]
+        succeeded_at, _ = history.last_success()
         newest_case = history.newest_case() if waiting.open_cases else None
         direction, execution = self._direction(route), first_execution_after(self._active, route, now)
         running = [
@@ -151,11 +146,12 @@ class _Survey:
             running=running,
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
-            incoming_events=self._incoming_events(route_id, route),
+            incoming_events=incoming_events(self._engine, route_id),
             last_error=job_report(route_id, newest_case) if newest_case else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, state),
             figures=KeyFigures(*map(_period_figures, periods)),
+            last_success=datetime.fromtimestamp(succeeded_at, UTC) if succeeded_at else None,
             recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
         )
 
@@ -163,19 +159,6 @@ class _Survey:
         connections = self._active.project.settings.connections
         is_erp = [kind_of(connections[name]).is_erp for name in route.connections]
         return "export" if is_erp[0] else "import" if is_erp[-1] else "transfer"
-
-    def _incoming_events(self, route_id: str, route: Route) -> IncomingEvents | None:
-        running, events = self._engine.live.running(route_id), self._engine.store.events.waiting(route_id)
-        if events.oldest_at is None:
-            return None
-        age = round(max(self._now - events.oldest_at, 0), 3)
-        flowing = age < _STALLED_SECONDS or any(run.type == "event" for run in running)
-        reason: Delay | None = None
-        if self._holds.keys() & route.connections:
-            reason = "connection_paused"
-        elif route_id in self._automated:
-            reason = "retrying" if events.retrying else None if flowing else "processing_stalled"
-        return IncomingEvents(events.count, age, reason, age >= OVERDUE_SECONDS)
 
 
 def _object_of(route: Route, direction: Direction) -> str | None:

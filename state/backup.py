@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import duckdb
 
 from waybill.config.errors import ConfigError, RunAborted, StateDamaged, WaybillError
-from waybill.state.database import DuckDB
+from waybill.state.database import DuckDB, FileKind
 from waybill.state.files import WITNESSES
 from waybill.state.folder import file_errors
 from waybill.state.store import Store
@@ -23,6 +24,7 @@ from waybill.state.store import Store
 _MANIFEST = "manifest.json"
 _MOST_MANIFEST_BYTES = 10_000_000
 _ABANDONED_SECONDS = 86_400
+_SPARE_BYTES = 100_000_000
 _FILE = re.compile(r"(project|events|routes/\w[\w.-]{0,99})\.duckdb")
 # The project's file leaves first and comes last: without it, nothing runs on half a state.
 _PARTS = ["project.duckdb", "project.duckdb.wal", "events.duckdb", "events.duckdb.wal", "routes", WITNESSES]
@@ -41,18 +43,29 @@ def write_backup(store: Store) -> tuple[Path, dict[str, str]]:
             archive.writestr(_MANIFEST, json.dumps({"created_at": created_at, "files": names}))
             for name in names:
                 archive.write(room / name, name)
+                (room / name).unlink()  # the check needs the room
+        _check(partial, room)
         path = store.folder / "backups" / f"waybill-{_stamp(created_at)}{'-incomplete' * bool(left_out)}.zip"
         path.parent.mkdir(mode=0o700, exist_ok=True)
         _publish(partial, path)
     return path, left_out
 
 
+def require_room(folder: Path) -> None:
+    """For a backup that nobody watches, which must not take the room that runs need."""
+    with file_errors("the state cannot be measured"):
+        files = [*folder.glob("*.duckdb"), *folder.glob("routes/*.duckdb")]
+        needed, free = (
+            2 * sum(one.stat().st_size for one in files) + _SPARE_BYTES,
+            shutil.disk_usage(folder).free,
+        )
+    if free < needed:
+        raise RunAborted(f"it needs {needed / 1e6:,.0f} MB in {folder}, where {free / 1e6:,.0f} MB are free")
+
+
 def move_backup(path: Path, destination: Path) -> None:
     """It appears whole or not at all, on another file system too."""
-    with (
-        file_errors(f"the backup is in {path}, but cannot be moved to {destination}"),
-        TemporaryDirectory(prefix=".waybill-", dir=destination.parent) as room,
-    ):
+    with TemporaryDirectory(prefix=".waybill-", dir=destination.parent) as room:
         _publish(Path(shutil.copy(path, room)), destination)
         path.unlink()
 
@@ -105,6 +118,18 @@ def replace_state(folder: Path, new: Path) -> Path | None:
             _move(_PARTS, folder, aside)
         _move(_PARTS[::-1], new, folder)
     return aside
+
+
+def _check(path: Path, room: Path) -> None:
+    """Unpacks it as a restore would, which proves its checksums, and opens and reads each file."""
+    try:
+        with unpacked(path, room) as (folder, _), closing(DuckDB(folder / "scratch")) as instance:
+            for file in list(folder.rglob("*.duckdb")):
+                kind = cast(FileKind, file.stem) if file.parent == folder else "route"
+                with closing(instance.open(file, kind)) as database:
+                    database.read_through()
+    except WaybillError as error:
+        raise RunAborted(f"the new backup failed its check, and was not kept: {error}") from None
 
 
 def _checked_manifest(archive: zipfile.ZipFile) -> tuple[float, list[str]]:

@@ -1,11 +1,16 @@
-"""What people have been alerted to already."""
+"""What people have been alerted to already, and the alerts that have yet to reach them."""
 
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from waybill.config.errors import RunAborted
 from waybill.state.database import Database
 from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN
 
-IncidentName = tuple[str, str]  # its kind, and its route or connection
+IncidentName = tuple[str, str]  # its kind and its subject
 
 _ENDED = """
     FROM alerted_cases
@@ -16,19 +21,70 @@ _OTHERS = f"""
     AND job_id // {JOBS_PER_RUN} NOT IN (SELECT id FROM runs WHERE status = 'running')"""
 
 
-class AlertedIncidents:
+class Alert(NamedTuple):
+    kind: str
+    subject: str
+    message: str
+    raised_at: float
+    is_over: bool = False
+
+
+class ChannelProblem(NamedTuple):
+    reason: str
+    since: float
+
+
+@dataclass
+class AlertState:
+    alerted: dict[IncidentName, Alert]  # for as long as the incident lasts
+    unsent: list[tuple[str, Alert]]  # each with its channel, the oldest first
+    problems: dict[str, ChannelProblem]  # by channel
+    # These two are not stored.
+    due_at: dict[IncidentName, float] = field(
+        default_factory=dict
+    )  # of incidents that may pass by themselves
+    retry_at: dict[str, float] = field(default_factory=dict)  # by channel
+
+    def rows(self) -> dict[str, list[Any]]:
+        return {
+            "alerted_incidents": [alert[:4] for alert in self.alerted.values()],
+            "unsent_alerts": [(channel, *alert) for channel, alert in self.unsent],
+            "channel_problems": [(channel, *problem) for channel, problem in self.problems.items()],
+        }
+
+
+class Alerts:
+    """Held in memory and stored when that is possible, because a full disk must alert too, and only once."""
+
     def __init__(self, database: Database) -> None:
-        self._db = database
+        self._db, self._turn = database, threading.RLock()
+        self._state: AlertState | None = None
+        self._stored: dict[str, list[Any]] = {}
 
-    def among(self, going_on: Collection[IncidentName]) -> set[IncidentName]:
-        """Those that are known. Any other has ended, and is forgotten so that it can come again."""
-        known = set(self._db.run("SELECT kind, subject FROM alerted_incidents"))
-        for name in known.difference(going_on):
-            self._db.run("DELETE FROM alerted_incidents WHERE kind = ? AND subject = ?", *name)
-        return known.intersection(going_on)
+    def problems(self) -> dict[str, ChannelProblem]:
+        with self._turn:
+            return dict(self._loaded().problems)
 
-    def add(self, names: Sequence[IncidentName]) -> None:
-        self._db.append("alerted_incidents", names)
+    @contextmanager
+    def changing(self) -> Iterator[AlertState]:
+        with self._turn:
+            yield (state := self._loaded())
+            if (rows := state.rows()) != self._stored:
+                with suppress(RunAborted):
+                    with self._db.transaction():
+                        for table in rows:
+                            self._db.replace(table, rows[table])
+                    self._stored = rows
+
+    def _loaded(self) -> AlertState:
+        if self._state is None:
+            self._state = AlertState(
+                {row[:2]: Alert(*row) for row in self._db.run("FROM alerted_incidents")},
+                [(row[0], Alert(*row[1:])) for row in self._db.run("FROM unsent_alerts ORDER BY rowid")],
+                {row[0]: ChannelProblem(*row[1:]) for row in self._db.run("FROM channel_problems")},
+            )
+            self._stored = self._state.rows()
+        return self._state
 
 
 class AlertedCases:
@@ -39,6 +95,8 @@ class AlertedCases:
 
     def others(self) -> list[str]:
         """The records of the other open cases. A run that is still going may open more, so its own wait."""
+        if self._db.write_failure:  # they could not be marked, and would alert again and again
+            return []
         if self._db.remembered(f"SELECT 1 {_ENDED} LIMIT 1"):
             self._db.run(f"DELETE {_ENDED}")
         if not self._db.remembered(f"SELECT 1 {_OTHERS} LIMIT 1"):

@@ -15,10 +15,11 @@ from waybill.state.events import Events
 from waybill.state.files import StateFile, stored_routes
 from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
-from waybill.state.incidents import AlertedCases, AlertedIncidents
+from waybill.state.incidents import AlertedCases, Alerts
 from waybill.state.location import settle, why_a_copy
 from waybill.state.retention import drop_expired
 from waybill.state.route_state import RouteState
+from waybill.state.scheduled_backups import ScheduledBackups
 from waybill.state.switches import Switches
 from waybill.state.tokens import Tokens
 
@@ -47,7 +48,8 @@ class Store:
         self.copied = why_a_copy(self._project, self._project_file.path) if checked else None
         self.switches = Switches(self._project, self.copied, self._route_ids)
         self.tokens = Tokens(self._project)
-        self.alerted_incidents = AlertedIncidents(self._project)
+        self.alerts = Alerts(self._project)
+        self.scheduled_backups = ScheduledBackups(self._project)
         self._opening = threading.RLock()
         self._maintaining = threading.RLock()  # no file is closed under a backup or under retention
         self._routes: dict[str, Database] = {}

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.operating.watching import MailServer
 from tests.site import Site
 from waybill.sandbox import Sandbox
 
@@ -31,6 +32,14 @@ def box():
 @pytest.fixture
 def site(box, tmp_path):
     return Site(box, tmp_path / "project")
+
+
+@pytest.fixture
+def mail():
+    server = MailServer()
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.mapping import MappingFailed, exact_copy
 from waybill.operations.access import Access, Level
 from waybill.operations.activation import Activation, StateDecisions, activate, active_content
+from waybill.operations.alerts import send_test_alert
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
 from waybill.operations.inspection import count_matches, fetch_structures, preview
@@ -152,7 +153,12 @@ class Workspace:
         return run_saved_tests(self.root, files)
 
     def status(self, route_id: str | None = None) -> StatusReport:
+        """Its `incidents` are what needs a person."""
         return self.access.call(status, route_id)
+
+    def test_alerts(self) -> dict[str, str | None]:
+        """Send a test alert through each channel. Gives, for each, why it failed, or None."""
+        return self.access.call(send_test_alert)
 
     def history(
         self,

@@ -153,8 +153,14 @@ def test_deployments_follow_activations_and_connections(site, api):
 
 def test_a_case_is_not_green_and_alerts_once_with_a_secret_from_a_block(site, api):
     def alerts():
-        return [request for request in site.shop.requests if request.target.endswith("/alerts")]
+        posts = [request for request in site.shop.requests if request.target.endswith("/alerts")]
+        return [request for request in posts if "new case" in str(request.body)]
 
+    def problems():
+        return [one.message for one in site.workspace.status().incidents if one.kind == "alerts_failing"]
+
+    assert "no such block" in eventually(problems)[0]
+    assert "no such block" in site.command("activate").output
     api.save_block(
         "custom-webhook",
         "operations",
@@ -176,6 +182,7 @@ def test_a_case_is_not_green_and_alerts_once_with_a_secret_from_a_block(site, ap
     (event,) = eventually(lambda: api("/events/filter", wanted)["events"])
     assert "PASTED" in event["payload"]["message"]
     assert len(alerts()) == 1
+    eventually(lambda: not problems())
     site.write(".env", f"ERP_PASSWORD={site.erp.password}\nSHOP_TOKEN={site.shop.token}")
 
 

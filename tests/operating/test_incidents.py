@@ -1,50 +1,110 @@
-"""An incident is new once, and again only after it has ended."""
+"""What needs a person: `status --check` shows it, and it alerts once, and again when it is over."""
 
+import shutil
 import time
 
-from tests.site import when
-from waybill.operations.incidents import acknowledge_incidents, new_incidents
+from tests.operating.watching import check, damage, watch
+from tests.site import Site, when
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival, FeedProblem
 
 
-def alerts(site, *, hours_later=0):
-    """Each call opens the state anew, as after a restart."""
-    now = time.time() + hours_later * 3600
-    with site.workspace.access.held("alerts") as engine:
-        incidents = new_incidents(engine, now)
-        assert new_incidents(engine, now) == incidents  # until they are acknowledged
-        acknowledge_incidents(engine, incidents)
-        assert new_incidents(engine, now) == []
-    return {incident.kind: incident.message for incident in incidents}
-
-
 def test_many_cases_are_one_incident_and_failing_again_is_none(site):
-    def run_rejecting(*codes):
+    def run_rejecting(*codes, hours_later):
         site.shop.reject = lambda _, article: "refused" if article["sku"] in codes else None
         site.run(force=True)
-        return alerts(site)
+        return watch(site, hours_later=hours_later)
 
-    assert "has 2 new cases" in run_rejecting("A00001", "A00002")["new_case"]
-    assert run_rejecting("A00001", "A00002") == {}
-    assert "1 new case. A00003" in run_rejecting("A00002", "A00003")["new_case"]
-    assert "1 new case. A00001" in run_rejecting("A00001", "A00002", "A00003")["new_case"]
+    assert "has 2 new cases" in run_rejecting("A00001", "A00002", hours_later=0)["open_cases"]
+    assert run_rejecting("A00001", "A00002", hours_later=1) == {}
+    assert "1 new case. A00003" in run_rejecting("A00002", "A00003", hours_later=2)["open_cases"]
+    assert run_rejecting("A00001", "A00002", "A00003", hours_later=2) == {}  # too soon after the last
+    assert "1 new case. A00001" in watch(site, hours_later=3)["open_cases"]
+    assert check(site) == [("open_cases", "items")]
+    assert (list(run_rejecting(hours_later=3)), check(site)) == (["open_cases over"], [])
+
+
+def test_a_run_that_only_opened_cases_needs_nothing_once_they_are_dismissed(site):
+    site.shop.reject = lambda *_: "refused"
+    site.workspace.activate()
+    assert site.workspace.route("items").transfer("A00001").status == "failed"
+    site.workspace.route("items").dismiss()
+    assert check(site) == []
+
+
+def test_an_outage_shows_at_once_and_alerts_when_it_lasts(site):
+    site.settings(erp={"retries": 0})
+    site.route("other", step={"path": "other/{{key}}"})
+    site.run()
+    assert site.command("status", "--check").output == "Nothing needs attention.\n"
+    site.erp.faults.append(Fault(status=503, times=None))
+    site.run()
+    assert (check(site), check(site, "other")) == ([("runs_failing", "items")], [])
+    assert (site.command("status").exit_code, "503" in site.command("status").output) == (0, True)
+    assert (watch(site), list(watch(site, hours_later=0.1))) == ({}, ["runs_failing"])
+    site.workspace.pause("erp")  # on purpose, but nothing is over
+    assert (check(site), watch(site)) == ([], {})
+    site.workspace.resume("erp")
+    site.erp.faults.clear()
+    site.run()
+    assert (check(site), list(watch(site))) == ([], ["runs_failing over"])
+
+
+def test_a_scheduled_run_that_does_not_take_place(site):
+    site.route(triggers=[{"type": "schedule", "every_minutes": 15}])
+    site.run()
+    assert check(site, hours_later=1) == []
+    site.workspace.resume("items")
+    assert (check(site, hours_later=0.2), check(site, hours_later=0.6)) == ([], [("run_overdue", "items")])
+
+
+def test_events_that_nothing_delivers(site):
+    site.workspace.activate()
+    site.workspace.resume("items")
+    with site.workspace.access.held("events") as engine:
+        engine.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
+    assert (check(site), check(site, hours_later=0.1)) == ([], [("events_stalled", "items")])
+    damage(site, "events.duckdb")
+    assert (check(site), len(site.workspace.status().routes)) == ([("events_damaged", "")], 1)
+
+
+def test_a_route_that_no_person_paused(site):
+    site.workspace.activate()
+    site.workspace.restore(site.workspace.backup().path)
+    assert check(site) == [("paused_automatically", "items")]
+    site.workspace.resume("items")
+    assert check(site) == []
+
+
+def test_a_copy_tells_of_that_and_of_nothing_else(site, tmp_path):
+    site.shop.reject = lambda *_: "refused"
+    site.run()
+    copy = Site(site.box, shutil.copytree(site.folder, tmp_path / "copy"))
+    assert (check(copy)[0], list(watch(copy))) == (("project_copied", ""), ["project_copied"])
+
+
+def test_nothing_is_reported_as_over_because_its_route_is_damaged(site):
+    site.shop.reject = lambda _, article: "refused" if article["sku"] == "A00001" else None
+    site.run()
+    assert list(watch(site)) == ["open_cases"]
+    damage(site, "routes/items.duckdb")
+    assert list(watch(site)) == ["route_damaged"]
 
 
 def test_events_that_are_cut_off(site):
     site.workspace.activate()
     with site.workspace.access.held("a feed") as engine:
         engine.store.events.note_feeds([FeedProblem("erp", "subscription", "refused", time.time())])
-    assert list(alerts(site)) == ["events_cut_off"]
+    assert list(watch(site)) == ["events_cut_off"]
 
 
 def test_a_blocked_connection_but_not_a_paused_one(site):
     site.erp.password = "changed"
     for _ in range(2):
         site.run()
-        assert list(alerts(site)) == ["connection_blocked"]
+        assert list(watch(site)) == ["connection_blocked"]
         site.workspace.pause("erp")
-        assert alerts(site) == {}
+        assert list(watch(site)) == ["connection_blocked over"]
         site.workspace.resume("erp")
 
 
@@ -54,9 +114,9 @@ def test_a_suspended_cleanup_that_is_suspended_again_is_the_same(site):
     for code in site.codes()[:20]:
         site.erp.update("Items", code, {"ItemName": "gone"})
     site.run(cleanup=True)
-    assert "20 of 40" in alerts(site)["cleanup_suspended"]
+    assert "20 of 40" in watch(site)["cleanup_suspended"]
     site.run(cleanup=True)
-    assert alerts(site) == {}
+    assert watch(site) == {}
 
 
 def test_events_and_messages_are_overdue_after_four_hours(site):
@@ -64,24 +124,24 @@ def test_events_and_messages_are_overdue_after_four_hours(site):
     site.workspace.activate()
     with site.workspace.access.held("events") as engine:
         engine.store.events.receive([Arrival("items", "1", "Items", '"A00001"', "changed")])
-    assert (alerts(site, hours_later=3), list(alerts(site, hours_later=5))) == ({}, ["backlog_overdue"])
+    assert (watch(site, hours_later=3), list(watch(site, hours_later=5))) == ({}, ["backlog_overdue"])
     with site.workspace.access.held("messages") as engine:
         engine.store.route("other").inbox.receive({"m1": "{}"})
-    assert '"other" has a backlog of 1' in alerts(site, hours_later=5)["backlog_overdue"]
+    assert '"other" has a backlog of 1' in watch(site, hours_later=5)["backlog_overdue"]
 
 
 def test_no_success_counts_from_the_first_failed_or_missed_run(site):
-    site.settings(shop={"retries": 0}, alerts={"no_success_hours": 2})
+    site.settings(shop={"retries": 0}, alerts={"no_success_hours": 2, "patience_minutes": 1440})
     site.run()
     site.workspace.resume("items")
-    assert alerts(site, hours_later=100) == {}  # nothing was due
+    assert watch(site, hours_later=100) == {}  # nothing was due
     site.shop.faults.append(Fault(status=503, times=None))
     site.run(force=True)
-    assert (alerts(site, hours_later=1), list(alerts(site, hours_later=3))) == ({}, ["no_success"])
+    assert (watch(site, hours_later=1), list(watch(site, hours_later=3))) == ({}, ["no_success"])
     site.shop.faults.clear()
     site.route(triggers=[{"type": "schedule", "cron": "*/15 * * * *"}])
     site.run()
-    assert (alerts(site, hours_later=1), list(alerts(site, hours_later=3))) == ({}, ["no_success"])
+    assert [list(watch(site, hours_later=hours)) for hours in (1, 3)] == [["no_success over"], ["no_success"]]
 
 
 def test_a_notification_is_named_by_block_type_and_name(site):

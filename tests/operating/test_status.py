@@ -38,7 +38,7 @@ def test_a_route_with_a_schedule_and_a_case(site):
         assert part in text
     site.workspace.resume("items")
     assert "would be" not in site.command("status", "items").output
-    assert "active" in site.command("status").output.splitlines()[-1]
+    assert "active" in site.command("status").output.splitlines()[2]
 
 
 @pytest.mark.parametrize(

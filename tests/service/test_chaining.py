@@ -1,7 +1,10 @@
 """`after` triggers."""
 
+import time
+
 from tests.service.serving import serving
 from tests.site import wait_until
+from waybill.sandbox import Fault
 
 
 def follow(site, name, leader):
@@ -42,6 +45,24 @@ def test_a_follower_that_is_running_runs_once_more(site):
             lambda: len(runs(site, "second")) == 2 and not site.workspace.status("second").routes[0].running
         )
         assert runs(site, "second") == ["skipped", "succeeded"]
+
+
+def test_a_start_that_a_stop_cuts_short_or_leaves_waiting_is_made_up_for(site):
+    follow(site, "second", "items")
+    follow(site, "third", "items")
+    site.run()
+    site.workspace.resume("second")
+    site.shop.faults.append(slow := Fault(match="/second/", call=lambda: time.sleep(0.3), times=None))
+    with serving(site):
+        for _ in range(2):
+            site.workspace.route("items").run()
+        wait_until(lambda: slow.fired)
+        site.workspace.resume("third")  # too late for those runs
+    site.shop.faults.clear()
+    assert len(site.shop.records("second")) < 40
+    with serving(site):
+        wait_until(lambda: runs(site, "second") == ["succeeded", "failed"])
+        assert (len(site.shop.records("second")), runs(site, "third")) == (40, [])
 
 
 def test_unknown_routes_and_circles_are_findings(site):

@@ -1,4 +1,4 @@
-"""Commands for unattended operation: backups, events, the service, its schedules and tokens."""
+"""Commands for unattended operation: backups, alerts, events, the service, its schedules and tokens."""
 
 import logging
 import shlex
@@ -55,6 +55,26 @@ def restore(workspace: "Workspace", file: str | None, force: bool, lift: str | N
         raise ConfigError("give either a backup's file or --lift ROUTE")
     done = workspace.restore(file, force=force)
     return Result(done, lambda: show_restore(done))
+
+
+@click.group()
+def alerts() -> None:
+    """Try the channels on which alerts go out."""
+
+
+@alerts.command("test")
+@reporting
+def test_alerts(workspace: "Workspace") -> Result:
+    """Send a test alert through each channel of the active snapshot."""
+    outcomes = workspace.test_alerts()
+
+    def show() -> None:
+        for name, failure in outcomes.items():
+            said = f"Not sent through {name}: {failure}" if failure else f"Sent through {name}."
+            say(said, colour="red" if failure else "green")
+
+    channels = [{"channel": name, "failure": failure} for name, failure in outcomes.items()]
+    return Result({"channels": channels}, show, NEEDS_ATTENTION if any(outcomes.values()) else 0)
 
 
 @click.group()
@@ -228,4 +248,4 @@ def revoke(workspace: "Workspace", name: str) -> Result:
     return Result({"revoked": name}, lambda: say(f'The token "{name}" is revoked.'))
 
 
-COMMANDS = [backup, restore, events, serve, deploy, schedule, tokens]
+COMMANDS = [backup, restore, alerts, events, serve, deploy, schedule, tokens]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from waybill.cli.common import Result, active_route, outcome_of, reporting
+from waybill.cli.common import NEEDS_ATTENTION, Result, active_route, outcome_of, reporting
 from waybill.cli.screen import say
 from waybill.state.rows import JOB_STATUSES, JOBS_PER_RUN
 
@@ -91,12 +91,17 @@ def resume(workspace: "Workspace", name: str) -> Result:
 
 @click.command()
 @click.argument("route", required=False)
+@click.option(
+    "--check", is_flag=True, help="Show only what needs a person, and exit with 1 if anything does."
+)
 @reporting
-def status(workspace: "Workspace", route: str | None) -> Result:
+def status(workspace: "Workspace", route: str | None, check: bool) -> Result:
     """Show where all routes stand, or ROUTE with its recent runs."""
-    from waybill.cli.views import show_status
+    from waybill.cli.views import show_check, show_status
 
     report = workspace.status(route)
+    if check:
+        return Result(report, lambda: show_check(report), NEEDS_ATTENTION if report.incidents else 0)
     return Result(report, lambda: show_status(report, one_route=bool(route)))
 
 

@@ -121,16 +121,28 @@ def show_status(report: StatusReport, *, one_route: bool) -> None:
     say(f"Snapshot {report.snapshot} is active" + ("; the draft differs." if report.draft_differs else "."))
     if one_route:
         _show_route(report.routes[0])
+    else:
+        _show_overview(report)
+    if report.incidents:
+        say()
+        show_check(report)
+
+
+def show_check(report: StatusReport) -> None:
+    """The first line is for a monitor that shows only that."""
+    if not report.incidents:
+        say("Nothing needs attention.", colour="green")
         return
+    say(f"Needs attention: {', '.join(dict.fromkeys(one.kind for one in report.incidents))}", colour="red")
+    for incident in report.incidents:
+        say(f"  {' '.join(incident.message.split())}")
+
+
+def _show_overview(report: StatusReport) -> None:
     counts = ["Transmitted", "Open cases", "Backlog"]
     columns = ["Route", "Systems", "Automation", "Last run", "Outcome", *counts]
     table(columns, map(_overview_row, report.routes))
     _show_holds({name: hold for route in report.routes for name, hold in route.connection_holds.items()})
-    for route in report.routes:
-        if route.suspended_cleanup:
-            say(f"A cleanup waits for a decision: waybill status {route.route}", colour="yellow")
-        if route.incoming_events and route.incoming_events.overdue:
-            say(f"Events are overdue: waybill status {route.route}", colour="yellow")
 
 
 def _overview_row(route: RouteStatus) -> list[object]:

@@ -17,12 +17,14 @@ _DECIDED_AT_ONCE = 10_000  # their keys travel in the confirmation's form
 
 async def case_list(visit: Visit) -> Response:
     only = visit.text("route") or None
+    report = await visit.ask(status, only)
     groups = [
         (route, await visit.ask(open_cases, route.route, [], _LISTED_ALONE if only else _LISTED))
-        for route in (await visit.ask(status, only)).routes
+        for route in report.routes
         if route.open_cases
     ]
-    return await visit.page("cases", groups=groups, only=only, at_once=_DECIDED_AT_ONCE)
+    damaged = [one for one in report.incidents if one.kind == "route_damaged"]
+    return await visit.page("cases", groups=groups, damaged=damaged, only=only, at_once=_DECIDED_AT_ONCE)
 
 
 async def case_page(visit: Visit) -> Response:

@@ -1,11 +1,14 @@
 """What became of a record: search, a run's jobs, one job, and processing it again."""
 
+from itertools import starmap
+
 from fastapi import Response
 
 from waybill.config.errors import ConfigError
 from waybill.console.questions import past_run, route_offers
 from waybill.console.visit import Pages, Visit
-from waybill.operations.jobs import cases, history, stored_job
+from waybill.operations.incidents import damaged_route
+from waybill.operations.jobs import cases, find_jobs, history, stored_job
 from waybill.planning.request import RunRequest
 from waybill.state.history import JobSearch
 from waybill.state.rows import JOB_STATUSES
@@ -19,9 +22,15 @@ async def search(visit: Visit) -> Response:
     run = await visit.ask(past_run, route_id, run_id) if route_id and run_id else None
     statuses = tuple(status for status in JOB_STATUSES if status == visit.text("outcome"))
     wanted = JobSearch(visit.text("key").strip() or None, run.id if run else None, statuses, _LISTED + 1)
-    jobs = await visit.ask(history, route_id, wanted)
+    found = await visit.ask(find_jobs, route_id, wanted)
+    jobs, damaged = found.jobs, list(starmap(damaged_route, found.left_out.items()))
     return await visit.page(
-        "history", run=run, jobs=jobs[:_LISTED], more=len(jobs) > _LISTED, statuses=JOB_STATUSES
+        "history",
+        run=run,
+        jobs=jobs[:_LISTED],
+        more=len(jobs) > _LISTED,
+        statuses=JOB_STATUSES,
+        damaged=damaged,
     )
 
 

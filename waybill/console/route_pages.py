@@ -18,18 +18,25 @@ from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.state.rows import RunType, Suspension
 
 _RUN_TYPES: dict[str, RunType] = {"full": "full", "incremental": "incremental", "queue": "queue"}
+_SHOWN_APART = ("connection_blocked", "cleanup_suspended", "open_cases")  # each with its button
 _MOST_FOLLOWED = 2  # a decision starts a run for its Deletes, and one for the rest
 
 
 async def overview(visit: Visit) -> Response:
-    routes = (await visit.ask(status)).routes
+    report = await visit.ask(status)
+    routes, incidents = report.routes, [one for one in report.incidents if one.kind not in _SHOWN_APART]
     groups: dict[str, list[RouteStatus]] = {}
     for route in sorted(routes, key=lambda one: (one.direction, one.type, one.object or "", one.name)):
         groups.setdefault(_connection_of(route), []).append(route)
     holds = {name: hold for route in routes for name, hold in route.connection_holds.items()}
     cleanups = [(route, notice) for route in routes if (notice := _cleanup_notice(route))]
     return await visit.page(
-        "overview", routes=routes, groups=sorted(groups.items()), holds=holds, cleanups=cleanups
+        "overview",
+        routes=routes,
+        groups=sorted(groups.items()),
+        holds=holds,
+        cleanups=cleanups,
+        incidents=incidents,
     )
 
 

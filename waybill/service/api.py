@@ -1,13 +1,17 @@
-"""`/health`, and each operation as `POST /api/<name>` with its arguments as a JSON object."""
+"""`/health`, `/metrics`, and each operation as `POST /api/<name>` with its arguments as a JSON object."""
 
+import asyncio
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.operations.access import OPERATIONS
 from waybill.operations.service import Forbidden, Service
+from waybill.service.metrics import metrics
+from waybill.state.rows import Rights
 
 MAX_BODY_BYTES = 25_000_000
 
@@ -17,13 +21,21 @@ def api_routes(service: Service) -> APIRouter:
 
     @routes.get("/health")
     async def health() -> Response:
+        if service.engine.store.unwritable():
+            return json_response(503, {"status": "state_unwritable"})
         return json_response(200, {"status": "ok"})
+
+    @routes.get("/metrics")
+    async def scrape(request: Request) -> Response:
+        try:
+            text = await service.perform(await _rights(service, request), metrics)
+        except WaybillError as error:
+            raise HTTPException(403 if isinstance(error, Forbidden) else 503, str(error)) from None
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @routes.post("/api/{name}")
     async def call(name: str, request: Request) -> Response:
-        rights = service.rights(bearer_token(request))
-        if rights is None:
-            raise HTTPException(401, "the service needs a valid token; see `waybill tokens --help`")
+        rights = await _rights(service, request)
         if name not in OPERATIONS:
             raise HTTPException(404, f"the service has no such operation as {name}")
         try:
@@ -36,6 +48,13 @@ def api_routes(service: Service) -> APIRouter:
             return json_response(403 if isinstance(error, Forbidden) else 409, {"error": str(error)})
 
     return routes
+
+
+async def _rights(service: Service, request: Request) -> Rights:
+    rights = await asyncio.to_thread(service.rights, bearer_token(request))
+    if rights is None:
+        raise HTTPException(401, "the service needs a valid token; see `waybill tokens --help`")
+    return rights
 
 
 def bearer_token(request: Request) -> str:

@@ -1,29 +1,26 @@
-"""How a duty is kept going, and the small duties: chained routes, retention and corrected passwords."""
+"""How a duty is kept going, and the small duties: waiting messages, retention, backups and recoveries."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from waybill.config.errors import WaybillError
-from waybill.config.triggers import After
+from waybill.config.errors import WaybillError, each_alone
 from waybill.engine.engine import Engine
-from waybill.engine.live import LiveRun
 from waybill.operations.retention import apply_retention_if_due
+from waybill.operations.scheduled_backups import back_up_if_due
 from waybill.operations.service import Service
-from waybill.operations.switching import may_start_by_itself
 from waybill.planning.request import RunRequest
-from waybill.planning.schedules import request_of
 
 log = logging.getLogger("waybill")
 
 Duty = Callable[[Service], Awaitable[None]]
-_Starts = set[tuple[str, RunRequest]]
 
 _RESTART_SECONDS = 5
-_UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
 _CHECK_SECONDS = 600
-_BLOCK_CHECK_SECONDS = 5
+_BACKUP_CHECK_SECONDS = 60
+_RECOVERY_CHECK_SECONDS = 5
 
 
 async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
@@ -34,82 +31,63 @@ async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
     wake.clear()
 
 
-async def keep_going(duty: Duty, service: Service) -> None:
-    """One duty's trouble must not take the others down. A duty that returns is over."""
+async def keep_going(name: str, work: Callable[[], Awaitable[None]]) -> None:
+    """One duty's or route's trouble must not take the others down. Work that returns is over."""
+    said, said_at = "", 0.0
     while True:
         try:
-            return await duty(service)
-        except WaybillError as error:
-            log.warning("%s", error)
-        except Exception:
-            log.exception("%s failed, and starts again", duty.__name__)
+            return await work()
+        except Exception as error:
+            if repr(error) != said or time.monotonic() - said_at > _CHECK_SECONDS:
+                said, said_at = repr(error), time.monotonic()
+                is_defect = not isinstance(error, WaybillError)
+                log.warning("%s failed, and starts again: %s", name, error, exc_info=is_defect)
         await asyncio.sleep(_RESTART_SECONDS)
-
-
-async def start_followers(service: Service) -> None:
-    """The routes with an `after` trigger."""
-    finished: set[str] = set()
-    wake = asyncio.Event()
-
-    def note(run: LiveRun) -> None:
-        if run.view.report and not run.request.dry and run.request.type not in ("targeted", "cleanup"):
-            parts = [part for part in run.view.report.parts if part.type != "cleanup"]
-            finished.update(part.route for part in parts if part.own_status not in _UNFINISHED)
-        wake.set()
-
-    service.engine.live.when_ended.append(note)
-    waiting: _Starts = set()
-    try:
-        while True:
-            await pause(wake)
-            if finished or waiting:
-                leaders = set(finished)
-                finished.clear()
-                waiting = await asyncio.to_thread(_due, service.engine, leaders, waiting)
-            # A scan that is under way may have read too early, so one more follows it.
-            for route_id, request in list(waiting):
-                if all(view.type in ("targeted", "event") for view in service.engine.live.running(route_id)):
-                    waiting.remove((route_id, request))
-                    log.info("Starting %s, because the route before it has finished.", route_id)
-                    service.engine.live.start(route_id, request)
-    finally:
-        service.engine.live.when_ended.remove(note)
-
-
-def _due(engine: Engine, leaders: set[str], waiting: _Starts) -> _Starts:
-    followers = {
-        (route_id, request_of(trigger))
-        for route_id, route in engine.active.routes().items()
-        for trigger in route.triggers
-        if isinstance(trigger, After) and trigger.route in leaders
-    }
-    return {follower for follower in waiting | followers if may_start_by_itself(engine, follower[0])}
 
 
 async def work_off_handed_over(service: Service) -> None:
     """Messages that came while a route was paused, or just before a restart, must not wait for others."""
     changed = service.changes()
     while True:
-        for route_id in await asyncio.to_thread(_with_messages, service.engine):
+        counts, unread = await asyncio.to_thread(_waiting_messages, service.engine)
+        for route_id in filter(counts.get, counts):
             if not any(view.type == "dispatch" for view in service.engine.live.running(route_id)):
                 service.engine.live.start(route_id, RunRequest("dispatch", automatic=True))
-        await pause(changed)
+        await pause(changed, _CHECK_SECONDS if unread else None)
 
 
-def _with_messages(engine: Engine) -> list[str]:
-    return [
+def _waiting_messages(engine: Engine) -> tuple[dict[str, int], dict[str, str]]:
+    names = [
         route_id
         for route_id, route in engine.active.routes().items()
-        if route.source.origin == "dispatch"
-        and may_start_by_itself(engine, route_id)
-        and engine.store.route(route_id, create=False).inbox.count()
+        if route.source.origin == "dispatch" and engine.may_start_by_itself(route_id)
     ]
+    return each_alone(names, lambda name: engine.store.route(name, create=False).inbox.count())
 
 
 async def keep_house(service: Service) -> None:
     while True:
         await asyncio.to_thread(apply_retention_if_due, service.engine)
         await asyncio.sleep(_CHECK_SECONDS)
+
+
+async def keep_backups(service: Service) -> None:
+    changed = service.changes()
+    while True:
+        await asyncio.to_thread(back_up_if_due, service.engine)
+        await pause(changed, _BACKUP_CHECK_SECONDS)
+
+
+async def notice_room_on_disk(service: Service) -> None:
+    """A route that nothing starts would otherwise count as unwritable for good."""
+    store = service.engine.store
+    while True:
+        if files := store.unwritable():
+            for file in files:
+                await asyncio.to_thread(file.try_writing)
+            if not store.unwritable():
+                service.engine.changed()
+        await asyncio.sleep(_RECOVERY_CHECK_SECONDS)
 
 
 async def lift_outdated_blocks(service: Service) -> None:
@@ -121,7 +99,7 @@ async def lift_outdated_blocks(service: Service) -> None:
                 with suppress(WaybillError):  # still blocked; connecting sends no request
                     await engine.connections(engine.active).connect([name])
                     engine.changed()
-        await pause(changed, _BLOCK_CHECK_SECONDS)
+        await pause(changed, _RECOVERY_CHECK_SECONDS)
 
 
-DUTIES = [start_followers, work_off_handed_over, keep_house, lift_outdated_blocks]
+DUTIES = [work_off_handed_over, keep_house, keep_backups, notice_room_on_disk, lift_outdated_blocks]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from waybill.config.errors import WaybillError
 from waybill.connectors.kinds import kind_of
@@ -14,7 +14,7 @@ from waybill.engine.events.intake import Intake, Listeners, event_triggers
 from waybill.engine.events.worker import EventWorker
 from waybill.operations import events  # noqa: F401  (registers its operations)
 from waybill.operations.service import Service
-from waybill.service.duties import log, pause
+from waybill.service.duties import keep_going, log, pause
 from waybill.state.events import FeedProblem
 
 _LONGEST_BACK_OFF_SECONDS = 60
@@ -58,7 +58,8 @@ async def deliver_events(service: Service) -> None:
             for route_id, route in (await asyncio.to_thread(lambda: engine.active.routes())).items():
                 if event_triggers(route) and route_id not in hub.workers:
                     hub.workers[route_id] = EventWorker(engine, route_id, BundleSender(route_id, engine))
-                    working.create_task(hub.workers[route_id].work())
+                    work = hub.workers[route_id].work
+                    working.create_task(keep_going(f'Delivering events to "{route_id}"', work))
             for worker in hub.workers.values():
                 worker.wake(hasten=True)
             await pause(hub.changed)
@@ -88,7 +89,8 @@ class _Feeds:
                     for feed in kind_of(connection).feeds(connection):
                         if (name, feed) not in self._wakers:
                             self._wakers[name, feed] = asyncio.Event()
-                            working.create_task(self._keep_one(name, feed))
+                            work = partial(self._keep_one, name, feed)
+                            working.create_task(keep_going(f'The {feed} of "{name}"', work))
                 for waker in self._wakers.values():
                     waker.set()
                 await pause(self._changed)

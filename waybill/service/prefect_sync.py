@@ -168,4 +168,5 @@ class _RunReporting:
         parts = [part for view in views if view.report for part in view.report.parts]
         for route_id in {part.route for part in parts}:
             run_ids = [part.id for part in parts if part.route == route_id]
-            self._store.route(route_id, create=False).link_runs(run_ids, flow_run_id)
+            with suppress(WaybillError):  # a damaged route must not hold up the schedules
+                self._store.route(route_id, create=False).link_runs(run_ids, flow_run_id)

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI, HTTPException
@@ -21,6 +22,7 @@ from waybill.service.alerting import Alerting
 from waybill.service.api import api_routes, refused
 from waybill.service.duties import DUTIES, Duty, keep_going, log
 from waybill.service.events import deliver_events, keep_feeds
+from waybill.service.followers import start_followers
 from waybill.service.hooks import hook_routes
 from waybill.service.prefect_sync import PrefectSync, own_server
 from waybill.state.folder import ServiceAddress, announced
@@ -72,13 +74,13 @@ async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions,
     own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
     prefect = PrefectSync(service, own, options.work_pool) if options.prefect else None
     alerting = Alerting(service, prefect.agent if prefect else None)
-    wanted: list[Duty] = [*DUTIES, deliver_events, keep_feeds, alerting.send_alerts]
+    wanted: list[Duty] = [*DUTIES, start_followers, deliver_events, keep_feeds, alerting.send_alerts]
     async with aclosing(engine.pool), AsyncExitStack() as stack:
         if prefect:
             wanted.append(prefect.keep_in_step)
             stack.push_async_callback(prefect.close)
         answering = asyncio.create_task(server.serve([listener]))
-        duties = [asyncio.create_task(keep_going(duty, service)) for duty in wanted]
+        duties = [asyncio.create_task(keep_going(duty.__name__, partial(duty, service))) for duty in wanted]
         try:
             with announced(engine.root, ServiceAddress(service.url, service.owner_token)):
                 on_ready(service, own)

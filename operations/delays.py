@@ -1,0 +1,47 @@
+"""When a route is to run next, and why its events wait."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from waybill.config.errors import WaybillError
+from waybill.config.route import Route
+from waybill.engine.active import Active
+from waybill.engine.engine import Engine
+from waybill.planning.schedules import next_runs
+
+OVERDUE_SECONDS = 4 * 3600
+_STALLED_SECONDS = 60
+
+Delay = Literal["connection_paused", "retrying", "processing_stalled"]
+
+
+@dataclass(frozen=True)
+class IncomingEvents:
+    count: int
+    oldest_seconds: float
+    reason: Delay | None  # None while they flow, or wait for the automation
+    overdue: bool
+
+
+def first_execution_after(active: Active, route: Route, moment: float) -> datetime | None:
+    zone = active.project.settings.timezone
+    return next(iter(next_runs(route, zone, datetime.fromtimestamp(moment, UTC), 1)), None)
+
+
+def incoming_events(engine: Engine, route_id: str) -> IncomingEvents | None:
+    try:
+        events = engine.store.events.waiting(route_id)
+    except WaybillError:  # an incident of its own, and not this route's
+        return None
+    if events.oldest_at is None:
+        return None
+    age, switches = round(max(time.time() - events.oldest_at, 0), 3), engine.store.switches
+    flowing = age < _STALLED_SECONDS or any(run.type == "event" for run in engine.live.running(route_id))
+    reason: Delay | None = None
+    if switches.holds().keys() & engine.active.route(route_id).connections:
+        reason = "connection_paused"
+    elif route_id in switches.automated():
+        reason = "retrying" if events.retrying else None if flowing else "processing_stalled"
+    return IncomingEvents(events.count, age, reason, age >= OVERDUE_SECONDS)
