@@ -13,6 +13,7 @@ import httpx
 
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import ConfigError, RunAborted, TryLater, WaybillError
+from waybill.config.redaction import redact
 from waybill.config.secrets import secret_options
 from waybill.connectors.answers import Unauthorized, as_utf8, is_understood, plain_failure
 from waybill.connectors.credentials import Credentials, Failure, Grant, Login
@@ -79,12 +80,7 @@ class HttpConnector:
         return self._credentials.refusal is not None
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
-        for secret in (*self._credentials.secrets, *self._secrets):
-            if len(secret) >= shortest and secret in text:
-                # A short secret is hidden as a whole word only, or it would riddle every message.
-                pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-                text = re.sub(pattern, "***", text)
-        return text
+        return redact(text, (*self._credentials.secrets, *self._secrets), shortest)
 
     async def aclose(self) -> None:
         await self.transport.aclose()
