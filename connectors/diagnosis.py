@@ -37,7 +37,7 @@ async def diagnose(
 
 
 def got_no_answer(error: WaybillError) -> bool:
-    return any(isinstance(one, httpx.TransportError | OSError) for one in _causes(error))
+    return error.outage or any(isinstance(one, httpx.TransportError | OSError) for one in _causes(error))
 
 
 def proxy_page(description: str) -> Problem:

@@ -1,6 +1,7 @@
 """Gives each write its outcome. A bulk that fails is narrowed down to the rows at fault."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from waybill.config.errors import (
     AwaitingApproval,
@@ -12,9 +13,10 @@ from waybill.config.errors import (
     TryLater,
     WaybillError,
 )
+from waybill.config.structure import Structure
 from waybill.connectors.answers import may_report_error, reports_error
 from waybill.connectors.http import HttpConnector
-from waybill.connectors.protocols import Answer, Bulk, Change, Reply
+from waybill.connectors.protocols import Answer, Bulk, Change, Query, Reply
 from waybill.delivery.outcomes import Applied, Cause, NotApplied, Unknown
 from waybill.mapping import MappingFailed
 
@@ -25,6 +27,12 @@ _APPLIED, _APPLIED_AFTER_LOSS = Applied(may_land_late=False), Applied(may_land_l
 
 class WritingConnector(HttpConnector):
     _record_marks: frozenset[str] = frozenset()  # an answer with one of these is a record, and no report
+
+    async def structure(self) -> Structure | None:
+        return None
+
+    async def highest(self, query: Query, field: str) -> Any:
+        return None
 
     async def deliver(self, changes: Sequence[Change], bulk: Bulk | None) -> list[Reply]:
         if bulk:

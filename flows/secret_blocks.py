@@ -1,4 +1,4 @@
-"""Secrets kept in Prefect: `${B1_PASSWORD}` is the Secret block `b1-password`."""
+"""Secrets kept in Prefect: `${ERP_PASSWORD}` is the Secret block `erp-password`."""
 
 from typing import Any
 
