@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := flows operations engine tasks planning connectors state delivery mapping config sandbox
 STEPS ?= 100000
+PLATFORM :=
 
 .PHONY: demo test test-live simulate lint bench reference links types imports
 

@@ -1,9 +1,11 @@
-"""The state's DuckDB files. Each has a witness, a plain file that says how far it had got.
+"""The state's DuckDB files. Each has a witness beside it, which says how far it had got.
 
 DuckDB itself takes a missing file for a new one, and a cut write-ahead log for a crash.
+A witness is a folder with one empty file, named after the last commit. A name changes in one step, needs
+no room on the disk, and is still there when an older state has been copied over the folder.
 """
 
-import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,8 +17,7 @@ from waybill.config.errors import StateDamaged
 from waybill.state.database import Database, DuckDB, FileKind
 from waybill.state.folder import file_errors, make_private
 
-WITNESSES = "witnesses"
-_WITNESS = re.compile(rb"([0-9a-f]{32}) (\d{20})")  # of one length, so that it is overwritten in place
+WITNESSES = "witness"
 
 
 class StateFile:
@@ -32,10 +33,8 @@ class StateFile:
 
     def expect(self) -> None:
         """An empty witness says only that there is a file."""
-        if not self._witness.exists():
-            with file_errors(f"{self._witness} cannot be written"):
-                self._witness.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._witness.touch(0o600)
+        with file_errors(f"{self._witness} cannot be written"):
+            self._witness.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def open(self, instance: DuckDB) -> Database:
         """Makes the file if there never was one. Nothing is written to one that is refused."""
@@ -43,10 +42,11 @@ class StateFile:
             raise StateDamaged(f"the state in {self.path} is missing")
         with self._attached(instance) as database:
             self.expect()
-            with file_errors(f"{self._witness} cannot be read"):
-                seen = _WITNESS.fullmatch(self._witness.read_bytes())
+            seen = [
+                one.name.rpartition(".") for one in self._witness.glob("*.*") if one.suffix[1:].isdecimal()
+            ]
             name, commits = next(iter(database.rows_if_any("witness")), (None, 0))
-            if seen and (name != seen[1].decode() or commits < int(seen[2])):
+            if any(one != name or int(number) > commits for one, _, number in seen):
                 raise StateDamaged(
                     f"the state in {self.path} lacks what was last stored in it: "
                     "its .wal file is missing or cut, or another copy of it was put in its place"
@@ -72,21 +72,21 @@ class StateFile:
         """For a closed file. It can be repeated after a crash at any point."""
         with file_errors(f"{self.path} cannot be moved"):
             if self.path.exists():
-                other.expect()
-                other._witness.write_bytes(self._witness.read_bytes())
+                shutil.copytree(self._witness, other._witness, dirs_exist_ok=True)
                 self._move_files(other.path)
-            self._witness.unlink(missing_ok=True)
+            self.forget()
 
     def set_aside(self, folder: Path) -> None:
         """For a closed file, in whose place every other is refused until `accept` or `forget`."""
         self.expect()
         with file_errors(f"{self.path} cannot be set aside"):
-            self._witness.write_bytes(_witness_text(uuid4().hex, 0))
+            (self._witness / "none.0").touch()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._move_files(folder / f"{self.path.stem}.{time.time_ns()}.duckdb")
 
     def forget(self) -> None:
-        self._witness.unlink(missing_ok=True)
+        if self._witness.exists():
+            shutil.rmtree(self._witness)
 
     def _move_files(self, path: Path) -> None:
         for part, to in [(self._log, path.with_name(f"{path.name}.wal")), (self.path, path)]:
@@ -121,6 +121,7 @@ class _Counter:
     def __init__(self, database: Database, witness: Path, name: str | None, commits: int) -> None:
         self._database, self._witness, self._commits = database, witness, commits
         self._name, self._is_named = name or uuid4().hex, name is not None
+        self._last: Path | None = None
 
     @contextmanager
     def count(self) -> Iterator[None]:
@@ -132,13 +133,18 @@ class _Counter:
             self._database.run(f"CREATE OR REPLACE TABLE witness AS SELECT {columns}")
         yield
         self._is_named = True
-        # The commit stands either way, and the next one catches up.
-        with suppress(OSError), self._witness.open("r+b", buffering=0) as witness:
-            witness.write(_witness_text(self._name, self._commits))
+        with suppress(OSError):  # the commit stands either way, and the next one catches up
+            self._note(self._witness / f"{self._name}.{self._commits}")
 
-
-def _witness_text(name: str, commits: int) -> bytes:
-    return f"{name} {commits:020}".encode()
+    def _note(self, entry: Path) -> None:
+        last, self._last = self._last, None
+        if last:
+            last.rename(entry)
+        else:
+            entry.touch(0o600)
+            for other in set(self._witness.iterdir()) - {entry}:
+                other.unlink()
+        self._last = entry
 
 
 def stored_routes(folder: Path) -> list[str]:

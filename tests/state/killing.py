@@ -50,7 +50,7 @@ def _main(project, arguments):
     for changes in count(1):
         folder = shutil.copytree(project, project.with_name(f"killed-{changes:03}"))
         if not (child := os.fork()):
-            if arguments[0] != "recover" and (folder / ".waybill/witnesses").exists():  # it knows a copy
+            if arguments[0] != "recover" and (folder / ".waybill/witness").exists():  # it knows a copy
                 waybill.load(folder).recover(moved=True)
             _die_after(changes, folder)
             cli([*arguments, "--project", str(folder)])

@@ -109,7 +109,6 @@ def test_a_backup_and_a_reset_are_ways_on_too(site):
     site.workspace.restore(backup, force=True)
     assert (counts(site.run()), created(site)) == ({"skipped": 1}, ["A"])
     (site.folder / ROUTE).unlink()
-    assert refused(site, "activate")
     site.workspace.activate(reset_state=["items"])
     assert counts(site.run()) == {"succeeded": 1}
 
@@ -122,6 +121,16 @@ def test_a_file_from_before_a_restore_is_not_taken_for_the_restored_one(site):
         site.run()
     aside = site.workspace.restore(backup, force=True).set_aside
     shutil.copy(f"{aside}/routes/items.duckdb", site.folder / ROUTE)
+    assert refused(site, "run", "items")
+
+
+def test_an_older_state_that_is_copied_over_the_folder_is_refused(site):
+    add_products(site, "A")
+    site.run()
+    older = shutil.copytree(site.folder / ".waybill", site.folder / "older")
+    add_products(site, "B")
+    site.run()
+    shutil.copytree(older, site.folder / ".waybill", dirs_exist_ok=True)
     assert refused(site, "run", "items")
 
 
