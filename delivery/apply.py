@@ -74,6 +74,12 @@ class Restored(Struct):
     later: Transmission | None  # as the state that the backup replaces has it
 
 
+class Rewound(Struct):
+    """The target or the source was set back to a time before the last write."""
+
+    made_since: bool  # its key on either side may be given to another record
+
+
 class There(Struct):
     """A person has found it in the target."""
 
@@ -98,7 +104,17 @@ class Kept(Struct):
 
 Decided = There | NotThere | Kept
 Event = (
-    Announced | Answered | Interrupted | Found | Missed | Suspected | Superseded | Waived | Left | Restored
+    Announced
+    | Answered
+    | Interrupted
+    | Found
+    | Missed
+    | Suspected
+    | Superseded
+    | Waived
+    | Left
+    | Restored
+    | Rewound
 )
 
 # By whether the write creates, and whether it is safe to repeat.
@@ -129,8 +145,8 @@ def apply(row: Transmission, event: Event | Decided) -> Transmission:
             return replace(row, state="waived", hash=event.hash) if row.state == "absent" else row
         case Left():
             return replace(row, state="deleted") if row.state in TRANSMITTED else row
-        case Restored():
-            return _restored(row, event.later)
+        case Restored() | Rewound():
+            return _restored(row, event.later) if isinstance(event, Restored) else _rewound(row, event)
         case There() | NotThere() | Kept():
             return _decided(row, event)
         case _:
@@ -224,6 +240,17 @@ def _restored(row: Transmission, later: Transmission | None) -> Transmission:
     elif row.decided == "not_there":  # it may have been sent since
         row = replace(row, decided=None)
     return replace(row, state="unverified") if row.state == "present" else row
+
+
+def _rewound(row: Transmission, event: Rewound) -> Transmission:
+    """It needs a restore's mark, under which a record that is absent is looked for before it is created."""
+    name = row.record_key, row.step, row.element
+    if event.made_since:
+        return Transmission(*name)
+    if not row.confirmed_job:
+        return row
+    # Which of our documents the target has is unknown, so none may be taken for somebody else's change.
+    return Transmission(*name, "outdated", None, row.target_key, row.confirmed_job, response=row.response)
 
 
 def _decided(row: Transmission, event: Decided) -> Transmission:

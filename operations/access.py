@@ -102,6 +102,12 @@ class Access:
             return ServiceAddress(url, os.environ.get("WAYBILL_TOKEN", ""))
         return running_service(self.root)
 
+    def require_no_service(self, command: str) -> None:
+        if service := self.service():
+            raise ConfigError(
+                f"this project is served at {service.url}; stop the service, and {command} there"
+            )
+
     @overload
     def call(
         self,

@@ -18,6 +18,7 @@ from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, Alerts
 from waybill.state.location import settle, why_a_copy
 from waybill.state.retention import drop_expired
+from waybill.state.rewinding import Rewinding
 from waybill.state.route_state import RouteState
 from waybill.state.scheduled_backups import ScheduledBackups
 from waybill.state.switches import Switches
@@ -119,6 +120,9 @@ class Store:
 
     def history(self, route_id: str) -> History:
         return History(self._file_or_empty(route_id))
+
+    def rewinding(self, route_id: str) -> Rewinding:
+        return Rewinding(self._file(route_id))
 
     def alerted_cases(self, route_id: str) -> AlertedCases:
         return AlertedCases(self._file_or_empty(route_id))

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ from waybill.operations.inspection import count_matches, fetch_structures, previ
 from waybill.operations.jobs import Found, find_cases, find_jobs, stored_job
 from waybill.operations.recover import RecoverReport, recover
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
+from waybill.operations.rewind import RewindReport, rewind
 from waybill.operations.runs import route_name, run_route
 from waybill.operations.snapshots import Comparison, SnapshotEntry, diff, rollback, snapshot_files, snapshots
 from waybill.operations.status import StatusReport, status
@@ -129,6 +131,10 @@ class Workspace:
     def recover(self, *, moved: bool = False, outdated: bool = False) -> RecoverReport:
         """Go on with a state that is damaged, a copy (`moved`, if it is the newest) or `outdated`."""
         return recover(self.access, moved=moved, outdated=outdated)
+
+    def rewind(self, connection: str, *, to: datetime) -> RewindReport:
+        """Follow a system that was restored from its own backup of that time."""
+        return rewind(self.access, connection, to)
 
     def lift_restore_mark(self, route_id: str) -> None:
         self.access.call(lift_restore_mark, route_id)

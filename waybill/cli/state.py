@@ -1,15 +1,18 @@
 """Commands that change what the state remembers."""
 
+from dataclasses import astuple
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
 from waybill.cli.common import Result, reporting
-from waybill.cli.screen import say
+from waybill.cli.screen import say, table
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
     from waybill.operations.recover import RecoverReport
+    from waybill.operations.rewind import RewindReport
 
 
 @click.command()
@@ -46,4 +49,35 @@ def _show_recovery(report: "RecoverReport") -> None:
         say("The state is whole, and nothing was changed.")
 
 
-COMMANDS = [recover]
+@click.command()
+@click.argument("connection")
+@click.option(
+    "--to",
+    type=click.DateTime(["%Y-%m-%d %H:%M", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%z"]),
+    metavar="TIME",
+    required=True,
+    help='When its backup was begun, as in "2027-03-01 22:00", in the time zone of the project.',
+)
+@reporting
+def rewind(workspace: "Workspace", connection: str, to: datetime) -> Result:
+    """Follow a system that was restored from its own backup.
+
+    What was sent there since is looked up and sent again. Its routes are paused and marked.
+    """
+    done = workspace.rewind(connection, to=to)
+    return Result(done, lambda: _show_rewind(done))
+
+
+def _show_rewind(report: "RewindReport") -> None:
+    from waybill.cli.views import show_steps_under_mark
+
+    rows = [(one.route, "writes" if one.writes_there else "reads", one.records) for one in report.routes]
+    table(["Route", "That system", "Records affected"], rows)
+    if dropped := [(one.route, *astuple(key)) for one in report.routes for key in one.dropped_keys]:
+        say("\nThese keys may be given to other records now, so they are forgotten:")
+        table(["Route", "Record", "Step", "Key in the target"], dropped)
+    say("\nThe routes are paused; take them in the order above. Some of the records may still be there,")
+    show_steps_under_mark()
+
+
+COMMANDS = [recover, rewind]

@@ -1,0 +1,46 @@
+"""What a route has written since a moment, for when a system was set back to that moment."""
+
+from waybill.state.database import Database
+
+# A write may have made the record, or `find` may have led to it, so its key may now be another record's.
+_MADE = "method = 'FIND' OR NOT repeatable OR (method = 'POST' AND target_key IS NULL)"
+
+
+class Rewinding:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def written_since(self, moment: float) -> dict[tuple[str, str, str], bool]:
+        """By record, step and element: whether it may also have got its key since."""
+        rows = self._db.run(
+            f"""
+            SELECT record_key, step, element, bool_or(made) FROM (
+                SELECT record_key, step, element, {_MADE} AS made
+                FROM requests JOIN jobs ON jobs.id = job_id LEFT JOIN answers ON request_id = requests.id
+                WHERE hash IS NOT NULL AND greatest(stored_at, ended_at) >= $1
+                UNION ALL  -- a person may have entered it by hand since
+                SELECT record_key, step, element, true FROM transmissions WHERE decided = 'there'
+                    AND record_key IN (SELECT record_key FROM outcomes WHERE finished_at >= $1))
+            GROUP BY ALL""",
+            moment,
+        )
+        return {(key, step, element): made for key, step, element, made in rows}
+
+    def last_jobs(self, keys: list[str]) -> list[tuple[str, int, str]]:
+        """Of each record that has no unfinished job: its key, and its last job's id and event type."""
+        return self._db.run(
+            """
+            SELECT record_key, max(id), arg_max(event_type, id)
+            FROM jobs ANTI JOIN unfinished USING (record_key)
+            WHERE record_key IN (SELECT unnest(?::VARCHAR[])) AND id IN (SELECT job_id FROM requests)
+            GROUP BY 1""",
+            keys,
+        )
+
+    def free_message_ids(self, moment: float) -> None:
+        """Under another name, so that a new message with the same id is not taken for a repeat."""
+        self._db.run(
+            "UPDATE message_ids SET id = id || ' (rewound)' "
+            "WHERE received_at >= ? AND id NOT IN (SELECT id FROM messages)",
+            moment,
+        )

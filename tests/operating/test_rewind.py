@@ -1,0 +1,126 @@
+"""The ERP is restored from its own backup: it loses documents, and gives their numbers to others."""
+
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
+
+import pytest
+
+from tests.delivery.orders import booked, buyers, import_orders, order_step, place
+from tests.site import counts
+
+SETS = ["Orders", "BusinessPartners", "Items"]
+
+
+@contextmanager
+def before_the_backup(site):
+    """Gives the function that restores the ERP to how it is at the end of the block."""
+    now, kept = time.time, {}
+
+    def restore():
+        for name, records in kept.items():
+            site.erp.clear(name)
+            for record in records:
+                site.erp.add(name, record)
+
+    with patch.object(time, "time", lambda: now() - 7200):
+        yield restore
+    kept |= {name: site.erp.records(name) for name in SETS}
+
+
+def rewind(site):
+    to = datetime.now(UTC) - timedelta(hours=1)
+    code, report = site.json("rewind", "erp", "--to", f"{to:%Y-%m-%dT%H:%M:%S%z}")
+    assert code == 0
+    return {
+        one["route"]: [(key["key"], key["step"]) for key in one["dropped_keys"]] for one in report["routes"]
+    }
+
+
+def numbers(site):
+    return {order["NumAtCard"]: order["DocEntry"] for order in site.erp.records("Orders")}
+
+
+def test_lost_orders_are_booked_again_under_their_new_numbers(site):
+    import_orders(site)
+    with before_the_backup(site) as restore_the_erp:
+        place(site, 1, buyer=1)
+        site.run("orders")
+    place(site, 2, buyer=2)
+    place(site, 3, buyer=2)
+    site.run("orders")
+    lost = numbers(site)
+    restore_the_erp()
+    by_hand = site.erp.add("Orders", {"CardCode": "C10001", "NumAtCard": "by phone"})
+    assert by_hand["DocEntry"] in lost.values()
+
+    assert {key for key, _ in rewind(site)["orders"]} == {"W2", "W3"}
+    assert site.workspace.status("orders").routes[0].automation == "paused"
+    assert counts(site.run("orders")) == {"succeeded": 2}
+    assert (booked(site), len(buyers(site))) == ({"W1": 1, "W2": 1, "W3": 1, "by phone": 1}, 2)
+    assert site.workspace.history("orders", key="W2")[0].target_key == str(numbers(site)["W2"])
+
+    rewind(site)  # with a time that is too early, or twice
+    site.run("orders")
+    assert set(booked(site).values()) == {1}
+
+
+def test_without_find_a_person_says_which_orders_are_lost(site):
+    import_orders(site, order_step(find=False))
+    with before_the_backup(site) as restore_the_erp:
+        place(site, 1)
+        site.run("orders")
+    place(site, 2)
+    site.run("orders")
+    restore_the_erp()
+    rewind(site)
+    assert (counts(site.run("orders")), booked(site)) == ({"clarification": 1}, {"W1": 1})
+    site.workspace.route("orders").resolve(how="not_there")
+    assert booked(site) == {"W1": 1, "W2": 1}
+
+
+def test_an_update_that_the_erp_has_lost_is_sent_again(site):
+    source = {"connection": "shop", "endpoint": "products", "records": "$.items", "key": "code"}
+    rows = [{"to": "ItemCode", "from": "code", "key": True}, {"to": "ItemName", "from": "name"}]
+    site.route(source=source, target="erp", step={"path": "Items", "mappings": rows})
+    with before_the_backup(site) as restore_the_erp:
+        site.shop.put("products", "N1", {"code": "N1", "name": "old"})
+        site.run()
+    site.shop.put("products", "N1", {"code": "N1", "name": "new"})
+    site.run()
+    restore_the_erp()
+    assert rewind(site) == {"items": []}
+    assert (counts(site.run()), site.erp.record("Items", "N1")["ItemName"]) == ({"succeeded": 1}, "new")
+
+
+def test_a_new_document_under_a_lost_number_does_not_overwrite_what_was_exported(site):
+    step = {"path": "articles", "key": {"source": "response", "path": "$.id"}}
+    site.route(source={"endpoint": "Orders"}, step=step | {"mappings": [{"to": "ref", "from": "NumAtCard"}]})
+    with before_the_backup(site) as restore_the_erp:
+        site.erp.clear("Orders")
+        site.workspace.activate()
+    site.erp.add("Orders", {"CardCode": "C10001", "NumAtCard": "lost"})
+    site.run()
+    restore_the_erp()
+    assert rewind(site) == {"items": [("1", "article")]}
+    site.run()
+    site.workspace.lift_restore_mark("items")
+    site.erp.add("Orders", {"CardCode": "C10001", "NumAtCard": "another"})
+    site.run()
+    assert sorted(one["ref"] for one in site.articles().values()) == ["another", "lost"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("erp --to 2999-01-01", "future"),
+        ("erp --to 2001-01-01", "no longer kept"),
+        ("epr --to TODAY", '"erp"'),
+    ],
+)
+def test_a_wrong_call_changes_nothing(site, arguments, said):
+    site.workspace.activate()
+    result = site.command("rewind", *arguments.replace("TODAY", f"{datetime.now(UTC):%Y-%m-%d}").split())
+    assert (result.exit_code, said in result.stderr) == (2, True)
+    assert site.workspace.status().routes[0].restored_from is None
