@@ -14,14 +14,16 @@ from msgspec.structs import replace
 
 from waybill.config import json_codec
 from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
+from waybill.config.model import as_list
 from waybill.config.structure import Structure
 from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant, token_grant
 from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.shopware import documents, search
+from waybill.connectors.shopware.bad_values import bad_value
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
-from waybill.connectors.shopware.errors import NoSuchAssociation, failure, rows_at_fault
+from waybill.connectors.shopware.errors import NoSuchAssociation, check_version, failure, rows_at_fault
 from waybill.connectors.shopware.schema import (
     Schema,
     entity_name,
@@ -43,7 +45,11 @@ class ShopwareConnector(WritingConnector):
     def __init__(self, name: str, connection: ShopwareConnection, root: Path) -> None:
         url = connection.url.rstrip("/").removesuffix("/api") + "/api"
         super().__init__(
-            name, connection.model_copy(update={"url": url}), root, grant=self._login, failure=failure
+            name,
+            connection.model_copy(update={"url": url}),
+            root,
+            grant=self._login,
+            failure=failure,
         )
         self._connection = connection
         self._known_schema: Schema = {}
@@ -89,12 +95,12 @@ class ShopwareConnector(WritingConnector):
         return member(records[0], field) if records else None
 
     async def _write(self, change: Change) -> Answer:
-        named = _entity_written(change)
+        named, schema = _entity_written(change), await self._schema()
         if not named:
             return await self._send(change, change.body)
         if named["id"] and change.body == b"{}":
             return NOTHING_SENT
-        schema, entity = await self._schema(), entity_name(named["entity"])
+        entity = entity_name(named["entity"])
         row = documents.with_strict_integers(json_codec.decode(change.body), entity, schema)
         if named["id"]:
             return await self._patch(change, entity, row | {"id": named["id"]}, schema)
@@ -160,7 +166,7 @@ class ShopwareConnector(WritingConnector):
                 replace(first, method="POST", repeatable=True), self._base + SYNC, body
             )
         except RecordRejected as error:
-            error.rows = rows_at_fault(error, len(operations) - 1, len(rows))
+            error.rows = error.rows or rows_at_fault(error, len(operations) - 1, len(rows))
             raise
         return answer._replace(sent=body)
 
@@ -196,22 +202,48 @@ class ShopwareConnector(WritingConnector):
         return self._probed[entity, trail]
 
     async def _schema(self) -> Schema:
+        """Also refuses a shop that is too old, so everything that scans or writes asks for it first."""
         async with self._schema_lock:
             if time.monotonic() >= self._schema_expires:
-                self._known_schema = await self._fetch_schema() or self._known_schema
+                check_version(await self._info("version"))
+                self._known_schema = (
+                    parse_schema(await self._info("entity-schema.json")) or self._known_schema
+                )
                 self._schema_expires = time.monotonic() + _SCHEMA_KEEPS_SECONDS
             return self._known_schema
 
-    async def _fetch_schema(self) -> Schema:
+    async def _info(self, name: str) -> bytes:
+        """Empty where the shop does not tell."""
         try:
-            url = self._base + "_info/entity-schema.json"
-            return parse_schema((await self._request("GET", url, b"", {}, repeatable=True, strict=True)).body)
+            url = f"{self._base}_info/{name}"
+            return (await self._request("GET", url, b"", {}, repeatable=True, strict=True)).body
         except RecordRejected:
-            return {}
+            return b""
         except TryLater as error:
             if not error.outage:
-                return {}
+                return b""
             raise error.before_sending() from None
+
+    async def _exchange(self, method: str, url: str, body: bytes, *more: Any, **named: Any) -> Answer:
+        answer = await super()._exchange(method, url, body, *more, **named)
+        if answer.status == 500 and (refusal := self._refusal_in(answer, url.removeprefix(self._base), body)):
+            self._health.answered()
+            raise refusal
+        return answer
+
+    def _refusal_in(self, answer: Answer, path: str, body: bytes) -> RecordRejected | None:
+        """The shop answers 500 to a value that only its database refuses."""
+        sent = json_codec.decode_or_none(body)
+        if path == SYNC and isinstance(sent, list) and sent:
+            entity, rows = str(member(sent[-1], "entity")), as_list(member(sent[-1], "payload"))
+        else:
+            entity, rows = entity_name(path.partition("/")[0]), [sent]
+        words = self._error(answer)
+        if not (bad := bad_value(str(words), entity, rows, self._known_schema)):
+            return None
+        refusal = RecordRejected(f"{self.redact(bad.text)} ({words})")
+        refusal.answer, refusal.rows = words.answer, {row: RecordRejected(str(refusal)) for row in bad.rows}
+        return refusal
 
     async def _login(self) -> Grant:
         await self._pace.wait()  # the request before this one in the queue may have been throttled

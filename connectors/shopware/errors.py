@@ -1,10 +1,11 @@
-"""Reads Shopware's errors."""
+"""Reads Shopware's errors, and refuses a shop that is too old."""
 
+import re
 from decimal import Decimal
 from typing import Any
 
 from waybill.config import json_codec
-from waybill.config.errors import RecordNotFound, RecordRejected, TryLater, WaybillError
+from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
 from waybill.connectors.answers import MAX_REASON_LENGTH, blamed_rows, by_status, member, plain_failure
 from waybill.connectors.protocols import Answer
 
@@ -15,6 +16,17 @@ _NO_SUCH_ASSOCIATION = "FRAMEWORK__ASSOCIATION_NOT_FOUND"
 
 class NoSuchAssociation(RecordRejected):
     pass
+
+
+class TooOld(RunAborted):
+    pass
+
+
+def check_version(info: bytes) -> None:
+    """Before 6.6 the shop lowers `stock` when an order is completed, and so a second time after the ERP."""
+    version = str(member(json_codec.decode_or_none(info), "version"))
+    if (found := re.match(r"v?(\d+)\.(\d+)", version)) and (int(found[1]), int(found[2])) < (6, 6):
+        raise TooOld(f"the shop runs Shopware {version}, and Waybill needs 6.6 or newer")
 
 
 def failure(answer: Answer) -> WaybillError:

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from waybill.config.errors import WaybillError
 from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.http_kind import HttpKind
-from waybill.connectors.protocols import Connector, Conventions
+from waybill.connectors.protocols import Connector, Conventions, Problem
 from waybill.connectors.shopware.conventions import shopware_conventions
+from waybill.connectors.shopware.errors import TooOld
 from waybill.connectors.shopware.settings import ShopwareConnection
 
 
@@ -27,6 +29,13 @@ class Shopware(HttpKind[ShopwareConnection]):
 
     def conventions(self, step: Step, structure: Structure | None) -> Conventions:
         return shopware_conventions(step, structure)
+
+    async def diagnose(
+        self, name: str, connection: ShopwareConnection, root: Path, error: WaybillError
+    ) -> Problem | None:
+        if isinstance(error, TooOld):
+            return Problem("too_old", str(error), "update the shop")
+        return await super().diagnose(name, connection, root, error)
 
     def probe(self, connection: ShopwareConnection) -> str:
         return connection.url.rstrip("/").removesuffix("/api") + "/api/_info/version"

@@ -110,3 +110,17 @@ def test_only_what_the_shop_cannot_supply_is_required(site):
         "product": {"productNumber", "stock"},
         "product-price": {"ruleId", "price", "quantityStart"},
     }
+
+
+@pytest.mark.parametrize(
+    ("version", "refused"), [("6.5.8.14", True), ("6.4.20.2", True), ("6.6.0.0", False), ("6.10.1.0", False)]
+)
+def test_a_shop_before_6_6_is_refused_and_gets_no_write(site, shop, version, refused):
+    shop.faults.append(Fault(match="_info/version", status=200, body={"version": version}, times=None))
+    export(site, [item()])
+    report, check = run(site), site.command("check", "web")
+    assert (report.status, len(shop.writes), check.exit_code) == (
+        ("failed", 0, 1) if refused else ("succeeded", 1, 0)
+    )
+    for text in (report.reason, check.output) if refused else ():
+        assert f"the shop runs Shopware {version}" in text

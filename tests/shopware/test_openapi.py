@@ -105,6 +105,7 @@ def test_every_kind_of_request_fits_shopwares_openapi_file(api, site, shop):
 
     assert checked == {
         "POST /oauth/token",
+        "GET /_info/version",
         "POST /search/product",
         "POST /search/order",
         "POST /search/order-delivery",
