@@ -1,5 +1,6 @@
 """Sends signed webhooks, to this machine only."""
 
+import base64
 import hmac
 import time
 import uuid
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from waybill.sandbox.wire import encode
 
@@ -33,6 +34,10 @@ class WebhookSender:
         self.secret = secret
         self._address = parts.hostname, parts.port or 80
         self._target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+        self._headers = {"Content-Type": "application/json"}
+        if parts.username is not None:  # the shop's HTTP client makes a login of the URL's user and password
+            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._deliveries: list[Delivery] = []
         self._failures = 0
         # Not on the server's thread, as the receiver may call the shop before it answers.
@@ -60,7 +65,7 @@ class WebhookSender:
         self._failures += 1
 
     def _post(self, body: bytes) -> int | None:
-        headers = {"Content-Type": "application/json"}
+        headers = self._headers.copy()
         if self.secret is not None:
             headers["shopware-shop-signature"] = hmac.new(self.secret.encode(), body, "sha256").hexdigest()
         try:

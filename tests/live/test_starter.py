@@ -5,10 +5,12 @@ from decimal import Decimal
 
 import pytest
 
+from tests.events.hooking import listening
 from tests.live.company import Company, practice_company
 from tests.live.project import LiveStarter
 from tests.live.shopware import SHIPPING, PracticeShop, new_id
-from tests.site import counts
+from tests.site import counts, wait_until
+from waybill.sandbox.shopware.webhooks import LOOPBACK_HOSTS
 
 FLOWS = ("items", "stock", "customers", "orders", "deliveries")
 SUFFIXES = ("A", "O'Neil", "M8#20 Größe")
@@ -75,7 +77,8 @@ def test_an_order_is_booked_once_it_is_paid_and_its_parcel_is_reported(starter, 
     erp, shop = systems
     code, charge = erp.add_item("A", net=20), erp.add_item("SHIPPING", InventoryItem="tNO")
     starter.sync("items")
-    first, second = (shop.place_order(erp.email("buyer"), {code: quantity}) for quantity in (3, 1))
+    first = shop.place_order(erp.email("buyer"), {code: 3})
+    second = shop.place_order(erp.email("buyer").replace("buyer", "Buyer"), {code: 1})
     assert starter.sync("orders") == 0
 
     shop.pay(first)
@@ -117,3 +120,24 @@ def test_a_wrong_tax_id_is_a_rejection_that_names_the_field(starter, systems):
     starter.table("shop_taxes", {erp.tax_group: shop.tax})
     starter.sync("items")
     assert (sorted(shop.products()), starter.workspace.cases()) == (sorted(codes), [])
+
+
+@pytest.mark.parametrize("systems", ["shopware"], indirect=True)
+def test_a_payment_arrives_by_a_hook_that_is_set_up_as_the_manual_says(systems, tmp_path, tag):
+    erp, shop = systems
+    if shop.http.base_url.host not in LOOPBACK_HOSTS:
+        pytest.skip("only a shop on this machine can reach the service")
+    shop.connection["webhook_secret"] = secret = new_id()
+    starter = LiveStarter(tmp_path / "sync", erp, shop, tag)
+    starter.edit(
+        "routes/orders.yaml", "triggers:\n", "triggers:\n  - {type: event, operations: [created, changed]}\n"
+    )
+    code, _ = erp.add_item("A"), erp.add_item("SHIPPING", InventoryItem="tNO")
+    starter.sync("items")
+    order = shop.place_order(erp.email("buyer"), {code: 1})
+    with listening(starter, "orders") as served:
+        url = f"{served.url}/hooks/shop".replace("//", f"//waybill:{secret}@")
+        shop.add("webhook", name=tag, eventName="state_enter.order_transaction.state.paid", url=url)
+        shop.pay(order)
+        (booked,) = wait_until(lambda: erp.documents("Orders"), 90)  # the shop's queue worker must run
+    assert booked["NumAtCard"] == order["orderNumber"]
