@@ -59,6 +59,7 @@ class Comparison(Model):
     field: Text
     op: Operator
     value: Operand = None
+    ignore_case: bool | None = None  # unset, a `find` opens a case for a hit in other letter case
 
 
 class AllOf(Model):

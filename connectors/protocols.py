@@ -26,7 +26,7 @@ class Query:
     fields: frozenset[str] | None = None  # None: all
     record_type: RecordType | None = None
     records: Callable[[Any], Any] | None = None  # finds the list in an answer
-    # These compare the record's own fields with constants of the field's type.
+    # These compare the record's own fields with constants of the field's type. Some have `ignore_case`.
     conditions: Sequence[Condition] = ()  # all of them
     alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
     delta_token: str | None = None

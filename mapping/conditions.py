@@ -1,19 +1,29 @@
 """The one evaluator of `filter`, `where` and `if`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from waybill.config.conditions import AllOf, Comparison, Condition, Reference, Today
 from waybill.config.findings import Place
-from waybill.mapping.operands import Argument, compile_operand
-from waybill.mapping.operators import NEGATIONS, ORDER, ValueTest, fitting_operators, value_test
+from waybill.config.structure import FieldInfo
+from waybill.mapping.operands import Argument, compile_operand, has_false_utc
+from waybill.mapping.operators import (
+    NEGATIONS,
+    ORDER,
+    ValueTest,
+    compares_days,
+    compares_text,
+    fitting_operators,
+    value_test,
+)
 from waybill.mapping.path_syntax import is_singular
 from waybill.mapping.paths import MessagePath, element_reader, resolve, value_reader
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import reader, shortcut_of, with_shortcut
 from waybill.mapping.shapes import ListShape, Shape
-from waybill.mapping.values import Getter, MappingFailed, Message, is_empty
+from waybill.mapping.values import Getter, MappingFailed, Message, is_empty, without_z
 
 Predicate = Callable[[Message], bool]
 
@@ -28,7 +38,7 @@ def compile_conditions(
     With `any_element`, a path through a list takes the operators of its last field, and the
     condition holds when one element satisfies it.
     """
-    return _junction(conditions, True, scope, place, any_element)
+    return _junction(conditions, True, replace(scope, formats_date=False), place, any_element)
 
 
 def _junction(
@@ -75,8 +85,11 @@ def _comparison(comparison: Comparison, scope: Scope, place: Place, any_element:
     shape, read = (path.shape, element_reader(path)) if each else _subject(path, name)
     if not (_operator_fits(comparison, shape, place) and _operand_fits(comparison, name, shape, place)):
         return _never
+    if comparison.ignore_case and not compares_text(name, _field_of(shape)):
+        place.at("ignore_case").error(f"{comparison.op} on {comparison.field} compares no text", "remove it")
+        return _never
     try:
-        holds = _predicate(comparison, read, shape, each, scope, place)
+        holds = _predicate(comparison, path, read, _field_of(shape), each, scope, place)
     except MappingFailed as failure:
         message, _, fix = str(failure).partition("; ")
         place.at("value").error(message, fix)
@@ -97,15 +110,22 @@ def _subject(path: MessagePath, operator: str) -> tuple[Shape, Getter]:
 
 
 def _predicate(
-    comparison: Comparison, read: Getter, shape: Shape, each: bool, scope: Scope, place: Place
+    comparison: Comparison,
+    path: MessagePath,
+    read: Getter,
+    field: FieldInfo | None,
+    each: bool,
+    scope: Scope,
+    place: Place,
 ) -> Predicate:
     name, negated = NEGATIONS.get(comparison.op, comparison.op), comparison.op in NEGATIONS
-    field = shape.elements.field if isinstance(shape, ListShape) else shape.field
-    operand = comparison.value
+    operand, comparing = comparison.value, scope.comparing(path.segments)
     typed = not isinstance(operand, Reference) or operand.table is not None
 
     def test_against(value: Any) -> ValueTest:
-        test = value_test(name, value, field, scope, typed=typed)
+        test = value_test(
+            name, value, field, comparing, typed=typed, ignore_case=bool(comparison.ignore_case)
+        )
         one = (lambda found: not test(found)) if negated else test
         return (lambda elements: any(map(one, elements))) if each else one
 
@@ -114,6 +134,10 @@ def _predicate(
     read_operand = (
         _today(scope) if isinstance(operand, Today) else compile_operand(operand, scope, place.at("value"))
     )
+    if isinstance(operand, Reference) and not isinstance(operand, Argument) and compares_days(name, field):
+        false_utc = has_false_utc(operand, scope)
+        if false_utc != scope.has_false_utc(path.segments):
+            read_operand = _from_another_system(read_operand, false_utc, read)
     remembered = lru_cache(maxsize=256)(test_against)
 
     def holds(message: Message) -> bool:
@@ -123,6 +147,20 @@ def _predicate(
         return test(read(message))
 
     return holds
+
+
+def _from_another_system(read_operand: Getter, false_utc: bool, read_field: Getter) -> Getter:
+    """Its Z means something else than the field's, unless the field holds a copy of the very value."""
+
+    def read(message: Message) -> Any:
+        value = read_operand(message)
+        return value if value == read_field(message) else without_z(value, false_utc)
+
+    return read
+
+
+def _field_of(shape: Shape) -> FieldInfo | None:
+    return shape.elements.field if isinstance(shape, ListShape) else shape.field
 
 
 def _tested(read: Getter, test: ValueTest) -> Predicate:

@@ -1,6 +1,7 @@
 """A step's mappings, compiled to one function from message to document."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,12 @@ from waybill.mapping.scope import Scope
 from waybill.mapping.selection import getter
 from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, RowError, Slot, filler, stand_in_for
 from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
-from waybill.mapping.transformations.catalogue import compile_chain, differs_every_time, generates
+from waybill.mapping.transformations.catalogue import (
+    compile_chain,
+    differs_every_time,
+    formats_date,
+    generates,
+)
 from waybill.mapping.values import Getter, Message, is_empty, nothing
 
 RECORDED_KEY = "RecordedKey"  # in the message: a generated key that the record already has
@@ -137,7 +143,8 @@ def _wholly_tracked(mapping: Mapping) -> bool:
 
 
 def _compile_row(row: Row, target: Target, scope: Scope, place: Place) -> Slot:
-    compute = compile_chain(_source(row, scope, place), row.transform, scope, place.at("transform"))
+    own = replace(scope, formats_date=formats_date(row.transform))
+    compute = compile_chain(_source(row, own, place), row.transform, own, place.at("transform"))
     if row.key and differs_every_time(row.transform):
         compute = _generated_once(compute)
     if row.when:

@@ -19,6 +19,7 @@ from waybill.mapping.values import (
     is_empty,
     nothing,
     to_text,
+    without_z,
 )
 
 Convert = Callable[[Any, Message], Any]
@@ -42,6 +43,11 @@ def compile_operand(operand: Any, scope: Scope, place: Place) -> Getter:
     return then(read, compile_table(operand.table, scope, place.at("table"))) if operand.table else read
 
 
+def has_false_utc(operand: Reference, scope: Scope) -> bool:
+    path = resolve(operand.path, scope, Place(""))
+    return path is not None and scope.has_false_utc(path.segments)
+
+
 def compile_constant(value: Any) -> Getter:
     constant = exact_copy(value)
     if isinstance(constant, list | dict):
@@ -54,6 +60,8 @@ def compile_source(text: str, aggregate: Aggregate | None, scope: Scope, place: 
     path = resolve(text, scope, place.at("from"))
     if path is None:
         return nothing
+    if aggregate is None and scope.formats_date and scope.has_false_utc(path.segments):
+        return then(value_reader(path), lambda value, _: without_z(value, false_utc=True))
     if aggregate is None:
         return value_reader(path)
     select = _all_elements(path)

@@ -20,7 +20,6 @@ from waybill.mapping.values import (
     describe,
     is_empty,
     is_number,
-    read_day,
     read_time,
     read_truth,
     to_text,
@@ -80,12 +79,25 @@ def fitting_operators(shape: Shape) -> list[str]:
     return [name for name in get_args(Operator) if NEGATIONS.get(name, name) in fitting]
 
 
-def value_test(name: str, operand: Any, field: FieldInfo | None, scope: Scope, *, typed: bool) -> ValueTest:
+def compares_text(name: str, field: FieldInfo | None) -> bool:
+    return name not in ("is_empty", *ORDER) and (field is None or field.kind in ("text", "other"))
+
+
+def compares_days(name: str, field: FieldInfo | None) -> bool:
+    return name not in _TEXT and (field is None or field.kind == "date")
+
+
+def value_test(
+    name: str, operand: Any, field: FieldInfo | None, scope: Scope, *, typed: bool, ignore_case: bool = False
+) -> ValueTest:
     """The test of an operator that is no negation. An empty value or operand passes none but `is_empty`."""
     if name == "is_empty":
         return is_empty
     if is_empty(operand):
         return lambda _: False
+    if ignore_case:
+        exact = value_test(name, in_lower_case(operand), field, scope, typed=typed)
+        return lambda value: exact(in_lower_case(value))
     readings = partial(_readings, field=field, scope=scope, typed=typed, ordered=name in ORDER)
     if name == "one_of":
         return _one_of([readings(one) for one in as_elements(operand) if not is_empty(one)])
@@ -98,6 +110,12 @@ def value_test(name: str, operand: Any, field: FieldInfo | None, scope: Scope, *
         return _in_order(ORDER[name], readings(operand))
     equals = _one_of([readings(operand)])
     return equals if name == "equals" else lambda value: any(map(equals, as_elements(value)))
+
+
+def in_lower_case(value: Any) -> Any:
+    if isinstance(value, list):
+        return [in_lower_case(element) for element in value]
+    return value.lower() if isinstance(value, str) else value
 
 
 def _one_of(choices: list[list[Reading]]) -> ValueTest:
@@ -139,7 +157,7 @@ def typed_constant(value: Any, field: FieldInfo | None, scope: Scope) -> Any:
     if isinstance(value, Today):
         return scope.today()
     if field is None or field.kind in ("object", "other"):
-        return read_day(value, scope.zone) or value
+        return scope.day_of(value) or value
     if field.kind == "enum":
         return _choice(value, field, scope)
     if field.kind in ("integer", "decimal"):
@@ -157,8 +175,8 @@ def _readings(
     if field is not None:
         wanted = typed_constant(value, field, scope) if typed else _as_kind(value, field, scope)
         return [Reading(_reader(field, scope), wanted)]
-    if day := read_day(value, scope.zone):
-        return [Reading(partial(read_day, zone=scope.zone), day)]
+    if day := scope.day_of(value):
+        return [Reading(scope.day_of, day)]
     if isinstance(value, bool):
         return [Reading(_unless_number, value)]
     # Nothing is declared, so the field's value decides at run time which type the constant takes.
@@ -200,7 +218,7 @@ def _reader(field: FieldInfo, scope: Scope) -> Reader:
         case "boolean":
             return read_truth
         case "date":
-            return partial(read_day, zone=scope.zone)
+            return scope.day_of
         case "time":
             return read_time
     return to_text

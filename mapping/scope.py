@@ -1,7 +1,7 @@
 """What compilation may know, and what it reports back about the fields that are read."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import partial
 from typing import Any, Literal
@@ -11,9 +11,11 @@ from waybill.config.settings import Settings
 from waybill.config.structure import RecordType, Structure
 from waybill.config.tables import Table
 from waybill.mapping.shapes import Shape
+from waybill.mapping.values import read_moment, without_z
 
 KeyDirection = Literal["target_key", "source_key"]
 Trail = tuple[str, ...]  # the names along a path, without its brackets
+_PAYLOAD = ("OriginalPayload",)
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Scope:
     import_function: Callable[[str], Callable[[Any], Any]] | None = None
     now: Callable[[], datetime] = field(default_factory=lambda: partial(datetime.now, UTC))
     reads: Reads = field(default_factory=Reads)
+    false_utc: frozenset[str] = frozenset()  # the roots whose system puts a Z behind its local time
+    formats_date: bool = False  # what a row reads goes on to format_date
 
     # Set inside a list.
     element: Shape | None = None
@@ -53,6 +57,19 @@ class Scope:
     def trail(self, segments: Sequence[object]) -> Trail:
         root, *names = (segment for segment in segments if isinstance(segment, str))
         return (*self.trails.get(root, (root,)), *names)
+
+    def has_false_utc(self, segments: Sequence[object]) -> bool:
+        trail = self.trail(segments)
+        return ("Enrichments" if "Enrichments" in trail else trail[0]) in self.false_utc
+
+    def comparing(self, segments: Sequence[object]) -> "Scope":
+        """In which `day_of` reads a Z as the system at this path means it."""
+        return replace(self, false_utc=frozenset(_PAYLOAD if self.has_false_utc(segments) else ()))
+
+    def day_of(self, value: Any) -> date | None:
+        """The company's day of a date or time in the payload, or of what one is compared with."""
+        moment = read_moment(without_z(value, _PAYLOAD[0] in self.false_utc), self.zone)
+        return moment.date() if moment else None
 
     @property
     def zone(self) -> ZoneInfo:

@@ -113,15 +113,16 @@ def read_moment(value: Any, zone: tzinfo) -> datetime | None:
     if not isinstance(value, str) or not _ISO_DATE.match(value):
         return None
     try:
-        # The Service Layer puts a Z behind its local time, so only a spelt-out offset moves a value.
-        return on_company_clock(datetime.fromisoformat(value.removesuffix("Z")), zone)
+        return on_company_clock(datetime.fromisoformat(value), zone)
     except (ValueError, OverflowError):
         return None
 
 
-def read_day(value: Any, zone: tzinfo) -> date | None:
-    moment = read_moment(value, zone)
-    return moment.date() if moment else None
+def without_z(value: Any, false_utc: bool) -> Any:
+    """A time that ends in Z, spelt so that it reads the same wherever it comes from. Other values stay."""
+    if isinstance(value, str) and value.endswith("Z") and _ISO_DATE.match(value):
+        return value[:-1] if false_utc else f"{value[:-1]}+00:00"
+    return value
 
 
 def read_time(value: Any) -> str | None:

@@ -13,7 +13,6 @@ from waybill.mapping import (
     Message,
     Scope,
     compile_elements,
-    compile_operand,
     compile_path,
     exact_copy,
 )
@@ -27,13 +26,13 @@ class Enrichment:
     def __init__(self, data: AdditionalData, erp: Structure | None, scope: Scope, place: Place) -> None:
         self.name, self.limit = data.name, data.limit
         self._data = data
-        theirs = scope_of(data.object, erp, scope, place.at("object"))
+        theirs = scope_of(data.object, erp, scope, place.at("object"), "Enrichments")
         self._lookup = Lookup(
             data.object, data.where, theirs, place.at("where"), key=data.key, sub_object=data.sub_object
         )
         self._rows = compile_elements(data.rows, scope, place.at("rows")) if data.rows else None
         ours = self._rows.scope if self._rows else scope
-        self._operands = [compile_operand(operand, ours, at) for operand, at in self._lookup.references]
+        self._operands = self._lookup.operands(ours)
         names = [data.column] if data.column else data.fields
         at = place.at("column" if data.column else "fields")
         self._fields = {

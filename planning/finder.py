@@ -8,8 +8,8 @@ from waybill.config.findings import Place
 from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector, Conventions
-from waybill.mapping import MappingFailed, Message, Scope, compile_operand, is_empty
-from waybill.planning.lookup import Arguments, Lookup
+from waybill.mapping import MappingFailed, Message, Scope, is_empty
+from waybill.planning.lookup import Arguments, Lookup, their_scope
 from waybill.planning.templates import PathTemplate
 
 
@@ -28,10 +28,11 @@ class Finder:
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
         )
-        theirs = Scope(scope.settings, scope.tables, structure, target.record_type, now=scope.now)
+        theirs = their_scope(structure, target.record_type, scope, "Steps")
         theirs.reads.whole_payload = True  # the record becomes the step's response
         self._lookup = Lookup(self._path.text, step.find, theirs, place.at("find"), key=target.key_fields)
-        self._operands = [compile_operand(operand, scope, at) for operand, at in self._lookup.references]
+        self._operands = self._lookup.operands(scope)
+        self._in_any_case = self._lookup.in_any_case()
         if not self._operands:
             place.at("find").error("every record would find the same one", "compare a field with {from: ...}")
         if step.find_at and target.entity:
@@ -50,15 +51,19 @@ class Finder:
 
     def would_find(self, search: Search, document: Any) -> bool:
         try:
-            return self._lookup.names(document, search.arguments)
+            return self._in_any_case.names(document, search.arguments)
         except MappingFailed:  # another step's document, of another shape
             return False
 
     async def hits(self, connector: Connector, search: Search) -> list[Any]:
-        rows = await self._lookup.find_now(
+        rows = await self._in_any_case.find_now(
             connector, search.path, search.arguments, _listed, self._read_later()
         )
         return [row for row in rows if not self._is_void(row)]
+
+    def is_exact(self, search: Search, hit: Any) -> bool:
+        """Or else it differs in letter case, and `find` does not say whether that matters."""
+        return self._lookup.names(hit, search.arguments)
 
     async def lookalikes(
         self, connector: Connector, search: Search, *, cancelled_too: bool = False

@@ -20,13 +20,28 @@ from waybill.connectors.scans import complete_scan
 from waybill.mapping import (
     Argument,
     MappingFailed,
+    Message,
     Scope,
+    compares_text,
     compile_conditions,
+    compile_operand,
+    has_false_utc,
+    in_lower_case,
     is_empty,
     to_text,
     typed_constant,
+    without_z,
 )
-from waybill.planning.narrowing import argument, both, comparison, comparisons, narrowing, own_name, rewritten
+from waybill.planning.narrowing import (
+    argument,
+    both,
+    changed,
+    comparisons,
+    narrowing,
+    own_name,
+    rewritten,
+    searched_field,
+)
 
 MAX_ROWS = 100_000  # for one record
 _CACHED_ROWS = 100_000
@@ -36,12 +51,22 @@ Scan = Callable[[Query], AsyncIterator[Page]]
 Found = list[Any] | MappingFailed
 
 
-def scope_of(endpoint: str, structure: Structure | None, scope: Scope, place: Place) -> Scope:
+def scope_of(
+    endpoint: str, structure: Structure | None, scope: Scope, place: Place, root: str = "OriginalPayload"
+) -> Scope:
     """The scope of conditions on another object's records, with a list of read fields of its own."""
     record_type = structure.record_type(endpoint) if structure else None
     if not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type):
         place.unknown("entity set", endpoint, structure.sets if structure else [])
-    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now)
+    return their_scope(structure, record_type, scope, root)
+
+
+def their_scope(
+    structure: Structure | None, record_type: RecordType | None, scope: Scope, root: str
+) -> Scope:
+    """For records of the system that `root` comes from in `scope`."""
+    false_utc = frozenset(["OriginalPayload"] if root in scope.false_utc else [])
+    return Scope(scope.settings, scope.tables, structure, record_type, now=scope.now, false_utc=false_utc)
 
 
 class Lookup:
@@ -61,6 +86,7 @@ class Lookup:
         sub_object: str | None = None,
     ) -> None:
         self.references: list[tuple[Reference, Place]] = []
+        self._compared: list[FieldInfo | None] = []  # with each reference
         self._endpoint, self._sub_object, self._record_type = endpoint, sub_object, scope.record_type
         self._key = scope.record_type.key if scope.record_type else key
         self.scope = replace(scope, record_type=self._row_type())
@@ -78,6 +104,16 @@ class Lookup:
         self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
         self._cache: dict[bytes, Found] = {}
         self._cached_rows = 0
+
+    def operands(self, ours: Scope) -> list[Callable[[Message], Any]]:
+        """What reads each argument from one of our messages."""
+
+        def reader(operand: Reference, place: Place, field: FieldInfo | None) -> Callable[[Message], Any]:
+            read, false_utc = compile_operand(operand, ours, place), has_false_utc(operand, ours)
+            is_date = field is not None and field.kind == "date"
+            return (lambda message: without_z(read(message), false_utc)) if is_date else read
+
+        return [reader(*one, field) for one, field in zip(self.references, self._compared, strict=True)]
 
     async def find(
         self, connector: Connector, wanted: Sequence[Arguments], limit: int | None = None
@@ -128,6 +164,23 @@ class Lookup:
         other._where, other._matches = self._variable, self._holds_arguments
         return other
 
+    def in_any_case(self) -> "Lookup":
+        """The same query, but it keeps the hits that differ from an argument only in letter case."""
+
+        def loosened(test: Comparison, _: Place) -> Condition:
+            open_to_doubt = (
+                test.op == "equals" and test.ignore_case is None and isinstance(test.value, Argument)
+            )
+            is_text = open_to_doubt and compares_text(test.op, self._field(test))
+            return changed(test, ignore_case=True) if is_text else test
+
+        other, nowhere = copy(self), Place("")
+        other._matches, other._holds_arguments = (
+            compile_conditions(rewritten(part, nowhere, loosened), self.scope, nowhere, any_element=True)
+            for part in (self._where, self._variable)
+        )
+        return other
+
     def names(self, document: Any, arguments: Arguments) -> bool:
         """Whether this document holds the values that these arguments ask for."""
         return self._holds_arguments({"OriginalPayload": document, "Arguments": arguments})
@@ -163,7 +216,7 @@ class Lookup:
     def _query(self, wanted: list[Arguments]) -> Query:
         def bound(arguments: Arguments) -> Condition:
             def filled(test: Comparison, _: Place) -> Condition:
-                return comparison(test.field, test.op, _operand(test, arguments))
+                return changed(test, value=_operand(test, arguments))
 
             only_links = rewritten(self.links or self._variable, Place(""), filled)
             return both(*narrowing(only_links, self._record_type, self._data_scope, typed_by_value=True))
@@ -193,18 +246,23 @@ class Lookup:
                 yield (identity, number), record | {self._sub_object: element}
 
     def _indexed(self, value: Any) -> Any:
-        """Equal for values that `equals` takes for equal."""
+        """Equal for values that `equals` may take for equal."""
         if self._index is None or is_empty(value):
             return None
         if self._record_type and (field := self._record_type.fields.get(own_name(self._index.field))):
-            return typed_constant(to_text(value), field, self._data_scope) if field.kind != "enum" else value
-        return to_text(value.normalize() if isinstance(value, Decimal) else value)
+            value = typed_constant(to_text(value), field, self._data_scope) if field.kind != "enum" else value
+            return in_lower_case(value)
+        return to_text(value.normalize() if isinstance(value, Decimal) else value).lower()
+
+    def _field(self, test: Comparison) -> FieldInfo | None:
+        return searched_field(own_name(test.field), self.scope.record_type, self.scope)
 
     def _numbered(self, test: Comparison, place: Place) -> Condition:
         if not isinstance(test.value, Reference):
             return test
         self.references.append((test.value, place.at("value")))
-        return comparison(test.field, test.op, argument(test.value.path, len(self.references) - 1))
+        self._compared.append(self._field(test))
+        return changed(test, value=argument(test.value.path, len(self.references) - 1))
 
     def _row_type(self) -> RecordType | None:
         record_type, name = self._record_type, self._sub_object

@@ -15,6 +15,11 @@ def comparison(field: str, op: str, value: Any = None) -> Comparison:
     return Comparison.model_construct(field=field, op=op, value=value)  # type: ignore[arg-type]
 
 
+def changed(test: Comparison, **parts: Any) -> Comparison:
+    """With its other options kept."""
+    return test.model_copy(update=parts)
+
+
 def both(*parts: Condition) -> AllOf:
     return AllOf.model_construct(all=list(parts))
 
@@ -83,6 +88,6 @@ def narrowing(
             value = None if is_empty(test.value) else typed_constant(test.value, field, scope)
         except MappingFailed:
             return EVERYTHING
-        return EVERYTHING if value is None else comparison(name, test.op, value)
+        return EVERYTHING if value is None else changed(test, field=name, value=value)
 
     return rewritten(conditions, Place(""), prepared)

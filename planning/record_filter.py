@@ -11,7 +11,7 @@ from waybill.config.structure import Link, RecordType
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path
 from waybill.planning.lookup import Lookup, scope_of
-from waybill.planning.narrowing import EVERYTHING, argument, comparison, own_name, rewritten
+from waybill.planning.narrowing import EVERYTHING, argument, changed, comparison, own_name, rewritten
 
 Verdict = bool | MappingFailed
 _Branch = tuple[Lookup, Callable[[Message], Any]]  # a link's records, and our values that lead to them
@@ -76,7 +76,7 @@ class RecordFilter:
             return EVERYTHING
         if test.op == "is_present":
             return comparison(test.field, "is_not_empty")
-        return comparison(test.field if walked == names else ".".join(walked), test.op, test.value)
+        return changed(test, field=test.field if walked == names else ".".join(walked))
 
     def _link(self, walked: list[str], name: str, record_type: RecordType | None) -> Link | None:
         if link := self._configured.get((".".join(walked).replace("[*]", ""), name)):
@@ -98,9 +98,7 @@ class RecordFilter:
             lookup = Lookup(link.target_set, where, theirs, place)
             self._branches[path] = lookup, compile_path(".".join([*walked, link.field]), self._scope, place)
         lookup, _ = branch = self._branches[path]  # shared by all conditions that follow the link
-        inner = (
-            comparison(rest, test.op, test.value) if rest else comparison(link.target_field, "is_not_empty")
-        )
+        inner = changed(test, field=rest) if rest else comparison(link.target_field, "is_not_empty")
         self._linked.append((branch, RecordFilter([inner], lookup.scope, place)))
         return comparison(path, "is_present", argument(path, len(self._linked) - 1))
 

@@ -39,6 +39,8 @@ class RoutePlan:
         self.imports = kind_of(connections.get(route.target or "")).is_erp
         self.primary_step = primary_step(route, project)
         erp_structure = structures.get(self.erp or "")
+        origins = {"OriginalPayload": route.source.connection, "Steps": route.target}
+        origins |= dict.fromkeys(["Enrichments", "SubObjects"], self.erp)
         scope = Scope(
             settings=_with_separators(project.settings, erp_structure),
             tables=project.tables,
@@ -46,6 +48,9 @@ class RoutePlan:
             routes=set(project.route_files),
             find_key=find_key,
             import_function=partial(import_function, project.root),
+            false_utc=frozenset(
+                root for root, name in origins.items() if kind_of(connections.get(name or "")).false_utc
+            ),
         )
         self.route = route
         self.source = SourcePlan(route, connections.get(route.source.connection), erp_structure, scope, place)

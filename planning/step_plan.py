@@ -29,6 +29,7 @@ from waybill.mapping import (
     parse_target,
 )
 from waybill.planning.finder import Finder
+from waybill.planning.lookup import their_scope
 from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
 
 AnswerTest = Callable[[Any], bool]
@@ -202,7 +203,7 @@ def _success(step: Step, connection: Connection | None, scope: Scope, place: Pla
 
 
 def answer_test(conditions: Conditions, scope: Scope, place: Place) -> AnswerTest:
-    own = Scope(settings=scope.settings, tables=scope.tables)  # paths lead into the answer and nowhere else
+    own = their_scope(None, None, scope, "Steps")  # paths lead into the answer and nowhere else
     holds = compile_conditions(conditions, own, place)
     return lambda answer: holds({"OriginalPayload": answer, "EventType": None})
 

@@ -136,11 +136,15 @@ class ServiceLayerConnector(WritingConnector):
         size = PageSize(self._connection.page_size, self._connection.timeout)
         first_fields = None if query.first_fields is None else query.first_fields.union(order)
         passed: set[str] = set()
-        following = ""
+        following, count = "", 0
+        # HANA must be asked to. Keys that differ only in case are then equal, so neither follows the other.
+        any_case = {"b1s-caseinsensitive": "true"} if any(map(odata.ignores_case, query.alternatives)) else {}
         while True:
-            options["$filter"] = " and ".join(filter(None, [*clauses, following]))
+            options["$filter"] = " and ".join(filter(None, [*clauses, "" if any_case else following]))
+            options["$skip"] = str(count) if any_case and count else ""
             url = with_query(self._base + query.endpoint, odata.query_string(options))
-            page, more = read_page(await size.read(partial(self._page_at, url)), first_fields)
+            page, more = read_page(await size.read(partial(self._page_at, url, any_case)), first_fields)
+            count += len(page.records)
             if more:
                 following = _following(query, page.records)
                 if following in passed:
@@ -150,8 +154,8 @@ class ServiceLayerConnector(WritingConnector):
             if not more:
                 return
 
-    async def _page_at(self, url: str, size: int, most_bytes: int | None) -> Answer:
-        return await self._get(url, {"prefer": f"odata.maxpagesize={size}"}, most_bytes)
+    async def _page_at(self, url: str, headers: dict[str, str], size: int, most_bytes: int | None) -> Answer:
+        return await self._get(url, headers | {"prefer": f"odata.maxpagesize={size}"}, most_bytes)
 
     async def _separators(self) -> tuple[str, str] | None:
         method = "POST" if self._base.endswith("/v1/") else "GET"

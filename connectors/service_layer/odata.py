@@ -6,6 +6,7 @@ what cannot drop too much is sent, and the caller has the last word on each reco
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
+from itertools import filterfalse
 from typing import Any
 from urllib.parse import quote
 
@@ -78,10 +79,19 @@ def filters_for(query: Query, room: int) -> list[list[str]]:
     return [[common, bundle] for bundle in bundles]
 
 
+def ignores_case(condition: Condition) -> bool:
+    if isinstance(condition, Comparison):
+        return bool(condition.ignore_case)
+    return any(map(ignores_case, condition.all if isinstance(condition, AllOf) else condition.any))
+
+
 def _all_of(conditions: Sequence[Condition], record_type: RecordType | None, room: int) -> str:
-    """Within `room` encoded characters: a condition that does not fit is left out."""
+    """Within `room` encoded characters: a condition that does not fit is left out.
+
+    So is one that ignores case, because a scan that asks the server for that cannot page by key.
+    """
     kept: list[str] = []
-    for condition in conditions:
+    for condition in filterfalse(ignores_case, conditions):
         if (clause := _clause(condition, record_type)) and (size := len(encoded(f"{clause} and "))) <= room:
             kept.append(clause)
             room -= size

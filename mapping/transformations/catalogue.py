@@ -46,6 +46,12 @@ def generates(entries: Sequence[Any]) -> bool | None:
     return issubclass(definition, Generator) if definition else None
 
 
+def formats_date(entries: Sequence[Any]) -> bool:
+    """Whether what the row reads reaches format_date, with no more done to it than to its text."""
+    keeping = {one.name for one in (*GROUPS["generate"], *GROUPS["text"], convert.ToText)}
+    return next((name for name in map(_name, entries) if name not in keeping), None) == dates.FormatDate.name
+
+
 def differs_every_time(entries: Sequence[Any]) -> bool:
     definition = BY_NAME.get(_name(entries[0]) or "") if entries else None
     return definition is not None and definition.differs_every_time

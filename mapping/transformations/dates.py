@@ -117,15 +117,15 @@ def _remembering(convert: Callable[[str], str]) -> Convert:
 class FormatDate(Converter):
     """Writes an ISO date or time in another form, as text. Weeks are ISO weeks.
 
-    A value with an offset such as +01:00 is moved to the company's zone. One that ends in Z stays
-    as it is, because the Service Layer marks its local time that way.
+    A value with an offset such as +01:00 or Z is moved to the company's zone. One from the Service
+    Layer stays as it is, because that puts a Z behind its local time.
     """
 
     form: Text = Field(
         alias="format_date", description=f"{', '.join(f'`{name}`' for name in _FORMATS)} or a pattern."
     )
     examples = [
-        Example("{format_date: iso_date}", '"2026-03-05T23:30:00Z"', '"2026-03-05"'),
+        Example("{format_date: iso_date}", '"2026-03-05T23:30:00Z"', '"2026-03-06"'),
         Example("{format_date: german_date}", '"2026-03-05"', '"05.03.2026"'),
         Example("{format_date: year}", '"2027-01-01"', '"2027"'),
         Example("{format_date: month}", '"2026-03-05"', '"03"'),

@@ -24,7 +24,7 @@ from waybill.delivery.decide import (
     decide,
     doubt_case,
 )
-from waybill.mapping import MappingFailed
+from waybill.mapping import MappingFailed, in_lower_case
 from waybill.tasks.job import Write
 from waybill.tasks.locks import now
 from waybill.tasks.write.sender import UNKNOWN, Sender, key_text
@@ -63,7 +63,7 @@ class FindAndWrite:
         assert finder and write.find
         search = write.find.search
         # Two orders of one new buyer: the second looks only when the first has created the customer.
-        async with target.locks.lock(search.path, json_codec.encode(search.arguments)):
+        async with target.locks.lock(search.path, json_codec.encode(in_lower_case(search.arguments))):
             if any(
                 finder.would_find(search, lost) for lost in target.locks.lost_creates(target.at, write.known)
             ):
@@ -172,12 +172,18 @@ class FindAndWrite:
     async def _one_hit(self) -> Any:
         finder, find = self._step.finder, self._write.find
         assert finder and find
-        hits = await finder.hits(self._target.connector, find.search)
-        if len(hits) > 1:
-            self._note_find(hits)
-            keys = ", ".join(str(self._step.key_in_record(hit)) for hit in hits[:10])
+        found = await finder.hits(self._target.connector, find.search)
+        hits = [hit for hit in found if finder.is_exact(find.search, hit)]
+        if len(hits) == 1 or not found:
+            return hits[0] if hits else None
+        self._note_find(hits or found)
+        keys = ", ".join(str(self._step.key_in_record(hit)) for hit in (hits or found)[:10])
+        if hits:
             raise RecordRejected(f"find leads to several records: {keys}")
-        return hits[0] if hits else None
+        raise RecordRejected(
+            f"find leads to {keys}, but only in other letter case; on the condition, write "
+            "`ignore_case: true` if that is the same record, or `ignore_case: false` if it is another"
+        )
 
     def _note_find(self, found: Any) -> int:
         write = self._write

@@ -46,7 +46,7 @@ EMPTIES = ["{}", '{"A": null}', '{"A": ""}', '{"A": []}']
         ('"tYES"', "equals", "true", True),
         ("0", "is_empty", "null", False),
         ("false", "is_not_empty", "null", True),
-        ('"2026-03-05T23:59:00Z"', "equals", "2026-03-05", True),
+        ('"2026-03-05T23:59:00Z"', "equals", "2026-03-06", True),
         ('"2026-03-05T08:00:00"', "greater_than", "2026-03-05T07:00:00", False),
         ('"2026-03-05T23:30:00+00:00"', "equals", "2026-03-06", True),
         ('"2026-03-06T00:00:00Z"', "equals", "{today: true}", True),
@@ -127,9 +127,9 @@ def test_today_is_the_companys_day_and_moves_on():
     compiled, _ = compile_filter(
         "{field: A, op: equals, value: {today: true}}", settings=settings, now=lambda: clock[0]
     )
-    assert compiled(message({"A": "2026-03-05T00:00:00Z"}))
+    assert compiled(message({"A": "2026-03-05"}))
     clock[0] = datetime(2026, 3, 6, 7, tzinfo=UTC)
-    assert not compiled(message({"A": "2026-03-05T00:00:00Z"}))
+    assert not compiled(message({"A": "2026-03-05"}))
 
 
 @pytest.mark.parametrize(
@@ -224,3 +224,28 @@ def test_additional_data_and_responses_keep_every_operator(field):
 def test_typed_constant(value, field, expected):
     found = typed_constant(value, ORDER.fields.get(field), scope_with(settings=GERMAN, **TYPED))
     assert (found, type(found)) == (expected, type(expected))
+
+
+@pytest.mark.parametrize(
+    ("found", "operator", "value", "expected"),
+    [
+        ("Änne@Example.com", "equals", "änne@example.COM", True),
+        ("Änne@Example.com", "not_equals", "änne@example.COM", False),
+        ("Bolt", "one_of", "[NUT, BOLT]", True),
+        ("Steel Bolt", "contains", "BOLT", True),
+        ("Steel Bolt", "not_starts_with", "steel", False),
+        (["Sale"], "contains_value", "SALE", True),
+        ("Bolt", "equals", "{from: B}", True),
+        ("Masse", "equals", "Maße", False),
+        (None, "equals", "bolt", False),
+    ],
+)
+def test_ignore_case(found, operator, value, expected):
+    condition = f"{{field: A, op: {operator}, value: {value}, ignore_case: true}}"
+    assert holds(condition, {"A": found, "B": "bOLT"}) is expected
+
+
+@pytest.mark.parametrize("test", ["DocNum, op: equals, value: 1", "CardCode, op: is_empty"])
+def test_ignore_case_is_for_text(test):
+    (finding,) = compile_filter(f"{{field: {test}, ignore_case: true}}", **TYPED)[1]
+    assert "compares no text" in finding.message

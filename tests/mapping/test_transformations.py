@@ -89,7 +89,7 @@ def test_schema_takes_every_example_and_refuses_mistakes():
         ("{table: packs}", '"crate"', "1"),
         ("{format_date: week}", '"2024-12-30"', '"01"'),
         ("{format_date: iso_date}", '"2026-10-24T23:30:00-06:00"', '"2026-10-25"'),
-        ("{format_date: \"EEE, d MMM yy 'at' h a\"}", '"2026-03-05T14:00:00Z"', '"Thu, 5 Mar 26 at 2 PM"'),
+        ("{format_date: \"EEE, d MMM yy 'at' h a\"}", '"2026-03-05T14:00:00Z"', '"Thu, 5 Mar 26 at 3 PM"'),
         ('{format_date: "ss.SSSXXX"}', '"2026-07-01T10:00:59.9996"', '"59.999+02:00"'),
         ("{to_date: german_date}, {format_date: year_week}", '"1.1.2027"', '"2026-W53"'),
         ('{to_datetime: "M/d/yyyy h:mm a"}', '"3/5/2026 2:30 PM"', '"2026-03-05T14:30:00"'),

@@ -20,7 +20,7 @@ steps:
   - id: customer
     path: BusinessPartners
     find:
-      - {field: EmailAddress, op: equals, value: {from: buyer.email}}
+      - {field: EmailAddress, op: equals, value: {from: buyer.email}, ignore_case: true}
       - {field: CardType, op: equals, value: cCustomer}
     mappings:
       - {to: CardCode, transform: [{concat: [WEB, {from: number}]}], create_only: true}   # up to 15 characters

@@ -22,7 +22,7 @@ steps:
     path: customer
     headers: {sw-skip-trigger-flow: "1"}   # no mails from the shop's flows
     find:
-      - {field: email, op: equals, value: {from: EmailAddress}}
+      - {field: email, op: equals, value: {from: EmailAddress}, ignore_case: true}
       - {field: guest, op: equals, value: false}
     mappings:
       - {to: customerNumber, from: CardCode}

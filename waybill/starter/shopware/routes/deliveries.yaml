@@ -40,7 +40,10 @@ steps:
     path: order-delivery
     find:
       - {field: order.orderNumber, op: equals, value: {from: NumAtCard}}
-      - {field: order.orderCustomer.email, op: equals, value: {from: "Enrichments.Customer[0].EmailAddress"}}
+      - field: order.orderCustomer.email
+        op: equals
+        value: {from: "Enrichments.Customer[0].EmailAddress"}
+        ignore_case: true
 
   - id: tracking
     if: [{field: Steps.delivery.id, op: is_not_empty}]

@@ -20,7 +20,7 @@ steps:
   - id: customer
     path: BusinessPartners
     find:
-      - {field: EmailAddress, op: equals, value: {from: orderCustomer.email}}
+      - {field: EmailAddress, op: equals, value: {from: orderCustomer.email}, ignore_case: true}
       - {field: CardType, op: equals, value: cCustomer}
     mappings:
       # Named after its first order. By the WEB, customers.yaml knows not to send it back.
