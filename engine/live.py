@@ -57,6 +57,7 @@ class RunView:
     report: RunReport | None = None
     error: str | None = None  # in place of a report
     wrong_configuration: list[Finding] | None = None
+    advanced_at: float | None = None  # when its progress last changed
 
 
 class LiveRun(Observer):
@@ -73,6 +74,8 @@ class LiveRun(Observer):
         self.view.type = self.view.type or request.type
 
     async def progress(self, progress: Progress) -> None:
+        if progress[:2] != self.view.progress[:2]:
+            self.view.advanced_at = time.time()
         self.view.progress = progress._replace(final=False)
 
     async def stage(self, name: str, work: Callable[[], Awaitable[None]]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
@@ -29,16 +30,13 @@ _RETRY_SECONDS = (10, 900)
 def raise_alerts(engine: Engine) -> list[Alert]:
     """Logs what has begun and what has ended, and queues it for each channel."""
     survey, now, names = look_for_incidents(engine), time.time(), list(channels(engine))
-    with_cases = [one.subject for one in survey.incidents if one.kind == "open_cases"]
-    new_keys, _ = each_alone(
-        engine.active.project.route_files, lambda name: engine.store.alerted_cases(name).others()
-    )
+    new_cases, _ = each_alone(engine.active.project.route_files, lambda name: _new_cases(engine, name))
     with engine.store.alerts.changing() as state:
         alerts = [*_ended(state, survey, now), *_begun(engine, state, survey, now)]
-        for route_id in with_cases:
+        for route_id, (keys, message) in new_cases.items():
             before = state.alerted.get(("open_cases", route_id))
-            if new_keys.get(route_id) and not (before and 0 <= now - before.raised_at < _MORE_CASES_SECONDS):
-                alerts.append(_case_alert(engine, route_id, new_keys[route_id], now))
+            if keys and not (before and 0 <= now - before.raised_at < _MORE_CASES_SECONDS):
+                alerts.append(_alert("open_cases", route_id, message, now))
         if engine.store.copied:  # of all else, the original tells
             alerts = [alert for alert in alerts if alert.kind == "project_copied"]
         for alert in alerts:
@@ -51,7 +49,7 @@ def raise_alerts(engine: Engine) -> list[Alert]:
         _drop_expired(state, names, now)
     # Only now, so that a crash repeats an alert rather than losing it.
     told = [alert.subject for alert in alerts if alert.kind == "open_cases" and not alert.is_over]
-    each_alone(told, lambda name: engine.store.alerted_cases(name).add(new_keys[name]))
+    each_alone(told, lambda name: engine.store.alerted_cases(name).add(new_cases[name][0]))
     return alerts
 
 
@@ -95,6 +93,8 @@ def send_test_alert(engine: Engine) -> dict[str, str | None]:
 def channel_warnings(engine: Engine, project: Project) -> list[Finding]:
     """For an activation. They refuse nothing, since a block can be made only once the service runs."""
     found, place = channels(engine), replace(project.settings_place.at("alerts"), findings=[])
+    with engine.store.alerts.changing() as state:
+        _forget_problems_but_of(state, found)
     for name, reason in each_alone(found, lambda name: found[name].check())[1].items():
         place.warn(f"alerts cannot be sent through {name} just now", reason)
     return place.findings
@@ -102,7 +102,9 @@ def channel_warnings(engine: Engine, project: Project) -> list[Finding]:
 
 def _begun(engine: Engine, state: AlertState, survey: Survey, now: float) -> list[Alert]:
     patience = 60 * engine.active.project.settings.alerts.patience_minutes
-    state.due_at = {one.name: now + _CATCH_UP_SECONDS for one in survey.explained} | {
+    state.due_at = {
+        one.name: now + _CATCH_UP_SECONDS for one in survey.explained if one.kind in _MAY_PASS
+    } | {
         one.name: state.due_at.get(one.name, (one.since or now) + patience)
         for one in survey.incidents
         if one.kind in _MAY_PASS
@@ -120,20 +122,23 @@ def _ended(state: AlertState, survey: Survey, now: float) -> list[Alert]:
     """Nothing is known to be over on a route that cannot be read."""
     going_on = {one.name for one in [*survey.incidents, *survey.explained]}
     return [
-        _alert(kind, subject, f"This is over: {alert.message or subject}", now)._replace(is_over=True)
+        _alert(kind, subject, f"Resolved. The alert said: {alert.message or subject}", now)._replace(
+            is_over=True
+        )
         for (kind, subject), alert in state.alerted.items()
         if (kind, subject) not in going_on
         and not (scope_of(kind) == "route" and ("route_damaged", subject) in going_on)
     ]
 
 
-def _case_alert(engine: Engine, route_id: str, keys: list[str], now: float) -> Alert:
+def _new_cases(engine: Engine, route_id: str) -> tuple[list[str], str]:
+    """Their records, and what to say of them."""
+    if not (keys := engine.store.alerted_cases(route_id).others()):
+        return [], ""
     shown = engine.store.history(route_id).cases(1, keys[:1])
     first = "".join(f" {case.record_key}: {case.reason}." for case in shown)
     count = f"{len(keys):,} new case{'s' * (len(keys) > 1)}"
-    return _alert(
-        "open_cases", route_id, f'"{route_id}" has {count}.{first} See `waybill cases list {route_id}`.', now
-    )
+    return keys, f'"{route_id}" has {count}.{first} See `waybill cases list {route_id}`.'
 
 
 def _alert(kind: str, subject: str, message: str, now: float) -> Alert:
@@ -148,6 +153,10 @@ def _drop_expired(state: AlertState, names: list[str], now: float) -> None:
         if name in names and counts[name] <= _KEPT_PER_CHANNEL and now - alert.raised_at < _KEPT_SECONDS:
             kept.append((name, alert))
     state.unsent = kept[::-1]
+    _forget_problems_but_of(state, names)
+
+
+def _forget_problems_but_of(state: AlertState, names: Container[str]) -> None:
     state.problems = {name: problem for name, problem in state.problems.items() if name in names}
 
 

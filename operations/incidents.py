@@ -15,6 +15,7 @@ RouteKind = Literal[
     "open_cases",
     "runs_failing",
     "run_overdue",
+    "run_stalled",
     "no_success",
     "events_stalled",
     "backlog_overdue",
@@ -30,6 +31,7 @@ IncidentKind = Literal[RouteKind, ConnectionKind, ProjectKind]
 INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
 
 _LATE_SECONDS = 900
+_STALLED_SECONDS = 3600
 _SCHEDULED = ("full", "incremental", "queue")
 
 
@@ -71,6 +73,9 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
     held = engine.store.switches.holds().keys()
 
     def look_at(name: str) -> None:
+        # Damage deep in a file shows only when it is read, so a restart must not pass for its end.
+        was_damaged = engine.store.alerts.is_alerted(("route_damaged", name))
+        engine.store.history(name).require_undamaged(read_through=was_damaged)
         waits = not held.isdisjoint(engine.active.route(name).connections)
         (found.explained if waits else found.incidents).extend(_of_runs(engine, name))
         found.incidents.extend(_of_route(engine, name))
@@ -80,7 +85,7 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
 
 
 def damaged_route(route_id: str, reason: str) -> Incident:
-    return Incident("route_damaged", route_id, f'"{route_id}" cannot run: {reason}')
+    return Incident("route_damaged", route_id, f'"{route_id}" cannot be read: {reason}')
 
 
 def _of_state(engine: Engine) -> Iterator[Incident]:
@@ -94,6 +99,8 @@ def _of_state(engine: Engine) -> Iterator[Incident]:
 def _of_events(engine: Engine) -> Iterator[Incident]:
     try:
         problems = engine.store.events.feed_problems()
+        if file := engine.store.events.opened:
+            file.require_undamaged()
     except WaybillError as error:
         yield Incident("events_damaged", "", f"Events can be neither taken nor delivered: {error}")
         return
@@ -132,6 +139,14 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
             "Schedules need `waybill serve`, with Prefect."
         )
         yield Incident("run_overdue", route_id, message)
+
+    idle = max(
+        (time.time() - (run.advanced_at or run.started_at) for run in engine.live.running(route_id)),
+        default=0,
+    )
+    if idle > _STALLED_SECONDS:
+        message = f'A run of "{route_id}" has not advanced for {duration(idle)}. {look}'
+        yield Incident("run_stalled", route_id, message)
 
     if (events := incoming_events(engine, route_id)) and events.reason == "processing_stalled":
         waiting = f"{events.count:,} wait, the oldest for {duration(events.oldest_seconds)}"

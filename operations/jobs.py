@@ -45,13 +45,13 @@ def find_cases(
     engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
 ) -> Found:
     found = _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
-    attempts = {
-        (name, case.outcome.record_key): case.attempt
-        for name in {report.route for report in found.jobs}
-        for case in cases_of(engine, name, engine.store.history(name).cases(limit, keys))
-    }
-    jobs = [replace(report, attempt=attempts.get((report.route, report.key))) for report in found.jobs]
-    return replace(found, jobs=jobs)
+
+    def with_attempts(name: str, reports: list[JobReport]) -> list[JobReport]:
+        known = cases_of(engine, name, engine.store.history(name).cases(limit, keys))
+        attempts = {case.outcome.record_key: case.attempt for case in known}
+        return [replace(report, attempt=attempts.get(report.key)) for report in reports]
+
+    return _by_route(found, with_attempts, route_id)
 
 
 @operation("execution", "read")
@@ -76,15 +76,34 @@ def _newest(
     store = engine.store
     names = list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
     rows, left_out = each_alone(names, lambda name: find(store.history(name)))
-    if route_id in left_out:
-        raise RunAborted(left_out[route_id])
     found = [(name, row) for name in rows for row in rows[name]]
     found.sort(key=lambda entry: entry[1].finished_at, reverse=True)
-    reports = []
-    for name, row in found[:limit]:
-        report = job_report(name, row)
-        if details:
-            snapshot = store.history(name).snapshot_id(report.run)
-            report = with_details(report, row.job_id, store.route(name), snapshot)
-        reports.append(report)
-    return Found(reports, left_out)
+    reports = [job_report(name, row) for name, row in found[:limit]]
+    job_ids = {
+        (report.route, report.id): row.job_id for report, (_, row) in zip(reports, found, strict=False)
+    }
+
+    def completed(name: str, reports: list[JobReport]) -> list[JobReport]:
+        return [
+            with_details(
+                one, job_ids[name, one.id], store.route(name), store.history(name).snapshot_id(one.run)
+            )
+            if details
+            else one
+            for one in reports
+        ]
+
+    return _by_route(Found(reports, left_out), completed, route_id)
+
+
+def _by_route(
+    found: Found, complete: Callable[[str, list[JobReport]], list[JobReport]], only: str | None
+) -> Found:
+    """Keeps their order. A route that cannot be read is left out, unless it is the only one."""
+    groups: dict[str, list[JobReport]] = {}
+    for report in found.jobs:
+        groups.setdefault(report.route, []).append(report)
+    done, unread = each_alone(groups, lambda name: iter(complete(name, groups[name])))
+    if only in (left_out := found.left_out | unread):
+        raise RunAborted(left_out[only])
+    return Found([next(done[report.route]) for report in found.jobs if report.route in done], left_out)

@@ -144,6 +144,7 @@ class Database:
         self.committing: Callable[[], AbstractContextManager[None]] = nullcontext  # around each COMMIT
         self._may_be_invalid = False
         self.write_failure: str | None = None  # until `try_writing` gets through
+        self.damage: str | None = None  # that any statement has met; the next may not read that block
 
     def run(self, sql: str, *parameters: Any) -> list[Any]:
         """One statement or several. Gives the rows of the last, if that is a query."""
@@ -165,14 +166,21 @@ class Database:
             except duckdb.Error as error:
                 reason = f"the state in {self._path} cannot be used: {error}"
                 self._may_be_invalid = True
+                if _DAMAGE.search(str(error)):
+                    self.damage = reason
+                    raise StateDamaged(reason) from error
                 if not (is_query or isinstance(error, duckdb.OutOfMemoryException)):
                     self.write_failure = self.write_failure or reason
-                raise (StateDamaged if _DAMAGE.search(str(error)) else RunAborted)(reason) from error
+                raise RunAborted(reason) from error
+
+    def require_undamaged(self) -> None:
+        if self.damage:
+            raise StateDamaged(self.damage)
 
     def try_writing(self) -> None:
         """Through the write-ahead log and into the file, since either may be what has no room."""
         with self.turn, suppress(RunAborted):
-            self.run("UPDATE migrations SET applied_at = applied_at; CHECKPOINT")
+            self.run("CREATE OR REPLACE TABLE probe (unused INTEGER); DROP TABLE probe; CHECKPOINT")
             self.write_failure = None
 
     def remembered(self, sql: str, *parameters: Any) -> list[Any]:
@@ -260,6 +268,7 @@ class Database:
                 reader.run(f"{_attach(path, copy)}; COPY FROM DATABASE {self._name} TO {copy}; COMMIT")
                 reader.run(f"CHECKPOINT {copy}; DETACH {copy}")
             except RunAborted:
+                self.damage = self.damage or reader.damage
                 # Left attached, it would keep its room on the disk until the process ends.
                 with suppress(duckdb.Error), reader._cursor.cursor() as other:
                     reader._cursor.close()

@@ -54,6 +54,11 @@ class History:
     def __init__(self, database: Database) -> None:
         self._db = database
 
+    def require_undamaged(self, *, read_through: bool) -> None:
+        self._db.require_undamaged()
+        if read_through:
+            self._db.read_through()
+
     def runs(self, limit: int) -> list[RunRow]:
         """Those that have ended, the newest first."""
         ended = "SELECT * FROM runs WHERE status != 'running' ORDER BY id DESC LIMIT ?"

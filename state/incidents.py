@@ -61,6 +61,10 @@ class Alerts:
         self._state: AlertState | None = None
         self._stored: dict[str, list[Any]] = {}
 
+    def is_alerted(self, name: IncidentName) -> bool:
+        with self._turn:
+            return name in self._loaded().alerted
+
     def problems(self) -> dict[str, ChannelProblem]:
         with self._turn:
             return dict(self._loaded().problems)

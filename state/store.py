@@ -132,6 +132,9 @@ class Store:
         files = [self._project, self.events.opened, *self._routes.copy().values()]
         return [one for one in files if one and one.write_failure]
 
+    def project_damage(self) -> str | None:
+        return self._project.damage
+
     def copy_into(self, folder: Path) -> tuple[list[str], dict[str, str]]:
         """All files as of one moment, so that a message on its way between two is in at least one.
 

@@ -3,6 +3,8 @@
 import json
 import logging
 import ssl
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -17,6 +19,21 @@ HOSTILE = (
     "<b>x</b>\r\nBcc: spy@example.com\r\n.\r\n@channel <!here> [a](https://a.example) *b* _c_ {{d}} \u202eü"
 )
 TOKEN = "s3cr3tchattoken0123456789a"
+FULL_DISK = """
+import contextlib, resource, waybill
+from waybill.operations.alerts import raise_alerts, send_alerts
+
+with waybill.load(".").access.held("alerts") as engine:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1, -1))
+    with contextlib.suppress(waybill.WaybillError):
+        engine.store.switches.automate("items", True)
+    for limit in (1, 1, 1, -1, -1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+        for file in engine.store.unwritable():
+            file.try_writing()
+        raise_alerts(engine)
+        send_alerts(engine)
+"""
 
 
 @pytest.fixture
@@ -137,22 +154,25 @@ def test_the_test_alert_logs_in_only_to_a_trusted_server(site, mail, monkeypatch
     assert mail.subjects() == ["Waybill: test alert, project"]
 
 
-@pytest.mark.parametrize(
-    ("alerts", "reason"),
-    [
-        ({"notify": "slack-webhook/nobody"}, "needs `waybill serve` running, with Prefect"),
-        ({"chat": "${NOT_SET}"}, "needs NOT_SET"),
-        ({"chat": "${SHOP_TOKEN}"}, "not a URL that Apprise can use"),
-    ],
-)
-def test_a_channel_that_cannot_work_is_found_before_an_alert_is_due(site, alerts, reason):
-    site.settings(alerts=alerts)
-    assert reason in site.command("activate").output
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_alerts_once_although_that_cannot_be_stored(site, mail):
+    site.settings(alerts={"email": mail.settings})
+    site.workspace.activate()
+    script = [sys.executable, "-B", "-c", FULL_DISK]
+    result = subprocess.run(script, cwd=site.folder, capture_output=True, text=True)
+    expected = [f"Waybill: {over}state unwritable, project" for over in ("", "resolved: ")]
+    assert mail.subjects() == expected, result.stderr
+
+
+def test_a_channel_that_cannot_work_is_found_before_an_alert_is_due(site):
+    site.settings(alerts={"notify": "slack-webhook/nobody", "chat": ["${NOT_SET}", "${SHOP_TOKEN}"]})
+    warnings = site.command("activate").output
+    for reason in ("needs `waybill serve` running", "needs NOT_SET", "not a URL that Apprise can use"):
+        assert reason in warnings
     watch(site)
-    assert [kind for kind, _ in check(site)] == ["alerts_failing"]
+    assert [kind for kind, _ in check(site)] == ["alerts_failing"] * 3
     site.settings()
     site.workspace.activate()
-    watch(site)
     assert (check(site), site.command("alerts", "test").exit_code) == ([], 2)
 
 

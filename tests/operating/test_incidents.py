@@ -3,8 +3,14 @@
 import shutil
 import time
 
-from tests.operating.watching import check, damage, watch
+from tests.operating.generated import store_run
+from tests.operating.watching import check, damage, later, watch
 from tests.site import Site, when
+from waybill.engine.live import Progress
+from waybill.operations.alerts import raise_alerts
+from waybill.operations.backup import backup
+from waybill.operations.incidents import incidents
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival, FeedProblem
 
@@ -66,14 +72,6 @@ def test_events_that_nothing_delivers(site):
     assert (check(site), check(site, hours_later=0.1)) == ([], [("events_stalled", "items")])
     damage(site, "events.duckdb")
     assert (check(site), len(site.workspace.status().routes)) == ([("events_damaged", "")], 1)
-
-
-def test_a_route_that_no_person_paused(site):
-    site.workspace.activate()
-    site.workspace.restore(site.workspace.backup().path)
-    assert check(site) == [("paused_automatically", "items")]
-    site.workspace.resume("items")
-    assert check(site) == []
 
 
 def test_a_copy_tells_of_that_and_of_nothing_else(site, tmp_path):
@@ -142,6 +140,39 @@ def test_no_success_counts_from_the_first_failed_or_missed_run(site):
     site.route(triggers=[{"type": "schedule", "cron": "*/15 * * * *"}])
     site.run()
     assert [list(watch(site, hours_later=hours)) for hours in (1, 3)] == [["no_success over"], ["no_success"]]
+
+
+def test_damage_deep_in_a_file_is_known_from_its_first_read_until_the_file_is_sound(site):
+    site.workspace.activate()
+    with site.workspace.access.held("history") as engine:
+        store_run(engine.store.route("items"), list(map(str, range(200))), time.time(), size=10_000)
+    file = site.folder / ".waybill/routes/items.duckdb"
+    with site.workspace.access.held("a first look") as engine:
+        assert raise_alerts(engine) == []
+    sound = file.read_bytes()
+    file.write_bytes(sound[: len(sound) // 2] + b"x" * 100 + sound[len(sound) // 2 + 100 :])
+    with site.workspace.access.held("a backup") as engine:
+        assert list(backup(engine).left_out) == ["routes/items.duckdb"]
+        assert [alert.kind for alert in raise_alerts(engine)] == ["route_damaged"]
+    assert (watch(site), check(site)) == ({}, [("route_damaged", "items")])
+    file.write_bytes(sound)
+    assert list(watch(site)) == ["route_damaged over"]
+
+
+def test_a_run_that_does_not_advance(site):
+    async def look_at_a_run(engine):
+        run = engine.live.start("items", RunRequest("full"))
+        with later(0.9):
+            await run.progress(Progress(1, 2, False))
+        kinds = []
+        for hours in (1.5, 2):
+            with later(hours):
+                kinds.append([one.kind for one in incidents(engine)])
+        await engine.live.stop()
+        return kinds
+
+    site.workspace.activate()
+    assert site.workspace.access.call(look_at_a_run) == [[], ["run_stalled"]]
 
 
 def test_a_notification_is_named_by_block_type_and_name(site):

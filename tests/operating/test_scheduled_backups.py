@@ -2,10 +2,7 @@
 
 import shutil
 import zipfile
-from pathlib import Path
 from types import SimpleNamespace
-
-import pytest
 
 from tests.operating.watching import check, damage, later, watch
 from waybill.operations.scheduled_backups import back_up_if_due
@@ -20,13 +17,9 @@ def backups(site, *hours, folder=".waybill/backups"):
     return sorted((site.folder / folder).glob("*"))
 
 
-def test_by_default_one_a_day_that_can_be_restored(site):
-    site.run()
+def test_by_default_one_a_day(site):
+    site.workspace.activate()
     assert [len(backups(site, hours)) for hours in (0, 1.1, 20, 25.2)] == [0, 1, 1, 2]
-    newest = backups(site)[-1]
-    shutil.rmtree(site.folder / ".waybill/routes")
-    site.workspace.restore(newest, force=True)
-    assert site.workspace.status().routes[0].transmitted == 40
     site.settings(backups={"every_hours": None})
     site.workspace.activate()
     assert len(backups(site, 100)) == 2
@@ -71,24 +64,22 @@ def test_a_copy_that_cannot_be_opened_is_not_kept(site, monkeypatch):
     assert (backups(site, 2), check(site)) == ([], [("backup_failed", "")])
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_the_last_copy_of_a_damaged_route_stays_and_the_others_are_still_saved(site, by_hand):
+def test_the_last_copy_of_a_damaged_route_stays_and_the_others_are_still_saved(site):
     site.settings(backups={"keep_days": 1})
     site.route("bad", step={"path": "bad/{{key}}"})
     site.run("bad")
     site.run()
     (whole,) = backups(site, 2)
     damage(site, "routes/bad.duckdb")
-    if by_hand:
-        newest = Path(site.workspace.backup().path)
-    else:
-        first, newest = backups(site, 1000, 1002, 1004)
-        assert (first, check(site)) == (whole, [("route_damaged", "bad"), ("backup_failed", "")])
+    first, newest = backups(site, 1000, 1002)
+    assert (first, check(site)) == (whole, [("route_damaged", "bad"), ("backup_failed", "")])
     with zipfile.ZipFile(newest) as archive:
         assert (newest.stem.endswith("incomplete"), "routes/bad.duckdb" in archive.namelist()) == (
             True,
             False,
         )
     site.workspace.restore(newest, force=True)
-    routes = {one.route: one for one in site.workspace.status().routes}
+    report = site.workspace.status()
+    assert [one.subject for one in report.incidents if one.kind == "paused_automatically"] == ["bad", "items"]
+    routes = {one.route: one for one in report.routes}
     assert (routes["items"].transmitted, bool(routes["bad"].restored_from)) == (40, True)

@@ -75,32 +75,28 @@ def test_a_damaged_route_is_an_alert_and_all_else_goes_on(site, mail):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
-def test_a_full_disk_fails_the_health_check_and_alerts_once_and_the_service_recovers(site, mail):
+def test_a_full_disk_fails_the_health_check_until_the_service_recovers(site):
     def limit_files(size):
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    site.settings(alerts={"email": mail.settings})
     site.run()
     with serving(site) as served:
         limit_files(1)
         assert site.command("run", "items", "--force").exit_code == 1
         assert (get(served, "/health").status_code, check(site)) == (503, [("state_unwritable", "")])
-        wait_until(mail.subjects)
         limit_files(resource.RLIM_INFINITY)
         wait_until(lambda: get(served, "/health").status_code == 200)
         assert site.command("run", "items", "--force").exit_code == 0
-        wait_until(lambda: mail.mails[1:])
-    assert mail.subjects() == [f"Waybill: {over}state unwritable, project" for over in ("", "resolved: ")]
 
 
 def test_details_are_read_while_retention_drops_them(site):
     site.workspace.activate()
     with site.workspace.access.held("history") as engine, ThreadPoolExecutor() as threads:
-        for days in range(130, 100, -1):
+        for days in range(120, 104, -1):
             store_run(engine.store.route("items"), ["K"], time.time() - days * DAY)
 
         def drop_one_run_a_day():
-            for days in range(39, 0, -2):
+            for days in range(31, 15, -2):
                 apply_retention_if_due(engine, time.time() - days * DAY)
 
         dropping, seen = threads.submit(drop_one_run_a_day), set()

@@ -21,6 +21,8 @@ def api_routes(service: Service) -> APIRouter:
 
     @routes.get("/health")
     async def health() -> Response:
+        if service.engine.store.project_damage():
+            return json_response(503, {"status": "state_damaged"})
         if service.engine.store.unwritable():
             return json_response(503, {"status": "state_unwritable"})
         return json_response(200, {"status": "ok"})

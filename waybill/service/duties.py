@@ -20,7 +20,8 @@ Duty = Callable[[Service], Awaitable[None]]
 _RESTART_SECONDS = 5
 _CHECK_SECONDS = 600
 _BACKUP_CHECK_SECONDS = 60
-_RECOVERY_CHECK_SECONDS = 5
+_BLOCK_CHECK_SECONDS = 5
+_ROOM_CHECK_SECONDS = 2
 
 
 async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
@@ -87,7 +88,7 @@ async def notice_room_on_disk(service: Service) -> None:
                 await asyncio.to_thread(file.try_writing)
             if not store.unwritable():
                 service.engine.changed()
-        await asyncio.sleep(_RECOVERY_CHECK_SECONDS)
+        await asyncio.sleep(_ROOM_CHECK_SECONDS)
 
 
 async def lift_outdated_blocks(service: Service) -> None:
@@ -99,7 +100,7 @@ async def lift_outdated_blocks(service: Service) -> None:
                 with suppress(WaybillError):  # still blocked; connecting sends no request
                     await engine.connections(engine.active).connect([name])
                     engine.changed()
-        await pause(changed, _RECOVERY_CHECK_SECONDS)
+        await pause(changed, _BLOCK_CHECK_SECONDS)
 
 
 DUTIES = [work_off_handed_over, keep_house, keep_backups, notice_room_on_disk, lift_outdated_blocks]

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +27,9 @@ from waybill.service.followers import start_followers
 from waybill.service.hooks import hook_routes
 from waybill.service.prefect_sync import PrefectSync, own_server
 from waybill.state.folder import ServiceAddress, announced
+
+# Two cores would get six, and a backup and a silent mail server would leave none for the webhooks.
+_THREADS = 64
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ def _listen(options: ServeOptions) -> socket.socket:
 
 
 async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions, on_ready: OnReady) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
     service = Service(engine, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     app = FastAPI(openapi_url=None, exception_handlers={HTTPException: refused})
