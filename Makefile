@@ -12,8 +12,9 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# A long traceback would print the servers' passwords among a function's arguments.
 test-live: .venv/installed-test
-	$(BIN)/pytest tests/live --verbose $(ARGS)
+	$(BIN)/pytest tests/live --verbose --tb=short $(ARGS)
 
 # The order of a set of texts would otherwise differ between two runs with the same seed.
 simulate: .venv/installed-test

@@ -1,5 +1,6 @@
 """Which real servers the live tests may use: those that the environment names, and that bear the mark."""
 
+import hashlib
 import os
 import ssl
 
@@ -31,8 +32,19 @@ def client(options, url, headers=None):
     def name_the_server(request):
         request.extensions["sni_hostname"] = options.get("server_name", request.url.host)
 
-    trust = ssl.create_default_context(cafile=options.get("ca_file"))
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     trust.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN  # the file may hold the server's own certificate
+    if pinned := options.get("fingerprint"):
+        address = httpx.URL(url)
+        offered = ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate((address.host, address.port or 443)))
+        if hashlib.sha256(offered).digest() != bytes.fromhex(pinned.replace(":", "")):
+            pytest.fail(f"the certificate of {url} has another fingerprint", pytrace=False)
+        trust.load_verify_locations(cadata=offered)
+        trust.check_hostname = False
+    elif "ca_file" in options:
+        trust.load_verify_locations(options["ca_file"])
+    else:
+        trust.load_default_certs()
     return httpx.Client(
         base_url=url,
         headers={"Accept": "application/json"} | (headers or {}),
