@@ -53,7 +53,10 @@ class Engine:
     def active(self) -> Active:
         snapshot_id = self.store.active_snapshot_id()
         if snapshot_id is None:
-            raise ConfigError("no configuration is active yet; run `waybill activate`")
+            raise ConfigError(
+                "no configuration is active yet; run `waybill activate`. If this project has run before, "
+                "its state is lost: use `waybill restore FILE` instead"
+            )
         if self._active is None or self._active.snapshot.id != snapshot_id:
             snapshot = self.store.snapshot(snapshot_id)
             self._active = Active(self.store, snapshot, Project.from_content(self.root, snapshot.content))
