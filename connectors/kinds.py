@@ -10,10 +10,11 @@ from waybill.config.conditions import Conditions
 from waybill.config.connections import Connection
 from waybill.config.errors import WaybillError
 from waybill.config.findings import Place
-from waybill.config.registry import Filled, registered
+from waybill.config.registry import OWN, Filled, registered
 from waybill.config.route import Source, Step
 from waybill.config.structure import RecordType, Structure
 from waybill.config.systems import without_secret_segments
+from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Problem, Procedures
 
 C = TypeVar("C", bound=Connection)
@@ -33,6 +34,8 @@ class Kind(Generic[C]):
     watches_rows = False  # a change filter may compare a date in the rows of a list
     false_utc = False  # it puts a Z behind its local time
     types_paths = False  # a filter's path can only be followed with the field structure
+    signature_header = ""  # in which its hooks carry their HMAC
+    handshake_header = ""  # of a GET that tries a hook's address; its value is echoed as "Challenge"
 
     def open(self, name: str, connection: C, root: Path) -> Connector:
         """Called in a running event loop, with the secrets filled in. It does not connect yet."""
@@ -66,6 +69,10 @@ class Kind(Generic[C]):
         """As a query names it."""
         return text
 
+    def is_saved_query(self, endpoint: str) -> bool:
+        """Such a list has no field structure, and the system cannot narrow it."""
+        return False
+
     def fetch_path(self, endpoint: str, record_type: RecordType) -> str:
         """The path of one record, with its key's fields as placeholders."""
         return record_type.fetch_one
@@ -91,6 +98,10 @@ class Kind(Generic[C]):
     def takes_hooks(self, connection: C) -> bool:
         return False
 
+    def notices(self, entry: dict[str, Any]) -> list[Notice] | None:
+        """What an object in a hook's body says. None if it is not of this kind's shape."""
+        return None
+
     def reports_events(self, name: str) -> bool:
         """Whether this object may."""
         return True
@@ -115,6 +126,11 @@ _UNKNOWN = Kind[Any]()
 def kind_of(connection: Connection | None) -> Kind[Any]:
     """None stands for a connection that is missing or has mistakes, which have their own findings."""
     return cast(Kind[Any], registered(connection.type)) if connection else _UNKNOWN
+
+
+def hook_senders(connection: Connection | None) -> list[Kind[Any]]:
+    """Its own kind first. The others count too, because any system can also be connected as a plain API."""
+    return list(dict.fromkeys([kind_of(connection), *(cast(Kind[Any], registered(name)) for name in OWN)]))
 
 
 def open_connector(name: str, connection: Connection, root: Path) -> Connector:

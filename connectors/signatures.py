@@ -2,14 +2,9 @@
 
 import base64
 import hmac
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-SIGNATURE_HEADERS = (
-    "x-waybill-signature",
-    "x-b1-webhook-signature",
-    "shopware-shop-signature",
-    "x-hub-signature-256",
-)
+SIGNATURE_HEADERS = ("x-waybill-signature", "x-hub-signature-256")
 _ALGORITHMS = {32: "sha256", 48: "sha384", 64: "sha512"}  # by the length of their digests
 
 
@@ -17,9 +12,9 @@ def is_secret(token: str, secret: str) -> bool:
     return hmac.compare_digest(token.encode(errors="replace"), secret.encode())
 
 
-def signature_in(headers: Mapping[str, str]) -> bytes | None:
+def signature_in(headers: Mapping[str, str], more_names: Sequence[str]) -> bytes | None:
     """The digest, from hex or base64, with or without a prefix such as `sha256=`."""
-    text = next((headers[name] for name in SIGNATURE_HEADERS if name in headers), "").strip()
+    text = next((headers[name] for name in (*more_names, *SIGNATURE_HEADERS) if name in headers), "").strip()
     for algorithm in _ALGORITHMS.values():
         text = text.removeprefix(f"{algorithm}=")
     for decode in (bytes.fromhex, base64.b64decode):

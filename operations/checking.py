@@ -136,7 +136,8 @@ def _readings(project: Project, name: str, structure: Structure | None) -> Itera
         if route.source.connection == name and route.source.endpoint:
             yield _Reading(route_id, replace(plan.source.query(), conditions=(), partial=True))
         for data in route.additional_data if plan.erp == name else ():
-            yield _Reading(route_id, _list_of(data.object, structure))
+            if "{{" not in data.object:  # only a record has the values for a saved query's parameters
+                yield _Reading(route_id, _list_of(data.object, structure))
         for step, compiled in zip(route.steps, plan.steps, strict=True) if route.target == name else ():
             yield from _read_by(route_id, step, compiled, structure)
 

@@ -7,6 +7,7 @@ from typing import Any
 from waybill.config.findings import Place
 from waybill.config.route import AdditionalData
 from waybill.config.structure import FieldInfo, RecordType, Structure
+from waybill.connectors.kinds import Kind
 from waybill.connectors.protocols import Connector
 from waybill.mapping import (
     MappingFailed,
@@ -16,23 +17,32 @@ from waybill.mapping import (
     compile_path,
     exact_copy,
 )
-from waybill.planning.lookup import MAX_ROWS, Arguments, Lookup, scope_of
+from waybill.planning.lookup import MAX_ROWS, Arguments, Found, Lookup, is_view, scope_of, their_scope
 from waybill.planning.narrowing import own_name
+from waybill.planning.saved_queries import SavedQuery
+from waybill.planning.templates import PathTemplate
 
 
 class Enrichment:
     """`scope` knows the additional data before this one; `widened` adds this one to it."""
 
-    def __init__(self, data: AdditionalData, erp: Structure | None, scope: Scope, place: Place) -> None:
+    def __init__(
+        self, data: AdditionalData, kind: Kind[Any], erp: Structure | None, scope: Scope, place: Place
+    ) -> None:
         self.name, self.limit = data.name, data.limit
         self._data = data
-        theirs = scope_of(data.object, erp, scope, place.at("object"), "Enrichments")
+        if is_saved := kind.is_saved_query(data.object):
+            theirs = their_scope(erp, None, scope, "Enrichments")
+        else:
+            theirs = scope_of(data.object, erp, scope, place.at("object"), "Enrichments")
         self._lookup = Lookup(
             data.object, data.where, theirs, place.at("where"), key=data.key, sub_object=data.sub_object
         )
         self._rows = compile_elements(data.rows, scope, place.at("rows")) if data.rows else None
         ours = self._rows.scope if self._rows else scope
         self._operands = self._lookup.operands(ours)
+        self._path = PathTemplate(data.object if is_saved else "", ours, place.at("object"))
+        self._saved = SavedQuery(self._lookup, has_placeholders=bool(self._path.names)) if is_saved else None
         names = [data.column] if data.column else data.fields
         at = place.at("column" if data.column else "fields")
         self._fields = {
@@ -52,13 +62,16 @@ class Enrichment:
         """For each message: why it lacks this data, or a remark on what it got, or None."""
         outcomes: list[MappingFailed | str | None] = [None] * len(messages)
         wanted: list[tuple[int, Message, Arguments]] = []
+        paths: list[str] = []
         for number, message in enumerate(messages):
             try:
                 for one in self._rows.messages(message) if self._rows else [message]:
-                    wanted.append((number, one, [read(one) for read in self._operands]))
+                    arguments = [read(one) for read in self._operands]
+                    paths.append(self._path.render(one, None) if self._saved else "")
+                    wanted.append((number, one, arguments))
             except MappingFailed as error:
                 outcomes[number] = error
-        found = await self._lookup.find(connector, [arguments for *_, arguments in wanted], self.limit)
+        found = await self._find(connector, paths, [arguments for *_, arguments in wanted])
         for (number, message, _), rows in zip(wanted, found, strict=True):
             try:
                 if isinstance(rows, MappingFailed):
@@ -71,6 +84,11 @@ class Enrichment:
             except MappingFailed as error:
                 outcomes[number] = error
         return outcomes
+
+    async def _find(self, connector: Connector, paths: list[str], wanted: list[Arguments]) -> list[Found]:
+        if self._saved:
+            return await self._saved.find(connector, list(zip(paths, wanted, strict=True)), self.limit)
+        return await self._lookup.find(connector, wanted, self.limit)
 
     def _attach(self, message: Message, rows: list[Any]) -> None:
         if len(rows) > (1 if self._rows else MAX_ROWS):
@@ -112,8 +130,12 @@ class Enrichment:
             collections = [name for name, field in record_type.fields.items() if field.is_list]
             if data.sub_object not in collections:
                 place.at("sub_object").unknown("collection", data.sub_object, collections)
+        if is_view(data.object) and not data.key:
+            place.error('"key" is missing', "name the columns that tell the view's rows apart")
+        if data.sub_object and self._saved:
+            place.at("sub_object").error("a saved query's rows hold no collections", "remove it")
         if not data.rows:
-            if not (data.where or data.limit):
+            if not (data.where or data.limit or self._path.names):
                 place.error(f"this would add all of {data.object} to every record", "add `where` or `limit`")
             return
         for option in ("sub_object", "column", "limit"):
@@ -121,7 +143,7 @@ class Enrichment:
                 place.at(option).error("a row gets one record, so this does not apply", "remove it")
         linked = {own_name(link.field) for link in self._lookup.links}
         key = record_type.key if record_type else data.key
-        if not linked or not linked >= set(key):
+        if not self._path.names and (not linked or not linked >= set(key)):
             name = next(iter(set(key) - linked), "...")
             fix = f"add {{field: {name}, op: equals, value: {{from: ...}}}} to `where`"
             place.error(f"a row must name the whole key of {data.object}", fix)

@@ -8,6 +8,7 @@ from waybill.config.errors import RecordNotFound, WaybillError
 from waybill.config.findings import Place
 from waybill.config.route import Route, Source
 from waybill.config.triggers import Event
+from waybill.connectors.kinds import kind_of
 from waybill.connectors.notices import EventKey, same_object
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed, Scope, compile_conditions, compile_path, is_empty, to_text
@@ -78,7 +79,7 @@ class _ObjectReader:
                 "name a field for each part, in that order",
             )
         as_route = Route(source=Source(connection=self._name, endpoint=self._name))
-        self._source = SourcePlan(as_route, None, None, scope, Place(""))
+        self._source = SourcePlan(as_route, source.connection, kind_of(None), None, scope, Place(""))
 
     async def resolve(self, connector: Connector, keys: Sequence[EventKey]) -> list[Resolved]:
         if not self._source.record_type:

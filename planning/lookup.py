@@ -56,9 +56,14 @@ def scope_of(
 ) -> Scope:
     """The scope of conditions on another object's records, with a list of read fields of its own."""
     record_type = structure.record_type(endpoint) if structure else None
-    if not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type):
+    if not is_view(endpoint) and (not re.fullmatch(r"[\w-]+", endpoint) or (structure and not record_type)):
         place.unknown("entity set", endpoint, structure.sets if structure else [])
     return their_scope(structure, record_type, scope, root)
+
+
+def is_view(endpoint: str) -> bool:
+    """A set of another service below the same url, which the field structure does not describe."""
+    return re.fullmatch(r"\w+\.svc/\w+", endpoint) is not None
 
 
 def their_scope(
@@ -88,7 +93,7 @@ class Lookup:
         self.references: list[tuple[Reference, Place]] = []
         self._compared: list[FieldInfo | None] = []  # with each reference
         self._endpoint, self._sub_object, self._record_type = endpoint, sub_object, scope.record_type
-        self._key = scope.record_type.key if scope.record_type else key
+        self.key = scope.record_type.key if scope.record_type else key
         self.scope = replace(scope, record_type=self._row_type())
         # Arguments are data, which does not follow the company's separators.
         self._data_scope = replace(
@@ -101,7 +106,7 @@ class Lookup:
         ]
         self._holds_arguments = compile_conditions(self._variable, self.scope, Place(""), any_element=True)
         self.links = [one for one in self._variable if isinstance(one, Comparison) and one.op == "equals"]
-        self._index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
+        self.index = next((link for link in self.links if own_name(link.field).isidentifier()), None)
         self._cache: dict[bytes, Found] = {}
         self._cached_rows = 0
 
@@ -181,6 +186,9 @@ class Lookup:
         )
         return other
 
+    def matches(self, row: Any, arguments: Arguments) -> bool:
+        return self._matches({"OriginalPayload": row, "Arguments": arguments})
+
     def names(self, document: Any, arguments: Arguments) -> bool:
         """Whether this document holds the values that these arguments ask for."""
         return self._holds_arguments({"OriginalPayload": document, "Arguments": arguments})
@@ -190,8 +198,8 @@ class Lookup:
         by_index: defaultdict[Any, list[bytes]] = defaultdict(list)
         for name, arguments in missing.items():
             try:
-                if not any(is_empty(_operand(link, arguments)) for link in self.links):
-                    by_index[self._indexed(self._index and _operand(self._index, arguments))].append(name)
+                if not any(is_empty(operand_of(link, arguments)) for link in self.links):
+                    by_index[self.indexed(self.index and operand_of(self.index, arguments))].append(name)
             except MappingFailed as error:
                 failures[name] = error
         if not by_index:
@@ -200,10 +208,10 @@ class Lookup:
         query = self._query([missing[name] for names in by_index.values() for name in names])
         async for page in scan(query):
             for identity, row in self._rows(page.records):
-                value = row.get(own_name(self._index.field)) if self._index else None
-                for name in by_index.get(self._indexed(value), ()):
+                value = row.get(own_name(self.index.field)) if self.index else None
+                for name in by_index.get(self.indexed(value), ()):
                     try:
-                        if self._matches({"OriginalPayload": row, "Arguments": missing[name]}):
+                        if self.matches(row, missing[name]):
                             rows[name][identity] = row
                     except MappingFailed as error:
                         failures[name] = error
@@ -216,7 +224,7 @@ class Lookup:
     def _query(self, wanted: list[Arguments]) -> Query:
         def bound(arguments: Arguments) -> Condition:
             def filled(test: Comparison, _: Place) -> Condition:
-                return changed(test, value=_operand(test, arguments))
+                return changed(test, value=operand_of(test, arguments))
 
             only_links = rewritten(self.links or self._variable, Place(""), filled)
             return both(*narrowing(only_links, self._record_type, self._data_scope, typed_by_value=True))
@@ -225,7 +233,7 @@ class Lookup:
         fields = reads.fields | ({self._sub_object} if self._sub_object else set())
         return Query(
             self._endpoint,
-            self._key,
+            self.key,
             None if reads.whole_payload else frozenset(fields),
             self._record_type,
             conditions=narrowing(self._where, self._record_type, self.scope),
@@ -237,7 +245,7 @@ class Lookup:
         for record in records:
             if not isinstance(record, dict):
                 raise RunAborted("the answer is not a list of records")
-            key = [record.get(name) for name in self._key]
+            key = [record.get(name) for name in self.key]
             identity = tuple(key) if key and None not in key else (json_codec.encode(record),)
             if not self._sub_object:
                 yield identity, record
@@ -245,11 +253,11 @@ class Lookup:
             for number, element in enumerate(record.get(self._sub_object) or []):
                 yield (identity, number), record | {self._sub_object: element}
 
-    def _indexed(self, value: Any) -> Any:
+    def indexed(self, value: Any) -> Any:
         """Equal for values that `equals` may take for equal."""
-        if self._index is None or is_empty(value):
+        if self.index is None or is_empty(value):
             return None
-        if self._record_type and (field := self._record_type.fields.get(own_name(self._index.field))):
+        if self._record_type and (field := self._record_type.fields.get(own_name(self.index.field))):
             value = typed_constant(to_text(value), field, self._data_scope) if field.kind != "enum" else value
             return in_lower_case(value)
         return to_text(value.normalize() if isinstance(value, Decimal) else value).lower()
@@ -273,5 +281,5 @@ class Lookup:
         )
 
 
-def _operand(test: Comparison, arguments: Arguments) -> Any:
+def operand_of(test: Comparison, arguments: Arguments) -> Any:
     return arguments[test.value.number] if isinstance(test.value, Argument) else test.value

@@ -53,7 +53,14 @@ class RoutePlan:
             ),
         )
         self.route = route
-        self.source = SourcePlan(route, connections.get(route.source.connection), erp_structure, scope, place)
+        self.source = SourcePlan(
+            route,
+            connections.get(route.source.connection),
+            kind_of(connections.get(self.erp or "")),
+            erp_structure,
+            scope,
+            place,
+        )
         self.events = compile_events(route, self.source, place)
         target = route.target or ""
         self.steps = _steps(

@@ -11,7 +11,7 @@ from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.route import Route, Source
 from waybill.config.structure import Structure
-from waybill.connectors.kinds import kind_of
+from waybill.connectors.kinds import Kind, kind_of
 from waybill.connectors.protocols import Change, Query
 from waybill.mapping import (
     MappingFailed,
@@ -108,11 +108,13 @@ class SourcePlan:
         self,
         route: Route,
         connection: Connection | None,
+        erp_kind: Kind[Any],
         erp: Structure | None,
         scope: Scope,
         route_place: Place,
     ) -> None:
         source, place, structure = route.source, route_place.at("source"), scope.structure
+        self.connection = connection
         self._kind = kind = kind_of(connection)
         self.endpoint = kind.endpoint(_fixed_path(source.endpoint or "", scope, place.at("endpoint")))
         self.record_type = structure.record_type(self.endpoint) if structure else None
@@ -137,7 +139,9 @@ class SourcePlan:
 
         self.enrichments: list[Enrichment] = []
         for index, data in enumerate(route.additional_data):
-            self.enrichments.append(Enrichment(data, erp, scope, route_place.at("additional_data", index)))
+            self.enrichments.append(
+                Enrichment(data, erp_kind, erp, scope, route_place.at("additional_data", index))
+            )
             scope = self.enrichments[-1].widened
         self.scope = scope
         if connection and not kind.structure_from and source.links:

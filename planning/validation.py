@@ -115,7 +115,11 @@ def _check_source(route: Route, connection: Connection | None, place: Place) -> 
         place.warn(
             "without `key`, two messages about one record count as two records", "name the record's key"
         )
-    elif not source.key and ((connection and not kind.structure_from) or not source.endpoint):
+    elif not source.key and (
+        (connection and not kind.structure_from)
+        or not source.endpoint
+        or kind.is_saved_query(source.endpoint)
+    ):
         place.error('"key" is missing', "name the field that tells records apart")
     kind.check_source(source, place)
 

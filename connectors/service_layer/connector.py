@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -28,9 +28,11 @@ from waybill.connectors.credentials import Grant, cookies_in, is_own_refusal, wi
 from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Change, Page, Query
 from waybill.connectors.service_layer import odata
+from waybill.connectors.service_layer.endpoints import is_saved_query
 from waybill.connectors.service_layer.errors import TryNewSession, failure, read_error
+from waybill.connectors.service_layer.links import linked_pages
 from waybill.connectors.service_layer.metadata import parse_metadata
-from waybill.connectors.service_layer.patching import patch_for
+from waybill.connectors.service_layer.patching import REPLACING, closing_apart, patch_for
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.connectors.writing import WritingConnector
 
@@ -38,7 +40,6 @@ _URL_ROOM = 7000  # Apache takes 8,190 bytes, and the filter for the next page c
 _LOGOUT_SECONDS = 2
 _FRESH_SESSION_SECONDS = 60
 _UNKNOWN_COMPANY = "-306"
-_REPLACING = {"B1S-ReplaceCollectionsOnPatch": "true"}
 Record = TypeVar("Record")
 
 
@@ -64,7 +65,17 @@ class ServiceLayerConnector(WritingConnector):
         structure = parse_metadata(answer.body)
         return structure and msgspec.structs.replace(structure, separators=await self._separators())
 
-    async def scan(self, query: Query) -> AsyncIterator[Page]:
+    def scan(self, query: Query) -> AsyncIterator[Page]:
+        return self.linked_pages(query) if is_saved_query(query.endpoint) else self._searched_pages(query)
+
+    def linked_pages(self, query: Query) -> AsyncIterator[Page]:
+        def get(url: str, size: int, most_bytes: int | None) -> Awaitable[Answer]:
+            return self._page_at(url, {}, size, most_bytes)
+
+        size = PageSize(self._connection.page_size, self._connection.timeout)
+        return linked_pages(get, self._base + query.endpoint, size, query)
+
+    async def _searched_pages(self, query: Query) -> AsyncIterator[Page]:
         room = _URL_ROOM - len(self._base) - len(query.endpoint) - len(_select(query))
         for clauses in odata.filters_for(query, room):
             async for page in self._pages(query, clauses):
@@ -75,6 +86,8 @@ class ServiceLayerConnector(WritingConnector):
         return (await self._get(url)).json()
 
     async def highest(self, query: Query, field: str) -> Any:
+        if is_saved_query(query.endpoint):
+            return None
         options = {"$select": field, "$filter": f"{field} ne null", "$orderby": f"{field} desc", "$top": "1"}
         answer = await self._get(with_query(self._base + query.endpoint, odata.query_string(options)))
         records = read_page(answer)[0].records
@@ -83,7 +96,7 @@ class ServiceLayerConnector(WritingConnector):
     async def overwrite(self, method: str, path: str, document: Any = None) -> None:
         """As it stands, where `deliver` would merge a PATCH with what others have changed."""
         body = b"" if document is None else json_codec.encode(document)
-        await super()._write(Change(method, path, body, _REPLACING, repeatable=False))
+        await super()._write(Change(method, path, body, {REPLACING: "true"}, repeatable=False))
 
     async def _write(self, change: Change) -> Answer:
         if change.method != "PATCH":
@@ -120,12 +133,18 @@ class ServiceLayerConnector(WritingConnector):
         current = read.record
         tag = read.headers.get("ETag") or current.get("@odata.etag") or current.get("odata.etag")
         headers = {**({"if-match": str(tag)} if tag else {}), **change.headers}
-        patch = msgspec.structs.replace(change, body=read.sent, headers=headers, repeatable=False)
+        first, closing = closing_apart(sent := json_codec.decode(read.sent))
+        patch = msgspec.structs.replace(
+            change, body=json_codec.encode(first), headers=headers, repeatable=False
+        )
         try:
             answer = await super()._write(patch)
+            if closing:  # without the step's headers, under which it would remove the other lines
+                await super()._write(
+                    Change("PATCH", change.path, json_codec.encode(closing), repeatable=False)
+                )
         except RecordNotFound as error:  # the record was just read, so it is one that the patch refers to
             raise RecordRejected(str(error)).after(error) from None
-        sent = json_codec.decode(read.sent)
         plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
         return answer._replace(sent=read.sent, record=current | plain)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 from xxhash import xxh32_hexdigest
 
 from waybill.config import json_codec
+from waybill.config.conditions import Comparison
 from waybill.config.errors import RecordRejected
-from waybill.connectors.notices import Malformed, outbox_notice
+from waybill.connectors.answers import member
+from waybill.connectors.notices import Malformed
 from waybill.connectors.protocols import Change, Connector, Query, Store, Topics
-from waybill.connectors.service_layer.conventions import DOCUMENTS
+from waybill.connectors.service_layer.events import outbox_notice
 from waybill.connectors.service_layer.odata import record_path
 from waybill.connectors.service_layer.outbox_sql import TABLE
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
@@ -26,13 +29,10 @@ log = logging.getLogger("waybill")
 _OUTBOX = f"U_{TABLE}"
 _SUBSCRIPTIONS = "EventSubscriptions"
 _CHECK_SECONDS = 30
-_NEVER_CLOSED = {
-    "IncomingPayments",
-    "VendorPayments",
-    "InventoryGenEntries",
-    "InventoryGenExits",
-    "StockTransfers",
-}
+_CATALOGUE = "EventSubscriptionsService_GetEventCatalog"
+_LOG = "EventNotifications"
+_TRANSACTION_TYPES = {"created": ["Created"], "changed": ["Updated", "Closed", "Cancelled", "Reopened"]}
+_UNDELIVERED = ["Failed", "PartiallyDelivered"]
 
 
 class Outbox:
@@ -76,6 +76,7 @@ class Subscription:
 
     def __init__(self) -> None:
         self._sent: dict[str, Any] | None = None  # the server does not show the secret, so this must tell
+        self._catalogue: dict[str, list[str]] = {}
 
     async def take_turn(
         self,
@@ -84,38 +85,74 @@ class Subscription:
         topics: Topics,
         store: Store,
     ) -> float:
-        await self._maintain(connector, connection, topics)
+        try:
+            await self._maintain(connector, connection, topics)
+        except RecordRejected as error:
+            if error.answer and error.answer[0] == 403:
+                fix = 'give the user the general authorization "Webhook Manipulation"'
+                raise RecordRejected(f"the ERP refuses ({error}); {fix}") from None
+            raise
         return _CHECK_SECONDS
 
     async def _maintain(
-        self,
-        connector: "ServiceLayerConnector",
-        settings: ServiceLayerConnection,
-        topics: Topics,
+        self, connector: "ServiceLayerConnector", settings: ServiceLayerConnection, topics: Topics
     ) -> None:
-        wanted = _wanted(settings, topics)
-        present = await _find(connector, wanted["WebhookURL"])
-        if present is None:
-            if topics:
-                name = f"waybill_{xxh32_hexdigest(wanted['WebhookURL'].encode())}"
-                await connector.overwrite("POST", _SUBSCRIPTIONS, {"WebhookID": name, **wanted})
-                self._sent = wanted
-            return
-        path = record_path(_SUBSCRIPTIONS, present["WebhookID"])
-        if not topics:
-            await connector.overwrite("DELETE", path)
-            return
-        if self._sent != wanted or _events(present) != _events(wanted):
-            await connector.overwrite("PATCH", path, wanted)
-            self._sent = wanted
-        # Replay comes first: after Resume, what was missed can no longer be had.
-        for action in ("Replay", "Resume"):
-            if present and present.get("State") == "Inactive":
-                await connector.overwrite("POST", f"{path}/{action}")
-                present = await _find(connector, wanted["WebhookURL"])
+        present = await _find(connector, url := settings.webhook_url or "")
+        if not self._catalogue.keys() >= topics.keys():
+            self._catalogue = await _catalogue(connector)
+        wanted = _wanted(settings, topics, self._catalogue)
+        if present is None and wanted["EventCollection"]:
+            name = f"waybill_{xxh32_hexdigest(url.encode())}"
+            await connector.overwrite("POST", _SUBSCRIPTIONS, {"WebhookID": name, **wanted})
+        elif present and not wanted["EventCollection"]:
+            await connector.overwrite("DELETE", _path_of(present))
+        elif present and (self._sent != wanted or _events(present) != _events(wanted)):
+            await connector.overwrite("PATCH", _path_of(present), wanted)
+        self._sent = wanted
+        if present and wanted["EventCollection"] and present.get("State") == "Inactive":
+            await _revive(connector, present)
+        if silent := sorted(topics.keys() - {name for name, _ in _events(wanted)}):
+            raise RecordRejected(
+                f"the ERP's catalogue has no such events for {', '.join(silent)}; use a schedule"
+            )
 
 
-def _wanted(settings: ServiceLayerConnection, topics: Topics) -> dict[str, Any]:
+async def _revive(connector: "ServiceLayerConnector", subscription: dict[str, Any]) -> None:
+    """The state is the same after failed deliveries and after an administrator's Pause, which must hold."""
+    path = _path_of(subscription)
+    if not await _has_failures(connector, {name for name, _ in _events(subscription)}):
+        raise RecordRejected(
+            "it is inactive although no delivery has failed, so somebody has paused it in the ERP; "
+            f"to go on, and get the missed events: POST {path}/Replay"
+        )
+    # Replay comes first: after Resume, what was missed can no longer be had.
+    await connector.overwrite("POST", f"{path}/Replay")
+    if (await _find(connector, subscription["WebhookURL"]) or {}).get("State") == "Inactive":
+        await connector.overwrite("POST", f"{path}/Resume")
+
+
+async def _has_failures(connector: Connector, objects: set[str]) -> bool:
+    conditions = [
+        Comparison(field="Status", op="one_of", value=_UNDELIVERED),
+        Comparison(field="ReplayState", op="equals", value="None"),
+        Comparison(field="BusinessObject", op="one_of", value=sorted(objects)),
+    ]
+    try:
+        page = await anext(aiter(connector.scan(Query(_LOG, ["EventID"], conditions=conditions))))
+    except RecordRejected:
+        return True  # to undo a pause does less harm than to leave events undelivered
+    return bool(page.records)
+
+
+async def _catalogue(connector: "ServiceLayerConnector") -> dict[str, list[str]]:
+    return {
+        str(member(row, "BusinessObject")): re.findall(r"\w+", str(member(row, "TransactionTypes")))
+        async for page in connector.linked_pages(Query(_CATALOGUE))
+        for row in page.records
+    }
+
+
+def _wanted(settings: ServiceLayerConnection, topics: Topics, catalogue: Topics) -> dict[str, Any]:
     key = {"Key": settings.webhook_secret, "Algorithm": "HMACSha256"}
     return {
         "WebhookURL": settings.webhook_url,
@@ -127,16 +164,10 @@ def _wanted(settings: ServiceLayerConnection, topics: Topics) -> dict[str, Any]:
             {"BusinessObject": name, "TransactionType": kind}
             for name, operations in sorted(topics.items())
             for operation in sorted(operations)
-            for kind in _transaction_types(name, operation)
+            for kind in _TRANSACTION_TYPES[operation]
+            if kind in catalogue.get(name, ())
         ],
     }
-
-
-def _transaction_types(name: str, operation: str) -> list[str]:
-    if operation == "created":
-        return ["Created"]
-    has_status = name in DOCUMENTS and name not in _NEVER_CLOSED
-    return ["Updated", "Closed", "Cancelled", "Reopened"] if has_status else ["Updated"]
 
 
 def _events(subscription: Mapping[str, Any]) -> set[tuple[str, str]]:
@@ -144,12 +175,18 @@ def _events(subscription: Mapping[str, Any]) -> set[tuple[str, str]]:
     return {(event["BusinessObject"], event["TransactionType"]) for event in events}
 
 
-async def _find(connector: "ServiceLayerConnector", url: str) -> dict[str, Any] | None:
+def _path_of(subscription: Mapping[str, Any]) -> str:
+    return record_path(_SUBSCRIPTIONS, subscription["WebhookID"])
+
+
+async def _find(connector: Connector, url: str) -> dict[str, Any] | None:
     try:
         found = [
             row async for page in connector.scan(Query(_SUBSCRIPTIONS, ["WebhookID"])) for row in page.records
         ]
     except RecordRejected as error:
+        if error.answer and error.answer[0] == 403:
+            raise
         raise RecordRejected(
             f"{_SUBSCRIPTIONS} cannot be read ({error}). Webhooks need release 10.0 FP 2602 "
             "and must be enabled for the company; for an older one, use `outbox: true`"

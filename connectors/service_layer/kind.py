@@ -1,15 +1,20 @@
 """`type: service_layer`: SAP Business One."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from waybill.config.findings import Place
 from waybill.config.registry import Filled
 from waybill.config.route import Source, Step
 from waybill.config.structure import RecordType, Structure
 from waybill.connectors.http_kind import HttpKind, check_url
+from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Procedures
 from waybill.connectors.service_layer.conventions import DOCUMENTS, service_layer_conventions
+from waybill.connectors.service_layer.endpoints import is_saved_query
+from waybill.connectors.service_layer.events import webhook_notices
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
@@ -22,6 +27,8 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
     creation_dates = ("CreateDate", "CreationDate")  # of master data, of documents
     false_utc = True
     types_paths = True
+    signature_header = "x-b1-webhook-signature"
+    handshake_header = "x-b1-webhook-token"
     url_fix = "end the url with /b1s/v2 or /b1s/v1"
 
     def open(self, name: str, connection: ServiceLayerConnection, root: Path) -> Connector:
@@ -44,11 +51,17 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
     def check_source(self, source: Source, place: Place) -> None:
         if source.records:
             place.at("records").error("a Service Layer's answers have a fixed shape", "remove it")
-        if "?" in (source.endpoint or ""):
+        endpoint = source.endpoint or ""
+        if "?" in endpoint and (not is_saved_query(endpoint) or re.search(r"[?&]\$", endpoint)):
             place.at("endpoint").error("Waybill builds the query itself", "use source.filter")
+        elif endpoint.lstrip("/").startswith("SQLQueries(") and not is_saved_query(endpoint):
+            place.at("endpoint").error("not a saved query's list", "write it as SQLQueries('name')/List")
 
     def endpoint(self, text: str) -> str:
         return text.rstrip("/")
+
+    def is_saved_query(self, endpoint: str) -> bool:
+        return is_saved_query(endpoint)
 
     def fetch_path(self, endpoint: str, record_type: RecordType) -> str:
         return single_fetch_path(endpoint, record_type)
@@ -58,6 +71,9 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
 
     def is_document(self, step: Step) -> bool:
         return step.path.strip("/") in DOCUMENTS
+
+    def notices(self, entry: dict[str, Any]) -> list[Notice] | None:
+        return webhook_notices(entry)
 
     def reports_events(self, name: str) -> bool:
         return name in OBJECT_TYPES or name.startswith("U_")

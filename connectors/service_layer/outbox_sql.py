@@ -9,6 +9,7 @@ from waybill.mapping.transformations.object_types import OBJECT_TYPES
 TABLE = "WAYBILL_EVENTS"
 _UNTRIED = "-- Made by Waybill. It has not run on a real database: try it in a test company first."
 _COLUMNS = {"Object": 50, "Operation": 1, "KeyNames": 254, "KeyValues": 254, "Route": 100}
+_HANA_TEXT = 5000  # the longest NVARCHAR; a text that fills it counts as changed
 _LETTERS = {"created": ["A"], "changed": ["U", "C", "L"]}
 _PARAMETERS = {
     "object_type": "NVARCHAR(30)",
@@ -91,7 +92,7 @@ class OutboxSql:
         if name in _DOCUMENT_TABLES:  # all kinds of document share one history
             logged += f" AND {self._name('ObjType')} = {self._variable('object_type')}"
         same = [
-            f"        AND (n.{column} = o.{column} OR (n.{column} IS NULL AND o.{column} IS NULL))"
+            f"        AND ({self._same(column)} OR (n.{column} IS NULL AND o.{column} IS NULL))"
             for column in map(self._name, columns)
         ]
         count = [
@@ -107,6 +108,14 @@ class OutboxSql:
         declaration = f"DECLARE {'' if self._hana else '@'}unchanged INT;"
         body = self._if(self._concerns(name, ["A", "U"]), count + changed)
         return self._procedure(procedure, [declaration], body)
+
+    def _same(self, column: str) -> str:
+        """As text, because neither database compares a memo column with `=`."""
+        if not self._hana:  # the usual collations would ignore a change of case
+            new, old = (f"CAST({row}.{column} AS NVARCHAR(MAX))" for row in "no")
+            return f"{new} = {old} COLLATE Latin1_General_BIN2"
+        new, old = (f"TO_NVARCHAR(SUBSTRING({row}.{column}, 1, {_HANA_TEXT}))" for row in "no")
+        return f"({new} = {old} AND LENGTH(n.{column}) < {_HANA_TEXT})"
 
     def _procedure(self, name: str, declarations: list[str], body: list[str]) -> str:
         prefix = "IN " if self._hana else "@"

@@ -20,14 +20,54 @@ class _Rows(NamedTuple):
     identity: tuple[str, ...]  # tells which of the server's rows one of ours is; nothing: its position
     address: tuple[str, ...]  # tells the server which row is meant
     are_lines: bool = False
+    all_listed: bool = True  # with the unchanged ones, in case the server goes by position
+    reusable: bool = (
+        False  # a new row of ours takes the place of one that has gone, as with a new bank account
+    )
+
+
+def _by(*fields: str) -> _Rows:
+    return _Rows(fields, fields)
 
 
 _KNOWN_ROWS = {
-    "BPAddresses": _Rows(("AddressName", "AddressType"), ("BPCode", "AddressName", "AddressType", "RowNum")),
-    "ContactEmployees": _Rows(("Name",), ("InternalCode",)),
-    "ItemPrices": _Rows(("PriceList",), ("PriceList",)),
-    "ItemWarehouseInfoCollection": _Rows(("WarehouseCode",), ("WarehouseCode",)),
+    "BPAddresses": _Rows(
+        ("AddressName", "AddressType"), ("BPCode", "AddressName", "AddressType", "RowNum"), all_listed=False
+    ),
+    "ContactEmployees": _Rows(("Name",), ("InternalCode",), all_listed=False),
+    "BPBankAccounts": _Rows(("IBAN", "BankCode", "AccountNo"), ("BPCode", "InternalKey"), reusable=True),
+    "BPAccountReceivablePaybleCollection": _by("AccountType"),
+    "BPBlockSendingMarketingContents": _by("CommunicationMediaId"),
+    "BPBranchAssignment": _by("BPLID"),
+    "BPCurrenciesCollection": _by("CurrencyCode"),
+    "BPFiscalTaxIDCollection": _by("Address", "AddrType"),
+    "BPPaymentDates": _by("PaymentDate"),
+    "BPPaymentMethods": _Rows(("PaymentMethodCode",), ("RowNumber", "PaymentMethodCode"), reusable=True),
+    "BPWithholdingTaxCollection": _by("WTCode"),
+    "ContactEmployeeBlockSendingMarketingContents": _by("CommunicationMediaId"),
+    "DiscountGroups": _by("BaseObjectType", "ObjectEntry"),
+    "ElectronicProtocols": _by("ProtocolCode"),
+    "ItemPrices": _by("PriceList")._replace(all_listed=False),
+    "ItemWarehouseInfoCollection": _by("WarehouseCode")._replace(all_listed=False),
+    "ItemAttributeGroups": _by(),
+    "ItemBarCodeCollection": _Rows(
+        ("Barcode", "UoMEntry"), ("AbsEntry", "UoMEntry", "Barcode"), reusable=True
+    ),
+    "ItemCycleCounts": _by("WarehouseCode"),
+    "ItemDepreciationParameters": _by("FiscalYear", "DepreciationArea"),
+    "ItemLocalizationInfos": _by(),
+    "ItemPeriodControls": _by("FiscalYear", "DepreciationArea", "SubPeriod"),
+    "ItemPreferredVendors": _by("BPCode"),
+    "ItemUnitOfMeasurementCollection": _by("UoMType", "UoMEntry"),
+    "ItemUoMPackageCollection": _by("UoMType", "UoMEntry", "PackageTypeEntry"),
+    "UoMPrices": _by("PriceList", "UoMEntry"),
+    "SpecialPriceDataAreas": _Rows(("DateFrom",), ("RowNumber",), reusable=True),
+    "SpecialPriceQuantityAreas": _Rows(("Quantity", "UoMEntry"), ("RowNumber",), reusable=True),
 }
+REPLACING = (
+    "b1s-replacecollectionsonpatch"  # with this header, the server removes the rows that are not listed
+)
+_CLOSED = "bost_Close"
 _NEVER: Any = object()
 _REMOVED = "was removed in the target, and we have changed it"
 _LINE_NUMBERS = ("LineNum", "LineNumber", "LineId", "LineID")
@@ -50,11 +90,32 @@ def patch_for(change: Change, theirs: Document) -> Document:
     return {name: value for name, value in same.items() if not isinstance(value, list)} | patch
 
 
+def closing_apart(patch: Document) -> tuple[Document, Document]:
+    """The rest of a patch, and the part that closes lines. The server takes that only alone."""
+    lines = patch.get("DocumentLines") or []
+    closing = [line["LineNum"] for line in lines if line.get("LineStatus") == _CLOSED and "LineNum" in line]
+    if not closing:
+        return patch, {}
+    others = [
+        {
+            name: value
+            for name, value in line.items()
+            if name != "LineStatus" or line.get("LineNum") not in closing
+        }
+        for line in lines
+    ]
+    closed = [{"LineNum": number, "LineStatus": _CLOSED} for number in closing]
+    return patch | {"DocumentLines": others}, {"DocumentLines": closed}
+
+
 class _Merge:
     """`sent` holds the confirmed version first, then any that may have arrived."""
 
     def __init__(self, change: Change) -> None:
         self._change = change
+        self._replacing = any(
+            (name.lower(), value.lower()) == (REPLACING, "true") for name, value in change.headers.items()
+        )
         self._decided = (change.keep and change.conflicts) or {}
         self.conflicts: Document = {}  # also those that are decided, as the next decision replaces this one
         self.reasons: list[str] = []
@@ -67,7 +128,7 @@ class _Merge:
             current, where = theirs.get(name), f"{at}{name}"
             if isinstance(value, list):
                 rows = self._rows(name, value, before, current or [], where)
-                patch |= {name: rows} if rows else {}
+                patch |= {} if rows is None else {name: rows}
             elif isinstance(value, dict):
                 inner = self.fields(value, before, current or {}, f"{where}.")
                 patch |= {name: inner} if inner else {}
@@ -95,25 +156,27 @@ class _Merge:
         self.undecided |= self._decided.get(where, _NEVER) != current
         return self._change.keep == "ours"
 
-    def _rows(self, name: str, ours: list[Any], sent: list[Any], theirs: list[Any], where: str) -> list[Any]:
+    def _rows(
+        self, name: str, ours: list[Any], sent: list[Any], theirs: list[Any], where: str
+    ) -> list[Any] | None:
+        """None if nothing is to change."""
         sent = [rows if isinstance(rows, list) else [] for rows in sent]
         if not theirs and not (sent and sent[0]):
-            return ours
+            return ours or None
         kind = _kind_of(name, [*theirs, *ours])
         if kind is None:
-            if (sent and all(rows == ours for rows in sent)) or _holds(theirs, ours):
-                return []
-            if not theirs:
-                return ours if self._ours_wins(where, None, _REMOVED) else []
-            raise NeedsReview(
-                f"{where} has changed, but its rows cannot be told apart; "
-                "change them in the ERP, and the rest is then updated"
-            )
+            return self._unknown_rows(ours, sent, theirs, where)
         earlier = [_pairs(kind, ours, rows) for rows in sent]
         matches = _pairs(kind, ours, theirs)
-        if sent and _pairs(kind, _unpaired(sent[0], earlier[0]), _unpaired(theirs, matches)):
-            fix = "remove it in the ERP, and the rest is then updated"
-            raise NeedsReview(f"a row has gone from {where}; {fix}")
+        gone = _gone(kind, sent[0], earlier[0], theirs, matches) if sent else {}
+        for index in range(len(ours)) if kind.reusable else ():
+            if gone and index not in matches and index not in earlier[0]:
+                earlier[0][index], matches[index] = (first := min(gone)), gone.pop(first)
+        removed = [
+            there
+            for before, there in gone.items()
+            if self._may_remove(sent[0][before], theirs[there], where, there)
+        ]
         changed, added = {}, []
         for index, row in enumerate(ours):
             before = [
@@ -127,11 +190,42 @@ class _Merge:
                 numbers = kind.address if kind.are_lines else ()
                 added.append({field: value for field, value in row.items() if field not in numbers})
         listed = [
-            {field: row.get(field) for field in kind.address} | changed.get(index, {})
+            self._named(kind, row) | changed.get(index, {})
             for index, row in enumerate(theirs)
-            if changed.get(index) or kind.are_lines  # new lines would overwrite old ones that are not named
+            if index not in removed and (changed.get(index) or kind.all_listed or self._replacing)
         ]
-        return listed + added if added or any(changed.values()) else []
+        return listed + added if added or removed or any(changed.values()) else None
+
+    def _unknown_rows(
+        self, ours: list[Any], sent: list[Any], theirs: list[Any], where: str
+    ) -> list[Any] | None:
+        if (sent and all(rows == ours for rows in sent)) or _holds(theirs, ours):
+            return None
+        if not theirs:
+            return ours if self._ours_wins(where, None, _REMOVED) else None
+        if self._replacing and sent and _holds(theirs, sent[0]):
+            return ours
+        raise NeedsReview(
+            f"{where} has changed, but its rows cannot be told apart; "
+            "change them in the ERP, and the rest is then updated"
+        )
+
+    def _may_remove(self, sent: Document, theirs: Document, where: str, index: int) -> bool:
+        if not self._replacing:
+            raise NeedsReview(
+                f"a row has gone from {where}; remove it in the ERP, and the rest is then updated"
+            )
+        edits = {
+            name: theirs.get(name) for name, value in sent.items() if not _holds(theirs.get(name), value)
+        }
+        what = "was changed in the target, and we no longer have it"
+        return not edits or self._ours_wins(f"{where}[{index}]", edits, what)
+
+    def _named(self, kind: _Rows, row: Document) -> Document:
+        """A row of theirs that is to stay. Under replacing, only a line is known to keep what is omitted."""
+        if self._replacing and not kind.are_lines:
+            return dict(row)
+        return {field: row[field] for field in kind.address if field in row}
 
 
 def _holds(theirs: Any, ours: Any) -> bool:
@@ -143,8 +237,14 @@ def _holds(theirs: Any, ours: Any) -> bool:
     return _same(ours, theirs, _ROUNDING)
 
 
-def _unpaired(rows: list[Any], pairs: dict[int, int]) -> list[Any]:
-    return [row for index, row in enumerate(rows) if index not in pairs.values()]
+def _gone(
+    kind: _Rows, sent: list[Any], still_ours: dict[int, int], theirs: list[Any], matches: dict[int, int]
+) -> dict[int, int]:
+    """For each row that we sent and no longer have, its place among theirs, if it is still there."""
+    dropped = sorted(set(range(len(sent))) - set(still_ours.values()))
+    free = sorted(set(range(len(theirs))) - set(matches.values()))
+    pairs = _pairs(kind, [sent[index] for index in dropped], [theirs[index] for index in free])
+    return {dropped[ours]: free[other] for ours, other in pairs.items()}
 
 
 def _kind_of(name: str, rows: list[Any]) -> _Rows | None:
@@ -167,16 +267,23 @@ def _pairs(kind: _Rows, ours: list[Any], others: list[Any]) -> dict[int, int]:
         if fields not in free:
             free[fields] = {}
             for number in reversed(range(len(others))):
-                free[fields].setdefault(tuple(str(others[number].get(field)) for field in fields), []).append(
-                    number
-                )
-        candidates = free[fields].get(tuple(str(row[field]) for field in fields), [])
+                free[fields].setdefault(
+                    tuple(_spelt(others[number].get(field)) for field in fields), []
+                ).append(number)
+        candidates = free[fields].get(tuple(_spelt(row[field]) for field in fields), [])
         while candidates and candidates[-1] in taken:
             candidates.pop()
         if candidates:
             pairs[index] = candidates.pop()
             taken.add(pairs[index])
     return pairs
+
+
+def _spelt(value: Any) -> str:
+    """One spelling for a day or a number that tells rows apart."""
+    if isinstance(value, Decimal):
+        return f"{value.normalize():f}"
+    return day[1] if (day := _DAY.fullmatch(text := str(value))) else text
 
 
 def _same(ours: Any, theirs: Any, tolerance: Decimal = Decimal(0)) -> bool:

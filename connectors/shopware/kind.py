@@ -1,14 +1,17 @@
 """`type: shopware`: the Admin API of Shopware 6."""
 
 from pathlib import Path
+from typing import Any
 
 from waybill.config.errors import WaybillError
 from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.http_kind import HttpKind
+from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Problem
 from waybill.connectors.shopware.conventions import shopware_conventions
 from waybill.connectors.shopware.errors import TooOld
+from waybill.connectors.shopware.events import webhook_notices
 from waybill.connectors.shopware.settings import ShopwareConnection
 
 
@@ -17,6 +20,7 @@ class Shopware(HttpKind[ShopwareConnection]):
     structure_from = "_info/entity-schema.json"
     creation_dates = ("createdAt",)
     watches_rows = True
+    signature_header = "shopware-shop-signature"
     url_fix = "give the shop's own address, without /admin or a language"
 
     def open(self, name: str, connection: ShopwareConnection, root: Path) -> Connector:
@@ -36,6 +40,9 @@ class Shopware(HttpKind[ShopwareConnection]):
         if isinstance(error, TooOld):
             return Problem("too_old", str(error), "update the shop")
         return await super().diagnose(name, connection, root, error)
+
+    def notices(self, entry: dict[str, Any]) -> list[Notice] | None:
+        return webhook_notices(entry)
 
     def probe(self, connection: ShopwareConnection) -> str:
         return connection.url.rstrip("/").removesuffix("/api") + "/api/_info/version"

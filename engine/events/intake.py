@@ -11,7 +11,8 @@ from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.triggers import Event, Operation
-from waybill.connectors.notices import Malformed, Notice, entries, notices_in, same_object
+from waybill.connectors.kinds import hook_senders
+from waybill.connectors.notices import Malformed, Notice, entries, plain_notice, same_object
 from waybill.engine.active import Active
 from waybill.mapping import MappingFailed, Scope, compile_conditions, compile_plain_path
 from waybill.planning.source_plan import QueuePlan
@@ -39,6 +40,7 @@ class Listeners:
             for route_id, route in active.routes().items()
             if route.source.connection == connection and event_triggers(route)
         }
+        self._senders = hook_senders(active.project.settings.connections.get(connection))
         self.datasets = {name: route for name, route in routes.items() if route.source.origin == "dataset"}
         self._queues = [
             _Queue(active.project, name, route) for name, route in routes.items() if name not in self.datasets
@@ -58,7 +60,7 @@ class Listeners:
         notices: list[Notice] = []
         for entry in entries(content):
             try:
-                notices += notices_in(entry)
+                notices += self._notices_in(entry)
             except Malformed:
                 if not self._queues:  # a queue route takes any JSON
                     raise
@@ -71,6 +73,12 @@ class Listeners:
         for queue in () if others else self._queues:
             arrivals += queue.arrivals(content)
         return arrivals, others
+
+    def _notices_in(self, entry: dict[str, Any]) -> list[Notice]:
+        for kind in self._senders:
+            if (notices := kind.notices(entry)) is not None:
+                return notices
+        return [plain_notice(entry)]
 
     def from_notices(self, notices: Iterable[Notice]) -> list[Arrival]:
         arrivals = []

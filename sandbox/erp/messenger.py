@@ -10,7 +10,7 @@ from waybill.sandbox.erp.database import Database
 from waybill.sandbox.erp.errors import ErpError
 from waybill.sandbox.erp.events import Change
 from waybill.sandbox.erp.receiver import NETWORK_FAULTS, Receiver
-from waybill.sandbox.erp.schema import SUBSCRIPTIONS
+from waybill.sandbox.erp.schema import NOTIFICATIONS, SUBSCRIPTIONS
 from waybill.sandbox.wire import Record
 
 LARGEST_BATCH = 1024
@@ -93,10 +93,20 @@ class Messenger:
                 if not failures:
                     for event in batch:
                         self._undelivered[webhook].pop(event["id"], None)
+                        if self._database.find(NOTIFICATIONS, event["id"]):
+                            self._log(event, "Delivered", "Completed")
                 elif not may_retry and self._active(webhook):
+                    for event in batch:
+                        self._log(event, "Failed", "None")
                     self.set_state(webhook, "Inactive")
             if failures and may_retry:
                 await asyncio.sleep(self._settings.webhook_retry_interval)
+
+    def _log(self, event: Record, status: str, replay_state: str) -> None:
+        """Unlike the real log, this one holds only the events whose delivery has failed once."""
+        name, operation = event["type"].split(".")[2:4]
+        row = {"EventID": event["id"], "BusinessObject": name, "Operation": operation}
+        self._database.tables[NOTIFICATIONS].put(row | {"Status": status, "ReplayState": replay_state})
 
     def _active(self, webhook: str) -> Record | None:
         subscription = self._database.find(SUBSCRIPTIONS, webhook)

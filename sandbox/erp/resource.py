@@ -16,7 +16,7 @@ from waybill.sandbox.erp.filters import parse_filter
 from waybill.sandbox.erp.keys import format_key, parse_key
 from waybill.sandbox.erp.model import Key, Navigation, Structure
 from waybill.sandbox.erp.options import Options
-from waybill.sandbox.erp.schema import ENTITY_SETS, navigations
+from waybill.sandbox.erp.schema import ENTITY_SETS, NOTIFICATIONS, navigations
 from waybill.sandbox.erp.table import Order
 from waybill.sandbox.erp.writer import Writer
 from waybill.sandbox.wire import Record, Reply, Request
@@ -32,6 +32,18 @@ def json_object(request: Request) -> Record:
     if not isinstance(content, dict):
         raise ErpError(400, -1000, "The request body is not a JSON object")
     return content
+
+
+def page_size(request: Request, most: int | None) -> int:
+    """0 turns paging off."""
+    asked = _preferred_size(request) or request.headers.get("B1S-PageSize", "")
+    size = int(asked) if re.fullmatch(r"[0-9]{1,10}", asked) else DEFAULT_PAGE_SIZE
+    return size if most is None else min(size or most, most)
+
+
+def _preferred_size(request: Request) -> str | None:
+    preferred = re.search(r"odata\.maxpagesize=([0-9]{1,10})", request.headers.get("Prefer", ""))
+    return preferred[1] if preferred else None
 
 
 def _etag(version: int) -> str:
@@ -55,7 +67,7 @@ class Resource:
             if key is not None:
                 return self._one(key, options)
             return self._count(options) if counting else self._page(options)
-        if counting or self.entity_set == "Drafts":
+        if counting or self.entity_set in ("Drafts", NOTIFICATIONS):
             raise unsupported_action()
         match self.request.method, key:
             case "POST", None:
@@ -97,11 +109,7 @@ class Resource:
         return Reply(200, str(self._total(options)).encode(), [("Content-Type", "text/plain;charset=utf-8")])
 
     def _page(self, options: Options) -> Reply:
-        preferred = re.search(r"odata\.maxpagesize=([0-9]{1,10})", self.request.headers.get("Prefer", ""))
-        asked = preferred[1] if preferred else self.request.headers.get("B1S-PageSize", "")
-        size = int(asked) if re.fullmatch(r"[0-9]{1,10}", asked) else DEFAULT_PAGE_SIZE
-        if self.max_page_size is not None:
-            size = min(size or self.max_page_size, self.max_page_size)
+        size, preferred = page_size(self.request, self.max_page_size), _preferred_size(self.request)
         limit = min((each for each in (size or None, options.top) if each is not None), default=None)
         rows = islice(islice(self._matching(options, options.order()), options.skip, None), limit)
         page = list(map(self._renderer(options), rows))

@@ -240,6 +240,10 @@ SUBSCRIPTION = Structure(
         "VerifyCertificate": "tYES",
     },
 )
+NOTIFICATIONS = "EventNotifications"
+NOTIFICATION = Structure(
+    "EventNotification", _all(TEXT, "EventID BusinessObject Operation Status ReplayState"), key=("EventID",)
+)
 
 ENTITY_SETS = {
     "Items": ITEM,
@@ -254,6 +258,7 @@ ENTITY_SETS = {
     "Drafts": DOCUMENT,
     OUTBOX: OUTBOX_ROW,
     SUBSCRIPTIONS: SUBSCRIPTION,
+    NOTIFICATIONS: NOTIFICATION,
 }
 DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes"}
 
@@ -271,7 +276,8 @@ FOREIGN_KEYS = (
 
 
 def offered_sets(*, webhooks: bool) -> dict[str, Structure]:
-    return {name: structure for name, structure in ENTITY_SETS.items() if webhooks or name != SUBSCRIPTIONS}
+    missing = () if webhooks else (SUBSCRIPTIONS, NOTIFICATIONS)
+    return {name: structure for name, structure in ENTITY_SETS.items() if name not in missing}
 
 
 def navigations(structure: Structure) -> dict[str, Navigation]:

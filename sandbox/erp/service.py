@@ -18,10 +18,11 @@ from waybill.sandbox.erp.messenger import Messenger, WebhookSettings
 from waybill.sandbox.erp.metadata import ADMIN_INFO_FUNCTION, metadata_document
 from waybill.sandbox.erp.model import Key
 from waybill.sandbox.erp.resource import Resource, json_object
+from waybill.sandbox.erp.saved_queries import SavedQuery, list_page
 from waybill.sandbox.erp.schema import ENTITY_SETS, OUTBOX, SUBSCRIPTIONS, offered_sets
 from waybill.sandbox.erp.seed import COMPANY_SETTINGS
 from waybill.sandbox.erp.sessions import Sessions
-from waybill.sandbox.erp.subscriptions import SubscriptionRequest
+from waybill.sandbox.erp.subscriptions import SubscriptionRequest, event_catalogue
 from waybill.sandbox.erp.writer import Writer
 from waybill.sandbox.system import PracticeSystem
 from waybill.sandbox.wire import Record, Reply, Request, exact_copy, proxy_page
@@ -46,6 +47,7 @@ class Erp(PracticeSystem, WebhookSettings):
         self.needs_approval: Callable[[Record], bool] | None = None
         self.reject: Callable[[str, Record], str | None] | None = None
         self.outbox = False
+        self.saved_queries: dict[str, SavedQuery] = {"stock": self._stock}
         self._database = database
         self._sessions = Sessions()
         self._messenger = Messenger(database, self._lock, self)
@@ -113,6 +115,13 @@ class Erp(PracticeSystem, WebhookSettings):
     def expire_sessions(self) -> None:
         with self._lock:
             self._sessions.close_all()
+
+    def _stock(self) -> list[Record]:
+        return [
+            {"ItemCode": item["ItemCode"], "WhsCode": row["WarehouseCode"], "OnHand": row["InStock"]}
+            for item in self._database.tables["Items"].find(EVERYTHING, (("ItemCode", False),), True)
+            for row in item["ItemWarehouseInfoCollection"]
+        ]
 
     @property
     def _writer(self) -> Writer:
@@ -192,7 +201,17 @@ class Erp(PracticeSystem, WebhookSettings):
             case method, [name] if (method, name) == (dialect.admin_info_method, ADMIN_INFO_FUNCTION):
                 context = {dialect.context: f"{root}/$metadata#SAPB1.AdminInfo"}
                 return dialect.reply(200, context | self.admin_info)
-        entity = _ENTITY_SEGMENT.fullmatch(segments[0])
+            case "GET", ["EventSubscriptionsService_GetEventCatalog"] if webhooks:
+                return dialect.reply(200, {"Version": "1.0", "value": event_catalogue()})
+            case "GET", [query, "List"] if query.startswith("SQLQueries(") and query.endswith(")"):
+                name = query.removeprefix("SQLQueries(")[:-1]
+                return list_page(self.saved_queries, name, request, dialect, root, self.max_page_size)
+        return self._route_to_set(request, dialect, segments, webhooks)
+
+    def _route_to_set(
+        self, request: Request, dialect: Dialect, segments: list[str], webhooks: bool
+    ) -> Reply | Awaitable[Reply]:
+        entity, root = _ENTITY_SEGMENT.fullmatch(segments[0]), self.url(dialect.version)
         if entity is None or entity[1] not in offered_sets(webhooks=webhooks):
             raise unknown_resource()
         resource = Resource(

@@ -87,6 +87,17 @@ class SubscriptionRequest:
         return subscription
 
 
+def event_catalogue() -> list[Record]:
+    return [
+        {
+            "BusinessObject": name,
+            "ObjectType": str(one.number),
+            "TransactionTypes": ",".join(sorted(_transaction_types(name))),
+        }
+        for name, one in BUSINESS_OBJECTS.items()
+    ]
+
+
 def _transaction_types(entity_set: str) -> set[str]:
     if entity_set not in BUSINESS_OBJECTS:
         return set()

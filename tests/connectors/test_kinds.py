@@ -22,9 +22,7 @@ from waybill.workbench.schema import file_schema
 EXAMPLE = REPOSITORY / "examples/connector"
 CORE = ["config", "connectors", "delivery", "engine", "flows", "operations", "planning", "state", "tasks"]
 CORE += ["waybill/service", "waybill/conformance"]
-OWN_FILES = re.compile(
-    r"connectors/(service_layer|shopware)/|config/registry.py|connectors/(notices|signatures).py|.*/hooks.py"
-)
+OWN_FILES = re.compile(r"connectors/(service_layer|shopware)/|config/registry.py")
 NAMES = re.compile(
     r"service.?layer|shopware|\bsap\b|business one|\bb1s?\b|DocEntry|DocNum|CardCode|ItemCode|bost_|tYES"
     r"|isinstance\([^()]*RestConnection|\.type [!=]= \"rest\"",

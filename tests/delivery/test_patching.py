@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.delivery.orders import CUSTOMER, QUEUE, booked, buyers, import_orders, order_step, place
 from tests.site import counts
 from waybill.sandbox import Fault
 
@@ -123,6 +123,32 @@ def test_a_changed_quantity_goes_to_its_own_line(site, order):
 def test_a_line_that_has_gone_goes_to_review(site, order):
     place(site, 1, lines=THREE_LINES[:2])
     assert (counts(site.run("orders")), len(lines(site))) == ({"review": 1}, 2)
+
+
+def removing(site):
+    step = order_step(update={"method": "PATCH"}, headers={"B1S-ReplaceCollectionsOnPatch": "true"})
+    site.write("routes/orders.yaml", {"source": QUEUE, "target": "erp", "steps": [step]})
+
+
+def test_a_step_that_replaces_collections_removes_our_line_and_keeps_theirs(site, order):
+    (booked_order,) = site.erp.records("Orders")
+    theirs = {"LineNum": 2, "ItemCode": "A00009", "Quantity": 9}
+    site.erp.update(
+        "Orders", booked_order["DocEntry"], {"DocumentLines": [*booked_order["DocumentLines"], theirs]}
+    )
+    removing(site)
+    place(site, 1, lines=[{"sku": "A00002", "quantity": 2}])
+    assert counts(site.run("orders")) == {"succeeded": 1}
+    assert [line[1:] for line in lines(site)] == [("A00002", 2), ("A00009", 9)]
+
+
+def test_a_line_that_somebody_has_edited_is_not_removed_without_a_decision(site, order):
+    (booked_order,) = site.erp.records("Orders")
+    first, second = booked_order["DocumentLines"]
+    site.erp.update("Orders", booked_order["DocEntry"], {"DocumentLines": [first | {"Quantity": 7}, second]})
+    removing(site)
+    place(site, 1, lines=[{"sku": "A00002", "quantity": 2}])
+    assert (counts(site.run("orders")), len(lines(site))) == ({"conflict": 1}, 2)
 
 
 def test_a_misspelt_target_field_or_set_is_a_finding(site):

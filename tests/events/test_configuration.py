@@ -4,8 +4,11 @@ import re
 
 import pytest
 
+from tests.connectors.sending import using
 from tests.events.hooking import ON_CHANGE, SIGNED
 from tests.site import when
+from waybill.config.project import Project
+from waybill.planning.validation import Validation
 
 LINES = {"object": "DeliveryNotes", "fetch_key": "DocumentLines[*].ItemCode"}
 PROCEDURE = {"type": "event", "procedure": "ITEM_EVENTS"}
@@ -36,7 +39,7 @@ def findings(site):
             PROCEDURE,
             "warning: triggers[0]: the source's data",
         ),
-        (SIGNED, {"endpoint": "Countries"}, ON_CHANGE, "warning: triggers[0]: Countries is not known to"),
+        (SIGNED, {"endpoint": "Cockpits"}, ON_CHANGE, "warning: triggers[0]: Cockpits is not known to"),
         ({}, {}, ON_CHANGE, "warning: triggers[0]: no event can reach"),
         (OUTBOX | {"webhook_url": "https://a.example"}, {}, ON_CHANGE, "error: connections.erp.webhook_url"),
     ],
@@ -90,7 +93,12 @@ def test_the_sql_covers_the_active_routes(site, database, condition, call):
     notification = sql(site, database, "notification")
     assert (condition in notification, call in notification, notification.count("INSERT")) == (True, True, 2)
     assert re.search(r"N?'items'\);", sql(site, database, "skeleton", "items"))
-    assert "AITM" in sql(site, database, "field-change", "items", "--column", "ItemName")
+    on_memo = sql(site, database, "field-change", "items", "--column", "UserText")
+    assert (
+        "AITM" in on_memo,
+        re.search(r"UserText. =", on_memo),
+        "NVARCHAR(" in on_memo.partition("COUNT")[2],
+    ) == (True, None, True)
     assert sql(site, database, "table").count("POST UserFieldsMD") == 5
     for wrong in (["skeleton"], ["field-change", "items"], ["notification", "--connection", "shop"]):
         assert site.command("events", "sql", *wrong, "--database", database).exit_code == 2
@@ -109,3 +117,14 @@ def test_a_users_text_stays_text_in_sql(site, database, quoted):
         text = sql(site, database, *arguments)
         assert "MARKER" in text
         assert "MARKER" not in re.sub(rf"(?m)^ *--.*|{quoted}|'(?:[^']|'')*'", "", text)
+
+
+def test_another_objects_record_is_read_by_its_key(site):
+    site.route(triggers=[ON_CHANGE | LINES])
+    site.workspace.fields()
+    (plan,) = Validation(Project.read(site.folder)).plans["items"].events
+    note = site.erp.records("DeliveryNotes")[0]
+    site.erp.requests.clear()
+    using(site, "erp", lambda connector: plan.resolve(connector, [str(note["DocEntry"])]))
+    assert all("DocEntry%20eq" in one.target for one in site.erp.requests if "DeliveryNotes" in one.target)
+    assert any("DeliveryNotes" in one.target for one in site.erp.requests)

@@ -105,6 +105,7 @@ def test_the_handshake_repeats_only_a_signed_token_and_signs_nothing(served):
     assert answer.json() == {"Challenge": "token"}
     assert set(answer.headers) <= {"content-length", "content-type", "date", "server"}
     assert [shake("token").status_code, shake("other", proof=signature(b"token")).status_code] == [401, 401]
+    assert httpx.head(f"{served.url}/hooks/erp", trust_env=False).status_code == 200
 
 
 def test_repeats_are_dropped_and_a_burst_on_one_key_waits_as_one(served):

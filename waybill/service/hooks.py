@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from waybill.config.connections import HttpConnection
 from waybill.config.errors import WaybillError
-from waybill.connectors.kinds import kind_of
+from waybill.connectors.kinds import hook_senders, kind_of
 from waybill.connectors.notices import Malformed, decoded
 from waybill.connectors.signatures import is_secret, signature_in, signs
 from waybill.engine.active import Active
@@ -30,10 +30,17 @@ _NOT_PROVEN = "sign the body with the connection's webhook_secret, or send that 
 class _Identity(NamedTuple):
     secret: str
     company: str | None
+    signature_headers: list[str]
+    handshake_headers: list[str]
 
 
 def hook_routes(service: Service) -> APIRouter:
     routes, receiver = APIRouter(), _Receiver(service)
+
+    @routes.head("/hooks/{connection}")
+    async def is_there(connection: str) -> Response:
+        """A sender may look before it subscribes. It learns nothing, not even a connection's name."""
+        return Response()
 
     @routes.api_route("/hooks/{connection}", methods=["GET", "POST"])
     async def hook(connection: str, request: Request) -> Response:
@@ -62,17 +69,18 @@ class _Receiver:
     async def shake_hands(self, name: str, request: Request) -> dict[str, Any]:
         """It repeats a token that the caller has signed, and so gives away nothing."""
         identity, _ = await asyncio.to_thread(self._listener, name)
-        token, signature = request.headers.get("x-b1-webhook-token", ""), signature_in(request.headers)
+        token = next(filter(None, map(request.headers.get, identity.handshake_headers)), "")
+        signature = signature_in(request.headers, identity.signature_headers)
         signed = signature and signs(signature, token.encode("latin-1"), identity.secret)
         if not (signed or is_secret(bearer_token(request), identity.secret)):
             raise HTTPException(401, "sign the token with the connection's webhook_secret")
         if not 0 < len(token) <= _MAX_TOKEN_LENGTH:
-            raise Malformed(f"X-B1-Webhook-Token needs 1 to {_MAX_TOKEN_LENGTH:,} characters")
+            raise Malformed(f"the handshake's token needs 1 to {_MAX_TOKEN_LENGTH:,} characters")
         return {"Challenge": token}
 
     async def take(self, name: str, request: Request) -> dict[str, Any]:
         identity, listeners = await asyncio.to_thread(self._listener, name)
-        body = await _proven_body(request, identity.secret)
+        body = await _proven_body(request, identity)
         arrivals, others = await asyncio.to_thread(
             lambda: listeners.from_hook(decoded(body), identity.company)
         )
@@ -110,12 +118,19 @@ class _Receiver:
 
     def _look_up(self, active: Active, name: str, connection: HttpConnection) -> _Identity:
         filled = self._engine.connections(active).secrets.options_of(name, connection)
-        return _Identity(filled("webhook_secret"), kind_of(connection).company(filled))
+        senders = hook_senders(connection)
+        return _Identity(
+            filled("webhook_secret"),
+            kind_of(connection).company(filled),
+            [kind.signature_header for kind in senders],
+            [kind.handshake_header for kind in senders],
+        )
 
 
-async def _proven_body(request: Request, secret: str) -> bytes:
+async def _proven_body(request: Request, identity: _Identity) -> bytes:
     """Whatever the headers rule out is refused before the body is read."""
-    trusted, signature = is_secret(bearer_token(request), secret), signature_in(request.headers)
+    secret, signature = identity.secret, signature_in(request.headers, identity.signature_headers)
+    trusted = is_secret(bearer_token(request), secret)
     if not (trusted or signature):
         raise HTTPException(401, _NOT_PROVEN)
     if int(request.headers.get("content-length", 0)) > MAX_HOOK_BYTES:

@@ -1,0 +1,133 @@
+"""A PATCH of the Service Layer's collections, and its actions."""
+
+import re
+
+import pytest
+
+from tests.connectors.sending import change, deliver, told
+from tests.site import counts, shared
+from waybill.config.errors import NeedsReview
+from waybill.connectors.service_layer.metadata import parse_metadata
+from waybill.connectors.service_layer.patching import patch_for
+from waybill.mapping.transformations.object_types import OBJECT_TYPES
+
+BARCODES = [
+    {"AbsEntry": 7, "UoMEntry": 1, "Barcode": "111", "FreeText": "theirs"},
+    {"AbsEntry": 9, "UoMEntry": 2, "Barcode": "222", "FreeText": None},
+]
+NAMED = [{name: row[name] for name in ("AbsEntry", "UoMEntry", "Barcode")} for row in BARCODES]
+
+
+@pytest.fixture(scope="module")
+def real():
+    return parse_metadata(shared("data/service-layer/metadata-v2.xml").read_bytes())
+
+
+def patched(name, sent, ours, theirs, **options):
+    return patch_for(change("PATCH", "", {name: ours}, earlier=[{name: sent}], **options), {name: theirs})[
+        name
+    ]
+
+
+@pytest.mark.parametrize("entity_set", ["Items", "BusinessPartners", "SpecialPrices"])
+def test_a_row_can_be_added_to_each_collection_of_a_real_company(real, entity_set):
+    collections = {name: one for name, one in real.record_type(entity_set).fields.items() if one.is_list}
+    for name, collection in collections.items():
+        columns = [
+            column for column, one in real.types[collection.type_name].fields.items() if not one.is_list
+        ]
+        old, new = (dict.fromkeys(columns, value) for value in ("1", "2"))
+        *kept, added = patched(name, [old], [old, new], [old])
+        assert all(row.items() <= old.items() for row in kept) and added.items() <= new.items() and added, (
+            name
+        )
+    assert collections
+
+
+def test_a_changed_barcode_takes_the_place_of_the_one_that_we_sent():
+    sent, ours = ([{"UoMEntry": 2, "Barcode": code}] for code in ("222", "333"))
+    assert patched("ItemBarCodeCollection", sent, ours, BARCODES) == [NAMED[0], NAMED[1] | {"Barcode": "333"}]
+
+
+def test_a_barcode_is_removed_only_by_a_step_that_replaces_collections():
+    sent = [{"UoMEntry": 2, "Barcode": "222"}]
+    with pytest.raises(NeedsReview):
+        patched("ItemBarCodeCollection", sent, [], BARCODES)
+    replacing = {"B1S-ReplaceCollectionsOnPatch": "true"}
+    assert patched("ItemBarCodeCollection", sent, [], BARCODES, headers=replacing) == BARCODES[:1]
+
+
+def test_a_bank_account_is_addressed_by_its_internal_key():
+    theirs = [{"BPCode": "P1", "InternalKey": 5, "IBAN": "DE01", "AccountName": "Old", "City": "Theirs"}]
+    sent, ours = ([{"IBAN": "DE01", "AccountName": name}] for name in ("Old", "New"))
+    assert patched("BPBankAccounts", sent, ours, theirs) == [
+        {"BPCode": "P1", "InternalKey": 5, "AccountName": "New"}
+    ]
+
+
+def test_a_special_prices_period_is_known_by_its_first_day(site):
+    price = site.erp.records("SpecialPrices")[0]
+    key = price["ItemCode"], price["CardCode"]
+    sent = [{"DateFrom": "2027-01-01", "SpecialPrice": 5}, {"DateFrom": "2027-02-01", "SpecialPrice": 6}]
+    numbered = [row | {"RowNumber": number} for number, row in enumerate(sent)]
+    site.erp.update("SpecialPrices", key, {"SpecialPriceDataAreas": numbered})
+    ours, path = (
+        [sent[1] | {"SpecialPrice": 7}, sent[0]],
+        "SpecialPrices(ItemCode='{}',CardCode='{}')".format(*key),
+    )
+    one = change("PATCH", path, {"SpecialPriceDataAreas": ours}, earlier=[{"SpecialPriceDataAreas": sent}])
+    assert told(deliver(site, "erp", one)) == ["applied"]
+    held = site.erp.record("SpecialPrices", key)["SpecialPriceDataAreas"]
+    assert [(row["DateFrom"], row["SpecialPrice"]) for row in held] == [("2027-01-01", 5), ("2027-02-01", 7)]
+
+
+@pytest.fixture
+def order(site):
+    lines = [{"ItemCode": "A00001", "Quantity": 1}, {"ItemCode": "A00002", "Quantity": 2}]
+    customer = next(one for one in site.erp.records("BusinessPartners") if one["CardType"] == "cCustomer")
+    sent = {"CardCode": customer["CardCode"], "DocDueDate": "2099-01-01", "DocumentLines": lines}
+    (reply,) = deliver(site, "erp", change("POST", "Orders", sent))
+    return reply.answer.json()["DocEntry"], sent
+
+
+def test_a_line_is_closed_together_with_other_changes(site, order):
+    number, sent = order
+    first, second = sent["DocumentLines"]
+    ours = sent | {
+        "Comments": "Less",
+        "DocumentLines": [first | {"LineStatus": "bost_Close"}, second | {"Quantity": 3}],
+    }
+    assert told(deliver(site, "erp", change("PATCH", f"Orders({number})", ours, earlier=[sent]))) == [
+        "applied"
+    ]
+    held = site.erp.record("Orders", number)
+    lines = [(line["LineStatus"], line["Quantity"]) for line in held["DocumentLines"]]
+    assert (held["Comments"], lines) == ("Less", [("bost_Close", 1), ("bost_Open", 3)])
+
+
+@pytest.mark.parametrize(("action", "cancelled"), [("Cancel", "tYES"), ("Close", "tNO")])
+def test_a_step_cancels_or_closes_a_document_once_and_another_deletes_an_item(site, order, action, cancelled):
+    steps = [
+        {"id": "finish", "path": f"Orders({{{{number}}}})/{action}"},
+        {"id": "remove", "path": "Items('{{ItemCode}}')", "method": "DELETE"},
+    ]
+    site.rest_route([{"ItemCode": "A00009", "number": order[0]}], target="erp", steps=steps)
+    assert [counts(site.run()) for _ in range(2)] == [{"succeeded": 1}, {"skipped": 1}]
+    held = site.erp.record("Orders", order[0])
+    assert (held["DocumentStatus"], held["Cancelled"], "A00009" in site.codes()) == (
+        "bost_Close",
+        cancelled,
+        False,
+    )
+
+
+def test_the_object_types_are_those_of_a_real_company(real):
+    text = shared("data/service-layer/metadata-v2.xml").read_text()
+    enumeration = re.search(r'Name="BoObjectTypes".*?</EnumType>', text, re.DOTALL)[0]
+    numbers = {name: int(number) for name, number in re.findall(r'Name="o(\w+)" Value="(\d+)"', enumeration)}
+    assert {
+        name: OBJECT_TYPES.get(name) for name in numbers if name in real.sets and name != "Contacts"
+    }.items() <= numbers.items()
+    more = [OBJECT_TYPES[name] for name in ("BinLocations", "BlanketAgreements", "Projects", "ProfitCenters")]
+    assert more == [10000206, 1250000025, 63, 61]
+    assert len(set(OBJECT_TYPES.values())) == len(OBJECT_TYPES)
