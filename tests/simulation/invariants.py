@@ -223,6 +223,10 @@ class Invariants:
         self._decided &= {name for name, case in cases.items() if case == self.cases.get(name)}
         self.cases, self._unclosed = cases, unclosed | cases
 
+    def discarding(self, route):
+        """A person ends the blocked Deletes, and with them the cases that they had."""
+        self._decided |= {name for name in self._unclosed.keys() - self.cases if name[0] == route.id}
+
     def deciding(self, case, how):
         """Told beforehand: a call that fails may have taken effect all the same."""
         if how == "dismiss":

@@ -161,6 +161,7 @@ class Simulation(RuleBasedStateMachine):
         }
         with self.step(f"run: {kind}", under):
             if kind == "discard":
+                self.watcher.discarding(route)
                 self.process.call(cases.discard_cleanup, route.id)
             else:
                 self.start(route, requests[kind])

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from random import Random
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
@@ -44,10 +44,13 @@ READ_FAULTS = {
     "read: broken": BROKEN,
     "read: 200 page": (200, PAGE),
     "read: a proxy's 404": (404, PAGE),
+    "read: a gateway's 404": (404, {"message": "no Route matched with those values"}),
 }
 EMPTY_LIST = "read: empty list"
+# Once one of these has struck, it holds for the rest of that run, and so for its cleanup's second scan.
+SHORT_LIST, UNSTABLE_LIST = PAGING_FAULTS = "read: short list", "read: unstable list"
 COMMIT_FAULTS = ["failed commit", "failed commit, stored", "crash before a commit", "crash after a commit"]
-FAULTS = [*WRITE_FAULTS, *READ_FAULTS, EMPTY_LIST, *COMMIT_FAULTS]
+FAULTS = [*WRITE_FAULTS, *READ_FAULTS, EMPTY_LIST, *PAGING_FAULTS, *COMMIT_FAULTS]
 
 current_run = ContextVar("current_run", default=None)
 tally = Counter()  # over all examples
@@ -79,6 +82,7 @@ class World:
         self.target = defaultdict(dict)  # by collection and `ref`
         self.on_the_way = []
         self._numbers = count(1)
+        self._paging_faults = {}  # by run
 
     def log(self, text):
         self.trace.append(f"{self.clock.now - 1000:8.3f}  {text}")
@@ -119,6 +123,7 @@ class World:
         path, content = address.path.split("/")[2:], json.loads(body or "null")
         at_source, delay = address.hostname == "source.test", self.dice.choice([0.002, 0.02, 0.3])
         label = f"{run or 'a person'}: {method} {'/'.join(path)} {content or ''}"
+        headers = {}
         tally["work", "reads" if method == "GET" else "writes"] += 1
         if method == "GET":
             lists = at_source and len(path) == 2
@@ -129,6 +134,9 @@ class World:
                 run.misled, answer = True, (200, [])
             else:
                 answer = READ_FAULTS.get(fault) or (self._source if at_source else self._target)(*path)
+            if address.query and not fault:
+                headers["x-total-count"] = str(len(answer[1]))
+                answer = 200, self._page(run, answer[1], **dict(parse_qsl(address.query)))
         else:
             fault = self.fault(WRITE_FAULTS, 0.5)
             self.log(f"{label} is sent{f' [{fault}]' if fault else ''}")
@@ -141,7 +149,7 @@ class World:
         kind = "text/html" if content is PAGE else "text/plain" if isinstance(content, str) else None
         text = content if kind else json.dumps(content)
         return httpx.Response(
-            status, headers={"content-type": kind or "application/json"}, content=text.encode()
+            status, headers=headers | {"content-type": kind or "application/json"}, content=text.encode()
         )
 
     async def _write(self, run, method, path, content, fault, delay, crash):
@@ -172,6 +180,15 @@ class World:
         if key is None:
             return 200, [record for record in map(self.record, keys) if record]
         return (200, self.record(key)) if self.record(key) else (404, {"message": "no such record"})
+
+    def _page(self, run, records, offset, limit):
+        if self._paging_faults.get(run) not in self.faults:
+            self._paging_faults[run] = self.fault(PAGING_FAULTS, 0.5)
+        if self._paging_faults[run] == SHORT_LIST:
+            records = records[:-1]
+        elif self._paging_faults[run] == UNSTABLE_LIST:
+            self.dice.shuffle(records)
+        return records[int(offset) :][: int(limit)]
 
     def _acknowledge(self, number):
         self.acknowledged.add(number)

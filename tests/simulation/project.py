@@ -7,8 +7,10 @@ TIMEOUT, SETTLE = 1, 3
 KEYS = "ABCDEFGHIJKLMNOP"  # the records appear in pairs, and each pair has a buyer of its own
 
 SHOP = {"type": "rest", "timeout": TIMEOUT, "settle": SETTLE, "concurrency": 2}
+SOURCE = {"type": "rest", "url": "http://source.test/api", "retries": 0}
 CONNECTIONS = {
-    "source": {"type": "rest", "url": "http://source.test/api", "retries": 0},
+    "source": SOURCE,
+    "paged_source": SOURCE | {"paging": {"type": "offset", "size": 3}},
     "shop": {**SHOP, "url": "http://shop.test/api", "retries": 1},
     "same_shop": {**SHOP, "url": "http://SHOP.test:80/api/", "retries": 0},
 }
@@ -21,6 +23,7 @@ class Route:
     collection: str  # in the target
     steps: list
     group: str = "main"  # its filter
+    source: str = "source"
     target: str = "shop"
     deactivates: bool = True
     fetches_one: bool = True
@@ -40,7 +43,7 @@ class Route:
         return {"ref": record["ref"], "value": record["value"], "group": record["group"], "active": True}
 
     def definition(self):
-        source = {"connection": "source", "endpoint": self.endpoint, "key": "ref"}
+        source = {"connection": self.source, "endpoint": self.endpoint, "key": "ref"}
         route = {"source": source, "target": self.target, "steps": self.steps}
         if self.is_queue:
             acknowledge = {"endpoint": "acknowledge", "mappings": [{"to": "id", "from": "changed"}]}
@@ -112,6 +115,9 @@ PROJECTS = {
             [put("prices", bulk={"path": "prices/bulk", "size": 3})],
             fetches_one=False,
         )
+    ],
+    "paged lists": [
+        Route("items", KEYS[:4], "articles", [put("articles")], source="paged_source", fetches_one=False)
     ],
     "create with find": [
         Route("web_orders", KEYS[::2], "orders", ORDER_STEPS),
