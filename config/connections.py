@@ -66,6 +66,7 @@ class HttpConnection(Connection):
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
     webhook_secret: Text | None = Field(None, repr=False)
+    signature_header: Text | None = Field(None, exclude_if=lambda name: name is None)
     # Left out while unset, because a blocked connection is known by a stored digest of its settings.
     proxy: Text | None = Field(None, repr=False, exclude_if=not_)
     server_name: Text | None = Field(None, exclude_if=not_)  # to check the certificate against

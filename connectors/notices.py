@@ -1,5 +1,6 @@
 """Reads what a system says about a change, in our own shape, and what the kinds' shapes share."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from waybill.config import json_codec
@@ -36,6 +37,12 @@ class Notice(NamedTuple):
     key: EventKey
     company: str | None = None
     route: str | None = None  # named by a custom procedure
+    record: Mapping[str, Any] = {}  # where the hook holds all of it
+
+    def key_by(self, fields: Sequence[str]) -> EventKey:
+        """In a route's own key fields, if the record is at hand."""
+        parts = {name: self.record.get(name) for name in fields}
+        return event_key(parts) if parts and all(map(is_key_part, parts.values())) else self.key
 
 
 def decoded(body: bytes) -> Any:
@@ -62,8 +69,9 @@ def entries(content: Any) -> list[dict[str, Any]]:
 
 
 def same_object(one: str, other: str) -> bool:
-    """A shop may write order_delivery in an event and order-delivery in a path."""
-    return one.strip("/").replace("-", "_").casefold() == other.strip("/").replace("-", "_").casefold()
+    """A shop may write order_delivery in an event and order-delivery or order_delivery.json in a path."""
+    first, second = (name.strip("/").removesuffix(".json").replace("-", "_") for name in (one, other))
+    return first.casefold() == second.casefold()
 
 
 def plain_notice(entry: dict[str, Any]) -> Notice:

@@ -12,6 +12,15 @@ def is_secret(token: str, secret: str) -> bool:
     return hmac.compare_digest(token.encode(errors="replace"), secret.encode())
 
 
+def basic_password(headers: Mapping[str, str]) -> str:
+    """What a sender makes of the address https://anybody:PASSWORD@host/."""
+    scheme, _, encoded = headers.get("authorization", "").partition(" ")
+    try:
+        return base64.b64decode(encoded).decode().partition(":")[2] if scheme.lower() == "basic" else ""
+    except ValueError:
+        return ""
+
+
 def signature_in(headers: Mapping[str, str], more_names: Sequence[str]) -> bytes | None:
     """The digest, from hex or base64, with or without a prefix such as `sha256=`."""
     text = next((headers[name] for name in (*more_names, *SIGNATURE_HEADERS) if name in headers), "").strip()

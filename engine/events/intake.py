@@ -1,7 +1,7 @@
 """Takes events in: which routes listen to a connection, what each takes from a hook, and the commit."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
@@ -13,6 +13,7 @@ from waybill.config.route import Route
 from waybill.config.triggers import Event, Operation
 from waybill.connectors.kinds import hook_senders
 from waybill.connectors.notices import Malformed, Notice, entries, plain_notice, same_object
+from waybill.connectors.shop_hooks import topic_notices
 from waybill.engine.active import Active
 from waybill.mapping import MappingFailed, Scope, compile_conditions, compile_plain_path
 from waybill.planning.source_plan import QueuePlan
@@ -55,12 +56,14 @@ class Listeners:
                     topics.setdefault(name, set()).update(trigger.operations)
         return topics
 
-    def from_hook(self, content: Any, company: str | None) -> tuple[list[Arrival], set[str]]:
+    def from_hook(
+        self, content: Any, headers: Mapping[str, str], company: str | None
+    ) -> tuple[list[Arrival], set[str]]:
         """Also returns the other companies whose events were left out."""
         notices: list[Notice] = []
         for entry in entries(content):
             try:
-                notices += self._notices_in(entry)
+                notices += self._notices_in(entry, headers)
             except Malformed:
                 if not self._queues:  # a queue route takes any JSON
                     raise
@@ -74,7 +77,9 @@ class Listeners:
             arrivals += queue.arrivals(content)
         return arrivals, others
 
-    def _notices_in(self, entry: dict[str, Any]) -> list[Notice]:
+    def _notices_in(self, entry: dict[str, Any], headers: Mapping[str, str]) -> list[Notice]:
+        if (notices := topic_notices(entry, headers)) is not None:
+            return notices
         for kind in self._senders:
             if (notices := kind.notices(entry)) is not None:
                 return notices
@@ -83,14 +88,18 @@ class Listeners:
     def from_notices(self, notices: Iterable[Notice]) -> list[Arrival]:
         arrivals = []
         for notice in notices:
-            name, key = "" if notice.route else notice.object, json_codec.encode(notice.key).decode()
+            name = "" if notice.route else notice.object
             arrivals += [
-                Arrival(route_id, notice.id, name, key, notice.operation or "changed")
+                Arrival(route_id, notice.id, name, _key_text(notice, route), notice.operation or "changed")
                 for route_id, route in self.datasets.items()
                 if (route_id == notice.route if notice.route else name)
                 and any(listens(route, one, name, [notice.operation]) for one in event_triggers(route))
             ]
         return arrivals
+
+
+def _key_text(notice: Notice, route: Route) -> str:
+    return json_codec.encode(notice.key_by(route.source.key)).decode()
 
 
 class _Queue:

@@ -41,7 +41,10 @@ def erp_event(number, company="SBODEMO", kind="Items.Updated"):
         ("X-Waybill-Signature", lambda body: signature(body, "sha512")),
         ("X-Waybill-Signature", lambda body: base64.b64decode(signature(body)).hex()),
         ("X-Hub-Signature-256", lambda body: "sha256=" + base64.b64decode(signature(body)).hex()),
+        ("X-WC-Webhook-Signature", signature),
+        ("X-Shopify-Hmac-Sha256", signature),
         ("Authorization", lambda _: f"Bearer {SECRET}"),
+        ("Authorization", lambda _: "Basic " + base64.b64encode(f"anybody:{SECRET}".encode()).decode()),
     ],
 )
 def test_each_proof_is_accepted(served, header, sign):
@@ -55,6 +58,8 @@ def test_a_hook_without_proof_stores_nothing(served):
     proofs = [
         {},
         {"Authorization": "Bearer wrong"},
+        {"Authorization": "Basic " + base64.b64encode(f"{SECRET}:wrong".encode()).decode()},
+        {"Authorization": "Basic ä".encode()},
         {"Authorization": f"Bearer {served.token}"},
         {"X-Waybill-Signature": ""},
         {"X-Waybill-Signature": "Größe".encode()},

@@ -12,7 +12,8 @@ from waybill.config.connections import HttpConnection
 from waybill.config.errors import WaybillError
 from waybill.connectors.kinds import hook_senders, kind_of
 from waybill.connectors.notices import Malformed, decoded
-from waybill.connectors.signatures import is_secret, signature_in, signs
+from waybill.connectors.shop_hooks import MAX_PING_BYTES, SIGNATURE_HEADERS, is_ping
+from waybill.connectors.signatures import basic_password, is_secret, signature_in, signs
 from waybill.engine.active import Active
 from waybill.engine.events.intake import Listeners
 from waybill.operations.service import Service
@@ -61,9 +62,7 @@ def hook_routes(service: Service) -> APIRouter:
 class _Receiver:
     def __init__(self, service: Service) -> None:
         self._engine, self._hub = service.engine, hub_of(service)
-        self._identities: dict[
-            str, tuple[HttpConnection, float, _Identity]
-        ] = {}  # each with when it was read
+        self._identities: dict[str, tuple[HttpConnection, float, _Identity]] = {}  # and when each was read
         self._warned = ""
 
     async def shake_hands(self, name: str, request: Request) -> dict[str, Any]:
@@ -81,8 +80,10 @@ class _Receiver:
     async def take(self, name: str, request: Request) -> dict[str, Any]:
         identity, listeners = await asyncio.to_thread(self._listener, name)
         body = await _proven_body(request, identity)
+        if is_ping(body):
+            return {"stored": 0, "repeats": 0}
         arrivals, others = await asyncio.to_thread(
-            lambda: listeners.from_hook(decoded(body), identity.company)
+            lambda: listeners.from_hook(decoded(body), request.headers, identity.company)
         )
         if others:
             self.warn_once(f'Events of another company are not taken at "{name}": {sorted(others)!r}')
@@ -118,25 +119,26 @@ class _Receiver:
 
     def _look_up(self, active: Active, name: str, connection: HttpConnection) -> _Identity:
         filled = self._engine.connections(active).secrets.options_of(name, connection)
-        senders = hook_senders(connection)
+        senders, own = hook_senders(connection), connection.signature_header
         return _Identity(
             filled("webhook_secret"),
             kind_of(connection).company(filled),
-            [kind.signature_header for kind in senders],
+            [own.lower()] if own else [*(kind.signature_header for kind in senders), *SIGNATURE_HEADERS],
             [kind.handshake_header for kind in senders],
         )
 
 
 async def _proven_body(request: Request, identity: _Identity) -> bytes:
-    """Whatever the headers rule out is refused before the body is read."""
+    """Or a ping, which needs no proof. Whatever the headers rule out is refused before the body is read."""
     secret, signature = identity.secret, signature_in(request.headers, identity.signature_headers)
-    trusted = is_secret(bearer_token(request), secret)
-    if not (trusted or signature):
+    trusted = is_secret(bearer_token(request) or basic_password(request.headers), secret)
+    length = int(request.headers.get("content-length", 0))
+    if not (trusted or signature or 0 < length <= MAX_PING_BYTES):
         raise HTTPException(401, _NOT_PROVEN)
-    if int(request.headers.get("content-length", 0)) > MAX_HOOK_BYTES:
+    if length > MAX_HOOK_BYTES:
         raise HTTPException(413, f"the body is larger than {MAX_HOOK_BYTES:,} bytes")
     async with asyncio.timeout(_BODY_SECONDS):
-        body = await read_body(request, MAX_HOOK_BYTES)
-    if not (trusted or (signature and signs(signature, body, secret))):
+        body = await read_body(request, MAX_HOOK_BYTES if trusted or signature else MAX_PING_BYTES)
+    if not (trusted or is_ping(body) or (signature and signs(signature, body, secret))):
         raise HTTPException(401, _NOT_PROVEN)
     return body
