@@ -3,6 +3,7 @@
 WaybillError
 ├── ConfigError          nothing starts: the files or the call are wrong
 ├── RunAborted           the run ends; what it sent stays recorded
+│   ├── SystemAway       the same, and later runs probe the system with single records
 │   ├── LoginRefused     the same, and no second login is tried
 │   └── StateDamaged     the same, and it stays so until a person restores or recovers
 ├── TryLater             the request may work when repeated
@@ -62,6 +63,10 @@ class StateDamaged(RunAborted):
             "`waybill restore FILE --force`, or go on with what is left with `waybill recover`"
         )
         self.damage = damage
+
+
+class SystemAway(RunAborted):
+    outage = True
 
 
 class LoginRefused(RunAborted):

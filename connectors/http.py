@@ -12,7 +12,7 @@ from typing import TypeVar
 import httpx
 
 from waybill.config.connections import HttpConnection
-from waybill.config.errors import ConfigError, RunAborted, TryLater, WaybillError
+from waybill.config.errors import ConfigError, RunAborted, SystemAway, TryLater, WaybillError
 from waybill.config.redaction import redact
 from waybill.config.secrets import secret_options
 from waybill.connectors.answers import Unauthorized, as_utf8, is_understood, plain_failure
@@ -323,4 +323,4 @@ class Health:
     def check(self, name: str) -> None:
         if self._outages >= self._patience:
             self.answered()  # this ends the run; the next one, in a process that stays up, starts afresh
-            raise RunAborted(f'"{name}" is not available: {self._last}')
+            raise SystemAway(f'"{name}" is not available: {self._last}')

@@ -1,19 +1,17 @@
 """Runs stages side by side, joined by bounded queues of batches, so that memory stays flat."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
 
+from waybill.config.sizes import BATCH_BYTES, within_batch_bytes
 from waybill.engine.live import Observer, Progress
 from waybill.tasks.job import Batch, Batches
 from waybill.tasks.tracker import Tracker
 
-_QUEUED_BATCHES = 1
 # Each commit has a fixed cost, so batches that queue up are merged, as far as memory allows.
 _MERGED_RECORDS = 4000
-_MERGED_BYTES = 5_000_000
 _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
@@ -61,8 +59,8 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
         try:
             async with aclosing(stages[index][1](pipes[index])) as batches:
                 async for batch in batches:
-                    if batch:
-                        await pipes[index + 1].put(batch)
+                    for part in within_batch_bytes(batch, [job.size for job in batch]) if batch else ():
+                        await pipes[index + 1].put(part)
         except Exception as error:
             tracker.fail(error, halt=index > 0)
             raise
@@ -93,19 +91,23 @@ async def _commit(tracker: Tracker) -> None:
 
 
 class _Pipe:
+    """Holds one batch."""
+
     def __init__(self) -> None:
-        self._batches: deque[Batch] = deque()
+        self._batch: Batch = []
+        self._bytes = 0
         self._closed = False
         self._changed = asyncio.Condition()
 
     async def put(self, batch: Batch) -> None:
+        size = sum([job.size for job in batch])
+
         def fits() -> bool:
-            count = len(self._batches[-1]) + len(batch) if self._batches else 0
-            return 0 < count <= _MERGED_RECORDS and count * batch[0].size <= _MERGED_BYTES
+            return len(self._batch) + len(batch) <= _MERGED_RECORDS and self._bytes + size <= BATCH_BYTES
 
         async with self._changed:
-            await self._changed.wait_for(lambda: fits() or len(self._batches) < _QUEUED_BATCHES)
-            self._batches.append(self._batches.pop() + batch if fits() else batch)
+            await self._changed.wait_for(lambda: not self._batch or fits())
+            self._batch, self._bytes = self._batch + batch, self._bytes + size
             self._changed.notify_all()
 
     async def close(self) -> None:
@@ -118,8 +120,9 @@ class _Pipe:
 
     async def __anext__(self) -> Batch:
         async with self._changed:
-            await self._changed.wait_for(lambda: self._batches or self._closed)
-            if not self._batches:
+            await self._changed.wait_for(lambda: self._batch or self._closed)
+            if not self._batch:
                 raise StopAsyncIteration
             self._changed.notify_all()
-            return self._batches.popleft()
+            batch, self._batch, self._bytes = self._batch, [], 0
+            return batch

@@ -27,6 +27,8 @@ from waybill.tasks.locks import RouteLocks, StepAt, SystemLocks
 from waybill.tasks.map.requests import document_of
 from waybill.tasks.write.sender import Target
 
+_SINGLE_KEYS = 20
+
 Direction = Literal["target_key", "source_key"]
 
 
@@ -40,6 +42,7 @@ class OpenRoute:
     is_outdated: Callable[[], bool]  # whether an activation has changed it since
 
     def __post_init__(self) -> None:
+        self._writes = False
         self.route, self.keys = self.active.route(self.id), RecordedKeys(self.active)
         self.state, self._settings = self.locks.work.state, self.active.project.settings.connections
 
@@ -54,11 +57,20 @@ class OpenRoute:
         await work.write(self.state.bind, binding)
         await work.write(self.state.drop_position_unless, position_scope(project, self.route))
         if plan.steps:
+            if not (locks := self.systems[self._system]).routes_read:
+                locks.outage = self.active.store.outages.of_system(self._system)
             await work.read(self._read_lost_writes)
+            self._writes = True
         return plan
 
     def primary_step(self, route: Route) -> str:
         return primary_step(route, self.active.project)
+
+    def note_outage(self) -> None:
+        if self._writes:
+            self.active.store.outages.note(
+                self.route.target or "", self._system, self.systems[self._system].outage
+            )
 
     def target(self, step_id: str) -> Target:
         connector, at = (
@@ -163,15 +175,15 @@ def _fields(route: Route, main_step: str) -> set[tuple[str, bool]]:
 
 
 class RecordedKeys:
-    """Answers `target_key` and `source_key`. A route's keys are read when the first record asks for one."""
+    """Answers `target_key` and `source_key`. The first few are read alone, and then all of a route's keys."""
 
     def __init__(self, active: Active) -> None:
         self._active = active
-        self._keys: dict[tuple[Direction, str], dict[str, str | None]] = {}
+        self._keys: dict[tuple[Direction, str, str | None], dict[str, str | None]] = {}
         self._missed: set[tuple[Direction, str, str]] = set()
 
     def find(self, direction: Direction, route_id: str, key: str) -> str | None:
-        keys = self._read(direction, route_id)
+        keys = self._read(direction, route_id, key)
         if key not in keys:
             self._missed.add((direction, route_id, key))
         elif keys[key] is None:
@@ -181,14 +193,15 @@ class RecordedKeys:
     def have_arrived(self) -> bool:
         """Whether a key that was asked for in vain has been recorded since, as a parent's is in a tree."""
         missed, self._missed, self._keys = self._missed, set(), {}
-        return any(key in self._read(direction, route_id) for direction, route_id, key in missed)
+        return any(key in self._read(direction, route_id, key) for direction, route_id, key in missed)
 
-    def _read(self, direction: Direction, route_id: str) -> dict[str, str | None]:
-        if (direction, route_id) not in self._keys:
+    def _read(self, direction: Direction, route_id: str, key: str) -> dict[str, str | None]:
+        only = key if len(self._keys) < _SINGLE_KEYS else None
+        if (direction, route_id, only) not in self._keys:
             route, _ = self._active.project.route(route_id, [])
             state, keys = self._active.store.route(route_id, create=False), dict[str, str | None]()
-            for pair in state.recorded_keys(primary_step(route, self._active.project)) if route else ():
+            for pair in state.recorded_keys(primary_step(route, self._active.project), only) if route else ():
                 given, wanted = pair if direction == "target_key" else pair[::-1]
                 keys[given] = None if given in keys else wanted
-            self._keys[direction, route_id] = keys
-        return self._keys[direction, route_id]
+            self._keys[direction, route_id, only] = keys
+        return self._keys[direction, route_id, only]

@@ -147,7 +147,11 @@ class Run:
 
     async def _run(self, plan: RoutePlan, source: Source, fetch: Batches, seen: str | None = None) -> None:
         """Records that wait for a key go again once it is there, so that a tree takes one run."""
-        tracker, observer = self._tracker, self._observer
+        tracker, observer, request = self._tracker, self._observer, self._request
+        if request.automatic and request.exclusive and not request.force:
+            tracker.resting = await self._work.read(
+                self._state.resting_cases, self._row.snapshot_id, time.time()
+            )
         while True:
             await self._pipeline(plan, fetch, Filter(source, tracker, seen).run, observer)
             if tracker.failure or not self._route.keys.have_arrived():
@@ -200,11 +204,13 @@ class Run:
                 await self._work.write(end_jobs, self._state, self._row.id, *tracker.unsent)
                 stored = await self._work.read(self._state.job_counts, self._row.id)
                 tracker.counts = Counter(stored | {"skipped": tracker.counts["skipped"]})
+                tracker.counts.update(tracker.unstored)
         finally:
             self._route.locks.release_all(tracker, by_scan=self._request.exclusive)
         if failure and self._keeps_unreached(failure):
             await tracker.block_unreached(DELETE if self._request.type == "cleanup" else CHANGE)
         self._route.connections.note_failure(failure)
+        await self._work.write(self._route.note_outage)
         notes = [
             text if count == 1 else f"{text} ({count:,} records)" for text, count in tracker.notes.items()
         ]

@@ -23,6 +23,7 @@ class Reads:
     fields: set[str] = field(default_factory=set)  # top-level fields of the payload
     whole_payload: bool = False
     event_type: bool = False
+    user_functions: bool = False
     create_or_change: int = 0  # how many of the reads of EventType can tell these two apart
     trails: set[Trail] = field(default_factory=set, compare=False)  # of each path, from the message's top
 

@@ -89,7 +89,9 @@ def held_alone(access: Access, command: str) -> Iterator[Path]:
 def pause(store: Store, route_id: str, reason: str) -> None:
     store.switches.automate(route_id, False, reason)
     # So that a run takes them up under the mark, while events still wait for `resume`.
-    store.route(route_id).inbox.receive(store.events.messages(route_id))
+    inbox = store.route(route_id).inbox
+    for bodies in store.events.messages(route_id):
+        inbox.receive(bodies)
 
 
 def distrust(state: RouteState, created_at: float) -> None:
@@ -124,11 +126,13 @@ def _take_over(old: Store, new: Store, routes: list[str]) -> None:
         state = new.route(route_id)
         with archives.as_far_as_readable():
             inbox = old.route(route_id, create=False).inbox
-            state.inbox.receive({one.id: one.body for one in inbox.waiting(0, inbox.count())})
+            for bodies in inbox.batches():
+                state.inbox.receive(bodies)
             if _take_over_records(old, new, route_id):
                 state.inbox.take_as_finished(inbox.finished_ids())
         with archives.as_far_as_readable():
-            state.inbox.receive(old.events.messages(route_id))
+            for bodies in old.events.messages(route_id):
+                state.inbox.receive(bodies)
 
 
 def _take_over_records(old: Store, new: Store, route_id: str) -> bool:

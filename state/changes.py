@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 
 from waybill.delivery.apply import Decided, Event, apply
 from waybill.delivery.states import Transmission
+from waybill.state import pieces
 from waybill.state.database import Database, Packed
 from waybill.state.rows import AnswerRow, JobRow, OutcomeRow, RequestRow, Unfinished
 
@@ -27,10 +28,10 @@ class Changes:
         self._transmissions[row.record_key, row.step, row.element] = after = apply(row, event)
         return after
 
-    def leave_unfinished(self, outcome: OutcomeRow) -> None:
+    def leave_unfinished(self, outcome: OutcomeRow, tries: int = 1) -> None:
         self.outcomes.append(outcome)
         self.unfinished[outcome.record_key] = Unfinished(
-            outcome.record_key, outcome.job_id, outcome.event_type, outcome.status, outcome.finished_at
+            outcome.record_key, outcome.job_id, outcome.event_type, outcome.status, outcome.finished_at, tries
         )
 
 
@@ -38,16 +39,19 @@ class Commit:
     """Best made by the thread that made the rows: reading them from another core takes twice as long."""
 
     def __init__(self, changes: Changes) -> None:
-        self._appended = {table: Packed(list(map(astuple, getattr(changes, table)))) for table in _APPENDED}
-        self._finished_messages = Packed([(number,) for number in changes.finished_messages])
+        self._appended = [
+            pieces.Cut(table, list(map(astuple, getattr(changes, table)))) for table in _APPENDED
+        ]
+        self._finished_messages = changes.finished_messages
         self._transmissions = Packed(list(map(astuple, changes._transmissions.values())))
         self._ended = Packed([(key,) for key in changes.unfinished])
         self._unfinished = list(filter(None, changes.unfinished.values()))
 
     def write_to(self, db: Database) -> None:
-        for table, rows in self._appended.items():
-            db.append(table, rows)
-        db.delete("messages", ["number"], self._finished_messages)
+        for rows in self._appended:
+            rows.append_to(db)
+        db.delete("messages", ["number"], Packed([(number,) for number in self._finished_messages]))
+        pieces.drop(db, "messages", self._finished_messages)
         db.delete("transmissions", ["record_key", "step", "element"], self._transmissions)
         db.append("transmissions", self._transmissions)
         db.delete("unfinished", ["record_key"], self._ended)

@@ -2,13 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from waybill.state import pieces
 from waybill.state.database import Database, id_list
+
+_AT_A_TIME = 500
 
 
 class Arrival(NamedTuple):
@@ -86,7 +90,7 @@ class Events:
                 if digest:
                     seen.add(digest)
                     ids.append((digest, now))
-            db.append("events", rows)
+            pieces.Cut("events", rows).append_to(db)
             db.append("event_ids", ids)
         return verdicts
 
@@ -95,17 +99,25 @@ class Events:
         having = "min(attempts) > 0 AND min(due_at) <= $3" if retries else "min(attempts) = 0"
         rows = self._ask(
             f"""
-            SELECT object, key, list(operation), any_value(body), list(number), max(attempts)
+            SELECT object, key, list(operation), min(number) FILTER (body IS NOT NULL),
+                list(number), max(attempts)
             FROM events WHERE route = $1 GROUP BY object, key HAVING {having}
             ORDER BY {"min(due_at), " if retries else ""}min(number) LIMIT $2""",
             *(route_id, limit, *([time.time()] if retries else [])),
         )
-        return list(map(Pending._make, rows))
+        bodies = self._first_bodies([row[3] for row in rows if row[3]])
+        return [
+            Pending._make((*row[:3], bodies.get(row[3]), *row[4:]))
+            for row in rows
+            if not row[3] or row[3] in bodies
+        ]
 
-    def messages(self, route_id: str) -> dict[str, str]:
-        """The bodies of those that carry one, by id, the oldest first."""
-        waiting = "SELECT key, body FROM events WHERE route = ? AND body IS NOT NULL ORDER BY number"
-        return dict(self._ask(waiting, route_id))
+    def messages(self, route_id: str) -> Iterator[dict[str, str]]:
+        """The bodies of those that carry one, by id, the oldest first, a batch at a time."""
+        waiting = "SELECT number, key FROM events WHERE route = ? AND body IS NOT NULL ORDER BY number"
+        ids = dict(self._ask(waiting, route_id))
+        while bodies := self._first_bodies(list(islice(ids, _AT_A_TIME))):
+            yield {ids.pop(number): bodies[number] for number in sorted(bodies)}
 
     def next_retry_at(self, route_id: str) -> float | None:
         rows = self._ask("SELECT min(due_at) FROM events WHERE route = ? AND attempts > 0", route_id)
@@ -118,8 +130,9 @@ class Events:
         for event, due_at, reason in setbacks:
             later.setdefault((event.attempts + 1, due_at, reason), []).extend(event.numbers)
         with db.transaction():
-            done = id_list([number for event in through for number in event.numbers])
-            db.run(f"DELETE FROM events WHERE number IN {done}")
+            done = [number for event in through for number in event.numbers]
+            db.run(f"DELETE FROM events WHERE number IN {id_list(done)}")
+            pieces.drop(db, "events", done)
             for values, numbers in later.items():
                 among = f"WHERE number IN {id_list(numbers)}"
                 db.run(f"UPDATE events SET attempts = ?, due_at = ?, reason = ? {among}", *values)
@@ -159,6 +172,14 @@ class Events:
     def close(self) -> None:
         if self._database:
             self._database.close()
+
+    def _first_bodies(self, numbers: list[int]) -> dict[int, str]:
+        """As many as fit a batch."""
+        if not numbers:
+            return {}
+        db = self._created()
+        first = id_list(pieces.in_batches(db, "events", numbers)[0])
+        return {row[0]: row[5] for row in pieces.whole(db, "events", f"FROM events WHERE number IN {first}")}
 
     def _ask(self, sql: str, *parameters: object) -> list[Any]:
         db = self.database()

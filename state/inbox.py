@@ -1,10 +1,14 @@
 """Messages that a route has taken on, from a queue or from a dispatch route."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from waybill.state import pieces
 from waybill.state.database import Database
 from waybill.state.rows import StoredMessage
+
+_AT_A_TIME = 500
+_DAY = 86_400
 
 
 class Inbox:
@@ -15,22 +19,38 @@ class Inbox:
         return self._db.column("SELECT id FROM message_ids WHERE id IN (SELECT unnest(?))", ids)
 
     def receive(self, bodies: Mapping[str, str]) -> None:
-        """Stores each message, by its id, unless that id was ever taken before."""
+        """Stores each message, by its id, unless that id is known."""
         with self._db.transaction():
-            known = set(self.known(list(bodies)))
-            fresh = [one for one in bodies if one not in known]
-            first = self.last_number() + 1
-            self._db.append(
-                "messages", [(number, one, bodies[one]) for number, one in enumerate(fresh, first)]
-            )
-            self._db.append("message_ids", [(one, time.time()) for one in fresh])
+            known, now = set(self.known(list(bodies))), time.time()
+            fresh = list(enumerate((one for one in bodies if one not in known), self.last_number() + 1))
+            pieces.Cut("messages", [(number, one, bodies[one]) for number, one in fresh]).append_to(self._db)
+            self._db.append("message_ids", [(one, now, number) for number, one in fresh])
 
-    def waiting(self, after: int, limit: int) -> list[StoredMessage]:
-        rows = self._db.run("SELECT * FROM messages WHERE number > ? ORDER BY number LIMIT ?", after, limit)
-        return list(map(StoredMessage._make, rows))
+    def met_again(self, ids: list[str]) -> None:
+        """Retention must not drop the id of a message that the source still lists."""
+        self._db.run(
+            "UPDATE message_ids SET received_at = $1 WHERE received_at < $2 AND id IN (SELECT unnest($3)) "
+            "AND id NOT IN (SELECT id FROM messages)",
+            *(time.time(), time.time() - _DAY, ids),
+        )
+
+    def waiting(self, after: int) -> list[StoredMessage]:
+        """The next batch."""
+        query = f"SELECT * FROM messages WHERE number > ? ORDER BY number LIMIT {_AT_A_TIME}"
+        return list(map(StoredMessage._make, pieces.whole(self._db, "messages", query, after, bounded=True)))
+
+    def batches(self) -> Iterator[dict[str, str]]:
+        """The bodies of all that wait, by id."""
+        after = 0
+        while messages := self.waiting(after):
+            yield {one.id: one.body for one in messages}
+            after = messages[-1].number
+
+    def waiting_ids(self) -> set[str]:
+        return set(self._db.column("SELECT id FROM messages"))
 
     def last_number(self) -> int:
-        number: int = self._db.value("SELECT count(*) FROM message_ids")
+        number: int = self._db.value("SELECT coalesce(max(number), 0) FROM message_ids")
         return number
 
     def finished_ids(self) -> list[str]:
@@ -39,7 +59,9 @@ class Inbox:
     def take_as_finished(self, ids: list[str]) -> None:
         with self._db.transaction():
             self.receive(dict.fromkeys(ids, ""))
-            self._db.run("DELETE FROM messages WHERE id IN (SELECT unnest(?::VARCHAR[]))", ids)
+            among = "FROM messages WHERE id IN (SELECT unnest(?::VARCHAR[]))"
+            pieces.drop(self._db, "messages", self._db.column(f"SELECT number {among}", ids))
+            self._db.run(f"DELETE {among}", ids)
 
     def count(self) -> int:
         count: int = self._db.value("SELECT count(*) FROM messages")

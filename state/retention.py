@@ -3,6 +3,7 @@
 from waybill.state.database import Database
 from waybill.state.rows import JOBS_PER_RUN
 
+_DAY = 86_400  # an id that is met again is renewed no more often
 _UNFINISHED = "SELECT job_id FROM unfinished"
 _NEEDED_JOBS = f"""
     {_UNFINISHED} UNION ALL SELECT confirmed_job FROM transmissions WHERE confirmed_job IS NOT NULL
@@ -20,13 +21,26 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     payloads = max(history, payloads)
     if payloads == db.value("SELECT coalesce(min(id), 0) FROM runs"):
         return
+    _drop_message_ids(db, history_before)
     _drop(db, "jobs", "id", payloads * JOBS_PER_RUN, _NEEDED_JOBS)
     _drop(db, "requests", "id", payloads * JOBS_PER_RUN, _NEEDED_REQUESTS)
     _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
     _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _UNFINISHED)
     needed_runs = f"SELECT job_id // {JOBS_PER_RUN} FROM unfinished UNION ALL SELECT run_id FROM suspension"
     _drop(db, "runs", "id", history, needed_runs)
+    for table, column in [("jobs", "id"), ("requests", "id"), ("answers", "request_id")]:
+        db.run(f"DELETE FROM pieces WHERE owner = '{table}' AND id NOT IN (SELECT {column} FROM {table})")
     db.run("CHECKPOINT")  # merges what is left of the row groups, which frees their blocks for new rows
+
+
+def _drop_message_ids(db: Database, before: float) -> None:
+    """Only once a later run has read the queue without meeting them. The newest holds the last number."""
+    polled = db.value("SELECT max(if(reason IS NULL, finished_at, 0)) FROM runs WHERE type = 'queue'")
+    db.run(
+        "DELETE FROM message_ids WHERE received_at < ? AND id NOT IN (SELECT id FROM messages) "
+        "AND number < (SELECT max(number) FROM message_ids)",
+        before if polled is None else min(before, polled - 2 * _DAY),
+    )
 
 
 def _first_kept_run(db: Database, before: float) -> int:

@@ -6,12 +6,14 @@ from itertools import starmap
 
 from waybill.config import json_codec
 from waybill.delivery.states import Transmission
+from waybill.state import pieces
 from waybill.state.changes import Commit
 from waybill.state.database import Database, Packed, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
 from waybill.state.inbox import Inbox
 from waybill.state.rows import (
+    CASE_STATUSES,
     JOBS_PER_RUN,
     AnswerRow,
     Exchange,
@@ -25,6 +27,7 @@ from waybill.state.rows import (
 )
 
 _PAGE = 10_000
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 300, 6 * 3600
 
 
 class RouteState:
@@ -109,10 +112,12 @@ class RouteState:
         ids = id_list(wanted)
         answers = {
             row[0]: AnswerRow(*row)
-            for row in self._db.run(f"SELECT * FROM answers WHERE request_id IN {ids}")
+            for row in pieces.whole(self._db, "answers", f"SELECT * FROM answers WHERE request_id IN {ids}")
         }
-        requests = self._db.run(
-            f"SELECT * REPLACE (encode(body) AS body) FROM requests WHERE id IN {ids} ORDER BY id"
+        requests = pieces.whole(
+            self._db,
+            "requests",
+            f"SELECT * REPLACE (encode(body) AS body) FROM requests WHERE id IN {ids} ORDER BY id",
         )
         return {row[0]: Exchange(RequestRow(*row), answers.get(row[0])) for row in requests}
 
@@ -140,10 +145,16 @@ class RouteState:
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
         if not job_ids:
             return []
-        rows = self._db.run(
-            f"SELECT * REPLACE (encode(source) AS source) FROM jobs WHERE id IN {id_list(job_ids)}"
+        rows = pieces.whole(
+            self._db,
+            "jobs",
+            f"SELECT * REPLACE (encode(source) AS source) FROM jobs WHERE id IN {id_list(job_ids)}",
         )
         return list(starmap(JobRow, rows))
+
+    def job_batches(self, job_ids: list[int]) -> list[list[int]]:
+        """In groups whose records fit a batch."""
+        return pieces.in_batches(self._db, "jobs", job_ids)
 
     def commit(self, changes: Commit) -> None:
         with self._db.transaction():
@@ -174,6 +185,20 @@ class RouteState:
     def unfinished(self) -> list[Unfinished]:
         return list(map(Unfinished._make, self._db.run("SELECT * FROM unfinished ORDER BY job_id")))
 
+    def resting_cases(self, snapshot_id: int, now: float) -> set[str]:
+        """Those that have failed again under this configuration, until a pause that doubles is over."""
+        pause = f"least({_FIRST_PAUSE_SECONDS} * 2 ** least(tries - 2, 20), {_LONGEST_PAUSE_SECONDS})"
+        return set(
+            self._db.column(
+                f"""
+                SELECT record_key FROM unfinished JOIN runs ON id = job_id // {JOBS_PER_RUN}
+                WHERE unfinished.status IN {CASE_STATUSES} AND event_type != 'Delete' AND tries > 1
+                    AND snapshot_id = $1 AND $2 BETWEEN since AND since + {pause}
+                EXCEPT SELECT record_key FROM transmissions WHERE state = 'awaiting_approval'""",
+                *(snapshot_id, now),
+            )
+        )
+
     def holds_anything(self) -> bool:
         """Whether losing this state would lose a record or a memory of one."""
         return any(
@@ -190,12 +215,13 @@ class RouteState:
             step,
         )
 
-    def recorded_keys(self, step: str) -> list[tuple[str, str]]:
-        """Each record's key with the key that it has in the target."""
+    def recorded_keys(self, step: str, key: str | None = None) -> list[tuple[str, str]]:
+        """Each record's key with the key that it has in the target; or only where one of them is `key`."""
         return self._db.run(
             "SELECT record_key, target_key FROM transmissions "
-            "WHERE step = ? AND element = '' AND confirmed_job IS NOT NULL AND target_key IS NOT NULL",
-            step,
+            "WHERE step = $1 AND element = '' AND confirmed_job IS NOT NULL AND target_key IS NOT NULL "
+            "AND ($2::VARCHAR IS NULL OR record_key = $2 OR target_key = $2)",
+            *(step, key),
         )
 
     def position(self, scope: str) -> Position | None:

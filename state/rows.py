@@ -88,6 +88,7 @@ class Unfinished(NamedTuple):
     event_type: str
     status: JobStatus
     since: float
+    tries: int
 
 
 class RestoreMark(NamedTuple):

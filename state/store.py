@@ -17,6 +17,7 @@ from waybill.state.folder import create_state_folder, locked
 from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, Alerts
 from waybill.state.location import settle, why_a_copy
+from waybill.state.outages import Outages
 from waybill.state.retention import drop_expired
 from waybill.state.rewinding import Rewinding
 from waybill.state.route_state import RouteState
@@ -48,6 +49,7 @@ class Store:
         self._project = self._open(self._project_file)
         self.copied = why_a_copy(self._project, self._project_file.path) if checked else None
         self.switches = Switches(self._project, self.copied, self._route_ids)
+        self.outages = Outages(self._project)
         self.tokens = Tokens(self._project)
         self.alerts = Alerts(self._project)
         self.scheduled_backups = ScheduledBackups(self._project)

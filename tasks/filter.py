@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from waybill.config import json_codec
+from waybill.config.sizes import MAX_RECORD_BYTES, too_large
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
@@ -66,6 +67,9 @@ class Filter:
             async for fresh in self._source.read_again(tracker.locks.overtaken(claimed)):
                 for job in [job for job in fresh if job.gone] + (await self.sort_out(fresh))[1]:
                     tracker.settle(job, "skipped")
+            for job in claimed:
+                if job.size > MAX_RECORD_BYTES:
+                    _refuse(job)
             await self._recall(claimed, event_type)
             for job in claimed:
                 job.forced |= force
@@ -97,6 +101,7 @@ class Filter:
         """Named or unfinished records outside the scope. Only a person gives up an import or a doubt."""
         tracker = self._tracker
         async for claimed in tracker.claim(jobs):
+            tracker.resting -= {job.key for job in claimed}
             await self._recall(claimed, CHANGE if self._source.imports else None)
             overtaken = set(tracker.locks.overtaken(claimed))
             for job in [job for job in claimed if not (job.status or job in overtaken)]:
@@ -142,18 +147,27 @@ class Filter:
             job.unfinished = before
             if before.event_type == CREATE:  # it stays one until all its steps are through
                 job.message["EventType"] = event_type or CREATE
-            if before.status == "dismissed" or job.message["OriginalPayload"] is None:
+            rests = job.key in self._tracker.resting
+            if before.status == "dismissed" or rests or job.message["OriginalPayload"] is None:
                 wanted.append(before.job_id)
         for stored in await work.read(work.state.jobs, wanted) if wanted else ():
             job = jobs[stored.record_key]
             if unread := job.message["OriginalPayload"] is None:  # so it keeps its case's version
                 job.replace_record(json_codec.decode(stored.source))
+            elif job.unfinished and self._rests(job, stored.source):
+                self._tracker.leave_resting(job, job.unfinished.status)
             if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
                 continue
             job.unfinished = None
-            if unread and not job.gone:  # it may have changed; an outcome would end the dismissal
+            if (
+                unread and not job.gone and job.size <= MAX_RECORD_BYTES
+            ):  # it may have changed; an outcome would end the dismissal
                 self._tracker.count(job, "blocked")
             self._tracker.settle(job, "skipped")
+
+    def _rests(self, job: Job, stored: bytes) -> bool:
+        is_due = job.inbox_entry or job.forced or job.key not in self._tracker.resting
+        return not is_due and job.has_case and job.has_record(stored)
 
     def _stays_dismissed(self, job: Job, was_delete: bool, stored: bytes) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""
@@ -162,3 +176,10 @@ class Filter:
         if was_delete or job.message["EventType"] == DELETE:
             return was_delete and job.message["EventType"] == DELETE
         return not job.inbox_entry and job.has_record(stored)
+
+
+def _refuse(job: Job) -> None:
+    """A message is kept all the same, since no source would give it again."""
+    job.flaw = "clarification", too_large("the record", job.size)
+    if not (job.inbox_entry or job.resumes):
+        job.replace_record(None)

@@ -12,7 +12,7 @@ from waybill.delivery.decide import Intent
 from waybill.delivery.states import Transmission
 from waybill.mapping import Message
 from waybill.planning.finder import Search
-from waybill.state.rows import JobStatus, Unfinished
+from waybill.state.rows import CASE_STATUSES, JobStatus, Unfinished
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
 
@@ -29,12 +29,12 @@ class Job(Struct, eq=False):
     message: Message
     _text: bytes | None = None  # the record's JSON as a scan read it
     _abridged: bool = False  # until `decode`, the message has only what the key and the filters read
+    size: int = 0  # of the record as it was read, in bytes of JSON
     flaw: Failure | None = None  # why it cannot be processed at all
     gone: bool = False  # from the source, by its own word
     inbox_entry: tuple[int, str] | None = None  # the number and id of the stored message that it stands for
     resumes: int | None = None  # the unfinished job whose record this is
     taken_up: bool = False  # a scan brings it because it is unfinished
-    size: int = 6000  # roughly, in bytes; a scan knows better
     read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
     # From the filter stage.
     known: dict[tuple[str, str], Transmission] = {}  # by step and element
@@ -52,6 +52,10 @@ class Job(Struct, eq=False):
     remark: str | None = None
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
+
+    @property
+    def has_case(self) -> bool:
+        return self.unfinished is not None and self.unfinished.status in CASE_STATUSES
 
     def decode(self) -> Any:
         """The whole record. Decoding it this late keeps batches small, and saves a tenth of a run."""

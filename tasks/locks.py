@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 from waybill.delivery.states import Moment, Transmission
+from waybill.state.outages import Outage
 from waybill.tasks.job import Batch, Job, Write
 from waybill.tasks.unit_of_work import UnitOfWork
 
@@ -116,6 +117,8 @@ class SystemLocks:
 
     def __init__(self) -> None:
         self.routes_read: set[str] = set()  # whose lost writes from earlier processes are known
+        self.outage: Outage | None = None
+        self.probing_until = 0.0
         self.deleting: dict[tuple[str, ...], Job] = {}  # by address
         self._lost: dict[tuple[str, ...], dict[tuple[str | None, bool], float]] = {}
         self._lost_until = 0.0

@@ -40,6 +40,8 @@ class Tracker:
         self.request, self.locks, self.work = request, locks, locks.work
         self.found = 0
         self.counts: Counter[JobStatus] = Counter()
+        self.unstored: Counter[JobStatus] = Counter()  # of those, the ones that were left as they stood
+        self.resting: set[str] = set()  # the records whose case is not due for another try
         self.problems: list[OutcomeRow] = []  # the first few
         self.notes: Counter[str] = Counter()  # how many records each applies to
         self.unreached = dict.fromkeys(request.keys)  # the named records that have no outcome yet
@@ -116,7 +118,8 @@ class Tracker:
             if job.unfinished:
                 pending.unfinished[job.key] = None
             return
-        pending.leave_unfinished(outcome)
+        again = self.request.automatic and job.has_case and job.unfinished
+        pending.leave_unfinished(outcome, again.tries + 1 if again else 1)
         for row in list(job.known.values()) if job.forced else ():
             if row.confirmed_job != job.id:  # still due, though the next run will not be forced
                 self.apply(job, row, Superseded())
@@ -149,6 +152,17 @@ class Tracker:
         if self.unreached:
             self.unreached.pop(job.key, None)
         self.locks.notify()
+
+    def leave_due(self, job: Job) -> None:
+        """Where the source or the inbox brings it again, an outage need not store it in each run."""
+        if not (job.status or job.id or job.forced or self.request.type in ("targeted", "cleanup")):
+            self.unstored["blocked"] += 1
+            self.count(job, "blocked")
+
+    def leave_resting(self, job: Job, status: JobStatus) -> None:
+        self.unstored[status] += 1
+        self.notes["an unchanged case waits for its next try; `waybill cases retry` tries it now"] += 1
+        self.count(job, status)
 
     def remark(self, job: Job, text: str, *, summary: str | None = None) -> None:
         """Something to know about a job that is no failure. The run's report counts it."""

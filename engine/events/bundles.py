@@ -28,20 +28,21 @@ class BundleSender:
         self._plans: tuple[int, list[EventPlan]] | None = None  # with the snapshot that they belong to
 
     async def send(self, active: Active, bundle: Sequence[Pending]) -> Failures:
+        """Raises where they fail as a whole."""
         try:
             if active.route(self._route_id).source.origin == "queue":
                 return await self._hand_over(active, bundle)
             return await self._read_and_send(active, bundle)
-        except WaybillError as error:
+        except WaybillError:
             self._plans = None
-            return dict.fromkeys(range(len(bundle)), str(error))
+            raise
 
     async def _hand_over(self, active: Active, bundle: Sequence[Pending]) -> Failures:
         """A message stays here too until it has left the route's inbox, so that it is tried again."""
         inbox = (await asyncio.to_thread(active.store.route, self._route_id)).inbox
         await asyncio.to_thread(inbox.receive, {one.key: one.body for one in bundle if one.body})
         report = await self._run(RunRequest("event", automatic=True))
-        left = await asyncio.to_thread(lambda: {message.id for message in inbox.waiting(0, inbox.count())})
+        left = await asyncio.to_thread(inbox.waiting_ids)
         return {
             index: _setback(report) or _NOT_YET
             for index, one in enumerate(bundle)
@@ -96,11 +97,12 @@ class BundleSender:
         view = await self._engine.live.start(self._route_id, request).result()
         if view.report is None:
             raise WaybillError(view.error or "the run was stopped")
+        if reason := next((part.reason for part in view.report.parts if part.reason), None):
+            raise WaybillError(reason)  # what it did send is skipped next time
         return view.report
 
     def _unsent(self, active: Active, report: RunReport, keys: Sequence[str]) -> Sequence[str]:
-        """A run that broke off may not have come to every key. What it did send is skipped next time."""
-        if report.reason or any(map(_setback, report.dispatched)):
+        if any(map(_setback, report.dispatched)):
             return keys
         if not _setback(report):
             return ()
@@ -116,7 +118,7 @@ class BundleSender:
 
 def _setback(report: RunReport) -> str | None:
     """Why something of this run, or of those that it fed, is still to be sent."""
-    if report.reason or any(count for status, count in report.jobs.items() if status in WAITING_STATUSES):
+    if any(count for status, count in report.jobs.items() if status in WAITING_STATUSES):
         blocked = (job.reason for job in report.problems if job.status == "blocked")
-        return report.reason or next(blocked, None) or _NOT_YET
+        return next(blocked, None) or _NOT_YET
     return next(filter(None, map(_setback, report.dispatched)), None)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from waybill.config.errors import WaybillError
 from waybill.engine.active import Active
 from waybill.engine.engine import Engine
 from waybill.engine.events.bundles import BundleSender
@@ -20,6 +21,7 @@ _NEW_BUNDLES = 4  # at a time, beside one of retries
 _PATIENCE_SECONDS = 0.25  # with a bundle under way; until then, new events gather for the next
 _IDLE_SECONDS = 5  # a block on a connection can end without anybody saying so
 _LONGEST_BACK_OFF_SECONDS = 300
+_LONGEST_STALL_SECONDS = 60
 
 
 class _Flight(NamedTuple):
@@ -35,6 +37,8 @@ class EventWorker:
         self._flights: dict[asyncio.Task[None], _Flight] = {}
         self._woken = asyncio.Event()
         self._hastened = True
+        self._stalls, self._stalled_until = 0, 0.0  # after bundles that have failed as a whole
+        self._was_away = False
         self._last_reason: str | None = None
 
     def wake(self, *, hasten: bool = False) -> None:
@@ -78,10 +82,18 @@ class EventWorker:
     ) -> tuple[Active, dict[bool, list[Pending]], float | None]:
         """The next bundle of new events and that of retries, and when the next retry is due."""
         active = self._engine.active
-        if hasten:
-            self._events.hasten(self._route_id)
         if not may_deliver(self._engine, self._route_id):
             return active, {}, None
+        outage = active.store.outages.by_connection().get(active.route(self._route_id).target or "")
+        if hasten or (self._was_away and not outage):
+            self._events.hasten(self._route_id)
+            self._stalls, self._stalled_until = 0, 0
+        self._was_away = outage is not None
+        # Other events would fail like the last, so they wait, and a single one probes a system that is away.
+        pause = max(self._stalled_until - time.monotonic(), outage.pause if outage and not hasten else 0)
+        size, alone = 1 if outage else BUNDLE_SIZE, bool(outage or self._stalls)
+        if pause > 0:
+            return active, {}, time.time() + pause
         # An event on a key that is under way waits for the end of that, and then causes another read.
         busy = {(event.object, event.key) for flight in flights for event in flight.bundle}
         retrying, retry_at = any(one.retries for one in flights), self._events.next_retry_at(self._route_id)
@@ -89,19 +101,25 @@ class EventWorker:
             False: len(flights) - retrying < _NEW_BUNDLES,
             True: not retrying and retry_at is not None and retry_at <= time.time(),
         }
-        in_order = active.route(self._route_id).source.origin == "queue"  # so one bundle at a time
+        alone |= active.route(self._route_id).source.origin == "queue"  # to keep their order
         bundles: dict[bool, list[Pending]] = {}
         for retries in (False, True):
-            if room[retries] and not (in_order and (flights or bundles)):
-                due = self._events.due(self._route_id, BUNDLE_SIZE + len(busy), retries=retries)
+            if room[retries] and not (alone and (flights or bundles)):
+                due = self._events.due(self._route_id, size + len(busy), retries=retries)
                 if free := [event for event in due if (event.object, event.key) not in busy]:
-                    bundles[retries] = free[:BUNDLE_SIZE]
+                    bundles[retries] = free[:size]
                     busy |= {(event.object, event.key) for event in bundles[retries]}
         return active, bundles, None if retrying else retry_at
 
     async def _deliver(self, active: Active, bundle: Sequence[Pending]) -> None:
         try:
             failures = await self._sender.send(active, bundle)
+            self._stalls = self._stalls if failures else 0
+        except WaybillError as error:
+            failures = dict.fromkeys(range(len(bundle)), str(error))
+            if self._stalled_until < time.monotonic():
+                self._stalled_until = time.monotonic() + min(_back_off(self._stalls), _LONGEST_STALL_SECONDS)
+                self._stalls += 1
         except Exception as error:  # with back-off too, or this bundle would stay ahead of all later events
             log.exception('Delivering events to "%s" ended with a defect', self._route_id)
             failures = dict.fromkeys(range(len(bundle)), f"an unexpected error: {error!r}")

@@ -72,7 +72,7 @@ class Python(Converter):
     examples = [Example('{python: "string:capwords"}', '"hex key set"', '"Hex Key Set"')]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        name = self.function
+        name, scope.reads.user_functions = self.function, True
         if not all(name.partition(":")):
             place.error(f'"{name}" does not name a function', "write module:function")
             return nothing

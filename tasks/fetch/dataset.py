@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from waybill.config import json_codec
+from waybill.config.sizes import BATCH_BYTES
 from waybill.connectors.protocols import Page
 from waybill.connectors.scans import complete_scan
 from waybill.planning.change_filter import Marks
@@ -13,6 +13,8 @@ from waybill.state.rows import Unfinished
 from waybill.tasks.fetch.source import BATCH_SIZE, NO_KEY, Source
 from waybill.tasks.job import DELETE, Batch, Batches, Job, new_message
 from waybill.tasks.tracker import Tracker
+
+_FIRST_KEYS = 16  # until their records show how many fit a batch
 
 
 async def scan(
@@ -46,6 +48,9 @@ async def scan(
                     job.taken_up = waiting.pop(job.key, None) is not None
                 yield [job for job in jobs if job.taken_up or changed(job.message)] if changed else jobs
             asked_at = time.monotonic()
+    for key in tracker.resting & waiting.keys() if last else ():  # a change would have brought it
+        tracker.found += 1
+        tracker.leave_resting(Job(key, {}), waiting.pop(key).status)
     async for batch in _not_brought(source, tracker, waiting, complete=last is None):
         for job in batch:
             job.taken_up = True
@@ -68,20 +73,24 @@ async def named(source: Source, tracker: Tracker) -> Batches:
 
 async def by_key(source: Source, tracker: Tracker, keys: Sequence[str]) -> Batches:
     """Each record is claimed before it is read, so no older version of it can go out afterwards."""
-    size = BATCH_SIZE if source.plan.fetch_one else max(len(keys), 1)  # without it, each reading is a scan
-    for start in range(0, len(keys), size):
-        async for jobs in tracker.claim([Job(key, new_message(None)) for key in keys[start : start + size]]):
+    start, count = (
+        0,
+        _FIRST_KEYS if source.plan.fetch_one else len(keys),
+    )  # without it, each reading is a scan
+    while wanted := [Job(key, new_message(None)) for key in keys[start : start + count]]:
+        async for jobs in tracker.claim(wanted):
             async for read in source.read_again(jobs):
                 if tracker.failure:
                     return
                 yield read
+        fitting = BATCH_BYTES // max(1, *(job.size for job in wanted))
+        start, count = start + count, max(1, min(fitting, 4 * count, BATCH_SIZE))
 
 
 def _jobs_of_page(source: Source, page: Page, part: slice, asked_at: float) -> Batch:
     jobs = [source.job_of(record, text) for record, text in zip_longest(page.records[part], page.texts[part])]
-    size = len(page.texts[part.start] if page.texts else json_codec.encode(page.records[part.start]))
     for job in jobs:
-        job.size, job.read_at = size, asked_at
+        job.read_at = asked_at
     return jobs
 
 

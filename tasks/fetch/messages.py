@@ -14,7 +14,7 @@ from waybill.mapping import MappingFailed
 from waybill.planning.source_plan import QueuePlan
 from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import WAITING_STATUSES
-from waybill.tasks.fetch.source import BATCH_SIZE, Source
+from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import Batches, Job
 from waybill.tasks.tracker import Tracker
 
@@ -47,9 +47,7 @@ async def drain(
     }
     after, more = 0, True
     while more and not tracker.failure:
-        while (
-            messages := await work.read(work.state.inbox.waiting, after, BATCH_SIZE)
-        ) and not tracker.failure:
+        while (messages := await work.read(work.state.inbox.waiting, after)) and not tracker.failure:
             jobs = [_job(source, json_codec.decode(one.body), one.number, one.id) for one in messages]
             after = messages[-1].number
             firsts = {row.job_id: job for job in jobs if (row := earlier.pop(job.key, None))}
@@ -108,6 +106,8 @@ class _Poller:
                         self._room -= len(fresh)
                     bodies = {name: json_codec.encode(delivered[name]).decode() for name in fresh}
                     await work.write(inbox.receive, bodies)
+                    if known:
+                        await work.write(inbox.met_again, list(known))
                     await self._acknowledge(
                         [record for name, record in delivered.items() if name in known or name in bodies]
                     )

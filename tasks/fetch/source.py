@@ -35,15 +35,15 @@ class Source:
 
     def job_of(self, record: Any, text: bytes | None = None) -> Job:
         """With `text`, the record is abridged."""
-        message = new_message(record)
+        message, size = new_message(record), len(text or json_codec.encode(record))
         try:
-            return Job(self.plan.key.of(message), message, text, text is not None)
+            return Job(self.plan.key.of(message), message, text, text is not None, size)
         except MappingFailed as error:
             record = json_codec.decode_or_none(text) if text else record
             # Named by its content, so that it has one case however often it is read.
             name = f"{NO_KEY}{json_codec.fingerprint(record)[:8]})"
             flaw = f"this record cannot be told from others: {error}"
-            return Job(name, new_message(record), flaw=("clarification", flaw))
+            return Job(name, new_message(record), size=size, flaw=("clarification", flaw))
 
     async def read_again(self, jobs: Batch) -> Batches:
         """Fills in each job's record, or its flaw."""
@@ -54,6 +54,7 @@ class Source:
                     job = waiting[key]
                     job.gone = isinstance(result, RecordNotFound)
                     job.replace_record(None if isinstance(result, Exception) else result)
+                    job.size = len(job.encode())
                     if isinstance(result, Exception):
                         what = "the source has no such record" if job.gone else "it could not be read"
                         job.flaw = (
@@ -65,10 +66,10 @@ class Source:
     async def stored_jobs(self, work: UnitOfWork, job_ids: Sequence[int], *, resume: bool = True) -> Batches:
         """With `resume`, each is dropped if a newer version, or a person, has come first."""
         for start in range(0, len(job_ids), BATCH_SIZE):
-            rows = await work.read(work.state.jobs, job_ids[start : start + BATCH_SIZE])
-            jobs = []
-            for row in sorted(rows, key=lambda row: row.id):
-                if (record := json_codec.decode(row.source)) is not None:
-                    jobs.append(job := self.job_of(record))
-                    job.resumes = row.id if resume and job.key == row.record_key else None
-            yield jobs
+            for ids in await work.read(work.state.job_batches, sorted(job_ids[start : start + BATCH_SIZE])):
+                jobs = []
+                for row in sorted(await work.read(work.state.jobs, ids), key=lambda row: row.id):
+                    if (record := json_codec.decode(row.source)) is not None:
+                        jobs.append(job := self.job_of(record))
+                        job.resumes = row.id if resume and job.key == row.record_key else None
+                yield jobs

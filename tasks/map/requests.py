@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from waybill.config import json_codec
+from waybill.config.sizes import MAX_RECORD_BYTES, too_large
 from waybill.delivery.decide import Intent
 from waybill.delivery.states import Transmission
 from waybill.mapping import Mapped, MappingFailed, Message, is_empty, to_text
@@ -107,6 +108,8 @@ class RequestBuilder:
             position=version.position,
             in_bulk=step.bulk is not None and call is step.create,
         )
+        if len(write.body) > MAX_RECORD_BYTES:
+            raise MappingFailed(too_large("its document", len(write.body)))
         if known.decided == "ours" or known.decided == "theirs":
             write.keep, write.conflicts = known.decided, json_codec.decode_or_none(known.conflicts)
         if step.finder and creates:

@@ -1,12 +1,14 @@
 """Maps each record for a step, and asks `decide` whether and how it is written."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import assert_never
 
 from waybill.config.errors import RecordRejected
-from waybill.delivery.apply import Announced, Left, Superseded, Suspected, Waived
+from waybill.delivery.apply import Announced, Event, Left, Superseded, Suspected, Waived
 from waybill.delivery.decide import Find, Intent, OpenCase, Policy, Send, Skip, Wait, decide, doubt_case
 from waybill.delivery.states import Transmission
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
@@ -33,18 +35,26 @@ async def map_step(
     steps: Sequence[StepPlan], policy: Policy, tracker: Tracker, batches: AsyncIterator[Batch]
 ) -> Batches:
     """For the first of the steps; the others are those that follow it."""
-    async for batch in batches:
-        jobs = [job for job in batch if not job.status]
-        # Earlier requests lie all over a large state, so they are not read for what is unchanged.
-        if not steps[0].role.response_needed:
-            jobs = await _Mapper(steps, policy, tracker, None).map_all(jobs)
-        if jobs:
-            earlier = await earlier_exchanges(tracker.work, steps[0], jobs)
-            await _Mapper(steps, policy, tracker, earlier).map_all(jobs)
-        yield batch
+    # A user's function may take any time, so it gets neither the event loop nor a shared thread.
+    thread = ThreadPoolExecutor(1, "waybill-map") if steps[0].scope.reads.user_functions else None
+    try:
+        async for batch in batches:
+            jobs = [job for job in batch if not job.status]
+            # Earlier requests lie all over a large state, so they are not read for what is unchanged.
+            if not steps[0].role.response_needed:
+                jobs = await _Mapper(steps, policy, tracker, None).map_all(jobs, thread)
+            if jobs:
+                earlier = await earlier_exchanges(tracker.work, steps[0], jobs)
+                await _Mapper(steps, policy, tracker, earlier).map_all(jobs, thread)
+            yield batch
+    finally:
+        if thread:
+            thread.shutdown(wait=False)
 
 
 class _Mapper:
+    """What is to be stored is put off until it is back in the event loop."""
+
     def __init__(
         self, steps: Sequence[StepPlan], policy: Policy, tracker: Tracker, earlier: Exchanges | None
     ) -> None:
@@ -52,37 +62,52 @@ class _Mapper:
         self._later = [step for step in steps[1:] if step.applies and not step.asks_responses]
         self._builder = RequestBuilder(self._step, tracker, earlier or {})
         self._lacks_earlier = earlier is None and self._step.builds_on_earlier
+        self._to_store: list[tuple[Job, Callable[[], object]]] = []
 
-    async def map_all(self, jobs: Batch) -> Batch:
+    async def map_all(self, jobs: Batch, thread: Executor | None) -> Batch:
         """Returns those that must be mapped again with their earlier requests."""
-        last_use, put_off = self._step.role.last and not self._step.finder, []
+        put_off = []
         for start in range(0, len(jobs), _RECORDS_AT_A_TIME):
-            for job in jobs[start : start + _RECORDS_AT_A_TIME]:
-                try:
-                    self._map_or_settle(job)
-                except _NeedsEarlier:
-                    put_off.append(job)
-                else:
-                    if last_use:
-                        job.drop_decoded()
+            some = jobs[start : start + _RECORDS_AT_A_TIME]
+            if thread:
+                put_off += await asyncio.get_running_loop().run_in_executor(thread, self._map_some, some)
+            else:
+                put_off += self._map_some(some)
+            for job, store in self._to_store:
+                if not job.status:  # an event may have overtaken it
+                    store()
+            self._to_store.clear()
             await asyncio.sleep(0)
         return put_off
 
-    def _map_or_settle(self, job: Job) -> None:
+    def _map_some(self, jobs: Batch) -> Batch:
+        last_use, put_off = self._step.role.last and not self._step.finder, []
+        for job in jobs:
+            job.decode()
+            try:
+                if job.flaw:
+                    self._to_store.append((job, partial(self._tracker.settle, job, *job.flaw)))
+                elif not job.status:
+                    self._map(job)
+            except _NeedsEarlier:
+                put_off.append(job)
+                continue
+            except (_Stop, MappingFailed, RecordRejected) as error:
+                self._fail(job, error.status if isinstance(error, _Stop) else "clarification", str(error))
+            if last_use:
+                job.drop_decoded()
+        return put_off
+
+    def _fail(self, job: Job, status: JobStatus, reason: str) -> None:
         tracker, step = self._tracker, self._step
-        job.decode()
-        if job.flaw:
-            tracker.settle(job, *job.flaw)
-        try:
-            if not job.status:
-                self._map(job)
-        except (_Stop, MappingFailed, RecordRejected) as error:
-            job.writes.clear()
-            if job.lacks_response:
-                tracker.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
-            else:
-                status = error.status if isinstance(error, _Stop) else "clarification"
-                tracker.settle(job, status, str(error), step.id)
+        job.writes.clear()
+        if job.lacks_response:
+            tracker.remark(job, f"the step {step.id} needs a response, which a dry run does not get")
+        else:
+            self._to_store.append((job, partial(tracker.settle, job, status, reason, step.id)))
+
+    def _apply(self, job: Job, row: Transmission, event: Event) -> None:
+        self._to_store.append((job, partial(self._tracker.apply, job, row, event)))
 
     def _map(self, job: Job) -> None:
         step, message, whole = self._step, job.message, job.known.get((self._step.id, ""))
@@ -157,16 +182,16 @@ class _Mapper:
                 next(self._tracker.request_ids),
             )
             suspected = Announced(request, version.intent.hash, key, False, creates=not known.confirmed_job)
-            self._tracker.apply(version.job, known, Suspected(suspected))
+            self._apply(version.job, known, Suspected(suspected))
         return _Stop(case.status, case.reason)
 
     def _supersede(self, job: Job, step: StepPlan) -> None:
         """Another step may undo what this one wrote, so it is sent when it applies again."""
         for row in [row for row in job.known.values() if row.step == step.id]:
             if step.update and step.update.repeatable and row.state in ("present", "unverified"):
-                self._tracker.apply(job, row, Superseded())
+                self._apply(job, row, Superseded())
             elif step.asks_event_type and not step.update and row.state == "outdated":
-                self._tracker.apply(job, row, Left())  # it sent a Delete, but the record is back
+                self._apply(job, row, Left())  # it sent a Delete, but the record is back
 
     def _waive_if_due_later(self, job: Job) -> None:
         """A step for changes alone must not fire just because Create turns into Change."""
@@ -180,7 +205,7 @@ class _Mapper:
             and not (mapped := step.document(later)).errors
         ):
             waived = Waived(self._builder.hash_of(later, mapped))
-            self._tracker.apply(job, Transmission(job.key, step.id, ""), waived)
+            self._apply(job, Transmission(job.key, step.id, ""), waived)
 
 
 def _unique(element: str, names: set[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
+from waybill.config.sizes import MAX_RECORD_BYTES
 from waybill.connectors.protocols import Answer, Bulk, Connector, Reply
 from waybill.delivery.apply import Announced, Answered, Event, Superseded
 from waybill.delivery.outcomes import Applied, Cause, Outcome, Unknown
@@ -19,6 +20,7 @@ from waybill.state.rows import AnswerRow, JobStatus, RequestRow
 from waybill.tasks.job import Job, Write
 from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
 from waybill.tasks.tracker import Tracker, describe_failure
+from waybill.tasks.write.breaker import Breaker
 
 _SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 _SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
@@ -47,6 +49,7 @@ class Sender:
     def __init__(self, step: StepPlan, target: Target, tracker: Tracker) -> None:
         self.step, self.target, self.tracker = step, target, tracker
         self.aborted: RunAborted | None = None
+        self.breaker = Breaker(target.locks, tracker, self.abort)
         self.past_limit = f"the time limit of {target.time_limit:g} s has passed"
         self._loop, self._line = asyncio.get_running_loop(), asyncio.Lock()
         atomic = step.target.atomic_bulk or bool(step.bulk and step.bulk.atomic)
@@ -185,7 +188,7 @@ class Sender:
     def store_answer(self, request_id: int, answer: Answer | None, at: float) -> None:
         status, text, sent, record = answer.status if answer else None, None, None, None
         if answer and answer.body:
-            text = answer.body.decode(errors="replace")
+            text = answer.body[:MAX_RECORD_BYTES].decode(errors="replace")
             text = self.target.connector.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
         if answer and answer.sent is not None:
             sent = answer.sent.decode()
@@ -194,6 +197,8 @@ class Sender:
         self.tracker.work.pending.answers.append(AnswerRow(request_id, at, status, text, sent, record))
 
     def abort(self, error: RunAborted) -> None:
+        if error.outage and not self.aborted:
+            self.breaker.opens(str(error))
         self.aborted = self.aborted or error
         self.tracker.fail(error, halt=True)
 
@@ -237,8 +242,10 @@ class Sender:
         """Returns how long the request took."""
         at, responds, previous = now(), self.step.role.response_needed, None
         seconds, has_key = at.tick - began, self.step.key_in_answer
+        judges = self.target.locks.outage or not self.breaker.confirmed
         for write, reply in zip(writes, replies, strict=True):
-            outcome, answer, announced = reply.outcome, reply.answer, write.announced
+            outcome = self.breaker.judge(write, reply) if judges else reply.outcome
+            answer, announced = reply.answer, write.announced
             assert announced
             if answer and isinstance(outcome, Applied):
                 if has_key and not write.target_key:

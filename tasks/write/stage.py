@@ -34,6 +34,11 @@ class _Lanes:
         self._lanes = asyncio.Semaphore(self._count)
 
     async def write(self, batch: Batch) -> None:
+        if self._sender.target.locks.outage:
+            batch = await self._sender.breaker.probe(batch, self._write)
+        await self._write(batch)
+
+    async def _write(self, batch: Batch) -> None:
         sender, step = self._sender, self._step
         may_hold = sender.target.locks.holds_any_back()
         plain: list[Write] = []
