@@ -18,7 +18,7 @@ from waybill.state.incidents import Alert, AlertState, ChannelProblem
 
 log = logging.getLogger("waybill")
 
-_MAY_PASS = ("runs_failing", "run_overdue", "events_stalled", "alerts_failing")
+_MAY_PASS = ("system_away", "runs_failing", "run_overdue", "events_stalled", "alerts_failing")
 _CATCH_UP_SECONDS = 3600  # for a route whose connection was held
 _MORE_CASES_SECONDS = 600
 _LONGEST_MESSAGE = 1000

@@ -31,7 +31,7 @@ Attempts = dict[str, str | None]  # by record: the one that a person saw
 class Case(NamedTuple):
     outcome: OutcomeRow
     row: Transmission  # the one that it is about
-    tried: RequestRow | None  # the write that the target did not take
+    tried: RequestRow | None  # the write that the target did not take, without its body
     attempt: str | None  # changes with each write that may have arrived, and with each new conflict
 
     @property
@@ -46,9 +46,7 @@ def cases_of(engine: Engine, route_id: str, outcomes: Sequence[OutcomeRow]) -> l
     for row in state.recall([one.record_key for one in outcomes])[0]:
         rows[row.record_key, row.step].append(row)
     requests: defaultdict[tuple[int, str | None], list[RequestRow]] = defaultdict(list)
-    for request, _ in state.exchanges(
-        state.requests_of([one.job_id for one in outcomes if one.step])
-    ).values():
+    for request in state.requests_without_bodies([one.job_id for one in outcomes if one.step]):
         requests[request.job_id, request.step].append(request)
     return [_case(one, rows[one.record_key, one.step], requests[one.job_id, one.step]) for one in outcomes]
 

@@ -23,7 +23,7 @@ RouteKind = Literal[
     "paused_automatically",
     "route_damaged",
 ]
-ConnectionKind = Literal["connection_blocked", "events_cut_off"]
+ConnectionKind = Literal["connection_blocked", "system_away", "events_cut_off"]
 ProjectKind = Literal[
     "project_copied", "state_unwritable", "events_damaged", "backup_failed", "alerts_failing"
 ]
@@ -50,7 +50,7 @@ class Incident:
 @dataclass(frozen=True)
 class Survey:
     incidents: list[Incident]
-    explained: list[Incident]  # by a connection that is held, so they need no attention of their own
+    explained: list[Incident]  # by a connection that is held or away, so they need no attention of their own
 
 
 def scope_of(kind: str) -> Literal["route", "connection", "project"]:
@@ -70,7 +70,7 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
     for one in [*_of_state(engine), *_of_events(engine), *_of_connections(engine), *_of_duties(engine)]:
         if scope_of(one.kind) == "project" or one.subject in connections:
             found.incidents.append(one)
-    held = engine.store.switches.holds().keys()
+    held = engine.store.switches.holds().keys() | engine.store.outages.by_connection().keys()
 
     def look_at(name: str) -> None:
         # Damage deep in a file shows only when it is read, so a restart must not pass for its end.
@@ -114,6 +114,9 @@ def _of_connections(engine: Engine) -> Iterator[Incident]:
         if hold.kind == "blocked":
             message = f'The connection "{name}" is blocked, because {hold.reason}.'
             yield Incident("connection_blocked", name, message, hold.since)
+    for name, outage in engine.store.outages.by_connection().items():
+        message = f'"{name}" takes no writes, and Waybill goes on trying single records: {outage.reason}'
+        yield Incident("system_away", name, message, outage.since)
 
 
 def _of_duties(engine: Engine) -> Iterator[Incident]:

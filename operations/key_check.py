@@ -13,6 +13,7 @@ from waybill.mapping import MappingFailed, Message
 from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import RequestRow
 from waybill.tasks.job import new_message
+from waybill.tasks.map.requests import document_of
 
 _OURS = "it is our record"
 
@@ -40,8 +41,8 @@ async def check_decision(
     verdict = None
     if steps and key and not anyway:
         message = new_message(next((json_codec.decode(job.source) for job in state.jobs([job_id])), None))
-        request = tried or next((one.request for one in state.exchanges([row.attempted]).values()), None)
-        sent = json_codec.decode_or_none(request.body) if request else None
+        request = tried.id if tried else row.attempted
+        sent = document_of(state.exchanges([request]).get(request))
         verdict = await _look_at(connections.connectors[route.target or ""], steps[0], message, key, sent)
     if taking_back:
         built_on = any(

@@ -82,7 +82,9 @@ class StateFile:
         with file_errors(f"{self.path} cannot be set aside"):
             (self._witness / "none.0").touch()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._move_files(folder / f"{self.path.stem}.{time.time_ns()}.duckdb")
+            self._move_files(path := folder / f"{self.path.stem}.{time.time_ns()}.duckdb")
+            for part in folder.glob(f"{path.name}*"):
+                part.touch()  # its retention counts from now
 
     def forget(self) -> None:
         if self._witness.exists():

@@ -1,5 +1,9 @@
 """Drops a route's old history and payloads, but nothing that a later run or decision reads."""
 
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
 from waybill.state.database import Database
 from waybill.state.rows import JOBS_PER_RUN
 
@@ -31,6 +35,13 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     for table, column in [("jobs", "id"), ("requests", "id"), ("answers", "request_id")]:
         db.run(f"DELETE FROM pieces WHERE owner = '{table}' AND id NOT IN (SELECT {column} FROM {table})")
     db.run("CHECKPOINT")  # merges what is left of the row groups, which frees their blocks for new rows
+
+
+def drop_set_aside(folder: Path, before: float) -> None:
+    for path in [*folder.glob("replaced/*"), *folder.glob("reset/*")]:
+        with suppress(OSError):  # tomorrow is soon enough
+            if path.stat().st_mtime < before:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _drop_message_ids(db: Database, before: float) -> None:

@@ -121,6 +121,10 @@ class RouteState:
         )
         return {row[0]: Exchange(RequestRow(*row), answers.get(row[0])) for row in requests}
 
+    def requests_without_bodies(self, job_ids: Sequence[int]) -> list[RequestRow]:
+        among = f"FROM requests WHERE job_id IN {id_list(job_ids)} ORDER BY id"
+        return list(starmap(RequestRow, self._db.run(f"SELECT * REPLACE (''::BLOB AS body) {among}")))
+
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
         return self._db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
 

@@ -18,7 +18,7 @@ from waybill.state.history import History
 from waybill.state.incidents import AlertedCases, Alerts
 from waybill.state.location import settle, why_a_copy
 from waybill.state.outages import Outages
-from waybill.state.retention import drop_expired
+from waybill.state.retention import drop_expired, drop_set_aside
 from waybill.state.rewinding import Rewinding
 from waybill.state.route_state import RouteState
 from waybill.state.scheduled_backups import ScheduledBackups
@@ -180,6 +180,7 @@ class Store:
                 lambda name: drop_expired(self._file(name), history_before, payloads_before),
             )
             self.events.forget_ids(history_before)
+            drop_set_aside(self.folder, history_before)
         if failures:
             raise WaybillError("; ".join(failures.values()))
 

@@ -39,11 +39,11 @@ def test_an_outage_costs_three_records_a_run_and_ends_by_itself(many):
     report = many.run()
     assert (report.status, len(set(many.written())), stored_jobs(many) - before) == ("failed", 3, 3)
     assert "HTTP 503" in report.reason
+    assert [(one.kind, one.subject) for one in many.workspace.status().incidents] == [("system_away", "shop")]
     many.shop.faults.clear()
     assert many.run().status == "succeeded"
     assert sorted(many.articles()) == many.codes()
-    with many.workspace.access.held("a look") as engine:
-        assert engine.store.outages.by_connection() == {}
+    assert many.workspace.status().incidents == []
 
 
 def test_records_that_always_fail_do_not_keep_the_system_closed(site):

@@ -74,6 +74,37 @@ def test_message_ids_and_an_unknown_outcome_outlast_it(site):
     assert (booked(site), site.workspace.cases()) == ({"W1": 1, "W2": 1}, [])
 
 
+def test_a_message_id_goes_once_the_queue_has_stopped_listing_it(site, monkeypatch):
+    def run_on(day):
+        monkeypatch.setattr(time, "time", lambda: real() + day * DAY)
+        site.run("orders")
+        with site.workspace.access.held("a look") as engine:
+            inbox = engine.store.route("orders").inbox
+            return set(inbox.finished_ids()), inbox.last_number()
+
+    real = time.time
+    import_orders(site, order_step(find=False))
+    gone, listed, newest = (str(place(site, number)) for number in range(3))
+    assert run_on(0) == ({gone, listed, newest}, 3)
+    site.shop.redeliver("events", listed)
+    run_on(50)
+    assert run_on(100) == ({listed, newest}, 3)
+    later = str(place(site, 3))
+    assert run_on(200) == ({later}, 4)
+    assert list(booked(site).values()) == [1] * 4
+
+
+def test_state_that_was_set_aside_goes_with_the_history(site):
+    site.run()
+    path = site.folder / ".waybill/routes/items.duckdb"
+    os.utime(path, (0, 0))
+    site.command("activate", "--reset-state", "items")
+    days_later(site, 89)
+    assert len(list(site.folder.glob(".waybill/reset/*"))) == 1
+    days_later(site, 91)
+    assert list(site.folder.glob(".waybill/reset/*")) == []
+
+
 def test_it_follows_a_run_once_a_day_and_its_settings_keep_the_position(site):
     def add_old_runs():
         with site.workspace.access.held("history") as engine:

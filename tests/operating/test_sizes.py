@@ -12,6 +12,7 @@ from tests.site import counts, wait_until
 from waybill.config.sizes import BATCH_BYTES, MAX_RECORD_BYTES, within_batch_bytes
 from waybill.state.store import open_store
 
+TEXT = [{"to": "text", "from": "Text"}]
 HOOKS = 300 if os.environ.get("WAYBILL_FULL_FAULT_TEST") else 12
 
 
@@ -20,8 +21,8 @@ def text(seed, length):
     return "".join(dice.choices('aä€😀"\\ ', k=100)) * (length // 100)
 
 
-def product(code, name):
-    return {"ItemCode": code, "ItemName": name}
+def product(code, text):
+    return {"ItemCode": code, "ItemName": "name", "Text": text}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -34,17 +35,17 @@ def test_groups_keep_their_order_and_their_bound(seed):
 
 
 def test_long_texts_are_stored_whole_and_leave_with_their_rows(site):
-    names = {f"P{length}": text(length, length) for length in (100, 7000, 8200, 20_000, 300_000)}
-    site.rest_route([product(code, name) for code, name in names.items()])
+    texts = {f"P{length}": text(length, length) for length in (100, 7000, 8200, 20_000, 300_000)}
+    site.rest_route([product(code, name) for code, name in texts.items()], rows=TEXT)
     site.shop.reject = lambda *_: "not yet"
     site.run()
     for case in site.workspace.cases(details=True):
-        assert (case.source["ItemName"], case.exchanges[0].request["name"]) == (names[case.key],) * 2
+        assert (case.source["Text"], case.exchanges[0].request["text"]) == (texts[case.key],) * 2
     site.shop.reject = None
-    site.workspace.route("items").retry(*names, fresh=False)
-    assert {code: article["name"] for code, article in site.articles().items()} == names
+    site.workspace.route("items").retry(*texts, fresh=False)
+    assert {code: article["text"] for code, article in site.articles().items()} == texts
     for name in ("short", "shorter"):
-        site.rest_route([product(code, name) for code in names])
+        site.rest_route([product(code, name) for code in texts], rows=TEXT)
         site.run()
     days_later(site, 100)
     with open_store(site.folder, "a look", patience=0, on_wait=print) as store:
@@ -65,8 +66,8 @@ def test_a_record_past_the_limit_gets_a_case_and_the_others_go_on(site):
 
 
 def test_a_document_past_the_limit_is_not_sent(site):
-    thrice = {"to": "long", "transform": [{"concat": [{"from": "ItemName"}] * 3}]}
-    site.rest_route([product("P1", "small"), product("P2", "x" * (MAX_RECORD_BYTES // 4))], rows=[thrice])
+    fourfold = {"to": "long", "transform": [{"concat": [{"from": "Text"}] * 4}]}
+    site.rest_route([product("P1", "small"), product("P2", "x" * (MAX_RECORD_BYTES // 4))], rows=[fourfold])
     site.run()
     assert (site.written(), site.workspace.cases()[0].reason[:24]) == (["P1"], "its document has 20.0 MB")
 
