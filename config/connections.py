@@ -14,6 +14,7 @@ from waybill.config.model import AnyText, Model, Text
 from waybill.config.registry import kind_names, registered
 
 Secret = Annotated[Text, Field(repr=False)]
+OptionalSecret = Annotated[Text | None, Field(repr=False)]
 
 
 class BasicAuth(Model):
@@ -65,7 +66,7 @@ class Connection(Model):
 class HttpConnection(Connection):
     ca_file: Text | None = None
     headers: dict[str, AnyText] = Field({}, repr=False)
-    webhook_secret: Text | None = Field(None, repr=False)
+    webhook_secret: OptionalSecret = None
     signature_header: Text | None = Field(None, exclude_if=lambda name: name is None)
     # Left out while unset, because a blocked connection is known by a stored digest of its settings.
     proxy: Text | None = Field(None, repr=False, exclude_if=not_)

@@ -16,7 +16,7 @@ from waybill.config.yaml_file import read_yaml
 
 C = TypeVar("C", bound=Connection)
 SecretLookup = Callable[[str], str | None]
-_Found = tuple[Trail, dict[str, Any], str]
+_Found = tuple[Trail, Any, Any]
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Stands in a snapshot for a secret that was typed into waybill.yaml. It is read from there to connect.
@@ -35,14 +35,18 @@ def secret_options(connection: dict[str, Any]) -> Iterator[_Found]:
     return _secrets_in(connection, (), _SECRET_OPTIONS | secret_names(connection["type"]))
 
 
-def _secrets_in(block: dict[str, Any], trail: Trail, names: Set[str]) -> Iterator[_Found]:
-    for name, value in block.items():
-        if isinstance(value, dict):
+def _secrets_in(block: Any, trail: Trail, names: Set[str]) -> Iterator[_Found]:
+    for name, value in block.items() if isinstance(block, dict) else enumerate(block):
+        if isinstance(value, dict | list):
             yield from _secrets_in(value, (*trail, name), names)
-        elif (*trail, name) == ("proxy",) and "@" not in str(value):  # it holds no login
-            continue
-        elif isinstance(value, str) and (is_secret_header(name) if trail == ("headers",) else name in names):
+        elif isinstance(value, str) and _is_secret((*trail, name), value, names):
             yield (*trail, name), block, name
+
+
+def _is_secret(trail: Trail, value: str, names: Set[str]) -> bool:
+    if trail[0] == "headers":
+        return is_secret_header(str(trail[-1]))
+    return "@" in value if trail == ("proxy",) else not names.isdisjoint(trail)
 
 
 def is_typed_in(value: Any) -> bool:
@@ -83,6 +87,8 @@ class Secrets:
     def _fill(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, dict):
             return {name: self._fill(entry, (*trail, name)) for name, entry in value.items()}
+        if isinstance(value, list):
+            return [self._fill(entry, (*trail, index)) for index, entry in enumerate(value)]
         return self.text(value, trail) if isinstance(value, str) else value
 
     def _value(self, name: str, trail: Trail) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -50,6 +50,7 @@ class HttpConnector:
         self._secrets = {block[option] for _, block, option in secret_options(connection.model_dump())}
         # Of a header such as "Bearer TOKEN", a server may quote the token alone.
         self._secrets |= {word for secret in self._secrets for word in re.findall(r"[^\s=;]{8,}", secret)}
+        self._last_token = ""
         self._failure = failure
         self._credentials = Credentials(name, grant or Grant())
         if connection.proxy and (proxy_login := httpx.Proxy(connection.proxy).auth):
@@ -80,7 +81,7 @@ class HttpConnector:
         return self._credentials.refusal is not None
 
     def redact(self, text: str, *, shortest: int = 1) -> str:
-        return redact(text, (*self._credentials.secrets, *self._secrets), shortest)
+        return redact(text, (*self._credentials.secrets, *self._secrets, self._last_token), shortest)
 
     async def aclose(self) -> None:
         await self.transport.aclose()
@@ -205,7 +206,7 @@ class HttpConnector:
             request.headers.update(headers)
         try:
             if auth:
-                response = await self._follow(auth.async_auth_flow(request))
+                response = await self._follow(auth, request)
             else:
                 response = await self.transport.handle_async_request(request)
             content = await _content(response)
@@ -213,20 +214,26 @@ class HttpConnector:
             raise fault_of(self.name, error) from None
         return Answer(response.status_code, response.headers, content.removeprefix(BOM_UTF8))
 
-    async def _follow(self, flow: AsyncGenerator[httpx.Request, httpx.Response]) -> httpx.Response:
+    async def _follow(self, auth: httpx.Auth, own: httpx.Request) -> httpx.Response:
         """As httpx's client does, which would also log each URL and double the cost of a request."""
+        flow, let_in = auth.async_auth_flow(own), False
         try:
             request = await anext(flow)
             while True:
                 response = await self.transport.handle_async_request(request)
                 response.request = request
-                if response.status_code >= 300 and (sent := request.headers.get("authorization")):
-                    self._credentials.secrets.add(sent.rpartition(" ")[2])  # the error may quote it
+                let_in |= request is own and response.status_code not in (401, 403)
+                if response.status_code >= 300:  # the error may quote it
+                    self._last_token = request.headers.get("authorization", "").rpartition(" ")[2]
                 try:
                     request = await flow.asend(response)
                 except StopAsyncIteration:
                     return response
                 await self._pace.wait()
+        except httpx.TransportError as error:
+            if let_in:  # whatever became of the flow's later request, ours has gone out
+                raise httpx.ReadError(str(error)) from None
+            raise
         finally:
             await flow.aclose()
 

@@ -25,7 +25,14 @@ class Active:
                 and route_id in Project.read(self.project.root).route_files
             ):
                 raise ConfigError(f'the route "{route_id}" is not active yet; run `waybill activate`')
-            self._routes[route_id] = checked_route(self.project, route_id)
+            route = checked_route(self.project, route_id)
+            if lost := [name for name in route.connections if name not in self.project.settings.connections]:
+                reasons = "; ".join(finding.message for finding in errors_among(self.project.findings))
+                raise ConfigError(
+                    f'the active connection "{lost[0]}" cannot be used ({reasons}); '
+                    "install the package of its kind again, or change it and run `waybill activate`"
+                )
+            self._routes[route_id] = route
         return self._routes[route_id]
 
     def routes(self, only: str | None = None) -> dict[str, Route]:

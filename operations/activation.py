@@ -11,6 +11,7 @@ from waybill.config.route import Route
 from waybill.config.secrets import Secrets
 from waybill.delivery.apply import Waived
 from waybill.delivery.states import Transmission
+from waybill.engine.active import checked_route
 from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
@@ -87,7 +88,8 @@ def make_active(
         problems += _step_problems(route_id, state.transmitted_steps(), steps, renamed, route_id in decided)
         if route_id not in decided and (conflict := binding_conflict(route_id, state, binding)):
             problems.append(conflict)
-        earlier = engine.active.route(file_of[route_id]) if file_of[route_id] in before else None
+        file = file_of[route_id]
+        earlier = checked_route(engine.active.project, file) if file in before else None
         known = [*state.transmitted_steps(), *renamed.values()] if route_id not in decisions.reset else []
         for step_id in _new_creating_steps(validation.plans[route_id], earlier, known):
             if (backfills := decisions.backfill.get(f"{route_id}/{step_id}")) is None:
@@ -105,7 +107,9 @@ def make_active(
     store.moved_away -= bindings.keys()
     for route_id, step_id in waived:
         file = file_of[route_id]
-        route = engine.active.route(file) if file in before else validation.plans[route_id].route
+        route = (
+            checked_route(engine.active.project, file) if file in before else validation.plans[route_id].route
+        )
         project = engine.active.project if file in before else validation.project
         _waive(store.route(file), primary_step(route, project), step_id)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]

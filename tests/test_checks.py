@@ -55,4 +55,4 @@ def test_packages_of_one_layer_that_import_each_other_fail(tmp_path):
     result = check(tmp_path, "imports", "lint-imports", planted)
     assert result.returncode != 0
     assert "in a circle BROKEN" in result.stdout
-    assert "1 broken" in result.stdout
+    assert "entry point BROKEN" in result.stdout and "2 broken" in result.stdout

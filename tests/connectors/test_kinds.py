@@ -7,15 +7,22 @@ import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 from unittest import SkipTest
 
 import pytest
+from pydantic import Field
 
 from tests.connectors import folder_kind
 from tests.site import REPOSITORY, counts
 from waybill.config import json_codec, registry
+from waybill.config.connections import Connection, OptionalSecret, Secret
 from waybill.config.errors import RecordNotFound, TryLater, WaybillError
+from waybill.config.model import Model
+from waybill.config.project import Project
+from waybill.config.secrets import Secrets
 from waybill.conformance import Conformance, Subject
+from waybill.connectors.kinds import Kind
 from waybill.connectors.protocols import Page
 from waybill.workbench.schema import file_schema
 
@@ -32,6 +39,12 @@ NAMES = re.compile(
 
 def entry_points(folder):
     return tomllib.loads((folder / "pyproject.toml").read_text())["project"]["entry-points"][registry.GROUP]
+
+
+def connect_shop(site, connection):
+    settings = json_codec.decode((site.folder / "waybill.yaml").read_text())
+    settings["connections"]["shop"] = connection
+    site.write("waybill.yaml", settings)
 
 
 @pytest.fixture
@@ -80,13 +93,14 @@ def test_validation_imports_only_the_kinds_in_use_and_no_http_library(site):
 def test_the_example_package_runs_a_route_and_keeps_its_secret(site, install, monkeypatch):
     install("corner", entry_points(EXAMPLE))
     monkeypatch.syspath_prepend(EXAMPLE)
-    settings = json_codec.decode((site.folder / "waybill.yaml").read_text())
-    settings["connections"]["shop"] = {
-        "type": "corner_shop",
-        "url": site.shop.url,
-        "access_code": site.shop.token,
-    }
-    site.write("waybill.yaml", settings)
+    connect_shop(
+        site,
+        {
+            "type": "corner_shop",
+            "url": site.shop.url,
+            "access_code": site.shop.token,
+        },
+    )
     assert (counts(site.run()), sorted(site.articles())) == ({"succeeded": 40}, site.codes())
     assert site.command("check", "shop").exit_code == 0
     assert site.shop.token not in site.stored_text()
@@ -159,9 +173,7 @@ def failing_checks(subject):
 def test_a_kind_without_http_conforms_and_runs_a_route(site, subject):
     assert failing_checks(subject) == []
     (site.folder / "out/articles").mkdir(parents=True)
-    settings = json_codec.decode((site.folder / "waybill.yaml").read_text())
-    settings["connections"]["shop"] = subject.connection
-    site.write("waybill.yaml", settings)
+    connect_shop(site, subject.connection)
     assert (counts(site.run()), len(list((site.folder / "out/articles").iterdir()))) == (
         {"succeeded": 40},
         40,
@@ -202,3 +214,39 @@ async def takes_outage_for_absence(self, query, path, fetch_one=folder_kind.Fold
 def test_the_suite_finds_a_planted_flaw(subject, monkeypatch, method, flaw, check):
     monkeypatch.setattr(folder_kind.FolderConnector, method, flaw)
     assert any(name.startswith(check) for name in failing_checks(subject))
+
+
+def test_a_kind_that_is_uninstalled_while_it_is_active_is_named(site, subject, tmp_path):
+    (site.folder / "out/articles").mkdir(parents=True)
+    connect_shop(site, subject.connection)
+    site.workspace.activate()
+    (tmp_path / "packages/folder-1.dist-info/entry_points.txt").unlink()
+    registry.registered.cache_clear()
+    for command in (["run", "items"], ["status"]):
+        assert "install the package of its kind again" in site.command(*command).output
+    site.settings()
+    assert site.run().status == "succeeded"
+
+
+class Login(Model):
+    user: str
+    pin: OptionalSecret = None
+
+
+class Vault(Kind):
+    class settings(Connection):  # noqa: N801
+        type: Literal["vault"]
+        logins: list[Login]
+        phrases: dict[str, Secret] = Field(alias="pass")
+
+
+@pytest.mark.filterwarnings("ignore:The .repr. attribute")
+def test_a_secret_is_known_by_its_type_at_any_depth(site, monkeypatch):
+    monkeypatch.setitem(registry.OWN, "vault", "tests.connectors.folder_kind:VAULT")
+    monkeypatch.setattr(folder_kind, "VAULT", Vault(), raising=False)
+    typed = {"logins": [{"user": "clerk", "pin": "s3cr3t-pin"}], "pass": {"door": "s3cr3t-phrase"}}
+    connect_shop(site, {"type": "vault", "url": "here"} | typed)
+    content = Project.read(site.folder).content()
+    assert ("clerk" in content, "s3cr3t" in content) == (True, False)
+    stored = Project.from_content(site.folder, content).settings.connections["shop"]
+    assert Secrets(site.folder).resolve("shop", stored).model_dump(by_alias=True).items() >= typed.items()

@@ -15,6 +15,7 @@ from waybill.connectors import transport
 from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Query
 from waybill.connectors.rest_kind import KIND
+from waybill.connectors.writing import WritingConnector
 from waybill.sandbox import Fault
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -154,3 +155,34 @@ def test_a_steps_own_header_wins_over_the_connections_login(site):
     )
     site.run()
     assert [request.headers["Authorization"] for request in site.shop.requests] == ["Bearer A00001"]
+
+
+class Ticket(httpx.Auth):
+    """Fetches a ticket before each request, and hands it back afterwards."""
+
+    requires_response_body = True
+
+    def auth_flow(self, request):
+        issued = yield httpx.Request("POST", request.url.join("/ticket"), data={"user": "clerk"})
+        request.headers["Authorization"] = f"Ticket {issued.json()['ticket']}"
+        if (yield request).is_success:
+            yield httpx.Request("DELETE", request.url.join("/ticket"))
+
+
+@pytest.mark.parametrize(
+    ("status", "outcome", "words"),
+    [(422, "rejected", "refused for Ticket ***"), (201, "unknown away late", "down")],
+)
+def test_an_ordinary_auth_flow_keeps_its_ticket_secret_and_hides_no_write(status, outcome, words):
+    def shop(request):
+        if request.method == "DELETE":
+            raise httpx.ConnectError("down")
+        if request.url.path == "/ticket":
+            return httpx.Response(200, json={"ticket": "t-0123456789"})
+        return httpx.Response(status, text=f"refused for {request.headers['Authorization']}")
+
+    settings = KIND.settings(type="rest", url="https://shop.test", retries=0)
+    connector = WritingConnector("shop", settings, None, auth=Ticket())
+    connector.transport = httpx.MockTransport(shop)
+    (reply,) = asyncio.run(connector.deliver([change("POST", "orders", {})], None))
+    assert (told([reply]), words in reply.outcome.reason) == ([outcome], True)
