@@ -45,7 +45,7 @@ def raise_alerts(engine: Engine) -> list[Alert]:
                 del state.alerted[alert[:2]]
             else:
                 state.alerted[alert[:2]] = alert
-            state.unsent += [(name, alert) for name in names if alert[:2] != ("alerts_failing", name)]
+            state.unsent += [(name, alert) for name in names]
         _drop_expired(state, names, now)
     # Only now, so that a crash repeats an alert rather than losing it.
     told = [alert.subject for alert in alerts if alert.kind == "open_cases" and not alert.is_over]
@@ -147,10 +147,12 @@ def _alert(kind: str, subject: str, message: str, now: float) -> Alert:
 
 
 def _drop_expired(state: AlertState, names: list[str], now: float) -> None:
+    """A channel's newest stays, since only sending it can show that the channel works again."""
     counts, kept = Counter[str](), []
     for name, alert in reversed(state.unsent):
         counts[name] += 1
-        if name in names and counts[name] <= _KEPT_PER_CHANNEL and now - alert.raised_at < _KEPT_SECONDS:
+        is_recent = counts[name] <= _KEPT_PER_CHANNEL and now - alert.raised_at < _KEPT_SECONDS
+        if name in names and (is_recent or counts[name] == 1):
             kept.append((name, alert))
     state.unsent = kept[::-1]
     _forget_problems_but_of(state, names)

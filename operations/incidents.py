@@ -38,7 +38,7 @@ _SCHEDULED = ("full", "incremental", "queue")
 @dataclass(frozen=True)
 class Incident:
     kind: IncidentKind
-    subject: str  # a route, a connection or an alert channel; empty for the whole project
+    subject: str  # a route or a connection; empty for the whole project
     message: str
     since: float | None = None  # where that is known
 
@@ -124,16 +124,19 @@ def _of_duties(engine: Engine) -> Iterator[Incident]:
         for last in engine.store.scheduled_backups.all()[:1]:
             if last.failure:
                 yield Incident("backup_failed", "", f"The scheduled backup failed: {last.failure}")
-    for channel, problem in engine.store.alerts.problems().items():
-        message = f"Alerts cannot be sent through {channel}: {problem.reason}. Try `waybill alerts test`."
-        yield Incident("alerts_failing", channel, message, problem.since)
+    if problems := engine.store.alerts.problems():  # as one, or each recipient would hear of every other
+        ways = "; nor through ".join(f"{channel}: {one.reason}" for channel, one in problems.items())
+        message = f"Alerts cannot be sent through {ways}. Try `waybill alerts test`."
+        yield Incident("alerts_failing", "", message, min(one.since for one in problems.values()))
 
 
 def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
     look = f"See `waybill status {route_id}`."
     if failing := engine.store.history(route_id).failing():
         since, run = failing
-        message = f'The last run of "{route_id}" failed: {run.reason or composition(run.jobs)}. {look}'
+        blocked = [] if run.reason else engine.store.history(route_id).cases(1, statuses=["blocked"])
+        reason = run.reason or composition(run.jobs) + "".join(f": {job.reason}" for job in blocked)
+        message = f'The last run of "{route_id}" failed: {reason}. {look}'
         yield Incident("runs_failing", route_id, message, since)
 
     if (late := time.time() - (_missed_start(engine, route_id) or time.time())) > _LATE_SECONDS:

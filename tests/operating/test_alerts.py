@@ -65,7 +65,7 @@ def test_an_alert_and_its_end_arrive_once_and_in_order_although_the_server_was_a
     mail.stop()
     reject_one(site)
     watch(site)
-    assert ("alerts_failing", "e-mail to it@example.com") in check(site)
+    assert ("alerts_failing", "") in check(site)
     site.workspace.route("items").dismiss()
     watch(site)
     mail.start()
@@ -78,16 +78,16 @@ def test_an_alert_and_its_end_arrive_once_and_in_order_although_the_server_was_a
     assert check(site) == []
 
 
-def test_a_wrong_address_neither_delays_nor_repeats_the_others_mail_and_is_given_up(site, mail):
+def test_a_wrong_address_neither_delays_nor_repeats_the_others_mail(site, mail):
     site.settings(alerts={"email": mail.settings | {"to": ["gone@example.com", "it@example.com"]}})
     reject_one(site)
     for hours in (0, 1, 2):
         watch(site, hours_later=hours)
     assert mail.recipients == ["it@example.com"] * 2
     assert "550" in mail.mails[1].get_content()
-    watch(site, hours_later=24 * 9)
+    assert watch(site, hours_later=24 * 9) == {}
     with site.workspace.access.held("a look") as engine, engine.store.alerts.changing() as state:
-        assert state.unsent == []
+        assert (len(state.unsent), list(state.problems)) == (1, ["e-mail to gone@example.com"])
 
 
 def test_a_channel_that_fails_is_tried_ever_more_rarely(site, chat, monkeypatch):
@@ -170,7 +170,7 @@ def test_a_channel_that_cannot_work_is_found_before_an_alert_is_due(site):
     for reason in ("needs `waybill serve` running", "needs NOT_SET", "not a URL that Apprise can use"):
         assert reason in warnings
     watch(site)
-    assert [kind for kind, _ in check(site)] == ["alerts_failing"] * 3
+    assert check(site) == [("alerts_failing", "")]
     site.settings()
     site.workspace.activate()
     assert (check(site), site.command("alerts", "test").exit_code) == ([], 2)
