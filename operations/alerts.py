@@ -103,7 +103,7 @@ def channel_warnings(engine: Engine, project: Project) -> list[Finding]:
 def _begun(engine: Engine, state: AlertState, survey: Survey, now: float) -> list[Alert]:
     patience = 60 * engine.active.project.settings.alerts.patience_minutes
     state.due_at = {
-        one.name: now + _CATCH_UP_SECONDS for one in survey.explained if one.kind in _MAY_PASS
+        one.name: now + _CATCH_UP_SECONDS for one in survey.set_aside if one.kind in _MAY_PASS
     } | {
         one.name: state.due_at.get(one.name, (one.since or now) + patience)
         for one in survey.incidents
@@ -120,7 +120,7 @@ def _begun(engine: Engine, state: AlertState, survey: Survey, now: float) -> lis
 
 def _ended(state: AlertState, survey: Survey, now: float) -> list[Alert]:
     """Nothing is known to be over on a route that cannot be read."""
-    going_on = {one.name for one in [*survey.incidents, *survey.explained]}
+    going_on = {one.name for one in [*survey.incidents, *survey.set_aside]}
     return [
         _alert(kind, subject, f"Resolved. The alert said: {alert.message or subject}", now)._replace(
             is_over=True

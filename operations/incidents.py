@@ -50,7 +50,7 @@ class Incident:
 @dataclass(frozen=True)
 class Survey:
     incidents: list[Incident]
-    explained: list[Incident]  # by a connection that is held or away, so they need no attention of their own
+    set_aside: list[Incident]  # not over, but due to a connection that is held or away, or long untried
 
 
 def scope_of(kind: str) -> Literal["route", "connection", "project"]:
@@ -70,14 +70,19 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
     for one in [*_of_state(engine), *_of_events(engine), *_of_connections(engine), *_of_duties(engine)]:
         if scope_of(one.kind) == "project" or one.subject in connections:
             found.incidents.append(one)
-    held = engine.store.switches.holds().keys() | engine.store.outages.by_connection().keys()
+    holds, away = engine.store.switches.holds().keys(), engine.store.outages.by_connection().keys()
+    for name, outage in engine.store.outages.unended().items():
+        if name in connections:
+            message = f'"{name}" takes no writes, and Waybill goes on trying single records: {outage.reason}'
+            listed = found.incidents if name in away - holds else found.set_aside
+            listed.append(Incident("system_away", name, message, outage.since))
 
     def look_at(name: str) -> None:
         # Damage deep in a file shows only when it is read, so a restart must not pass for its end.
         was_damaged = engine.store.alerts.is_alerted(("route_damaged", name))
         engine.store.history(name).require_undamaged(read_through=was_damaged)
-        waits = not held.isdisjoint(engine.active.route(name).connections)
-        (found.explained if waits else found.incidents).extend(_of_runs(engine, name))
+        waits = not (holds | away).isdisjoint(engine.active.route(name).connections)
+        (found.set_aside if waits else found.incidents).extend(_of_runs(engine, name))
         found.incidents.extend(_of_route(engine, name))
 
     _, unread = each_alone([route_id] if route_id else project.route_files, look_at)
@@ -114,9 +119,6 @@ def _of_connections(engine: Engine) -> Iterator[Incident]:
         if hold.kind == "blocked":
             message = f'The connection "{name}" is blocked, because {hold.reason}.'
             yield Incident("connection_blocked", name, message, hold.since)
-    for name, outage in engine.store.outages.by_connection().items():
-        message = f'"{name}" takes no writes, and Waybill goes on trying single records: {outage.reason}'
-        yield Incident("system_away", name, message, outage.since)
 
 
 def _of_duties(engine: Engine) -> Iterator[Incident]:

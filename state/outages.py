@@ -28,16 +28,22 @@ class Outages:
     def by_connection(self) -> dict[str, Outage]:
         return {connection: outage for connection, _, outage in self._all()}
 
+    def unended(self) -> dict[str, Outage]:
+        """Also those that nothing has tried for too long to say that they last."""
+        return {connection: outage for connection, _, outage in self._stored()}
+
     def of_system(self, system: str) -> Outage | None:
         return next((outage for _, other, outage in self._all() if other == system), None)
 
     def note(self, connection: str, system: str, outage: Outage | None) -> None:
-        ours = [row for row in self._all() if connection == row[0] or system == row[1]]
+        ours = [row for row in self._stored() if connection == row[0] or system == row[1]]
         if ours != ([(connection, system, outage)] if outage else []):
             with self._db.transaction():
                 self._db.run("DELETE FROM outages WHERE connection = ? OR system = ?", connection, system)
                 self._db.append("outages", [(connection, system, *outage)] if outage else [])
 
     def _all(self) -> list[tuple[str, str, Outage]]:
-        rows = [(row[0], row[1], Outage(*row[2:])) for row in self._db.remembered("SELECT * FROM outages")]
-        return [row for row in rows if row[2].tried_at > time.time() - _KEPT_SECONDS]
+        return [row for row in self._stored() if row[2].tried_at > time.time() - _KEPT_SECONDS]
+
+    def _stored(self) -> list[tuple[str, str, Outage]]:
+        return [(row[0], row[1], Outage(*row[2:])) for row in self._db.remembered("SELECT * FROM outages")]

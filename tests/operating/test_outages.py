@@ -6,6 +6,7 @@ import pytest
 
 from tests.delivery.orders import booked, import_orders, order_step, place
 from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send, until_delivered
+from tests.operating.watching import watch
 from tests.site import Site, counts, wait_until, when
 from waybill.engine.live import Observer
 from waybill.operations.access import with_pool
@@ -40,8 +41,11 @@ def test_an_outage_costs_three_records_a_run_and_ends_by_itself(many):
     assert (report.status, len(set(many.written())), stored_jobs(many) - before) == ("failed", 3, 3)
     assert "HTTP 503" in report.reason
     assert [(one.kind, one.subject) for one in many.workspace.status().incidents] == [("system_away", "shop")]
+    assert list(watch(many, hours_later=1)) == ["system_away"]
+    assert sorted(watch(many, hours_later=30)) == ["backlog_overdue", "runs_failing"]  # not over
     many.shop.faults.clear()
     assert many.run().status == "succeeded"
+    assert sorted(watch(many)) == ["backlog_overdue over", "runs_failing over", "system_away over"]
     assert sorted(many.articles()) == many.codes()
     assert many.workspace.status().incidents == []
 
