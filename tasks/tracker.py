@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from itertools import count
 
 from waybill.config.errors import WaybillError
+from waybill.connectors.answers import plain_failure
+from waybill.connectors.protocols import Answer
 from waybill.delivery.apply import Answered, Event, Left, Superseded
 from waybill.delivery.outcomes import NotApplied
 from waybill.delivery.states import Transmission
@@ -49,6 +51,7 @@ class Tracker:
         self.halted = False  # and sends no further
         self.request_ids = count(run_id * JOBS_PER_RUN + 1)
         self._job_ids = count(run_id * JOBS_PER_RUN + 1)
+        self._last_words: dict[int | None, str] = {}  # by the request that left a record in doubt
 
     def fail(self, error: BaseException, *, halt: bool) -> None:
         self.failure = self.failure or error
@@ -99,6 +102,14 @@ class Tracker:
                 JobRow(job.id, job.key, job.message["EventType"], time.time(), job.encode())
             )
 
+    async def recall_answers(self, rows: Iterable[Transmission]) -> None:
+        """A later run's case for a record in doubt replaces the one that held the target's words."""
+        if doubts := [row.attempted for row in rows if row.in_doubt]:
+            for request, (_, answer) in (await self.work.read(self.work.state.exchanges, doubts)).items():
+                if answer and answer.status:
+                    body = (answer.body or "").encode()
+                    self._last_words[request] = str(plain_failure(Answer(answer.status, {}, body)))
+
     def settle(self, job: Job, status: JobStatus, reason: str | None = None, step: str | None = None) -> None:
         if job.status:
             return
@@ -111,6 +122,10 @@ class Tracker:
         if not job.id:
             self.store(job)
         event_type, pending = job.message["EventType"], self.work.pending
+        if self._last_words and reason and status in CASE_STATUSES:
+            said = (self._last_words.pop(row.attempted, "") for row in job.known.values() if row.in_doubt)
+            if words := next(filter(None, said), ""):
+                reason += f" (the target had answered {words})"
         reason = reason and reason.encode(errors="replace").decode()  # a user's function can say anything
         outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)
         if status in _THROUGH:

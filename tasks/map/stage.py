@@ -40,6 +40,8 @@ async def map_step(
     try:
         async for batch in batches:
             jobs = [job for job in batch if not job.status]
+            known = (row for job in jobs if job.unfinished for row in job.known.values())
+            await tracker.recall_answers(row for row in known if row.step == steps[0].id)
             # Earlier requests lie all over a large state, so they are not read for what is unchanged.
             if not steps[0].role.response_needed:
                 jobs = await _Mapper(steps, policy, tracker, None).map_all(jobs, thread)

@@ -103,7 +103,7 @@ def test_a_failure_about_nothing_that_was_sent_proves_nothing_and_its_case_keeps
     connect(site, settle=0)
     export(site, [item()], PRODUCT, **step)
     shop.faults.append(Fault(method="POST", match="/api/product$", status=500, body=body, times=None))
-    for _ in range(2 if step else 1):
+    for _ in range(2):
         assert counts(run(site, full=True)) == {"clarification": 1}
         (case,) = site.workspace.cases()
         assert ("not confirmed" if step else "unknown whether") in case.reason
