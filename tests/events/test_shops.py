@@ -37,7 +37,7 @@ def test_any_json_goes_into_a_queue_route_without_an_endpoint(site):
     assert (booked(site), site.shop.requests) == ({"W1": 1, "W2": 1}, [])
 
 
-def test_shopwares_signed_hooks_feed_a_queue_route_and_a_dataset_route(site):
+def test_shopwares_hooks_feed_a_queue_route_and_a_dataset_route(site):
     connect(site, **SIGNED)
     shop, number = site.box.shopware, "data.payload.order.orderNumber"
     site.route(
@@ -52,11 +52,14 @@ def test_shopwares_signed_hooks_feed_a_queue_route_and_a_dataset_route(site):
         source={"connection": "web", "endpoint": "order"}, step={"mappings": rows}, triggers=[ON_CHANGE]
     )
     with listening(site, "items", "placed") as served:
-        shop.webhook = (f"{served.url}/hooks/web", None)
-        shop.place_order()
-        assert {status for one in shop.wait_for_webhooks() for status in one.statuses} == {401}
-        shop.webhook = (f"{served.url}/hooks/web", SECRET)
+        for login in ("", "waybill:wrong@"):
+            shop.webhook = (f"{served.url}/hooks/web".replace("//", f"//{login}"), None)
+            shop.place_order()
+            assert {status for one in shop.wait_for_webhooks() for status in one.statuses} == {401}
+        shop.webhook = (f"{served.url}/hooks/web", SECRET)  # an app's
         placed = shop.place_order()
+        assert {status for one in shop.wait_for_webhooks() for status in one.statuses} == {200}
+        shop.webhook = (f"{served.url}/hooks/web".replace("//", f"//waybill:{SECRET}@"), None)
         shop.upsert("order", {"id": placed["id"], "customerComment": "newest"})
         assert {status for one in shop.wait_for_webhooks() for status in one.statuses} == {200}
         until_delivered(site)

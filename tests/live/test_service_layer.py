@@ -97,6 +97,20 @@ def test_a_patch_changes_a_line_by_its_number_and_adds_one_if_all_are_listed(com
     assert [(line["ItemCode"][-1], line["Quantity"]) for line in lines] == [("A", 1), ("B", 2), ("C", 3)]
 
 
+def test_a_patch_closes_one_line(company, order):
+    closed = {"LineNum": order["DocumentLines"][1]["LineNum"], "LineStatus": "bost_Close"}
+    company.update("Orders", order["DocEntry"], DocumentLines=[closed])
+    lines = company.record("Orders", order["DocEntry"])["DocumentLines"]
+    assert [line["LineStatus"] for line in lines] == ["bost_Open", "bost_Close"]
+
+
+def test_a_header_makes_a_patch_remove_the_lines_that_it_does_not_list(company, order):
+    kept = {"DocumentLines": [{"LineNum": order["DocumentLines"][1]["LineNum"]}]}
+    company.call("PATCH", f"Orders({order['DocEntry']})", kept, {"B1S-ReplaceCollectionsOnPatch": "true"})
+    (line,) = company.record("Orders", order["DocEntry"])["DocumentLines"]
+    assert (line["ItemCode"][-1], line["Quantity"], line["UnitPrice"]) == ("B", 1, 10)
+
+
 def test_a_patch_changes_an_address_that_it_names_by_four_fields(company):
     partner = company.add_customer("C")
     address = {name: partner["BPAddresses"][0][name] for name in NAMES}
