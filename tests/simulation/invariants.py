@@ -62,6 +62,7 @@ class Invariants:
         self._unclosed = {}
         self._sent, self._stored = set(), set()
         self._transmitted = set()  # stored since its last Delete
+        self._unknown_writes = set()  # only a lost state knew of them, and the route has not written since
         self._decided = set()  # a person has closed the case
         self._dismissed = {}  # the case
         self._left_alone = {}  # the version that was dismissed
@@ -129,6 +130,7 @@ class Invariants:
         if write.collection != route.collection:
             return
         self._stored.add((route.id, key))
+        self._unknown_writes.discard((route.id, key))
         self._owed.discard(key)
         self._stored_values.add(write.document.get("value"))
         versions, oldest = self.world.versions[key], self._held_version[key]
@@ -138,6 +140,7 @@ class Invariants:
             fitting = [place for place in places if not route.covers(versions[place])]
             owner = held and held["active"] and held["group"] != route.group and held["group"]
             in_use = all(one and one["group"] == owner for one in versions[oldest:])
+            in_use &= not any((other, key) in self._unknown_writes for other in self.routes)
             self.require(not in_use, f"5: {write.run} deactivates {key}, which another route has sent")
         else:
             self._transmitted.add((route.id, key))
@@ -278,6 +281,7 @@ class Invariants:
         self._marked = set(self.routes)
         if lost:
             self._forgotten, self._forgotten_comebacks = self._stored - sent, self._transmitted - transmitted
+            self._unknown_writes |= self._forgotten | self._forgotten_comebacks
             self._forgotten_messages |= self.world.delivered - messages
             self.announced = {}
 
