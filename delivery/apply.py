@@ -80,6 +80,10 @@ class Rewound(Struct):
     made_since: bool  # its key on either side may be given to another record
 
 
+class Erased(Struct):
+    """The record's content is taken out of the state, and its case is dismissed."""
+
+
 class There(Struct):
     """A person has found it in the target."""
 
@@ -103,18 +107,9 @@ class Kept(Struct):
 
 
 Decided = There | NotThere | Kept
+Maintained = Restored | Rewound | Erased
 Event = (
-    Announced
-    | Answered
-    | Interrupted
-    | Found
-    | Missed
-    | Suspected
-    | Superseded
-    | Waived
-    | Left
-    | Restored
-    | Rewound
+    Announced | Answered | Interrupted | Found | Missed | Suspected | Superseded | Waived | Left | Maintained
 )
 
 # By whether the write creates, and whether it is safe to repeat.
@@ -145,8 +140,8 @@ def apply(row: Transmission, event: Event | Decided) -> Transmission:
             return replace(row, state="waived", hash=event.hash) if row.state == "absent" else row
         case Left():
             return replace(row, state="deleted") if row.state in TRANSMITTED else row
-        case Restored() | Rewound():
-            return _restored(row, event.later) if isinstance(event, Restored) else _rewound(row, event)
+        case Restored() | Rewound() | Erased():
+            return _maintained(row, event)
         case There() | NotThere() | Kept():
             return _decided(row, event)
         case _:
@@ -231,6 +226,18 @@ def _found(row: Transmission, event: Found) -> Transmission:
 
 def _never_sent(row: Transmission) -> Transmission:
     return Transmission(row.record_key, row.step, row.element, attempted=row.attempted)
+
+
+def _maintained(row: Transmission, event: Maintained) -> Transmission:
+    match event:
+        case Restored():
+            return _restored(row, event.later)
+        case Rewound():
+            return _rewound(row, event)
+        case Erased():
+            return replace(row, conflicts=None)
+        case _:
+            assert_never(event)
 
 
 def _restored(row: Transmission, later: Transmission | None) -> Transmission:

@@ -86,7 +86,7 @@ async def dismiss(engine: Engine, route_id: str, keys: list[str], attempts: Atte
         for case in cases_of(engine, route_id, outcomes) if attempts else ():
             _check_attempt(case, attempts or {})
         for outcome in outcomes:
-            changes.leave_unfinished(_dismissed(outcome))
+            changes.leave_unfinished(dismissed(outcome))
     return len(outcomes)
 
 
@@ -134,7 +134,7 @@ async def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
         raise ConfigError(f'"{route_id}" has no suspended cleanup')
     async with _deciding(engine, route_id, keys) as changes:
         blocked = history.cases(len(keys), keys, WAITING_STATUSES)
-        changes.outcomes += map(_dismissed, blocked)
+        changes.outcomes += map(dismissed, blocked)
         changes.unfinished |= dict.fromkeys(one.record_key for one in blocked)
     declined = replace(
         history.run(suspension.run_id) if suspension else history.last_cleanup(), status="cleanup_declined"
@@ -229,7 +229,7 @@ def _check_attempt(case: Case, attempts: Mapping[str, str | None]) -> None:
         raise ConfigError(f"{key} has been tried again since you saw its case; look at it once more")
 
 
-def _dismissed(outcome: OutcomeRow) -> OutcomeRow:
+def dismissed(outcome: OutcomeRow) -> OutcomeRow:
     reason = f"dismissed: {outcome.reason}"
     return structs.replace(outcome, status="dismissed", finished_at=time.time(), reason=reason)
 

@@ -59,7 +59,7 @@ def stored_job(engine: Engine, route_id: str, label: str) -> int:
     engine.active.route(route_id)
     parts = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", label)
     job_id = int(parts[1]) * JOBS_PER_RUN + int(parts[2]) if parts else 0
-    if not any(job.source != b"null" for job in engine.store.route(route_id, create=False).jobs([job_id])):
+    if not any(job.record is not None for job in engine.store.route(route_id, create=False).jobs([job_id])):
         raise ConfigError(f'"{route_id}" has no job {label} with a stored record; see `waybill history`')
     return job_id
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-from waybill.config import json_codec
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected
 from waybill.connectors.protocols import Connector, Query
 from waybill.delivery.apply import Decided, NotThere, There
@@ -40,7 +39,7 @@ async def check_decision(
     hint = f"; {steps[0].target.key_hint}" if steps and steps[0].target.key_hint else ""
     verdict = None
     if steps and key and not anyway:
-        message = new_message(next((json_codec.decode(job.source) for job in state.jobs([job_id])), None))
+        message = new_message(next((job.record for job in state.jobs([job_id])), None))
         request = tried.id if tried else row.attempted
         sent = document_of(state.exchanges([request]).get(request))
         verdict = await _look_at(connections.connectors[route.target or ""], steps[0], message, key, sent)

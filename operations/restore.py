@@ -79,8 +79,7 @@ def lift_restore_mark(engine: Engine, route_id: str) -> None:
 @contextmanager
 def held_alone(access: Access, command: str) -> Iterator[Path]:
     """The state's folder, with none of its files open."""
-    if service := access.service():
-        raise ConfigError(f"this project is served at {service.url}; stop the service, and {command} there")
+    access.require_no_service(command)
     folder = create_state_folder(access.root)
     with locked(folder, f"waybill {command}", lock_patience(), access.notice):
         yield folder
@@ -94,8 +93,12 @@ def pause(store: Store, route_id: str, reason: str) -> None:
         inbox.receive(bodies)
 
 
-def distrust(state: RouteState, created_at: float) -> None:
+def mark(state: RouteState, created_at: float) -> None:
     state.set_restore_mark(RestoreMark(created_at, state.next_run_id(), state.inbox.last_number()))
+
+
+def distrust(state: RouteState, created_at: float) -> None:
+    mark(state, created_at)
     for keys in state.record_keys():
         changes = Changes()
         for row in state.recall(keys)[0]:

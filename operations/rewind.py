@@ -12,9 +12,9 @@ from waybill.config.systems import system_of
 from waybill.delivery.apply import Rewound
 from waybill.engine.engine import Engine
 from waybill.operations.access import Access
-from waybill.operations.restore import in_utc, pause
+from waybill.operations.restore import in_utc, mark, pause
 from waybill.state.changes import Changes, Commit
-from waybill.state.rows import OutcomeRow, RestoreMark
+from waybill.state.rows import OutcomeRow
 from waybill.state.store import Store
 
 _CLOCK_SECONDS = 600  # by which the system's clock may differ from ours
@@ -62,10 +62,7 @@ def rewind(access: Access, connection: str, to: datetime) -> RewindReport:
         routes = _routes_of(engine, connection, Secrets(access.root, access.more_secrets))
         for route_id in routes:
             pause(store, route_id, f'"{connection}" was set back to {in_utc(to.timestamp())}')
-            state = store.route(route_id)
-            state.set_restore_mark(
-                RestoreMark(to.timestamp(), state.next_run_id(), state.inbox.last_number())
-            )
+            mark(store.route(route_id), to.timestamp())
         store.events.forget_ids(time.time() + _DAY)  # the system may give its next events the same
         done = [_rewind(store, route_id, moment, *sides) for route_id, sides in routes.items()]
     return RewindReport(to.astimezone(UTC), sorted(done, key=lambda one: not one.writes_there))

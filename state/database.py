@@ -15,6 +15,7 @@ from arro3.core import Array, DataType, RecordBatch
 from duckdb import StatementType
 
 from waybill.config.errors import ConfigError, RunAborted, StateDamaged
+from waybill.state.folder import file_errors, make_private
 
 FileKind = Literal["project", "route", "events"]
 Parser = Callable[[str], list[duckdb.Statement]]
@@ -81,6 +82,11 @@ def _attach(path: Path | None, name: str) -> str:
     location = str(path or ":memory:").replace("'", "''")
     options = "(ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v1.4.0')" if path else ""
     return f"ATTACH '{location}' AS {name} {options}"
+
+
+def _remove(path: Path) -> None:
+    for part in (path, path.with_name(f"{path.name}.wal")):
+        part.unlink(missing_ok=True)
 
 
 class DuckDB:
@@ -281,6 +287,25 @@ class Database:
             yield copy_to
         finally:
             reader._cursor.close()
+
+    def rewrite(self, prepare: Callable[[Path], None] = lambda _: None) -> None:
+        """Into a new file that takes the old one's place, as that keeps deleted rows in its free blocks."""
+        assert self._path
+        partial = self._path.with_suffix(".partial")
+        with self.turn, file_errors(f"{self._path} cannot be written anew"):
+            try:
+                _remove(partial)
+                self.run("CHECKPOINT")  # so that no log is left over
+                with self.frozen() as copy_to:
+                    copy_to(partial)
+                make_private(partial)
+                prepare(partial)
+                self._may_be_invalid = True  # the next statement attaches whichever file is there then
+                with self._cursor.cursor() as other:
+                    Database(other, self._name, self._path, self._parse).run(f"DETACH {self._name}")
+                partial.replace(self._path)
+            finally:
+                _remove(partial)
 
     def migrate(self, kind: FileKind) -> None:
         scripts = migrations(kind)

@@ -159,6 +159,17 @@ class Events:
     def move(self, old_id: str, new_id: str) -> None:
         self._ask("UPDATE events SET route = ? WHERE route = ?", new_id, old_id)
 
+    def erase(self, route_id: str, ids: list[str]) -> None:
+        """These messages; and why the route's events failed, which may quote any of them."""
+        if db := self.database():
+            among = "route = ? AND body IS NOT NULL AND key IN (SELECT unnest(?::VARCHAR[]))"
+            with db.transaction():
+                pieces.drop(
+                    db, "events", db.column(f"SELECT number FROM events WHERE {among}", route_id, ids)
+                )
+                db.run(f"DELETE FROM events WHERE {among}", route_id, ids)
+                db.run("UPDATE events SET reason = NULL WHERE route = ?", route_id)
+
     def forget_ids(self, before: float) -> None:
         self._ask("DELETE FROM event_ids WHERE received_at < ?", before)
 

@@ -41,6 +41,11 @@ def create_state_folder(root: Path) -> Path:
     return folder
 
 
+def earlier_states(folder: Path) -> list[str]:
+    """Backups in their default place, and what was set aside."""
+    return sorted(str(path) for name in ("backups", "replaced", "reset") for path in folder.glob(f"{name}/*"))
+
+
 def make_private(path: Path) -> None:
     """Only its owner can, and a mounted volume may have another; then the files in it still are."""
     with suppress(PermissionError):

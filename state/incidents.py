@@ -1,14 +1,14 @@
 """What people have been alerted to already, and the alerts that have yet to reach them."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from waybill.config.errors import RunAborted
 from waybill.state.database import Database
-from waybill.state.rows import CASE_STATUSES, JOBS_PER_RUN
+from waybill.state.rows import CASE_STATUSES, ERASED, JOBS_PER_RUN
 
 IncidentName = tuple[str, str]  # its kind and its subject
 
@@ -60,6 +60,14 @@ class Alerts:
         self._db, self._turn = database, threading.RLock()
         self._state: AlertState | None = None
         self._stored: dict[str, list[Any]] = {}
+
+    def erase(self, subjects: Collection[str]) -> None:
+        def blank(alert: Alert) -> Alert:
+            return alert._replace(message=ERASED) if alert.subject in subjects else alert
+
+        with self.changing() as state:
+            state.alerted = {name: blank(alert) for name, alert in state.alerted.items()}
+            state.unsent = [(channel, blank(alert)) for channel, alert in state.unsent]
 
     def is_alerted(self, name: IncidentName) -> bool:
         with self._turn:

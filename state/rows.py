@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
+from waybill.config import json_codec
+
 RunType = Literal["full", "incremental", "queue", "dispatch", "event", "targeted", "cleanup"]
 RunStatus = Literal[
     "running",
@@ -27,6 +29,8 @@ CASE_STATUSES: tuple[JobStatus, ...] = ("clarification", "conflict", "review")
 WAITING_STATUSES: tuple[JobStatus, ...] = ("blocked", "cancelled")  # a later run takes them up
 
 RUN_STOPPED = "the run was stopped"  # the reason of a run that a person or a stop of the service ended
+ERASED = "(erased)"
+STAND_IN = f'"{ERASED} '.encode()  # begins the JSON text that has taken the place of a dismissed record
 JOBS_PER_RUN = 10**9  # requests are numbered alike; run 0 holds what a restore has taken over
 
 
@@ -40,6 +44,11 @@ class JobRow(Row, frozen=True):
     event_type: str
     started_at: float
     source: bytes  # JSON; as text it would be decoded only to be encoded again
+
+    @property
+    def record(self) -> Any:
+        """None if it could not be read, or has been erased."""
+        return None if self.source.startswith(STAND_IN) else json_codec.decode(self.source)
 
 
 class RequestRow(Row, frozen=True):

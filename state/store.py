@@ -2,15 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from waybill.config.errors import StateDamaged, WaybillError, each_alone
+from waybill.config.errors import RunAborted, StateDamaged, WaybillError, each_alone
 from waybill.config.project import Project
 from waybill.state.database import Database, DuckDB
+from waybill.state.erasure import Erasure
 from waybill.state.events import Events
 from waybill.state.files import StateFile, stored_routes
 from waybill.state.folder import create_state_folder, locked
@@ -21,6 +22,7 @@ from waybill.state.outages import Outages
 from waybill.state.retention import drop_expired, drop_set_aside
 from waybill.state.rewinding import Rewinding
 from waybill.state.route_state import RouteState
+from waybill.state.rows import ERASED
 from waybill.state.scheduled_backups import ScheduledBackups
 from waybill.state.switches import Switches
 from waybill.state.tokens import Tokens
@@ -123,6 +125,9 @@ class Store:
     def history(self, route_id: str) -> History:
         return History(self._file_or_empty(route_id))
 
+    def erasure(self, route_id: str) -> Erasure:
+        return Erasure(self._file_or_empty(route_id))
+
     def rewinding(self, route_id: str) -> Rewinding:
         return Rewinding(self._file(route_id))
 
@@ -184,6 +189,26 @@ class Store:
         if failures:
             raise WaybillError("; ".join(failures.values()))
 
+    def erase_notices(self, route_ids: Collection[str]) -> None:
+        """An alert may quote a case, and an outage the answer to any record."""
+        if route_ids:
+            self.alerts.erase(route_ids)
+            self._project.run("UPDATE outages SET reason = ?", ERASED)
+
+    def rewrite(self, route_ids: Collection[str]) -> None:
+        """Their files, the events' and the project's, so that no byte of a deleted row is left in them."""
+
+        def settle_in(path: Path) -> None:
+            if not self.copied:  # or the new file would be taken for a copy
+                with closing(self._instance.attach(path, "project")) as project:
+                    settle(project, path)
+
+        with self._maintaining:
+            for database in [*map(self._file, filter(self.has_state, route_ids)), self.events.database()]:
+                if database:
+                    database.rewrite()
+            self._project.rewrite(settle_in)
+
     def accept(self) -> None:
         """The files that are open are the right ones from now on, and this is their place."""
         for route_id, database in self._routes.items():
@@ -194,7 +219,8 @@ class Store:
         self._project_file.accept(self._project)
 
     def close(self) -> None:
-        with self._maintaining, ExitStack() as stack:
+        """A full disk may refuse the last checkpoint. The write-ahead log then still holds every commit."""
+        with self._maintaining, suppress(RunAborted), ExitStack() as stack:
             stack.callback(self.events.close)
             for database in [self._project, *self._routes.values()]:
                 stack.callback(database.close)

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
-from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.route_state import RouteState
@@ -96,10 +95,9 @@ class Cleanup:
         lost = await work.read(work.state.exchanges, [row.attempted for row in rows if not row.confirmed_job])
         ids = [row.confirmed_job or 0 for row in rows] + [one.request.job_id for one in lost.values()]
         stored = await work.read(work.state.jobs, ids)
-        last_sent = {row.record_key: row.source for row in sorted(stored, key=lambda row: row.started_at)}
+        last_sent = {row.record_key: row.record for row in sorted(stored, key=lambda row: row.started_at)}
         for job in jobs:
-            record = json_codec.decode_or_none(last_sent.get(job.key))
-            job.replace_record(record or self._source.plan.key.as_record(job.key))
+            job.replace_record(last_sent.get(job.key) or self._source.plan.key.as_record(job.key))
 
     async def _spare_those_in_use(self, jobs: Batch) -> Batches:
         """A record that moved to another route, or got a new source key, is still alive in the target."""

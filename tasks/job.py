@@ -12,7 +12,7 @@ from waybill.delivery.decide import Intent
 from waybill.delivery.states import Transmission
 from waybill.mapping import Message
 from waybill.planning.finder import Search
-from waybill.state.rows import CASE_STATUSES, JobStatus, Unfinished
+from waybill.state.rows import CASE_STATUSES, STAND_IN, JobStatus, Unfinished
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
 
@@ -81,6 +81,8 @@ class Job(Struct, eq=False):
         self.message["OriginalPayload"], self._text, self._abridged = record, None, False
 
     def has_record(self, stored: bytes) -> bool:
+        if stored.startswith(STAND_IN) and stored == stand_in_for(self.decode()):
+            return True
         return bool(_bare(json_codec.decode(stored)) == _bare(self.decode()))
 
     def response(self, step: str, position: int | None) -> Any:
@@ -118,6 +120,11 @@ class Write(Change, kw_only=True, eq=False):
 
 Batch = list[Job]
 Batches = AsyncGenerator[Batch]
+
+
+def stand_in_for(record: Any) -> bytes:
+    """By which `has_record` knows a record whose content has been erased."""
+    return STAND_IN + f'{json_codec.fingerprint(_bare(record))}"'.encode()
 
 
 def _bare(value: Any) -> Any:

@@ -24,6 +24,7 @@ from waybill.operations.activation import Activation, StateDecisions, activate, 
 from waybill.operations.alerts import send_test_alert
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
+from waybill.operations.erase import EraseReport, erase
 from waybill.operations.inspection import count_matches, fetch_structures, preview
 from waybill.operations.jobs import Found, find_cases, find_jobs, stored_job
 from waybill.operations.recover import RecoverReport, recover
@@ -190,6 +191,15 @@ class Workspace:
     ) -> list[JobReport]:
         """The open cases, newest first."""
         return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details))
+
+    def erase(
+        self, *keys: str | int, routes: Sequence[str] = (), dismiss: bool = False, dry_run: bool = False
+    ) -> EraseReport:
+        """Take the content of the records with these keys, of either side, out of the state for good.
+
+        Where one is not delivered yet, it is refused unless told to `dismiss` that.
+        """
+        return self.access.call(erase, list(map(str, keys)), list(routes), dismiss, dry_run)
 
     def pause(self, name: str) -> str:
         """Switch off a route's automation, or a connection. Returns which of the two the name stands for."""

@@ -69,7 +69,7 @@ class Source:
             for ids in await work.read(work.state.job_batches, sorted(job_ids[start : start + BATCH_SIZE])):
                 jobs = []
                 for row in sorted(await work.read(work.state.jobs, ids), key=lambda row: row.id):
-                    if (record := json_codec.decode(row.source)) is not None:
+                    if (record := row.record) is not None:
                         jobs.append(job := self.job_of(record))
                         job.resumes = row.id if resume and job.key == row.record_key else None
                 yield jobs

@@ -194,6 +194,7 @@ class Sender:
             sent = answer.sent.decode()
         if answer and answer.record is not None and self.step.role.response_needed:
             record = json_codec.encode(answer.record).decode()
+            record = self.target.connector.redact(record, shortest=_SHORTEST_SECRET_IN_DATA)
         self.tracker.work.pending.answers.append(AnswerRow(request_id, at, status, text, sent, record))
 
     def abort(self, error: RunAborted) -> None:
@@ -267,7 +268,7 @@ class Sender:
         write.target_key = announced.target_key = key_text(self.step.key_in_answer(answer))
         if write.target_key or not write.creates:
             return outcome
-        words = self.target.connector.redact(answer.body[:200].decode(errors="replace"))
+        words = self.target.connector.redact(answer.body.decode(errors="replace"))[:200]
         reason = f"its answer holds no key (HTTP {answer.status} {words})"
         return Unknown(reason, away=False, may_land_late=outcome.may_land_late)
 

@@ -2,15 +2,16 @@
 
 from dataclasses import astuple
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from waybill.cli.common import Result, reporting
+from waybill.cli.common import NEEDS_ATTENTION, Result, reporting
 from waybill.cli.screen import say, table
 
 if TYPE_CHECKING:
     from waybill.api import Workspace
+    from waybill.operations.erase import EraseReport
     from waybill.operations.recover import RecoverReport
     from waybill.operations.rewind import RewindReport
 
@@ -80,4 +81,40 @@ def _show_rewind(report: "RewindReport") -> None:
     show_steps_under_mark()
 
 
-COMMANDS = [recover, rewind]
+@click.command()
+@click.argument("keys", metavar="KEY...", nargs=-1, required=True)
+@click.option(
+    "--route", "routes", metavar="ROUTE", multiple=True, help="Only in this route; by default in all."
+)
+@click.option("--dismiss", is_flag=True, help="Give up their open cases, blocked jobs and waiting messages.")
+@click.option("--dry-run", is_flag=True, help="Only list the records.")
+@reporting
+def erase(workspace: "Workspace", keys: tuple[str, ...], **options: Any) -> Result:
+    """Erase a person's data from the history, the cases and the stored records, for good.
+
+    KEY is a record's key in the source, or at any step in the target. Keys and hashes stay.
+    """
+    done = workspace.erase(*keys, **options)
+    return Result(done, lambda: _show_erasure(done), 0 if done.routes else NEEDS_ATTENTION)
+
+
+def _show_erasure(report: "EraseReport") -> None:
+    if report.routes:
+        rows = [
+            (one.route, key, "no" if key in one.undelivered else "yes")
+            for one in report.routes
+            for key in one.records
+        ]
+        say("These records would be erased:" if report.dry_run else "These records are erased:")
+        table(["Route", "Record", "Delivered"], rows)
+    else:
+        say("The state has no record with such a key.")
+    say(
+        "Backups are not changed, wherever they are."
+        + " These may still hold the data:" * bool(report.untouched)
+    )
+    for path in report.untouched:
+        say(f"  {path}")
+
+
+COMMANDS = [recover, rewind, erase]
