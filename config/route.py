@@ -36,6 +36,7 @@ class Source(Model):
     connection: Text
     origin: Literal["dataset", "queue", "dispatch"] = "dataset"
     endpoint: Text | None = None
+    graphql: Text | None = None
     key: Names = []
     records: Text | None = None
     fetch_one: Text | None = None
@@ -82,15 +83,20 @@ class NoKey(Model):
 KeySource = Annotated[KeyFromMapping | KeyFromResponse | KeyFromHeader | NoKey, Field(discriminator="source")]
 
 
-class Update(Model):
-    method: Method | None = None
-    path: Text | None = None
-
-
 class Bulk(Model):
     path: Text
     size: int = Field(100, ge=1, le=10_000)
     atomic: bool = False  # the target takes all rows of a request or none
+    wrap: Text | None = None  # the field of an object that holds the rows; None: they go as a bare list
+    results: Text | None = None  # where the answer has an entry for each row
+
+
+class Update(Model):
+    method: Method | None = None
+    path: Text | None = None
+    key_to: Text | None = None  # the field of the document that takes the recorded key
+    bulk: Bulk | None = None
+    graphql: Text | None = None
 
 
 class Step(Model):
@@ -102,6 +108,7 @@ class Step(Model):
     primary: bool = False
     mode: Literal["write", "read"] = "write"
     method: Method | None = None
+    graphql: Text | None = None
     headers: dict[str, AnyText] = {}
     update: Update | None = None
     key: KeySource | None = None

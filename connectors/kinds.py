@@ -34,6 +34,7 @@ class Kind(Generic[C]):
     watches_rows = False  # a change filter may compare a date in the rows of a list
     false_utc = False  # it puts a Z behind its local time
     types_paths = False  # a filter's path can only be followed with the field structure
+    shapes_requests = False  # a route may use `graphql`, and a bulk's `wrap` and `results`
     signature_header = ""  # in which its hooks carry their HMAC
     handshake_header = ""  # of a GET that tries a hook's address; its value is echoed as "Challenge"
 

@@ -30,6 +30,7 @@ class Query:
     conditions: Sequence[Condition] = ()  # all of them
     alternatives: Sequence[Condition] = ()  # and one of these, however many; a record may then come twice
     delta_token: str | None = None
+    graphql: str | None = None  # the query that is posted to the endpoint
     partial: bool = False  # the first page may be all that is wanted, as of a queue
     thorough: bool = False  # a record that is passed over would be taken for absent, or never be read
     trails: frozenset[tuple[str, ...]] = frozenset()  # the names along each path that is read
@@ -60,6 +61,7 @@ class Change(Struct):
     success: Callable[[Any], bool] | None = None  # whether this answer confirms it
     keep: Literal["ours", "theirs"] | None = None  # a person's decision on `conflicts`
     conflicts: Mapping[str, Any] | None = None  # as the person saw them
+    graphql: str | None = None  # the mutation whose variables the body holds
 
     @property
     def is_update(self) -> bool:
@@ -70,6 +72,9 @@ class Change(Struct):
 class Bulk(NamedTuple):
     path: str
     atomic: bool  # the target takes all rows or none
+    wrap: Sequence[str] = ()  # the names that lead to the rows in the request
+    results: Callable[[Any], Any] | None = None  # finds their entries in the answer
+    size: int = 100  # rows in a request, at most
 
 
 class Answer(NamedTuple):

@@ -5,6 +5,8 @@ from pathlib import Path
 from waybill.config.conditions import Conditions
 from waybill.config.connections import OAuth2
 from waybill.config.findings import Place
+from waybill.config.route import Source, Step
+from waybill.connectors import graphql
 from waybill.connectors.http_kind import HttpKind, check_url
 from waybill.connectors.protocols import Connector
 from waybill.connectors.rest_settings import RestConnection
@@ -13,6 +15,7 @@ from waybill.mapping import compile_plain_path
 
 class Rest(HttpKind[RestConnection]):
     settings = RestConnection
+    shapes_requests = True
 
     def open(self, name: str, connection: RestConnection, root: Path) -> Connector:
         from waybill.connectors.rest import RestConnector
@@ -27,6 +30,16 @@ class Rest(HttpKind[RestConnection]):
             for name in ("path", "total"):
                 if path := getattr(getattr(connection, option), name, None):
                     compile_plain_path(path, place.at(option, name))
+
+    def check_source(self, source: Source, place: Place) -> None:
+        super().check_source(source, place)
+        if source.graphql:
+            graphql.check_query(source.graphql, place.at("graphql"))
+
+    def check_step(self, step: Step, place: Place) -> None:
+        super().check_step(step, place)
+        if step.graphql or (step.update and step.update.graphql):
+            graphql.check_step(step, place)
 
     def has_delta_token(self, connection: RestConnection) -> bool:
         return connection.delta_token is not None

@@ -55,7 +55,7 @@ class WritingConnector(HttpConnector):
         """The answer that confirms it, or an error."""
         return await self._submit(change, self._base + change.path, change.body)
 
-    async def _write_bulk(self, changes: Sequence[Change], path: str) -> Sequence[Answer | WaybillError]:
+    async def _write_bulk(self, changes: Sequence[Change], bulk: Bulk) -> Sequence[Answer | WaybillError]:
         """One for each row. Raises where the request fails as a whole."""
         raise RunAborted(f'"{self.name}" takes no bulk requests')
 
@@ -110,7 +110,7 @@ class WritingConnector(HttpConnector):
     ) -> list[Reply]:
         """`earlier` is the failure of a larger request that held these rows."""
         try:
-            results = await self._write_bulk(changes, bulk.path)
+            results = await self._write_bulk(changes, bulk)
         except WaybillError as error:
             return await self._narrow_down(changes, bulk, error.after(earlier))
         refused = {row: one for row, one in enumerate(results) if isinstance(one, RecordRejected)}
@@ -126,7 +126,8 @@ class WritingConnector(HttpConnector):
     async def _narrow_down(self, changes: Sequence[Change], bulk: Bulk, error: WaybillError) -> list[Reply]:
         rejected = isinstance(error, RecordRejected)
         about_a_row = rejected or (isinstance(error, TryLater) and not error.outage)
-        untouched = rejected and bulk.atomic and not error.maybe_applied
+        too_large = error.answer is not None and error.answer[0] == 413
+        untouched = rejected and (bulk.atomic or too_large) and not error.maybe_applied
         blamed = error.rows if isinstance(error, RecordRejected) else {}
         replies = {row: await self._failed_row(changes[row], own.after(error)) for row, own in blamed.items()}
         others = [row for row in range(len(changes)) if row not in blamed]

@@ -12,6 +12,7 @@ from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.mappings import Row
 from waybill.config.route import Route, Step
 from waybill.config.systems import SystemId, system_of
+from waybill.connectors.graphql import mutation_name
 from waybill.connectors.kinds import kind_of
 from waybill.delivery.decide import Policy
 from waybill.engine.active import Active
@@ -165,7 +166,8 @@ class OpenRoute:
 
 def _collection(step: Step) -> str:
     """What a step's path says about where its records live, whatever their keys."""
-    return re.split(r"[{?(]", step.path)[0].strip("/")
+    collection = re.split(r"[{?(]", step.path)[0].strip("/")
+    return f"{collection} {mutation_name(step.graphql)}" if step.graphql else collection
 
 
 def _fields(route: Route, main_step: str) -> set[tuple[str, bool]]:

@@ -65,7 +65,11 @@ async def _look_at(connector: Connector, step: StepPlan, message: Message, key: 
     """_OURS, or why the record under this key is not. None where the target cannot be asked for it."""
     address, update = step.target.address, step.update
     try:
-        path = address(key) if address else update and update.needs_key and update.path(message, key)
+        path = (
+            address(key)
+            if address
+            else update and update.needs_key and not update.graphql and update.path(message, key)
+        )
         record = await connector.fetch_one(Query(path), path) if path else None
     except (RecordRejected, MappingFailed) as error:
         return (

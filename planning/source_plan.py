@@ -133,6 +133,7 @@ class SourcePlan:
         self.first_fields = None if scope.reads.whole_payload else frozenset(names)
 
         self.queue = QueuePlan(source, scope, place) if source.origin == "queue" else None
+        self._graphql = source.graphql
         self._records = compile_plain_path(source.records, place.at("records")) if source.records else None
         self.record_in_answer = compile_plain_path(source.record or "$", place.at("record"))
         self.fetch_one = self._fetch_one(source.fetch_one, scope, place.at("fetch_one"))
@@ -167,6 +168,7 @@ class SourcePlan:
             fields=None if reads.whole_payload or all_fields else frozenset(reads.fields),
             record_type=self.record_type,
             records=self._records,
+            graphql=self._graphql,
             conditions=narrowing(self._conditions, self.record_type, self.scope),
             trails=reads.below("OriginalPayload"),
         )

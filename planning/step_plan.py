@@ -11,11 +11,11 @@ from waybill.config.conditions import Conditions
 from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.mappings import FixedRow, ListMapping, Mapping, Row
-from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step
+from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse, Step, Update
 from waybill.config.secrets import is_secret_header
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.kinds import kind_of
-from waybill.connectors.protocols import Answer
+from waybill.connectors.protocols import Answer, Bulk
 from waybill.mapping import (
     Message,
     Reads,
@@ -41,6 +41,12 @@ class Call(NamedTuple):
     path: Callable[[Message, str | None], str]  # from the message and the key
     repeatable: bool
     needs_key: bool
+    bulk: Bulk | None = None
+    graphql: str | None = None
+    key_to: tuple[str, ...] = ()  # where the document takes the key
+
+    def with_key(self, document: Any, key: str | None) -> Any:
+        return _placed(document, self.key_to, key) if self.key_to else document
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class StepPlan:
         place: Place,
     ) -> None:
         self.id, self.role = step.id, role
-        kind_of(connection).check_step(step, place)
+        _check_for_kind(step, connection, place)
         self.target = target = kind_of(connection).conventions(step, structure)
         self.success = _success(step, connection, scope, place)
         self.reads = step.mode == "read"
@@ -93,11 +99,12 @@ class StepPlan:
 
         self.path = PathTemplate(step.path, scope, place.at("path"))
         method = step.method or target.create_method or ("PUT" if KEY in self.path.names else "POST")
-        self.create = self._call(step, "GET" if self.reads else method, self.path)
+        self.create = self._shaped(self._call(step, "GET" if self.reads else method, self.path), step, place)
         self.update = self._update(step, scope, place.at("update"))
+        if self.update and step.update:
+            self.update = self._shaped(self.update, step.update, place.at("update"))
         self.finder = Finder(step, target, structure, scope, place) if step.find else None
-        self.bulk = step.bulk
-        self.bulk_path = PathTemplate(step.bulk.path, scope, place.at("bulk", "path")) if step.bulk else None
+        self.bulks = [call.bulk for call in dict.fromkeys([self.create, self.update]) if call and call.bulk]
         patches = self.update is not None and (self.update.method == "PATCH" or target.needs_earlier)
         self.builds_on_earlier = role.response_needed or patches or bool(self.create_only or self.finder)
         self._check_key(step, place)
@@ -124,10 +131,31 @@ class StepPlan:
         repeatable = method != "POST" or step.idempotent or self.target.upserts
         return Call(method, path.render, repeatable, KEY in path.names)
 
+    def _shaped(self, call: Call, options: Step | Update, place: Place) -> Call:
+        key_to = options.key_to if isinstance(options, Update) else None
+        names = tuple(parse_target(key_to, place.at("key_to")) or ()) if key_to else ()
+        call = call._replace(graphql=options.graphql, key_to=names, needs_key=call.needs_key or bool(names))
+        if not (bulk := options.bulk):
+            return call
+        path = PathTemplate(bulk.path, self.scope, place.at("bulk", "path"))
+        if path.names or any(header.names for header in self.headers.values()):
+            place.at("bulk").error("a bulk request serves many records", "remove its placeholders")
+        if isinstance(options, Update) and not (names or self.key_row):
+            place.at("bulk").error(
+                "its rows would not say which records they are for", "add `key_to`, as in id"
+            )
+        wrap = tuple(parse_target(bulk.wrap, place.at("bulk", "wrap")) or ()) if bulk.wrap else ()
+        results = compile_plain_path(bulk.results, place.at("bulk", "results")) if bulk.results else None
+        atomic = self.target.atomic_bulk or bulk.atomic
+        return call._replace(bulk=Bulk(path.fixed_part, atomic, wrap, results, bulk.size))
+
     def _update(self, step: Step, scope: Scope, place: Place) -> Call | None:
         """How a record that the target has is written again; None if it cannot be."""
+        if step.graphql and step.update:  # by its key, so it is safe to repeat
+            path = PathTemplate(step.update.path or step.path, scope, place.at("path"))
+            return Call("POST", path.render, step.idempotent or bool(step.update.key_to), False)
         derivable = self.key_in_answer and self.create.method == "POST" and not self.target.created_once
-        if not step.update and (self.target.upserts or not derivable):
+        if not step.update and (self.target.upserts or step.graphql or not derivable):
             return self.create if self.create.repeatable else None
         method = (step.update and step.update.method) or self.target.update_method
         text = step.update.path if step.update else None
@@ -163,8 +191,6 @@ class StepPlan:
             )
         if self.create.method in ("PUT", "DELETE") and not self.path.names and not step.bulk:
             place.at("path").error("every record would go to the same address", "end the path with /{{key}}")
-        if self.bulk_path and (self.bulk_path.names or any(header.names for header in self.headers.values())):
-            place.at("bulk").error("a bulk request serves many records", "remove its placeholders")
         if step.bulk and (step.find or isinstance(step.key, KeyFromHeader)):
             place.at("bulk").error(
                 "`find` and a key from a header need one request for each record", "remove `bulk`"
@@ -173,6 +199,22 @@ class StepPlan:
             if is_secret_header(name) and not header.names:
                 fix = "move it to the connection's headers, with a ${NAME} reference"
                 place.at("headers", name).error("a route file is stored, so it must hold no secret", fix)
+
+
+def _check_for_kind(step: Step, connection: Connection | None, place: Place) -> None:
+    kind, update = kind_of(connection), step.update or Update()
+    kind.check_step(step, place)
+    shaped = (
+        step.graphql or update.graphql or update.bulk or (step.bulk and (step.bulk.wrap or step.bulk.results))
+    )
+    if shaped and connection and not kind.shapes_requests:
+        place.error("`graphql`, `update.bulk`, `wrap` and `results` need a REST connection", "remove them")
+
+
+def _placed(document: Any, names: Sequence[str], value: Any) -> Any:
+    """A copy with the value at that place."""
+    block = document if isinstance(document, dict) else {}
+    return block | {names[0]: _placed(block.get(names[0]), names[1:], value)} if names else value
 
 
 def _read_by_condition(step: Step, scope: Scope) -> Reads:

@@ -121,6 +121,8 @@ def _check_source(route: Route, connection: Connection | None, place: Place) -> 
         or kind.is_saved_query(source.endpoint)
     ):
         place.error('"key" is missing', "name the field that tells records apart")
+    if source.graphql and connection and not kind.shapes_requests:
+        place.at("graphql").error("GraphQL needs a REST connection", "remove it")
     kind.check_source(source, place)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from waybill.config import json_codec
-from waybill.connectors.protocols import Change
+from waybill.connectors.protocols import Bulk, Change
 from waybill.delivery.apply import Announced
 from waybill.delivery.decide import Intent
 from waybill.delivery.states import Transmission
@@ -113,7 +113,7 @@ class Write(Change, kw_only=True, eq=False):
     creates: bool
     deleting: bool
     position: int | None = None  # among the responses of a step with `for_each`
-    in_bulk: bool = False
+    bulk: Bulk | None = None
     find: FindFirst | None = None
     announced: Announced | None = None  # until it is answered
 

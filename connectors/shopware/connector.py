@@ -19,7 +19,7 @@ from waybill.config.structure import Structure
 from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant, token_grant
 from waybill.connectors.page_size import PageSize
-from waybill.connectors.protocols import Answer, Change, Page, Query
+from waybill.connectors.protocols import Answer, Bulk, Change, Page, Query
 from waybill.connectors.shopware import documents, search
 from waybill.connectors.shopware.bad_values import bad_value
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
@@ -109,7 +109,7 @@ class ShopwareConnector(WritingConnector):
         answer = await self._sync(change, entity, [row], documents.removals(change, row, entity, schema))
         return answer._replace(record=row)
 
-    async def _write_bulk(self, changes: Sequence[Change], path: str) -> list[Answer]:
+    async def _write_bulk(self, changes: Sequence[Change], bulk: Bulk) -> list[Answer]:
         schema, entity = await self._schema(), entity_name(changes[0].path.strip("/"))
         rows, dropped = [], []
         for change in changes:

@@ -88,6 +88,8 @@ class RequestBuilder:
             document, earlier = self._as_successor(version, call, known, found)
             if step.create_only and not (creates or document) and call.method == "PATCH":
                 return None
+        if call.key_to:
+            document = call.with_key(document, key)
         write = Write(
             call.method,
             call.path(message, key),
@@ -106,7 +108,8 @@ class RequestBuilder:
             creates=creates,
             deleting=version.intent.deleting,
             position=version.position,
-            in_bulk=step.bulk is not None and call is step.create,
+            bulk=call.bulk,
+            graphql=call.graphql,
         )
         if len(write.body) > MAX_RECORD_BYTES:
             raise MappingFailed(too_large("its document", len(write.body)))

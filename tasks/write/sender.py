@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from waybill.config import json_codec
 from waybill.config.errors import RunAborted
 from waybill.config.sizes import MAX_RECORD_BYTES
-from waybill.connectors.protocols import Answer, Bulk, Connector, Reply
+from waybill.connectors.protocols import Answer, Connector, Reply
 from waybill.delivery.apply import Announced, Answered, Event, Superseded
 from waybill.delivery.outcomes import Applied, Cause, Outcome, Unknown
 from waybill.mapping import MappingFailed, to_text
@@ -52,8 +52,6 @@ class Sender:
         self.breaker = Breaker(target.locks, tracker, self.abort)
         self.past_limit = f"the time limit of {target.time_limit:g} s has passed"
         self._loop, self._line = asyncio.get_running_loop(), asyncio.Lock()
-        atomic = step.target.atomic_bulk or bool(step.bulk and step.bulk.atomic)
-        self._bulk = Bulk(step.bulk_path.fixed_part, atomic) if step.bulk_path else None
 
     def note(self, write: Write, method: str, path: str) -> int:
         """Stores a request, and returns its id."""
@@ -79,9 +77,9 @@ class Sender:
         return request_id
 
     async def announce(self, writes: Sequence[Write]) -> None:
-        pending, bulk = self.tracker.work.pending, self._bulk
+        pending = self.tracker.work.pending
         for write in writes:  # without a pause, in which another commit would take half of them
-            method, path = ("POST", bulk.path) if bulk and write.in_bulk else (write.method, write.path)
+            method, path = ("POST", write.bulk.path) if write.bulk else (write.method, write.path)
             write.announced = Announced(
                 self.note(write, method, path),
                 write.hash,
@@ -133,7 +131,7 @@ class Sender:
             writes = self._going_out(writes)
         if not writes:
             return
-        began, bulk = time.monotonic(), self._bulk if writes[0].in_bulk else None
+        began, bulk = time.monotonic(), writes[0].bulk
         spent = max([write.job.spent for write in writes]) if bulk else writes[0].job.spent
         # A timer for each request would cost a twentieth of a run, so quick ones share it.
         due, slack = self._loop.time() + target.time_limit - spent, target.time_limit / 1000

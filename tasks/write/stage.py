@@ -19,7 +19,7 @@ Request = list[Write]  # one write, or those of a bulk
 
 async def write_step(sender: Sender, policy: Policy, batches: AsyncIterator[Batch]) -> Batches:
     # Enough batches to keep every lane busy while the next one is committed.
-    per_request = min(sender.step.bulk.size, BATCH_SIZE) if sender.step.bulk else 1
+    per_request = min(max((bulk.size for bulk in sender.step.bulks), default=1), BATCH_SIZE)
     depth = 2 + ceil(sender.target.connector.concurrency * per_request / BATCH_SIZE)
     async for batch in _overlapped(batches, _Lanes(sender, policy).write, min(depth, _MOST_BATCHES)):
         yield batch
@@ -77,12 +77,13 @@ class _Lanes:
 
     def _sequences(self, writes: list[Write]) -> list[list[Request]]:
         """The requests of each go one after the other: the elements of one record keep their order."""
-        size = self._step.bulk.size if self._step.bulk else 1
-        bulk = [write for write in writes if write.in_bulk]
-        sequences = [[bulk[start : start + size]] for start in range(0, len(bulk), size)]
+        sequences: list[list[Request]] = []
+        for bulk in self._step.bulks:
+            rows = [write for write in writes if write.bulk is bulk]
+            sequences += [[rows[start : start + bulk.size]] for start in range(0, len(rows), bulk.size)]
         previous = None
         for write in writes:
-            if not write.in_bulk:
+            if not write.bulk:
                 if write.job is not previous:
                     sequences.append([])
                 sequences[-1].append([write])

@@ -18,7 +18,7 @@ from waybill.config.secrets import Secrets
 from waybill.config.structure import Structure
 from waybill.connectors.http import HttpConnector
 from waybill.connectors.kinds import open_connector
-from waybill.connectors.protocols import Bulk, Change, Connector, Reply
+from waybill.connectors.protocols import Change, Connector, Reply
 from waybill.connectors.scans import complete_scan
 from waybill.delivery.outcomes import Applied
 from waybill.mapping import Message, compile_plain_path, to_text
@@ -119,13 +119,14 @@ class Session:
         return Change(
             call.method,
             call.path(message, record.key),
-            json_codec.encode(mapped.document),
+            json_codec.encode(call.with_key(mapped.document, record.key)),
             {name: header.render(message, record.key) for name, header in step.headers.items()},
             call.repeatable,
             [record.sent] if record.sent else (),
             step.target.key_fields,
             own_lists=step.target.own_lists,
             success=step.success,
+            graphql=call.graphql,
         )
 
     async def write(self, records: Sequence[Record], *, through: Connector | None = None) -> list[Reply]:
@@ -133,10 +134,8 @@ class Session:
         step = self.step
         if not (call := step.update if records[0].sent else step.create):
             raise SkipTest("the step cannot update")
-        changes, bulk = [self.change(record, call) for record in records], None
-        if step.bulk and step.bulk_path and call is step.create:
-            bulk = Bulk(step.bulk_path.fixed_part, step.target.atomic_bulk or step.bulk.atomic)
-        replies = await (through or self.connector).deliver(changes, bulk)
+        changes = [self.change(record, call) for record in records]
+        replies = await (through or self.connector).deliver(changes, call.bulk)
         assert len(replies) == len(changes), "`deliver` gives one reply for each change"
         for record, change, reply in zip(records, changes, replies, strict=True):
             if isinstance(reply.outcome, Applied):
