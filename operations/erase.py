@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from waybill.config import json_codec
@@ -44,21 +45,22 @@ async def erase(
     engine: Engine, keys: list[str], routes: list[str], dismiss: bool = False, dry_run: bool = False
 ) -> EraseReport:
     """In these routes, or in all. An interrupted one can be repeated."""
-    if not 0 < len(keys) <= _MOST_KEYS:
-        raise ConfigError(f"name from 1 to {_MOST_KEYS:,} keys")
-    store, stored = engine.store, stored_routes(engine.store.folder)
-    for route_id in set(routes) - set(stored):
-        engine.active.route(route_id)  # says so if there is none
-    names = [name for name in stored if name in routes or not routes]
-    names += [
-        name for name in engine.active.routes() if name not in stored and (name in routes or not routes)
-    ]
-    plans = await asyncio.to_thread(_plans, engine)
+    if not (0 < len(keys) <= _MOST_KEYS and all(keys)):
+        raise ConfigError(f"name from 1 to {_MOST_KEYS:,} keys, none of them empty")
+    store = engine.store
+    known = sorted({*stored_routes(store.folder), *engine.active.project.route_files})
+    for route_id in set(routes).difference(known):
+        engine.active.route(route_id)  # says that there is none
+    names = sorted(set(routes)) or known
+    parts = await asyncio.to_thread(_parts, engine, names, keys)
     async with AsyncExitStack() as held:
-        parts = await asyncio.to_thread(_parts, store, plans, names, keys)
-        found = [
-            ErasedRoute(part.id, part.records, await asyncio.to_thread(part.undelivered)) for part in parts
-        ]
+        for part in parts if not dry_run else ():
+            locks = await held.enter_async_context(engine.working_on(part.id))
+            if locks.scanning.locked() or any(map(locks.in_flight, part.records)):
+                raise ConfigError(f'"{part.id}" is running; pause it, and try again. Nothing was erased.')
+            await held.enter_async_context(locks.scanning)
+            await held.enter_async_context(locks.holding(part.records))
+        found = [await asyncio.to_thread(part.summary) for part in parts]
         report = EraseReport(found, dry_run, earlier_states(store.folder))
         if dry_run:
             return report
@@ -67,12 +69,6 @@ async def erase(
                 f"not delivered yet: {', '.join(waiting[:10])}. Settle that first, or add --dismiss to give "
                 "it up. Nothing was erased."
             )
-        for part in parts:
-            locks = await held.enter_async_context(engine.working_on(part.id))
-            if locks.scanning.locked() or any(map(locks.in_flight, part.records)):
-                raise ConfigError(f'"{part.id}" is running; pause it, and try again. Nothing was erased.')
-            await held.enter_async_context(locks.scanning)
-            await held.enter_async_context(locks.holding(part.records))
         for part in parts:
             await asyncio.to_thread(part.erase)
     await asyncio.to_thread(store.erase_notices, [part.id for part in parts])
@@ -93,10 +89,9 @@ class _Part:
         self._events = self._among(store.events.messages(route_id))
         self.records = sorted({*known, *self._messages.values(), *self._events.values()})
 
-    def undelivered(self) -> list[str]:
-        return sorted(
-            {*(one.record_key for one in self._open()), *self._messages.values(), *self._events.values()}
-        )
+    def summary(self) -> ErasedRoute:
+        waiting = {*self._messages.values(), *self._events.values()}
+        return ErasedRoute(self.id, self.records, sorted(waiting | {one.record_key for one in self._open()}))
 
     def erase(self) -> None:
         state, changes = self._state, Changes()
@@ -119,17 +114,14 @@ class _Part:
 
     def _among(self, batches: Iterable[dict[str, str]]) -> dict[str, str]:
         """The wanted messages' ids, each with its record's key."""
-        found = {}
-        for bodies in batches if self._plan else ():
-            for name, body in bodies.items():
-                with suppress(MappingFailed):
-                    if (
-                        self._plan
-                        and (key := self._plan.source.key.of(new_message(json_codec.decode(body))))
-                        in self._wanted
-                    ):
-                        found[name] = key
-        return found
+        keys = ((name, self._key_of(body)) for bodies in batches for name, body in bodies.items())
+        return {name: key for name, key in keys if key in self._wanted}
+
+    def _key_of(self, body: str) -> str:
+        """Empty where it has none, or its route is no longer active."""
+        with suppress(MappingFailed):
+            return self._plan.source.key.of(new_message(json_codec.decode(body))) if self._plan else ""
+        return ""
 
     def _read_later(self, step_id: str, response: Any) -> Any:
         """Without these fields, the documents of later steps would change and be sent again."""
@@ -138,20 +130,19 @@ class _Part:
         return _only(response, [trail for trail in trails if trail]) if trails else None
 
 
-def _parts(store: Store, plans: dict[str, RoutePlan], names: list[str], keys: list[str]) -> list[_Part]:
+def _parts(engine: Engine, names: list[str], keys: list[str]) -> list[_Part]:
     """A dispatch route has the same records, but none of the keys that they got in the target."""
-    parts = {name: _Part(store, name, plans.get(name), keys) for name in names}
-    for name in [name for name in names if name in plans] * 2:  # one may supply another
-        handed = [parts[one].records for one in plans[name].route.supplied_routes if one in parts]
-        if more := {key for records in handed for key in records} - set(parts[name].records):
-            parts[name] = _Part(store, name, plans[name], {*keys, *parts[name].records, *more})
-    return [part for part in parts.values() if part.records]
-
-
-def _plans(engine: Engine) -> dict[str, RoutePlan]:
     validation = Validation(engine.active.project)
     validation.raise_errors()
-    return validation.plans
+
+    @cache
+    def part_of(name: str) -> _Part:
+        plan = validation.plans.get(name)
+        supplied = [one for one in plan.route.supplied_routes if one in names] if plan else []
+        handed = [key for one in supplied for key in part_of(one).records]
+        return _Part(engine.store, name, plan, [*keys, *handed])
+
+    return [part for part in map(part_of, names) if part.records]
 
 
 def _only(value: Any, trails: list[tuple[str, ...]]) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,13 +32,11 @@ def recover(access: Access, *, moved: bool, outdated: bool) -> RecoverReport:
     with held_alone(access, "recover") as folder, closing(DuckDB(folder / "scratch")) as instance:
         if not has_state(folder):
             raise ConfigError("there is no state here; go back to a backup with `waybill restore FILE`")
-        incomplete, lost = _examine(folder, instance)
+        incomplete, lost = _set_aside_the_unreadable(folder, instance)
         damaged = {*incomplete, *lost}
         if was_a_copy := "project" not in damaged:
             with closing(Store(folder, instance)) as store:
                 was_a_copy = store.copied is not None
-        for name in lost:
-            StateFile(folder, name).set_aside(folder / "replaced")
         with closing(Store(folder, instance, checked=False)) as store:
             engine = Engine(access.root, store)
             routes = {name.removeprefix("routes/") for name in damaged if "/" in name}
@@ -56,18 +54,17 @@ def recover(access: Access, *, moved: bool, outdated: bool) -> RecoverReport:
     return RecoverReport(incomplete, lost, was_a_copy, sorted(routes))
 
 
-def _examine(folder: Path, instance: DuckDB) -> tuple[list[str], list[str]]:
-    """Any other failure, such as a full disk, is raised: it says nothing against the file."""
+def _set_aside_the_unreadable(folder: Path, instance: DuckDB) -> tuple[list[str], list[str]]:
+    """Gives the incomplete and the lost files. A failure such as a full disk is raised instead."""
     incomplete, lost = [], []
     for name in ["project", "events", *(f"routes/{one}" for one in stored_routes(folder))]:
         file = StateFile(folder, name)
-        if not file.path.exists():
-            lost += [name] * (name == "project" or file.is_expected())
+        if not (name == "project" or file.is_expected()):
             continue
-        try:
-            with closing(file.open_unchecked(instance)) as database:
-                database.read_through()
-        except StateDamaged:
+        if not (readable := _is_readable(file, instance)):  # the damage may be in its newest part alone
+            file.set_aside(folder / "replaced", only_log=True)
+        if not (readable or _is_readable(file, instance)):
+            file.set_aside(folder / "replaced")
             lost.append(name)
             continue
         try:
@@ -75,6 +72,14 @@ def _examine(folder: Path, instance: DuckDB) -> tuple[list[str], list[str]]:
         except StateDamaged:
             incomplete.append(name)
     return incomplete, lost
+
+
+def _is_readable(file: StateFile, instance: DuckDB) -> bool:
+    if file.path.exists():
+        with suppress(StateDamaged), closing(file.open_unchecked(instance)) as database:
+            database.read_through()
+            return True
+    return False
 
 
 def _with_suppliers(engine: Engine, routes: Collection[str]) -> set[str]:

@@ -23,7 +23,6 @@ WITNESSES = "witness"
 class StateFile:
     def __init__(self, folder: Path, name: str) -> None:
         """The name is `project`, `events` or `routes/ID`."""
-        self.name = name
         self.path, self._log = folder / f"{name}.duckdb", folder / f"{name}.duckdb.wal"
         self._witness = folder / WITNESSES / name
         self._kind = cast(FileKind, "route" if "/" in name else name)
@@ -76,13 +75,13 @@ class StateFile:
                 self._move_files(other.path)
             self.forget()
 
-    def set_aside(self, folder: Path) -> None:
+    def set_aside(self, folder: Path, *, only_log: bool = False) -> None:
         """For a closed file, in whose place every other is refused until `accept` or `forget`."""
         self.expect()
         with file_errors(f"{self.path} cannot be set aside"):
             (self._witness / "none.0").touch()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._move_files(path := folder / f"{self.path.stem}.{time.time_ns()}.duckdb")
+            self._move_files(path := folder / f"{self.path.stem}.{time.time_ns()}.duckdb", only_log)
             for part in folder.glob(f"{path.name}*"):
                 part.touch()  # its retention counts from now
 
@@ -90,9 +89,9 @@ class StateFile:
         if self._witness.exists():
             shutil.rmtree(self._witness)
 
-    def _move_files(self, path: Path) -> None:
+    def _move_files(self, path: Path, only_log: bool = False) -> None:
         for part, to in [(self._log, path.with_name(f"{path.name}.wal")), (self.path, path)]:
-            if part.exists():
+            if part.exists() and (part == self._log or not only_log):
                 part.rename(to)
 
     @contextmanager

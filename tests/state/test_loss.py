@@ -13,6 +13,9 @@ from tests.delivery.orders import booked, import_orders, order_step, place
 from tests.service.serving import Served
 from tests.site import counts, wait_until
 from tests.state.killing import killed_at_each_change
+from waybill.engine.live import Observer
+from waybill.operations.access import with_pool
+from waybill.planning.request import RunRequest
 from waybill.state.events import Arrival
 
 POST = {"path": "articles", "mappings": [{"to": "sku", "from": "ItemCode"}]}
@@ -61,14 +64,15 @@ def overwrite_the_middle(path):
 @pytest.mark.parametrize(
     ("damage", "asked"),
     [
-        (lambda file, older: file.unlink(), "ABC"),
-        (lambda file, older: shutil.rmtree(file.parent), "ABC"),
-        (lambda file, older: cut(file, 0), "ABC"),
-        (lambda file, older: cut(file, 0.5), "ABC"),
-        (lambda file, older: overwrite_the_middle(file), "ABC"),
-        (lambda file, older: shutil.copy(older, file), "BC"),
+        pytest.param(lambda file, older: file.unlink(), "ABC", id="missing"),
+        pytest.param(lambda file, older: cut(file, 0.5), "ABC", id="cut"),
+        pytest.param(lambda file, older: shutil.copy(older, file), "BC", id="older copy"),
+        pytest.param(
+            lambda file, older: shutil.rmtree(file.parent), "ABC", id="no folder", marks=at_full_size
+        ),
+        pytest.param(lambda file, older: cut(file, 0), "ABC", id="empty", marks=at_full_size),
+        pytest.param(lambda file, older: overwrite_the_middle(file), "ABC", id="corrupt", marks=at_full_size),
     ],
-    ids=["missing", "folder missing", "empty", "cut", "overwritten", "older copy"],
 )
 def test_a_damaged_route_is_refused_until_it_is_recovered(site, damage, asked):
     add_products(site, "A")
@@ -101,6 +105,21 @@ def test_a_log_that_is_cut_after_a_kill_in_the_middle_of_a_run_is_refused(site):
     assert len(created(site)) == len(set(created(site))) < 20
 
 
+def test_a_corrupt_log_costs_only_what_was_in_it(site):
+    add_products(site, "A")
+    site.run()
+    add_products(site, "B")
+    with site.workspace.access.held("a test") as engine:
+        with_pool(engine.pool, engine.run("items", RunRequest(), Observer()))
+        as_after_a_kill = {path: path.read_bytes() for path in (site.folder / ROUTE).parent.iterdir()}
+    for path, content in as_after_a_kill.items():
+        path.write_bytes(content[:-300] + bytes(100) + content[-200:] if path.suffix == ".wal" else content)
+    assert refused(site, "run", "items")
+    assert site.workspace.recover().incomplete == ["routes/items"]
+    assert (as_the_manual_says(site), created(site)) == (["B"], ["A", "B"])
+
+
+@at_full_size
 def test_a_backup_and_a_reset_are_ways_on_too(site):
     add_products(site, "A")
     site.run()
@@ -113,6 +132,7 @@ def test_a_backup_and_a_reset_are_ways_on_too(site):
     assert counts(site.run()) == {"succeeded": 1}
 
 
+@at_full_size
 def test_a_file_from_before_a_restore_is_not_taken_for_the_restored_one(site):
     add_products(site, "A")
     site.run()
@@ -191,6 +211,7 @@ def test_a_copy_comes_up_paused_and_takes_over_without_a_double(site, tmp_path):
     assert (as_the_manual_says(site, "orders"), booked(site)) == ([], {"W1": 1})
 
 
+@at_full_size
 def test_a_served_copy_takes_nothing_from_the_queue_and_leaves_prefect_alone(site, tmp_path):
     import_orders(site, order_step())
     site.workspace.activate()
@@ -236,7 +257,7 @@ def test_a_state_folder_that_was_there_before_becomes_private(site):
     assert [path.stat().st_mode & 0o077 for path in paths] == [0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("part", ["**/*", "routes/*"])
+@pytest.mark.parametrize("part", ["**/*", pytest.param("routes/*", marks=at_full_size)])
 def test_a_read_only_state_gets_a_plain_message(site, part):
     site.run()
     for path in (site.folder / ".waybill").glob(part):

@@ -101,12 +101,12 @@ def erase(workspace: "Workspace", keys: tuple[str, ...], **options: Any) -> Resu
 def _show_erasure(report: "EraseReport") -> None:
     if report.routes:
         rows = [
-            (one.route, key, "no" if key in one.undelivered else "yes")
+            (one.route, key, "yes" if key in one.undelivered else "")
             for one in report.routes
             for key in one.records
         ]
         say("These records would be erased:" if report.dry_run else "These records are erased:")
-        table(["Route", "Record", "Delivered"], rows)
+        table(["Route", "Record", "Waiting"], rows)
     else:
         say("The state has no record with such a key.")
     say(
