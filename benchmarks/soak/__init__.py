@@ -1,0 +1,1 @@
+"""A year of the starter project on a fast clock."""
