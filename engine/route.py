@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 from waybill.config.errors import ConfigError, WaybillError
@@ -182,6 +182,7 @@ class RecordedKeys:
     def __init__(self, active: Active) -> None:
         self._active = active
         self._keys: dict[tuple[Direction, str, str | None], dict[str, str | None]] = {}
+        self._route = cache(lambda route_id: active.project.route(route_id, [])[0])
         self._missed: set[tuple[Direction, str, str]] = set()
 
     def find(self, direction: Direction, route_id: str, key: str) -> str | None:
@@ -200,7 +201,7 @@ class RecordedKeys:
     def _read(self, direction: Direction, route_id: str, key: str) -> dict[str, str | None]:
         only = key if len(self._keys) < _SINGLE_KEYS else None
         if (direction, route_id, only) not in self._keys:
-            route, _ = self._active.project.route(route_id, [])
+            route = self._route(route_id)
             state, keys = self._active.store.route(route_id, create=False), dict[str, str | None]()
             for pair in state.recorded_keys(primary_step(route, self._active.project), only) if route else ():
                 given, wanted = pair if direction == "target_key" else pair[::-1]

@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=365)
     parser.add_argument(
-        "--step", type=int, default=240, help="minutes; with 5, every scheduled run takes place"
+        "--step", type=int, default=480, help="minutes; with 5, every scheduled run takes place"
     )
     parser.add_argument("--orders", type=int, default=5, help="a day")
     parser.add_argument("--every", type=int, default=30, help="days between two rows")
