@@ -16,6 +16,7 @@ from waybill.mapping import compile_plain_path
 
 MOST_WALKS = 3
 MOST_IDLE_PAGES = 1000  # in a row; a server that filters after paging sends many empty ones
+_PLAIN_KEYS = 100_000
 
 
 class IncompleteScan(TryLater):
@@ -114,15 +115,20 @@ class _Walk:
 
 
 class _KeySet:
-    """Eight bytes for each key. A set of a million texts would take a hundred megabytes."""
+    """A set of a million texts would take a hundred megabytes, so a long list's keys take eight bytes each."""
 
     def __init__(self) -> None:
+        self._first: set[str] = set()
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def add(self, keys: Iterable[str | None]) -> set[str]:
         """Returns those that it had before."""
-        known, buckets = set(), self._buckets
-        for key in set(filter(None, keys)):
+        given, buckets = set(filter(None, keys)), self._buckets
+        known = given & self._first
+        if len(self._first) < _PLAIN_KEYS:
+            self._first |= given
+            return known
+        for key in given - known:
             digest = xxh3_64_digest(key.encode())
             bucket = buckets[digest[0] << 5 | digest[1] >> 3]
             if digest in bucket:

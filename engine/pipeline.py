@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
+from operator import attrgetter
 
 from waybill.config.sizes import BATCH_BYTES, within_batch_bytes
 from waybill.engine.live import Observer, Progress
@@ -15,6 +16,7 @@ _MERGED_RECORDS = 4000
 _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
+_SIZE = attrgetter("size")
 
 StageWork = Callable[[AsyncIterator[Batch]], Batches]
 Stage = tuple[str, StageWork]  # with its name
@@ -59,8 +61,8 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
         try:
             async with aclosing(stages[index][1](pipes[index])) as batches:
                 async for batch in batches:
-                    for part in within_batch_bytes(batch, [job.size for job in batch]) if batch else ():
-                        await pipes[index + 1].put(part)
+                    if batch:
+                        await pipes[index + 1].put(batch)
         except Exception as error:
             tracker.fail(error, halt=index > 0)
             raise
@@ -100,8 +102,13 @@ class _Pipe:
         self._changed = asyncio.Condition()
 
     async def put(self, batch: Batch) -> None:
-        size = sum([job.size for job in batch])
+        sizes = list(map(_SIZE, batch))
+        if (size := sum(sizes)) <= BATCH_BYTES:
+            return await self._put(batch, size)
+        for part in within_batch_bytes(batch, sizes):
+            await self._put(part, sum(map(_SIZE, part)))
 
+    async def _put(self, batch: Batch, size: int) -> None:
         def fits() -> bool:
             return len(self._batch) + len(batch) <= _MERGED_RECORDS and self._bytes + size <= BATCH_BYTES
 

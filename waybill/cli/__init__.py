@@ -41,6 +41,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     if sys.platform == "win32":  # as some service wrappers stop a program
         signal.signal(signal.SIGBREAK, signal.default_int_handler)
+    # Two costs of each start, for what no command uses: httpx's own command line, and pydantic's plug-ins.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # The next two defaults each cost a run a third of its speed.
     # DuckDB takes the GIL back many times in a statement, and waits a whole interval each time.
     sys.setswitchinterval(0.0002)
