@@ -115,7 +115,7 @@ class _Walk:
 
 
 class _KeySet:
-    """A set of a million texts would take a hundred megabytes, so a long list's keys take eight bytes each."""
+    """A set of a million texts would take a hundred megabytes, so later keys take eight bytes each."""
 
     def __init__(self) -> None:
         self._first: set[str] = set()

@@ -104,9 +104,10 @@ class _Pipe:
     async def put(self, batch: Batch) -> None:
         sizes = list(map(_SIZE, batch))
         if (size := sum(sizes)) <= BATCH_BYTES:
-            return await self._put(batch, size)
-        for part in within_batch_bytes(batch, sizes):
-            await self._put(part, sum(map(_SIZE, part)))
+            await self._put(batch, size)
+        else:
+            for part in within_batch_bytes(batch, sizes):
+                await self._put(part, sum(map(_SIZE, part)))
 
     async def _put(self, batch: Batch, size: int) -> None:
         def fits() -> bool:
