@@ -62,7 +62,7 @@ def request_body(text: str, variables: bytes) -> bytes:
 
 async def read_pages(post: Post, query: Query, text: str, timeout: float) -> AsyncIterator[Page]:
     first = _FIRST.search(_COMMENT_OR_TEXT.sub(" ", text))
-    size = PageSize(int(first[1] or _PAGE_SIZE) if first else 1, timeout, "query's $first")
+    size = PageSize(int(first[1] or _PAGE_SIZE) if first else 1, timeout, "the query's $first")
     variables: dict[str, Any] = {}
 
     def ask(count: int, most_bytes: int | None) -> Awaitable[Answer]:

@@ -24,7 +24,7 @@ class TooMuch(TryLater):
 class PageSize:
     """For one scan. `option` is where the user has set `most`."""
 
-    def __init__(self, most: int, timeout: float, option: str = "page_size") -> None:
+    def __init__(self, most: int, timeout: float, option: str = "the connection's page_size") -> None:
         self.current = self.most = most
         self._timeout, self._option = timeout, option
         self._easy_pages = 0
@@ -41,7 +41,7 @@ class PageSize:
                 break
             except TooMuch as error:
                 if not may_shrink:
-                    advice = f"; lower the connection's {self._option}, or raise its timeout"
+                    advice = f"; lower {self._option}, or raise the timeout"
                     error.args = (f"{error}, even for a page of {self.current}{advice * error.timed_out}",)
                     raise
                 time_outs += error.timed_out

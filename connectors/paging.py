@@ -314,7 +314,11 @@ class _ByNumber(_ByPosition):
 def _page_size(
     paging: CursorPaging | PageNumberPaging | OffsetPaging, connection: RestConnection
 ) -> PageSize | None:
-    return PageSize(paging.size, connection.timeout, "paging.size") if paging.size_param else None
+    return (
+        PageSize(paging.size, connection.timeout, "the connection's paging.size")
+        if paging.size_param
+        else None
+    )
 
 
 def _sized(url: str, paging: CursorPaging | PageNumberPaging | OffsetPaging, size: int) -> str:

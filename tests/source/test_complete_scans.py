@@ -14,7 +14,7 @@ from waybill.config.errors import WaybillError
 from waybill.connectors.answers import member
 from waybill.connectors.protocols import Query
 from waybill.connectors.scans import complete_scan
-from waybill.sandbox import Fault
+from waybill.sandbox import Fault, Sandbox
 
 OFFSET, PAGE = {"type": "offset", "size": 4}, {"type": "page", "size_param": "limit", "size": 4}
 CURSOR = {"type": "cursor", "path": "$.next", "size_param": "limit", "size": 4}
@@ -29,6 +29,12 @@ def products(count):
 
 def codes(records):
     return [record["ItemCode"] for record in records]
+
+
+@pytest.fixture
+def box():
+    with Sandbox(items=3) as running:
+        yield running
 
 
 @pytest.fixture
