@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from waybill.config import json_codec
-from waybill.config.sizes import MAX_RECORD_BYTES, too_large
+from waybill.config.sizes import too_large
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
@@ -68,7 +68,7 @@ class Filter:
                 for job in [job for job in fresh if job.gone] + (await self.sort_out(fresh))[1]:
                     tracker.settle(job, "skipped")
             for job in claimed:
-                if job.size > MAX_RECORD_BYTES:
+                if job.is_too_large:
                     _refuse(job)
             await self._recall(claimed, event_type)
             for job in claimed:
@@ -147,6 +147,10 @@ class Filter:
             job.unfinished = before
             if before.event_type == CREATE:  # it stays one until all its steps are through
                 job.message["EventType"] = event_type or CREATE
+            elif (
+                before.event_type == DELETE and job.flaw and not job.is_too_large
+            ):  # it is not shown to be back
+                job.message["EventType"] = DELETE
             rests = job.key in self._tracker.resting
             if before.status == "dismissed" or rests or job.message["OriginalPayload"] is None:
                 wanted.append(before.job_id)
@@ -159,9 +163,8 @@ class Filter:
             if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
                 continue
             job.unfinished = None
-            if (
-                unread and not job.gone and job.size <= MAX_RECORD_BYTES
-            ):  # it may have changed; an outcome would end the dismissal
+            # It may have changed; an outcome would end the dismissal.
+            if unread and not (job.gone or job.is_too_large):
                 self._tracker.count(job, "blocked")
             self._tracker.settle(job, "skipped")
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from waybill.config import json_codec
+from waybill.config.sizes import MAX_RECORD_BYTES
 from waybill.connectors.protocols import Bulk, Change
 from waybill.delivery.apply import Announced
 from waybill.delivery.decide import Intent
@@ -56,6 +57,10 @@ class Job(Struct, eq=False):
     @property
     def has_case(self) -> bool:
         return self.unfinished is not None and self.unfinished.status in CASE_STATUSES
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.size > MAX_RECORD_BYTES
 
     def decode(self) -> Any:
         """The whole record. Decoding it this late keeps batches small, and saves a tenth of a run."""

@@ -105,6 +105,7 @@ class Simulation(RuleBasedStateMachine):
         self.watcher = self.world.watcher = Invariants(self.world, self.routes)
         self.stack.enter_context(patch.object(time, "time", self.world.clock.time))
         self.stack.enter_context(patch.object(time, "monotonic", self.world.clock.monotonic))
+        self.stack.enter_context(patch("waybill.planning.change_filter.OVERLAP", 1))  # lists here are short
         shutil.copytree(self.prepared, self.root)
         self.stack.callback(shutil.rmtree, self.root)
         recover(Access(self.root, print), moved=True, outdated=False)

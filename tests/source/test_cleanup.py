@@ -234,3 +234,15 @@ def test_a_wrong_single_fetch_path_proves_nothing(site):
     site.shop.delete("products", "P03")
     assert "proves nothing" in site.run(cleanup=True).cleanup.reason
     assert deleted(site) == []
+
+
+def test_a_failed_read_does_not_end_the_case_of_a_delete(site):
+    site.erp.delete("Items", "A00001")
+    site.shop.reject = lambda *_: "refused"
+    site.run(cleanup=True)
+    site.shop.reject = None
+    site.erp.faults.append(Fault(status=503, match=r"Items\(", times=None))
+    assert counts(site.workspace.route("items").transfer("A00001")) == {"blocked": 1}
+    site.erp.faults.clear()
+    site.run()
+    assert deleted(site) == ["A00001"]
