@@ -7,7 +7,7 @@ from waybill.config.sizes import too_large
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
-from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES
+from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
@@ -155,18 +155,21 @@ class Filter:
             if before.status == "dismissed" or rests or job.message["OriginalPayload"] is None:
                 wanted.append(before.job_id)
         for stored in await work.read(work.state.jobs, wanted) if wanted else ():
-            job = jobs[stored.record_key]
-            if unread := job.message["OriginalPayload"] is None:  # so it keeps its case's version
-                job.replace_record(json_codec.decode(stored.source))
-            elif job.unfinished and self._rests(job, stored.source):
-                self._tracker.leave_resting(job, job.unfinished.status)
-            if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
-                continue
-            job.unfinished = None
-            # It may have changed; an outcome would end the dismissal.
-            if unread and not (job.gone or job.is_too_large):
-                self._tracker.count(job, "blocked")
-            self._tracker.settle(job, "skipped")
+            self._compare_with_stored(jobs[stored.record_key], stored)
+
+    def _compare_with_stored(self, job: Job, stored: JobRow) -> None:
+        """Ends the job if its case is dismissed or rests, and the record has not changed."""
+        if unread := job.message["OriginalPayload"] is None:  # so it keeps its case's version
+            job.replace_record(json_codec.decode(stored.source))
+        elif job.unfinished and self._rests(job, stored.source):
+            self._tracker.leave_resting(job, job.unfinished.status)
+        if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
+            return
+        job.unfinished = None
+        # It may have changed; an outcome would end the dismissal.
+        if unread and not (job.gone or job.is_too_large):
+            self._tracker.count(job, "blocked")
+        self._tracker.settle(job, "skipped")
 
     def _rests(self, job: Job, stored: bytes) -> bool:
         is_due = job.inbox_entry or job.forced or job.key not in self._tracker.resting
