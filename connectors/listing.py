@@ -51,10 +51,12 @@ class Listing:
     @property
     def total(self) -> int | None:
         """As stated under a usual name."""
-        headers = self.answer.headers
-        stated = [headers.get(name) for name in _TOTAL_HEADERS]
-        stated += [value for name, value in self._notes(self.body) if _TOTAL.fullmatch(name)]
-        return max((number for number in map(as_count, stated) if number is not None), default=None)
+        return max((number for _, number in self._totals()), default=None)
+
+    @property
+    def has_only_a_count(self) -> bool:
+        """Under that name, as many servers state the page's length as the list's."""
+        return all(name.lower() == "count" for name, _ in self._totals())
 
     @property
     def has_more(self) -> bool | None:
@@ -77,6 +79,12 @@ class Listing:
                 if is_more or (_POINTS_ON.search(name) and value):
                     return f'its field "{name}"'
         return f"its total of {total:,}" if (total := self.total or 0) > len(self.records) else None
+
+    def _totals(self) -> list[tuple[str, int]]:
+        headers = self.answer.headers
+        stated = [(name, headers.get(name)) for name in _TOTAL_HEADERS]
+        stated += [(name, value) for name, value in self._notes(self.body) if _TOTAL.fullmatch(name)]
+        return [(name, number) for name, value in stated if (number := as_count(value)) is not None]
 
     def _notes(self, block: Any) -> Iterator[tuple[str, Any]]:
         """The fields beside the records, and in the blocks that are about the list."""

@@ -59,22 +59,25 @@ class _Walk:
         self._previous: list[Any] = []  # the last page that had any
         self._total: int | None = None  # as that page stated it
         self._longest = 0
+        self._may_count_the_page = False  # the total may, as it is the first page's length
+        self._is_only_a_count = False  # and its name leaves that open
 
     async def pages(self) -> AsyncIterator[Page]:
         more = True
         while more and (listing := await self._next_page()):
             records = listing.records if listing.has_list else []
             total = self._stated_total(listing)
-            # A total that is exceeded counts something else, as does that of an empty page.
-            if total is not None and (
-                total < self._position + len(records) or (self._position and not records)
-            ):
+            # A total that is or will be exceeded counts something else, as does that of an empty page.
+            least = self._position + len(records) + bool(listing.has_more)
+            if total is not None and (total < least or (self._position and not records)):
                 total = None
             shifted = await self._has_shifted(records, total)
             self._position += len(records)
             self._longest = max(self._longest, len(records))
             if records:
                 self._previous, self._total = records, total
+                self._may_count_the_page = total == len(records) and not getattr(self._paging, "total", None)
+                self._is_only_a_count = self._may_count_the_page and listing.has_only_a_count
             more = self._advance(listing, records)
             yield Page(records, self._delta_token(listing), total=total, shifted=shifted)
 
@@ -98,9 +101,13 @@ class _Walk:
         return self._position == self._total
 
     @property
+    def _surely_has_all(self) -> bool:
+        return self._has_all and not self._may_count_the_page
+
+    @property
     def _may_be_through(self) -> bool:
         """Whether a refusal or a repetition is the server's way to say that there is no more."""
-        return self._has_all
+        return self._surely_has_all
 
     async def _next_page(self) -> Listing | None:
         """None past the end of the list."""
@@ -108,16 +115,16 @@ class _Walk:
             listing = await self._read()
         except (RecordRejected, TryLater) as error:
             refused = error.answer and error.answer[0] in _PAST_THE_END
-            if (self._has_all and not error.outage) or (self._may_be_through and refused):
+            if (self._surely_has_all and not error.outage) or (self._may_be_through and refused):
                 return None
             raise
         if not listing.has_list:
             says_empty = self._position or listing.answer.status == 204 or self._stated_total(listing) == 0
-            if self._has_all or (says_empty and listing.is_blank):
+            if self._surely_has_all or (says_empty and listing.is_blank):
                 return listing
         if not (listing.records and self._same(listing.records, self._previous)):
             return listing
-        if self._may_be_through:
+        if self._may_be_through and not self._is_only_a_count:
             return None
         raise RunAborted(f"two pages in a row are the same; {_CHECK}")
 
@@ -167,7 +174,9 @@ class _ByPointer(_Walk):
             return False
         if hash(url) in self._visited:
             # A feed that has nothing new hands the same pointer back.
-            if self._has_all or (url == self._url != self._first and not (records or listing.has_more)):
+            if self._surely_has_all or (
+                url == self._url != self._first and not (records or listing.has_more)
+            ):
                 return False
             raise RunAborted(f"the pages go round in a circle; {_CHECK}")
         self._visited.add(hash(url))

@@ -13,7 +13,7 @@ from tests.site import counts, when
 from waybill.config.errors import WaybillError
 from waybill.connectors.answers import member
 from waybill.connectors.protocols import Query
-from waybill.connectors.scans import complete_scan
+from waybill.connectors.scans import _KeySet, complete_scan
 from waybill.sandbox import Fault, Sandbox
 
 OFFSET, PAGE = {"type": "offset", "size": 4}, {"type": "page", "size_param": "limit", "size": 4}
@@ -119,6 +119,48 @@ def test_where_a_total_can_stand(web, body, headers, total):
 def test_a_total_that_is_too_low_does_not_end_the_list(web, total):
     web.server.answer = lambda request: (page := web.page(request)) | {"total": total(page["items"])}
     assert web.scan(PAGE) == web.rows
+
+
+@pytest.mark.parametrize(
+    ("paging", "name", "second"),
+    [
+        (PAGE, "count", (500, {"message": "a record cannot be shown"})),
+        (PAGE, "total", (403, {})),
+        (PAGE, "count", b"<html>Maintenance</html>"),
+        (PAGE, "count", {"items": products(4), "count": 4}),  # the server ignores `page`
+        (CURSOR, "count", (400, {"message": "the cursor has expired"})),
+        (LINK, "count", (404, {})),
+    ],
+)
+def test_the_first_pages_own_length_excuses_no_failure_of_the_second(web, paging, name, second):
+    web.states_total = False
+    web.server.answer = lambda request: second if web.server.requests[1:] else web.page(request) | {name: 4}
+    with pytest.raises(WaybillError):
+        web.scan(paging)
+
+
+@pytest.mark.parametrize(
+    ("name", "total", "end"),
+    [("count", None, (404, {})), ("count", "$.count", None), ("total", None, None)],
+)
+def test_a_list_of_one_page_ends_at_its_total(web, name, total, end):
+    page = {"items": products(3), name: 3}
+    web.server.answer = lambda _: end if end and web.server.requests[1:] else page
+    assert web.scan(PAGE | {"total": total}) == products(3)
+
+
+def test_a_capped_total_excuses_nothing_while_more_is_said_to_follow(web):
+    more = {"total": 8, "has_more": True}
+    web.server.answer = lambda request: (400, {}) if web.server.requests[2:] else web.page(request) | more
+    with pytest.raises(WaybillError):
+        web.scan(PAGE)
+
+
+def test_keys_are_told_apart_beyond_the_first_100_000():
+    keys, seen = [f"Größe {number}" for number in range(130_000)], _KeySet()
+    assert not any(seen.add(keys[start : start + 10_000]) for start in range(0, len(keys), 10_000))
+    again = {keys[0], keys[99_999], *keys[100_000::7]}
+    assert (seen.add([*again, "new", None]), seen.add(["new", "newer"])) == (again, {"new"})
 
 
 def test_a_short_list_deactivates_nothing_and_keeps_the_position(site, web):
