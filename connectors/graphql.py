@@ -18,6 +18,7 @@ _PAGE_SIZE = 100
 _COMMENT_OR_TEXT = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|#[^\n]*', re.DOTALL)
 _FIRST = re.compile(r"\$first\s*:\s*Int!?(?:\s*=\s*([1-9][0-9]*))?")
 _ERRORS = re.compile(r"\w*[uU]serErrors|errors")
+_ALIASED = re.compile(r"\b(\w+)\s*:\s*\w+")  # the answer has such a field under the first name
 
 Post = Callable[[bytes, int | None], Awaitable[Answer]]  # a body, for an answer of at most so many bytes
 
@@ -41,7 +42,7 @@ def check_step(step: Step, place: Place) -> None:
             at.error("in GraphQL, a create and an update each have their own mutation", "add `graphql`")
         elif "mutation" not in words:
             at.at("graphql").error("a step writes with a mutation", "begin it with `mutation`")
-        elif not (step.success or any(map(_ERRORS.fullmatch, words))):
+        elif not (step.success or any(map(_ERRORS.fullmatch, _words(_ALIASED.sub(r"\1", options.graphql))))):
             fix = "ask for `userErrors { field message }`, or say with `success` what the answer must hold"
             at.at("graphql").error("a refusal would not show in the answer", fix)
         if options.bulk or options.method not in (None, "POST") or step.mode == "read":
@@ -117,7 +118,7 @@ def request_failure(body: Any) -> WaybillError | None:
 def mutation_failure(body: Any) -> WaybillError | None:
     """Of an answer without `errors`."""
     data = member(body, "data")
-    results = list(data.values()) if isinstance(data, dict) else []
+    results = [one for field in data.values() for one in _results(field)] if isinstance(data, dict) else []
     refusals = list(filter(None, map(_refusal, results)))
     if refusals:
         error = RecordRejected("; ".join(refusals))
@@ -126,6 +127,20 @@ def mutation_failure(body: Any) -> WaybillError | None:
     if not results or None in results:
         return TryLater("the answer holds no result of the mutation", maybe_applied=True, outage=False)
     return None
+
+
+def _results(field: Any) -> list[Any]:
+    """An API may group its mutations, as in `product { save { userErrors } }`."""
+    if not (isinstance(field, dict) and field) or _has_errors_field(field) or reports_error(field):
+        return [field]
+    inner = [one for name, value in field.items() if name != "__typename" for one in _results(value)]
+    if all(one is None or _has_errors_field(one) for one in inner):
+        return inner or [field]
+    return [field, *filter(_has_errors_field, inner)]
+
+
+def _has_errors_field(result: Any) -> bool:
+    return isinstance(result, dict) and any(map(_ERRORS.fullmatch, result))
 
 
 def _refusal(result: Any) -> str | None:
