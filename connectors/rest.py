@@ -123,7 +123,7 @@ class RestConnector(WritingConnector):
             whole = BulkAnswer(answer.json(), bulk, count)
             nested = whole.entries() if bulk.results or not first.success else None
             if not nested:
-                self._check_whole(answer, whole, first, count)
+                self._check_whole(answer, whole, first, bulk, count)
                 return [answer] + [answer._replace(body=b"")] * (count - 1)
             own = list(map(json_codec.encode, nested))
         answers = [Answer(answer.status, answer.raw_headers, one, *answer[3:]) for one in own]
@@ -134,13 +134,13 @@ class RestConnector(WritingConnector):
             raise self._error(answer).after(answer.earlier_failure)
         return results
 
-    def _check_whole(self, answer: Answer, whole: BulkAnswer, first: Change, count: int) -> None:
-        if first.success:
+    def _check_whole(self, answer: Answer, whole: BulkAnswer, first: Change, bulk: Bulk, count: int) -> None:
+        if first.success and not bulk.results:  # with `results`, it is a test for each entry
             if error := self._objection(answer, first):
                 raise error
         elif answer.status == 207 or whole.reports_error:
             raise self._error(answer).after(answer.earlier_failure)
-        elif whole.listed < count:
+        elif whole.listed < count or bulk.results:
             why = f"the answer lists {whole.listed} of {count} rows; check the bulk's wrap and results"
             raise self._unclear(answer, why, outage=False).after(answer.earlier_failure)
 

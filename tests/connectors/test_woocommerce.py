@@ -67,6 +67,14 @@ def test_a_bare_array_that_the_shop_ignores_confirms_nothing(site, woo):
     assert told(replies) == ["unknown"] * 2
 
 
+@pytest.mark.parametrize("entries", [[], [{"id": 10}]])
+def test_a_success_that_is_meant_for_each_entry_confirms_no_row_without_one(site, woo, entries):
+    woo.answer = lambda _: {"create": entries}
+    row = change("POST", "products", {}, success=lambda entry: "error" not in entry)
+    bulk = Bulk("products/batch", False, ["create"], lambda said: said["create"])
+    assert told(deliver(site, "shop", row, row, bulk=bulk)) == ["unknown"] * 2
+
+
 def test_a_batch_that_is_too_large_is_halved(site, woo):
     def answer(request):
         rows = request.body["create"]
