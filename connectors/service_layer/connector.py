@@ -139,14 +139,20 @@ class ServiceLayerConnector(WritingConnector):
         )
         try:
             answer = await super()._write(patch)
-            if closing:  # without the step's headers, under which it would remove the other lines
-                await super()._write(
-                    Change("PATCH", change.path, json_codec.encode(closing), repeatable=False)
-                )
+            if closing:
+                await self._close_rows(change.path, closing)
         except RecordNotFound as error:  # the record was just read, so it is one that the patch refers to
             raise RecordRejected(str(error)).after(error) from None
         plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
         return answer._replace(sent=read.sent, record=current | plain)
+
+    async def _close_rows(self, path: str, closing: Any) -> None:
+        """Without the step's headers, under which it would remove the other lines."""
+        try:
+            await super()._write(Change("PATCH", path, json_codec.encode(closing), repeatable=False))
+        except WaybillError as error:
+            error.maybe_applied = True  # the rest of the change has been stored
+            raise
 
     async def _pages(self, query: Query, clauses: list[str]) -> AsyncIterator[Page]:
         """Pages by key. The server's own links skip by position, and lose a row when one is deleted."""

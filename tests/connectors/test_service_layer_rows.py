@@ -10,6 +10,7 @@ from waybill.config.errors import NeedsReview
 from waybill.connectors.service_layer.metadata import parse_metadata
 from waybill.connectors.service_layer.patching import patch_for
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
+from waybill.sandbox import Fault
 
 BARCODES = [
     {"AbsEntry": 7, "UoMEntry": 1, "Barcode": "111", "FreeText": "theirs"},
@@ -103,6 +104,17 @@ def test_a_line_is_closed_together_with_other_changes(site, order):
     held = site.erp.record("Orders", number)
     lines = [(line["LineStatus"], line["Quantity"]) for line in held["DocumentLines"]]
     assert (held["Comments"], lines) == ("Less", [("bost_Close", 1), ("bost_Open", 3)])
+
+
+def test_a_patch_whose_closing_part_fails_is_not_reported_as_unsent(site, order):
+    number, sent = order
+    first, second = sent["DocumentLines"]
+    ours = sent | {"DocumentLines": [first | {"LineStatus": "bost_Close"}, second | {"Quantity": 3}]}
+    refusal = {"error": {"code": -10, "message": "no"}}
+    site.erp.faults.append(Fault(method="PATCH", skip=1, status=400, body=refusal))
+    replies = deliver(site, "erp", change("PATCH", f"Orders({number})", ours, earlier=[sent]))
+    assert site.erp.record("Orders", number)["DocumentLines"][1]["Quantity"] == 3
+    assert told(replies) == ["unknown"]
 
 
 @pytest.mark.parametrize(("action", "cancelled"), [("Cancel", "tYES"), ("Close", "tNO")])
