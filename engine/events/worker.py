@@ -39,6 +39,7 @@ class EventWorker:
         self._hastened = True
         self._stalls, self._stalled_until = 0, 0.0  # after bundles that have failed as a whole
         self._was_away = False
+        self._probe_at: float | None = None  # fixed once, or other routes' probes could put it off for ever
         self._last_reason: str | None = None
 
     def wake(self, *, hasten: bool = False) -> None:
@@ -90,7 +91,11 @@ class EventWorker:
             self._stalls, self._stalled_until = 0, 0
         self._was_away = outage is not None
         # Other events would fail like the last, so they wait, and a single one probes a system that is away.
-        pause = max(self._stalled_until - time.monotonic(), outage.pause if outage and not hasten else 0)
+        if hasten or not outage:
+            self._probe_at = None
+        elif self._probe_at is None and not flights:
+            self._probe_at = time.monotonic() + outage.pause
+        pause = max(self._stalled_until, self._probe_at or 0) - time.monotonic()
         size, alone = 1 if outage else BUNDLE_SIZE, bool(outage or self._stalls)
         if pause > 0:
             return active, {}, time.time() + pause
@@ -107,7 +112,7 @@ class EventWorker:
             if room[retries] and not (alone and (flights or bundles)):
                 due = self._events.due(self._route_id, size + len(busy), retries=retries)
                 if free := [event for event in due if (event.object, event.key) not in busy]:
-                    bundles[retries] = free[:size]
+                    bundles[retries], self._probe_at = free[:size], None
                     busy |= {(event.object, event.key) for event in bundles[retries]}
         return active, bundles, None if retrying else retry_at
 

@@ -10,7 +10,7 @@ from waybill.config.errors import RunAborted
 from waybill.connectors.protocols import Reply
 from waybill.delivery.outcomes import Applied, NotApplied, Outcome
 from waybill.state.outages import Outage
-from waybill.tasks.job import Batch, Write
+from waybill.tasks.job import Batch, Job, Write
 from waybill.tasks.locks import POLL_SECONDS, SystemLocks
 from waybill.tasks.tracker import Tracker
 
@@ -27,6 +27,7 @@ class Breaker:
         self.confirmed = False  # whether any write has got through
         self._locks, self._tracker, self._abort = locks, tracker, abort
         self._failed_probes, self._was_away = 0, False
+        self._passed_over = ""  # why, once the probes of a batch have failed
         self._rejections: tuple[str, int] = "", 0  # the last cause, and how often in a row
 
     def opens(self, reason: str) -> None:
@@ -49,10 +50,14 @@ class Breaker:
         return outcome
 
     async def probe(self, batch: Batch, write: Callable[[Batch], Awaitable[None]]) -> Batch:
-        """Gives the jobs that are still to be written."""
+        """Gives the jobs that are still to be written.
+
+        Records that have failed before may always fail, so a batch of only those does not end the run.
+        """
         locks, tracker = self._locks, self._tracker
         due = [job for job in batch if job.writes and not job.status]
-        due.sort(key=lambda job: (any(one.known.in_doubt for one in job.writes), random.random()))
+        due.sort(key=lambda job: (any(w.known.in_doubt for w in job.writes), _is_new(job), random.random()))
+        has_new = any(map(_is_new, due))
         while due and locks.outage and not tracker.halted:
             if time.monotonic() < locks.probing_until:
                 await asyncio.sleep(POLL_SECONDS)
@@ -67,11 +72,27 @@ class Breaker:
             if locks.outage and job.setback and (self._was_away or job.setback[0] == "blocked"):
                 self.opens(job.setback[1])
                 self._failed_probes += 1
-                if self._failed_probes == _PROBES and not tracker.halted:
-                    self._abort(RunAborted(f"the target still takes nothing: {job.setback[1]}"))
-        for job in due if locks.outage and tracker.halted else ():
+                if self._failed_probes >= _PROBES:
+                    self._passed_over = job.setback[1]
+                    if has_new and not tracker.halted:
+                        self._abort(self._failure())
+                    break
+        for job in due if locks.outage else ():
             tracker.leave_due(job)
+            if not tracker.halted:
+                tracker.settle(job, "blocked", self._passed_over)
         return batch
+
+    def end(self) -> None:
+        """What was passed over is not stored, so the run fails, and a scan's position stays."""
+        if self._passed_over:
+            self._tracker.fail(self._failure(), halt=False)
+
+    def _failure(self) -> RunAborted:
+        now = (
+            "still takes nothing" if self._locks.outage else "is back, but some records wait for the next run"
+        )
+        return RunAborted(f"the target {now}: {self._passed_over}")
 
     def _count_rejection(self, write: Write, reason: str, forbidden: bool) -> None:
         """Known cases do not count, or many of one kind would end each run before it comes to new records."""
@@ -84,3 +105,8 @@ class Breaker:
                 self.opens(reason)
             stopped = f"the target has rejected {_SAME_REJECTIONS} records for one cause, and taken none"
             self._abort(RunAborted(f"{stopped}: {reason}"))
+
+
+def _is_new(job: Job) -> bool:
+    """No failure of its own would bring it back in a later run."""
+    return job.unfinished is None or job.unfinished.status == "dismissed"

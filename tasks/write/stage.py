@@ -23,6 +23,7 @@ async def write_step(sender: Sender, policy: Policy, batches: AsyncIterator[Batc
     depth = 2 + ceil(sender.target.connector.concurrency * per_request / BATCH_SIZE)
     async for batch in _overlapped(batches, _Lanes(sender, policy).write, min(depth, _MOST_BATCHES)):
         yield batch
+    sender.breaker.end()
     if sender.aborted:
         raise sender.aborted
 

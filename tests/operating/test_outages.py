@@ -8,10 +8,15 @@ from tests.delivery.orders import booked, import_orders, order_step, place
 from tests.events.hooking import ON_CHANGE, SIGNED, event, listening, send, until_delivered
 from tests.operating.watching import watch
 from tests.site import Site, counts, wait_until, when
+from waybill.engine.events.worker import EventWorker
 from waybill.engine.live import Observer
 from waybill.operations.access import with_pool
 from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault, Sandbox
+from waybill.state.events import Arrival
+from waybill.state.outages import Outage
+
+PROBES = range(3, 7)  # three, and one for each further batch
 
 
 @pytest.fixture
@@ -33,12 +38,13 @@ def by_a_trigger(site):
         return with_pool(engine.pool, engine.run("items", RunRequest(automatic=True), Observer()))
 
 
-def test_an_outage_costs_three_records_a_run_and_ends_by_itself(many):
+def test_an_outage_costs_a_few_records_a_run_and_ends_by_itself(many):
     many.shop.faults.append(Fault(status=503, times=None))
     assert "is not available" in many.run().reason
     before = stored_jobs(many)
     report = many.run()
-    assert (report.status, len(set(many.written())), stored_jobs(many) - before) == ("failed", 3, 3)
+    assert (report.status, stored_jobs(many) - before) == ("failed", len(set(many.written())))
+    assert len(set(many.written())) in PROBES
     assert "HTTP 503" in report.reason
     assert [(one.kind, one.subject) for one in many.workspace.status().incidents] == [("system_away", "shop")]
     assert list(watch(many, hours_later=1)) == ["system_away"]
@@ -113,7 +119,7 @@ def test_a_revoked_permission_is_one_cause_and_opens_no_more_cases(many):
     assert "no longer allowed" in report.reason
     assert len(many.shop.writes) < 150
     cases = len(many.workspace.cases(limit=1000))
-    assert (many.run().status, len(many.shop.writes)) == ("failed", 3)
+    assert (many.run().status, len(many.shop.writes) in PROBES) == ("failed", True)
     assert len(many.workspace.cases(limit=1000)) <= cases
     many.shop.faults.clear()
     many.run()
@@ -148,3 +154,37 @@ def test_triggers_try_an_unchanged_case_less_and_less_often(site, monkeypatch, s
     site.shop.reject = None
     site.run()  # as a person, who need not wait
     assert (site.articles()["A00002"]["name"], site.workspace.cases()) == ("changed", [])
+
+
+def test_a_first_batch_of_records_that_always_fail_does_not_keep_the_others_back(site, monkeypatch):
+    monkeypatch.setattr("waybill.tasks.fetch.dataset.BATCH_SIZE", 4)
+    monkeypatch.setattr("waybill.engine.pipeline._MERGED_RECORDS", 4)
+    site.settings(shop={"retries": 0, "concurrency": 1})
+    site.run()
+    changed = [code for code in site.codes() if code.startswith("A000")]
+    for code in changed:
+        site.erp.update("Items", code, {"ItemName": "new"})
+    site.shop.faults.append(Fault(status=503, times=None))
+    site.run()
+    assert "still takes nothing" in site.run().reason
+    site.shop.faults[:] = [Fault(status=403, match="A0000[1-8]", times=None)]
+    assert "is back, but some records wait" in site.run().reason
+    site.run()
+    assert [code for code in changed if site.articles()[code]["name"] == "new"] == changed[8:]
+    assert len(site.workspace.cases()) == 8
+
+
+def test_probes_of_another_route_do_not_put_off_a_routes_events(site, monkeypatch):
+    site.settings(erp=SIGNED)
+    site.route(triggers=[ON_CHANGE])
+    site.workspace.activate()
+    site.workspace.resume("items")
+    clock, real = [0], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + clock[0])
+    with site.workspace.access.held("a service") as engine:
+        engine.store.events.receive([Arrival("items", None, "Items", '"A00001"', "Updated")])
+        worker, started = EventWorker(engine, "items", None), []
+        for clock[0] in (0, 45, 90, 100):  # each time just after the other route was refused
+            engine.store.outages.note("shop", "a shop", Outage(time.time() - 3600, time.time(), "HTTP 403"))
+            started.append(bool(worker._due([], hasten=False)[1]))
+    assert started == [False, False, True, False]
