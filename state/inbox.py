@@ -24,13 +24,12 @@ class Inbox:
             known, now = set(self.known(list(bodies))), time.time()
             fresh = list(enumerate((one for one in bodies if one not in known), self.last_number() + 1))
             pieces.Cut("messages", [(number, one, bodies[one]) for number, one in fresh]).append_to(self._db)
-            self._db.append("message_ids", [(one, now, number) for number, one in fresh])
+            self._db.append("message_ids", [(one, now, number, now) for number, one in fresh])
 
     def met_again(self, ids: list[str]) -> None:
         """Retention must not drop the id of a message that the source still lists."""
         self._db.run(
-            "UPDATE message_ids SET received_at = $1 WHERE received_at < $2 AND id IN (SELECT unnest($3)) "
-            "AND id NOT IN (SELECT id FROM messages)",
+            "UPDATE message_ids SET met_at = $1 WHERE met_at < $2 AND id IN (SELECT unnest($3))",
             *(time.time(), time.time() - _DAY, ids),
         )
 

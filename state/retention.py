@@ -48,7 +48,7 @@ def _drop_message_ids(db: Database, before: float) -> None:
     """Only once a later run has read the queue without meeting them. The newest holds the last number."""
     polled = db.value("SELECT max(if(reason IS NULL, finished_at, 0)) FROM runs WHERE type = 'queue'")
     db.run(
-        "DELETE FROM message_ids WHERE received_at < ? AND id NOT IN (SELECT id FROM messages) "
+        "DELETE FROM message_ids WHERE met_at < ? AND id NOT IN (SELECT id FROM messages) "
         "AND number < (SELECT max(number) FROM message_ids)",
         before if polled is None else min(before, polled - 2 * _DAY),
     )

@@ -124,3 +124,18 @@ def test_a_wrong_call_changes_nothing(site, arguments, said):
     result = site.command("rewind", *arguments.replace("TODAY", f"{datetime.now(UTC):%Y-%m-%d}").split())
     assert (result.exit_code, said in result.stderr) == (2, True)
     assert site.workspace.status().routes[0].restored_from is None
+
+
+def test_an_old_message_that_the_queue_still_lists_is_not_taken_for_a_new_one(site):
+    import_orders(site, order_step())
+    now = time.time
+    with patch.object(time, "time", lambda: now() - 3 * 86_400):
+        message = place(site, 1, lines=[{"sku": "unknown", "quantity": 1}])
+        site.run("orders")
+        site.workspace.route("orders").dismiss("W1")
+    site.shop.redeliver("events", message)
+    site.run("orders")
+    to = datetime.now(UTC) - timedelta(hours=1)
+    assert site.json("rewind", "shop", "--to", f"{to:%Y-%m-%dT%H:%M:%S%z}")[0] == 0
+    site.shop.redeliver("events", message)
+    assert (counts(site.run("orders")), site.workspace.cases()) == ({}, [])
