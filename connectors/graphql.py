@@ -10,7 +10,7 @@ from waybill.config.errors import RecordRejected, RunAborted, TryLater, WaybillE
 from waybill.config.findings import Place
 from waybill.config.model import as_list
 from waybill.config.route import Step, Update
-from waybill.connectors.answers import MAX_REASON_LENGTH, member, reports_error
+from waybill.connectors.answers import member, reports_error
 from waybill.connectors.page_size import PageSize, TooMuch
 from waybill.connectors.protocols import Answer, Page, Query
 
@@ -155,7 +155,7 @@ def _in_words(errors: Any) -> str:
         message = member(error, "message") or json_codec.encode(error).decode()
         return f"{field}: {message}" if field else str(message)
 
-    return "; ".join(map(one, as_list(errors)))[:MAX_REASON_LENGTH]
+    return "; ".join(map(one, as_list(errors)))
 
 
 def _codes(body: Any) -> list[Any]:

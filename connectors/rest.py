@@ -11,7 +11,13 @@ from waybill.config.connections import OAuth2
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected, WaybillError
 from waybill.config.systems import url_problem
 from waybill.connectors import graphql
-from waybill.connectors.answers import blamed_rows, entries, may_report_error, plain_failure
+from waybill.connectors.answers import (
+    MAX_REASON_LENGTH,
+    blamed_rows,
+    entries,
+    may_report_error,
+    plain_failure,
+)
 from waybill.connectors.bulk import BulkAnswer, bulk_body
 from waybill.connectors.credentials import grant_for
 from waybill.connectors.paging import read_pages
@@ -93,7 +99,8 @@ class RestConnector(WritingConnector):
         return answer
 
     def _as_told(self, error: WaybillError, answer: Answer) -> WaybillError:
-        error.args, error.answer = (self.redact(str(error)),), self._error(answer).answer
+        error.args = (self.redact(str(error))[:MAX_REASON_LENGTH],)  # cut last, or half a secret could stay
+        error.answer = self._error(answer).answer
         return error.after(answer.earlier_failure)
 
     async def _preview(self, change: Change) -> Answer:

@@ -58,6 +58,12 @@ def test_a_query_is_read_by_its_cursors_through_throttling_and_a_cost_limit(site
     ]
 
 
+def test_no_part_of_an_echoed_secret_stays_where_a_long_error_is_cut(site, shop):
+    shop.answer = lambda _: {"errors": [{"message": "x" * 490 + site.shop.token}]}
+    site.write("routes/items.yaml", QUERY + COPY)
+    assert site.run().reason.endswith("x***")
+
+
 def test_records_in_edges(site, shop):
     listing = {"edges": [{"node": ORDERS[0]}], "pageInfo": {"hasNextPage": False, "endCursor": None}}
     shop.answer = lambda _: {"data": {"shop": {"orders": listing}}}
