@@ -13,9 +13,11 @@ from waybill.delivery.apply import Rewound
 from waybill.engine.engine import Engine
 from waybill.operations.access import Access
 from waybill.operations.restore import in_utc, mark, pause
+from waybill.planning.route_plan import primary_step
 from waybill.state.changes import Changes, Commit
-from waybill.state.rows import OutcomeRow
+from waybill.state.rows import OutcomeRow, Unfinished
 from waybill.state.store import Store
+from waybill.tasks.job import DELETE
 
 _CLOCK_SECONDS = 600  # by which the system's clock may differ from ours
 _DAY = 86_400
@@ -64,7 +66,10 @@ def rewind(access: Access, connection: str, to: datetime) -> RewindReport:
             pause(store, route_id, f'"{connection}" was set back to {in_utc(to.timestamp())}')
             mark(store.route(route_id), to.timestamp())
         store.events.forget_ids(time.time() + _DAY)  # the system may give its next events the same
-        done = [_rewind(store, route_id, moment, *sides) for route_id, sides in routes.items()]
+        done = [
+            _rewind(store, route_id, primary_step(engine.active.route(route_id), project), moment, *sides)
+            for route_id, sides in routes.items()
+        ]
     return RewindReport(to.astimezone(UTC), sorted(done, key=lambda one: not one.writes_there))
 
 
@@ -82,7 +87,9 @@ def _routes_of(engine: Engine, connection: str, secrets: Secrets) -> dict[str, t
     return {route_id: sides[route_id] for route_id in sides if any(sides[route_id])}
 
 
-def _rewind(store: Store, route_id: str, moment: float, reads: bool, writes: bool) -> RewoundRoute:
+def _rewind(
+    store: Store, route_id: str, main_step: str, moment: float, reads: bool, writes: bool
+) -> RewoundRoute:
     """A target that was not set back has all its records, but the source may give their keys to new ones."""
     state, rewinding = store.route(route_id), store.rewinding(route_id)
     if reads:
@@ -91,17 +98,34 @@ def _rewind(store: Store, route_id: str, moment: float, reads: bool, writes: boo
     keys, dropped = sorted({key for key, _, _ in written}), []
     for start in range(0, len(keys), _KEYS_AT_A_TIME):
         changes, some = Changes(), keys[start : start + _KEYS_AT_A_TIME]
-        for row in state.recall(some)[0]:
+        rows, unfinished = state.recall(some)
+        for row in rows:
             if (made := written.get((row.record_key, row.step, row.element))) is not None:
                 changes.apply(row, Rewound(made))
                 dropped += [DroppedKey(row.record_key, row.step, row.target_key)] * (
                     made and row.state != "absent"
                 )
+        lost = {
+            row.record_key: row.confirmed_job
+            for row in rows
+            if row.step == main_step and row.confirmed_job and written.get((row.record_key, row.step, ""))
+        }
         # The source may no longer offer them, as with a message that it has been told we took.
-        for key, job_id, event_type in rewinding.last_jobs(some) if writes else ():
+        for key, job_id, event_type in (
+            [*rewinding.last_jobs(some), *_reopened(unfinished, lost)] if writes else ()
+        ):
             reason = "the target was set back to before it was sent"
             changes.leave_unfinished(
                 OutcomeRow(job_id, key, event_type, "blocked", time.time(), None, None, reason)
             )
         state.commit(Commit(changes))
     return RewoundRoute(route_id, writes, len(keys), dropped)
+
+
+def _reopened(unfinished: list[Unfinished], lost: dict[str, int]) -> list[tuple[str, int, str]]:
+    """A case about a later change must not keep the record itself away. A dismissed change stays out."""
+    return [
+        (row.record_key, lost[row.record_key] if row.status == "dismissed" else row.job_id, row.event_type)
+        for row in unfinished
+        if row.record_key in lost and row.event_type != DELETE
+    ]

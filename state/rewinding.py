@@ -27,10 +27,13 @@ class Rewinding:
         return {(key, step, element): made for key, step, element, made in rows}
 
     def last_jobs(self, keys: list[str]) -> list[tuple[str, int, str]]:
-        """Of each record that has no unfinished job: its key, and its last job's id and event type."""
+        """Of each record that has no unfinished job: its key, and its last job's id and event type.
+
+        By time, because a restore gives the lowest ids to the newer jobs that it takes over.
+        """
         return self._db.run(
             """
-            SELECT record_key, max(id), arg_max(event_type, id)
+            SELECT record_key, arg_max(id, (started_at, id)), arg_max(event_type, (started_at, id))
             FROM jobs ANTI JOIN unfinished USING (record_key)
             WHERE record_key IN (SELECT unnest(?::VARCHAR[])) AND id IN (SELECT job_id FROM requests)
             GROUP BY 1""",

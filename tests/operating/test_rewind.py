@@ -139,3 +139,36 @@ def test_an_old_message_that_the_queue_still_lists_is_not_taken_for_a_new_one(si
     assert site.json("rewind", "shop", "--to", f"{to:%Y-%m-%dT%H:%M:%S%z}")[0] == 0
     site.shop.redeliver("events", message)
     assert (counts(site.run("orders")), site.workspace.cases()) == ({}, [])
+
+
+@pytest.mark.parametrize(("dismissed", "note"), [(True, "booked"), (False, "changed")])
+def test_a_lost_order_is_booked_again_though_a_later_change_has_a_case(site, dismissed, note):
+    import_orders(site, order_step())
+    with before_the_backup(site) as restore_the_erp:
+        site.workspace.activate()
+    for one in ("booked", "changed"):
+        place(site, 1, note=one)
+        site.run("orders")
+    place(site, 2, lines=[{"sku": "unknown", "quantity": 1}])
+    site.run("orders")
+    assert site.workspace.route("orders").dismiss("W2", *["W1"] * dismissed) == 1 + dismissed
+    restore_the_erp()
+    rewind(site)
+    assert counts(site.run("orders")) == {"succeeded": 1}
+    assert ([one["Comments"] for one in site.erp.records("Orders")], site.workspace.cases()) == ([note], [])
+
+
+def test_after_a_restore_the_newest_message_of_a_lost_order_is_sent(site):
+    import_orders(site, order_step(update={"method": "PATCH"}))
+    with before_the_backup(site) as restore_the_erp:
+        site.workspace.activate()
+    place(site, 1, note="first")
+    site.run("orders")
+    backup = site.workspace.backup().path
+    place(site, 1, note="second")
+    assert counts(site.run("orders")) == {"succeeded": 1}
+    restore_the_erp()
+    site.workspace.restore(backup, force=True)
+    rewind(site)
+    site.run("orders")
+    assert [order["Comments"] for order in site.erp.records("Orders")] == ["second"]
