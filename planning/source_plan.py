@@ -85,7 +85,7 @@ class QueuePlan:
         self.message_id = RecordKey(
             [source.message_id] if source.message_id else [], scope, place.at("message_id")
         )
-        self.acknowledges = source.acknowledge is not None
+        self.acknowledges, self.reads = source.acknowledge is not None, scope.reads
         if acknowledge := source.acknowledge:
             at = place.at("acknowledge")
             self._method = acknowledge.method

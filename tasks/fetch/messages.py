@@ -122,9 +122,14 @@ class _Poller:
             return f"{NO_ID}{json_codec.fingerprint(record)})"
 
     async def _acknowledge(self, records: list[Any]) -> None:
+        make, may_be_slow = self._queue.acknowledgment, self._queue.reads.user_functions
+        mapping = asyncio.Lock()
+
         async def one(record: Any) -> None:
             try:
-                (reply,) = await self._source.connector.deliver([self._queue.acknowledgment(record)], None)
+                async with mapping:  # one at a time, so that a slow function takes one thread only
+                    change = await asyncio.to_thread(make, record) if may_be_slow else make(record)
+                (reply,) = await self._source.connector.deliver([change], None)
                 if isinstance(reply.outcome, Applied):
                     return
                 reason, self.refusal = reply.outcome.reason, self.refusal or reply.abort
