@@ -97,16 +97,18 @@ AnyConnection = SerializeAsAny[Annotated[Connection, PlainValidator(_of_its_kind
 @cache
 def secret_names(kind: str) -> frozenset[str]:
     """The options that a kind declares as `Secret`, at any depth."""
-    return frozenset(_secrets_below(registered(kind).settings))
+    return frozenset(_secrets_below(registered(kind).settings, set()))
 
 
-def _secrets_below(annotation: Any) -> Iterator[str]:
+def _secrets_below(annotation: Any, seen: set[type]) -> Iterator[str]:
     for part in _parts(annotation):
-        fields = part.model_fields if isinstance(part, type) and issubclass(part, BaseModel) else {}
-        for name, field in fields.items():
+        if not isinstance(part, type) or not issubclass(part, BaseModel) or part in seen:
+            continue
+        seen.add(part)  # a model may hold itself, as a group of conditions does
+        for name, field in part.model_fields.items():
             if any(isinstance(one, FieldInfo) and not one.repr for one in (field, *_parts(field.annotation))):
                 yield from {name, field.alias or name}
-            yield from _secrets_below(field.annotation)
+            yield from _secrets_below(field.annotation, seen)
 
 
 def _parts(annotation: Any) -> list[Any]:

@@ -15,6 +15,9 @@ collect_ignore = ["live"]  # these write to real servers, so they run only when 
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 
+# Hundreds of commands are started, and each would compile the whole product again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A background job ignores Ctrl+C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,7 +1,15 @@
 import pytest
 
 from waybill import ConfigError
+from waybill.config.conditions import AllOf
+from waybill.config.connections import secret_names
 from waybill.sandbox import Fault
+
+
+def test_secret_options_are_found_in_settings_that_hold_groups_of_conditions():
+    AllOf.model_rebuild()  # as reading any route with a group does
+    secret_names.cache_clear()
+    assert {"token", "client_secret"} <= secret_names("rest")
 
 
 def test_a_missing_secret_is_named_with_where_to_put_it(site):
