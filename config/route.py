@@ -99,6 +99,15 @@ class Update(Model):
     graphql: Text | None = None
 
 
+class ReadingBack(Model):
+    """For `reconcile`, where the path of the step's update does not simply give the record."""
+
+    list: Text | None = None  # the endpoint that lists all records
+    records: Text | None = None  # where its answer has them
+    key: Text | None = None  # the field of a listed record that holds its key
+    record: Text | None = None  # where the answer for one record has it
+
+
 class Step(Model):
     id: Text
     name: Text | None = None
@@ -118,6 +127,7 @@ class Step(Model):
     for_each: Text | None = None
     idempotent: bool = False
     success: Conditions = []
+    read_back: ReadingBack | bool = True
     sample_response: Any = None
 
 

@@ -52,8 +52,9 @@ def _checked_day(day: Any) -> Any:
 class Start(Model):
     """What kind of run a trigger starts."""
 
-    run: Literal["full", "incremental", "queue"] | None = None
+    run: Literal["full", "incremental", "queue", "reconcile"] | None = None
     cleanup: bool = False
+    repair: bool = False
     max: int | None = Field(None, ge=1)
 
 

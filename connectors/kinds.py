@@ -16,6 +16,7 @@ from waybill.config.structure import RecordType, Structure
 from waybill.config.systems import without_secret_segments
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Problem, Procedures
+from waybill.connectors.read_back import ReadBack
 
 C = TypeVar("C", bound=Connection)
 
@@ -31,6 +32,8 @@ class Kind(Generic[C]):
     structure_from = ""  # where its connector gets a field structure; empty if there is none
     is_erp = False  # a route to it is an import, and additional data is read from it
     creation_dates: tuple[str, ...] = ()  # the fields that date a record which has never been changed
+    change_dates: tuple[str, ...] = ()  # those that date its last change
+    document_dates: tuple[str, ...] = ()  # those that put a document into an accounting period
     watches_rows = False  # a change filter may compare a date in the rows of a list
     false_utc = False  # it puts a Z behind its local time
     types_paths = False  # a filter's path can only be followed with the field structure
@@ -93,6 +96,10 @@ class Kind(Generic[C]):
     def success(self, connection: C) -> Conditions:
         """What an answer must say, for the steps that name nothing themselves."""
         return []
+
+    def read_back(self, step: Step, target: Conventions) -> ReadBack | str:
+        """How `reconcile` reads what the step has written; or why it cannot."""
+        return "its kind of connection cannot read back what it has written"
 
     # Events
 

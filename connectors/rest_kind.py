@@ -5,10 +5,11 @@ from pathlib import Path
 from waybill.config.conditions import Conditions
 from waybill.config.connections import OAuth2
 from waybill.config.findings import Place
-from waybill.config.route import Source, Step
+from waybill.config.route import ReadingBack, Source, Step
 from waybill.connectors import graphql
 from waybill.connectors.http_kind import HttpKind, check_url
-from waybill.connectors.protocols import Connector
+from waybill.connectors.protocols import Connector, Conventions
+from waybill.connectors.read_back import ReadBack
 from waybill.connectors.rest_settings import RestConnection
 from waybill.mapping import compile_plain_path
 
@@ -46,6 +47,11 @@ class Rest(HttpKind[RestConnection]):
 
     def success(self, connection: RestConnection) -> Conditions:
         return connection.success
+
+    def read_back(self, step: Step, target: Conventions) -> ReadBack | str:
+        if isinstance(options := step.read_back, ReadingBack) and options.list:
+            return ReadBack("list", options.list, (options.key,) if options.key else ())
+        return ReadBack("single")
 
 
 KIND = Rest()

@@ -1,6 +1,7 @@
 """What a run is asked to do."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from waybill.config.connections import Connection
@@ -27,11 +28,15 @@ class RunRequest:
     retry: bool = False  # of cases, which may be any number
     automatic: bool = False  # started by a trigger, not by a person
     unfiltered: bool = False  # an event run whose trigger has conditions of its own
+    # For a reconcile. Both days belong to the period.
+    repair: bool = False
+    since: date | None = None
+    until: date | None = None
 
     @property
     def exclusive(self) -> bool:
         """Whether it scans or works off messages, which one run of a route does at a time."""
-        return self.type != "targeted" and not (self.type == "event" and self.keys)
+        return self.type not in ("targeted", "reconcile") and not (self.type == "event" and self.keys)
 
     def checked(self, route: Route, source: Connection) -> "RunRequest":
         """With its type decided."""
@@ -48,8 +53,10 @@ class RunRequest:
     def _problem(self, route: Route, incremental_possible: bool) -> str | None:
         origin, keys = route.source.origin, self.keys
         fitting = ("full", "incremental", "cleanup") if origin == "dataset" else (origin,)
-        if self.type not in (*fitting, "event", "targeted"):
+        if self.type not in (*fitting, "event", "targeted", "reconcile"):
             return f"a route with the origin {origin} has no {self.type} run"
+        if problem := self._reconcile_problem(route):
+            return problem
         if self.type == "incremental" and not incremental_possible:
             return "an incremental run needs source.change_filter or a delta_token"
         if self.cleanup and self.type != "full":
@@ -68,6 +75,18 @@ class RunRequest:
             return "this route is handed its records, so it cannot fetch one by key; give the record"
         if len(keys) > MAX_KEYS and self.type == "targeted" and not self.retry:
             return f"a transfer takes up to {MAX_KEYS} keys, not {len(keys)}"
+        return None
+
+    def _reconcile_problem(self, route: Route) -> str | None:
+        if self.type != "reconcile":
+            given = self.repair or self.since or self.until
+            return "a repair and a period belong to `run: reconcile`" if given else None
+        if route.dispatch:
+            return f"this route writes to no target; reconcile {' and '.join(route.supplied_routes)}"
+        if self.dry or self.force or self.keys or self.record is not None or self.jobs:
+            return "a reconcile takes no other option than a repair and a period"
+        if self.since and self.until and self.until < self.since:
+            return "the period ends before it begins"
         return None
 
 

@@ -20,10 +20,14 @@ class UpcomingRun:
     run: str
     cleanup: bool
     max: int | None
+    repair: bool = False
 
 
 def thoroughness(run: str | None, cleanup: bool, maximum: int | None) -> tuple[bool, bool, float]:
-    """Of scheduled runs that fall together, only the one that does most takes place."""
+    """Of scheduled runs that fall together, only the one that does most takes place.
+
+    A reconcile is no scan, and takes place beside them.
+    """
     return cleanup, run == "full", maximum or math.inf
 
 
@@ -31,9 +35,12 @@ def upcoming(settings: Settings, route: Route, after: datetime, count: int) -> l
     zone, source = ZoneInfo(settings.timezone), settings.connections[route.source.connection]
     requests = [(request_of(one).checked(route, source), one) for one in schedules_of(route)]
     runs = {
-        moment: UpcomingRun(moment.astimezone(zone), str(request.type), request.cleanup, request.max)
+        (moment, request.type == "reconcile"): UpcomingRun(
+            moment.astimezone(zone), str(request.type), request.cleanup, request.max, request.repair
+        )
         for request, one in sorted(
-            requests, key=lambda pair: thoroughness(pair[0].type, pair[0].cleanup, pair[0].max)
+            requests,
+            key=lambda pair: (thoroughness(pair[0].type, pair[0].cleanup, pair[0].max), pair[0].repair),
         )
         for moment in firings(one, zone, after, count)
     }
@@ -45,7 +52,7 @@ def schedules_of(route: Route) -> list[Schedule]:
 
 
 def request_of(trigger: Start) -> RunRequest:
-    return RunRequest(trigger.run, trigger.cleanup, max=trigger.max, automatic=True)
+    return RunRequest(trigger.run, trigger.cleanup, max=trigger.max, automatic=True, repair=trigger.repair)
 
 
 def interval_anchor(zone: tzinfo) -> datetime:

@@ -148,7 +148,9 @@ def _check_triggers(route: Route, source: Connection | None, place: Place) -> No
     scheduled: list[RunRequest] = []
     for index, trigger in enumerate(route.triggers):
         at = place.at(index)
-        if route.source.origin == "dispatch":
+        if route.source.origin == "dispatch" and not (
+            isinstance(trigger, Start) and trigger.run == "reconcile"
+        ):
             at.error("a route that a dispatch route supplies has no other trigger", "remove it")
         elif isinstance(trigger, Event) and source:
             _check_event(route, trigger, source, at)

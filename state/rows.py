@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from waybill.config import json_codec
 
-RunType = Literal["full", "incremental", "queue", "dispatch", "event", "targeted", "cleanup"]
+RunType = Literal["full", "incremental", "queue", "dispatch", "event", "targeted", "cleanup", "reconcile"]
 RunStatus = Literal[
     "running",
     "succeeded",

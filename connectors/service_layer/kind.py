@@ -12,10 +12,12 @@ from waybill.config.structure import RecordType, Structure
 from waybill.connectors.http_kind import HttpKind, check_url
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Procedures
+from waybill.connectors.read_back import ReadBack
 from waybill.connectors.service_layer.conventions import DOCUMENTS, service_layer_conventions
 from waybill.connectors.service_layer.endpoints import is_saved_query
 from waybill.connectors.service_layer.events import webhook_notices
 from waybill.connectors.service_layer.odata import single_fetch_path
+from waybill.connectors.service_layer.read_back import service_layer_read_back
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
 
@@ -25,6 +27,8 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
     structure_from = "$metadata"
     is_erp = True
     creation_dates = ("CreateDate", "CreationDate")  # of master data, of documents
+    change_dates = ("UpdateDate",)
+    document_dates = ("DocDate",)
     false_utc = True
     types_paths = True
     signature_header = "x-b1-webhook-signature"
@@ -68,6 +72,9 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
 
     def conventions(self, step: Step, structure: Structure | None) -> Conventions:
         return service_layer_conventions(step, structure)
+
+    def read_back(self, step: Step, target: Conventions) -> ReadBack | str:
+        return service_layer_read_back(target)
 
     def is_document(self, step: Step) -> bool:
         return step.path.strip("/") in DOCUMENTS

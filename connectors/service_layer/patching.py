@@ -108,6 +108,15 @@ def closing_apart(patch: Document) -> tuple[Document, Document]:
     return patch | {"DocumentLines": others}, {"DocumentLines": closed}
 
 
+def is_stored_as(ours: Any, theirs: Any) -> bool:
+    return _same(ours, theirs, _ROUNDING)
+
+
+def row_identity(name: str) -> tuple[str, ...]:
+    """Empty for lines, and for rows that go by their position."""
+    return _KNOWN_ROWS[name].identity if name in _KNOWN_ROWS else ()
+
+
 class _Merge:
     """`sent` holds the confirmed version first, then any that may have arrived."""
 
@@ -234,7 +243,7 @@ def _holds(theirs: Any, ours: Any) -> bool:
         return isinstance(theirs, list) and len(theirs) == len(ours) and all(map(_holds, theirs, ours))
     if isinstance(ours, dict):
         return isinstance(theirs, dict) and all(_holds(theirs.get(name), ours[name]) for name in ours)
-    return _same(ours, theirs, _ROUNDING)
+    return is_stored_as(ours, theirs)
 
 
 def _gone(

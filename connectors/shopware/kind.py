@@ -9,9 +9,11 @@ from waybill.config.structure import Structure
 from waybill.connectors.http_kind import HttpKind
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Problem
+from waybill.connectors.read_back import ReadBack
 from waybill.connectors.shopware.conventions import shopware_conventions
 from waybill.connectors.shopware.errors import TooOld
 from waybill.connectors.shopware.events import webhook_notices
+from waybill.connectors.shopware.read_back import shopware_read_back
 from waybill.connectors.shopware.settings import ShopwareConnection
 
 
@@ -19,6 +21,8 @@ class Shopware(HttpKind[ShopwareConnection]):
     settings = ShopwareConnection
     structure_from = "_info/entity-schema.json"
     creation_dates = ("createdAt",)
+    change_dates = ("updatedAt",)
+    document_dates = ("orderDateTime",)
     watches_rows = True
     signature_header = "shopware-shop-signature"
     url_fix = "give the shop's own address, without /admin or a language"
@@ -33,6 +37,9 @@ class Shopware(HttpKind[ShopwareConnection]):
 
     def conventions(self, step: Step, structure: Structure | None) -> Conventions:
         return shopware_conventions(step, structure)
+
+    def read_back(self, step: Step, target: Conventions) -> ReadBack | str:
+        return shopware_read_back(step, target)
 
     async def diagnose(
         self, name: str, connection: ShopwareConnection, root: Path, error: WaybillError

@@ -16,7 +16,8 @@ from waybill.state.rows import RunType
 _Starts = set[tuple[str, RunRequest]]
 
 _UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
-_NOT_LEADING = ("targeted", "cleanup")
+_NOT_LEADING = ("targeted", "cleanup", "reconcile")
+_BESIDE_A_SCAN = ("targeted", "event", "reconcile")
 
 
 async def start_followers(service: Service) -> None:
@@ -39,7 +40,7 @@ async def start_followers(service: Service) -> None:
                 waiting = await asyncio.to_thread(_due, service.engine, leaders, waiting)
             # A scan that is under way may have read too early, so one more follows it.
             for route_id, request in list(waiting):
-                if all(view.type in ("targeted", "event") for view in service.engine.live.running(route_id)):
+                if all(view.type in _BESIDE_A_SCAN for view in service.engine.live.running(route_id)):
                     waiting.remove((route_id, request))
                     log.info("Starting %s, because the route before it has finished.", route_id)
                     service.engine.live.start(route_id, request)
@@ -70,9 +71,8 @@ def _owed_to(engine: Engine, route_id: str) -> Iterator[RunRequest]:
     for trigger in (one for one in route.triggers if isinstance(one, After)):
         request, own = request_of(trigger), store.history(route_id).last_runs()
         # A full run does all that an incremental one would.
-        enough: list[RunType | None] = (
-            ["cleanup"] if request.cleanup else [request.checked(route, source).type, "full"]
-        )
+        enough: list[RunType | None] = ["cleanup" if request.cleanup else request.checked(route, source).type]
+        enough += [] if request.cleanup or request.type == "reconcile" else ["full"]
         began = [run.started_at for kind, run in own.items() if kind in enough]
         answered_at = max([store.switches.automated_since().get(route_id, 0), *began])
         leading = [
