@@ -44,8 +44,12 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 def read_number(text: str, separators: Separators) -> Decimal | None:
+    return read_separated(text, separators.decimal, separators.thousands)
+
+
+def read_separated(text: str, decimal: str, thousands: str) -> Decimal | None:
     """A thousands separator is dropped only between groups of three, so that 1,5 never becomes 15."""
-    pattern = _pattern(separators.decimal, separators.thousands)
+    pattern = _pattern(decimal, thousands)
     found = pattern.fullmatch(text.strip()) if len(text) <= MAX_EXPONENT else None
     if not found or not (found["whole"] or found["fraction"]):
         return None

@@ -41,6 +41,7 @@ class Source(Model):
     records: Text | None = None
     fetch_one: Text | None = None
     record: Text | None = None
+    sample: Text | None = Field(None, exclude=True)  # a file; no run reads it
     links: list[ConfiguredLink] = []
     filter: Conditions = []
     change_filter: Conditions = []
@@ -128,6 +129,7 @@ class Step(Model):
     idempotent: bool = False
     success: Conditions = []
     read_back: ReadingBack | bool = True
+    sample: Text | None = Field(None, exclude=True)  # a file with a document as the target takes it
     sample_response: Any = None
 
 

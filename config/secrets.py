@@ -1,24 +1,24 @@
 """Fills in a connection's `${NAME}` references, and keeps secrets out of what is stored or shown."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dotenv import dotenv_values
-
 from waybill.config.connections import Connection, secret_names
+from waybill.config.environments import SETTINGS_FILE, environment_name, settings_path
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Place, Trail, walk
 from waybill.config.registry import Filled
+from waybill.config.variables import REFERENCE as REFERENCE
+from waybill.config.variables import Variables
 from waybill.config.yaml_file import read_yaml
 
 C = TypeVar("C", bound=Connection)
 SecretLookup = Callable[[str], str | None]
 _Found = tuple[Trail, Any, Any]
 
-REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Stands in a snapshot for a secret that was typed into waybill.yaml. It is read from there to connect.
 IN_FILE = "<in waybill.yaml>"
 
@@ -54,15 +54,12 @@ def is_typed_in(value: Any) -> bool:
 
 
 class Secrets:
-    """Looks in the environment, then in the project's .env, then wherever `elsewhere` looks."""
+    """Looks among the variables, then wherever `elsewhere` looks."""
 
     def __init__(self, root: Path, elsewhere: SecretLookup | None = None) -> None:
         self._root = root
         self._elsewhere = elsewhere
-        try:
-            self._dotenv = dotenv_values(root / ".env", interpolate=False, encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ConfigError(".env is not UTF-8 text; save it with the encoding UTF-8") from None
+        self._variables = Variables(root)
 
     def resolve(self, name: str, connection: C) -> C:
         data = self._fill(connection.model_dump(by_alias=True), ("connections", name))
@@ -78,11 +75,17 @@ class Secrets:
         return REFERENCE.sub(lambda match: self._value(match[1], trail), text)
 
     def unset_in(self, text: str) -> list[str]:
-        """The variables that the text refers to and that only `elsewhere` could supply."""
-        return sorted({name for name in REFERENCE.findall(text) if not self._here(name)})
+        """What to ask `elsewhere` for: those of the text's variables that only it could supply."""
+        unset = set()
+        for name in REFERENCE.findall(text):
+            with suppress(ConfigError):  # whoever uses the variable reports that
+                if not self._variables.get(name):
+                    unset.add(self._name_elsewhere(name))
+        return sorted(unset)
 
-    def _here(self, name: str) -> str | None:
-        return os.environ.get(name) or self._dotenv.get(name)
+    def _name_elsewhere(self, name: str) -> str:
+        """Environments may share a Prefect server, but never a secret."""
+        return "_".join(filter(None, [environment_name(self._root), name]))
 
     def _fill(self, value: Any, trail: Trail) -> Any:
         if isinstance(value, dict):
@@ -92,17 +95,17 @@ class Secrets:
         return self.text(value, trail) if isinstance(value, str) else value
 
     def _value(self, name: str, trail: Trail) -> str:
-        value = self._here(name) or (self._elsewhere and self._elsewhere(name))
+        value = self._variables.get(name) or (self._elsewhere and self._elsewhere(self._name_elsewhere(name)))
         if not value:
-            block = f', or save it as the Prefect Secret block "{block_name(name)}"'
+            block = f', or save it as the Prefect Secret block "{block_name(self._name_elsewhere(name))}"'
             raise ConfigError(
                 f"{'.'.join(map(str, trail))} needs {name}, which is not set; "
-                f"set it in the environment or in {self._root / '.env'}{block if self._elsewhere else ''}"
+                f"{self._variables.how_to_set(name)}{block if self._elsewhere else ''}"
             )
         return value
 
     def _typed_in(self, trail: Trail) -> str:
-        place = read_yaml(self._root / "waybill.yaml", Place("waybill.yaml"), all_text=True)
+        place = read_yaml(settings_path(self._root), Place(SETTINGS_FILE), all_text=True)
         found = walk(place and place.document, trail)
         if found.written != trail or not isinstance(found.value, str) or found.value in ("", IN_FILE):
             raise ConfigError(

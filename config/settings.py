@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from waybill.config.connections import AnyConnection
-from waybill.config.findings import suggestion
+from waybill.config.findings import closest
 from waybill.config.model import AnyText, Model, Text, as_list
 from waybill.config.secrets import REFERENCE
 
@@ -16,8 +16,21 @@ def _checked_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError(f'no time zone "{name}"; {suggestion(name, available_timezones())}') from None
+        raise ValueError(f'no time zone "{name}"; {_zone_meant(name)}') from None
     return name
+
+
+def _zone_meant(name: str) -> str:
+    """Windows has names of its own, and shows a list of cities."""
+    from babel.core import get_global  # slow to import
+
+    zones = {zone.lower(): zone for zone in sorted(available_timezones(), reverse=True)}
+    by_city = {zone.rpartition("/")[2].replace("_", " "): zones[zone] for zone in zones if "/" in zone}
+    windows = {key.lower(): zone for key, zone in get_global("windows_zone_mapping").items()}
+    places = [part.strip() for part in re.split(r"[,)/]", name.lower())]
+    meant = windows.get(name.lower()) or next((by_city[one] for one in places if one in by_city), None)
+    meant = meant or (closest(name, zones.values()) if "/" in name else None)
+    return f'did you mean "{meant}"?' if meant else "write a region and a city, as in Europe/Berlin"
 
 
 def _checked_block(name: str) -> str:

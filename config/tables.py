@@ -11,7 +11,7 @@ from pydantic import PlainValidator
 
 from waybill.config.findings import Mistake, Place, Position
 from waybill.config.model import Model, parse_model
-from waybill.config.yaml_file import read_text, read_yaml
+from waybill.config.yaml_file import Fill, read_text, read_yaml
 
 _SEPARATORS = ";,\t|"
 _SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
@@ -42,20 +42,41 @@ class _Row(NamedTuple):
     is_split: bool
 
 
-def read_table(path: Path, place: Place) -> Table | None:
+def read_table(path: Path, place: Place, fill: Fill = str) -> Table | None:
     """The table in a .csv, .yaml or .yml file; None if it cannot be read at all."""
     if path.suffix.lower() != ".csv":
-        document = read_yaml(path, place)
+        document = read_yaml(path, place, fill=fill)
+        if document and isinstance(document.document, dict):
+            _fill_sources(document.document.get("entries"), fill, document.at("entries"))
         return None if document is None else parse_model(Table, document.document, document)
     if (text := read_text(path, place)) is None:
         return None
     try:
         header, *body = _table_rows(text)
         _check_header(header, body, place)
+        for row in body if "${" in text else ():
+            row.cells[:] = [_filled(cell, fill, place, Position(row.line, 1)) for cell in row.cells]
         return Table.model_construct(entries=_entries(body, place), default=None)
     except Mistake as problem:
         place.error(str(problem), problem.fix, position=problem.position)
         return None
+
+
+def _filled(text: str, fill: Fill, place: Place, position: Position | None = None) -> str:
+    try:
+        return fill(text)
+    except Mistake as mistake:
+        place.error(str(mistake), mistake.fix, position=position)
+        return text
+
+
+def _fill_sources(entries: Any, fill: Fill, place: Place) -> None:
+    """YAML's keys are not filled in as it is read."""
+    for written in [key for key in entries if "${" in key] if isinstance(entries, dict) else ():
+        source = _filled(written, fill, place.at(written))
+        if source != written and source in entries:
+            place.at(written).error(f'"{source}" has another entry', "remove one of the two")
+        entries[source], entries.origins[source] = entries.pop(written), entries.origins.pop(written)
 
 
 def _table_rows(text: str) -> list[_Row]:

@@ -14,6 +14,7 @@ from waybill.mapping.operators import (
     ORDER,
     ValueTest,
     compares_days,
+    compares_numbers,
     compares_text,
     fitting_operators,
     value_test,
@@ -23,6 +24,7 @@ from waybill.mapping.paths import MessagePath, element_reader, resolve, value_re
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import reader, shortcut_of, with_shortcut
 from waybill.mapping.shapes import ListShape, Shape
+from waybill.mapping.typed_input import refuse_thousands
 from waybill.mapping.values import Getter, MappingFailed, Message, is_empty, without_z
 
 Predicate = Callable[[Message], bool]
@@ -130,7 +132,11 @@ def _predicate(
         return (lambda elements: any(map(one, elements))) if each else one
 
     if not isinstance(operand, Reference | Today):
+        if compares_numbers(name, field):
+            refuse_thousands(operand, scope.settings.separators)
         return _tested(read, test_against(operand))
+    is_numeric = compares_numbers(name, field) and (field is not None or name in ORDER)
+    scope = replace(scope, wants_number=is_numeric)
     read_operand = (
         _today(scope) if isinstance(operand, Today) else compile_operand(operand, scope, place.at("value"))
     )

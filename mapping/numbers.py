@@ -6,8 +6,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal, Inexact, InvalidOperation, 
 from functools import reduce
 from typing import Any
 
+from waybill.config import numerals
 from waybill.config.json_codec import MAX_EXPONENT
-from waybill.config.settings import Separators
 from waybill.mapping.values import MappingFailed, describe, is_empty, is_number
 
 Number = int | Decimal
@@ -40,25 +40,12 @@ def read_number(value: Any) -> Number | None:
 
 
 def read_separated(text: str, decimal: str, thousands: str) -> Number | None:
-    """A thousands separator is dropped only between groups of three, so that 1,5 never becomes 15."""
-    whole, mark, fraction = text.strip().partition(decimal)
-    if thousands and re.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(thousands)}[0-9]{{3}})+", whole):
-        whole = whole.replace(thousands, "")
-    return None if "." in whole else read_number(f"{whole}.{fraction}" if mark else whole)
+    number = numerals.read_separated(text, decimal, thousands)
+    return int(number) if number is not None and decimal not in text and "e" not in text.lower() else number
 
 
-def read_typed(value: Any, separators: Separators) -> Number | None:
-    """A number as a person types it: in the company's separators, or else with a decimal point."""
-    if isinstance(value, str):
-        number = read_separated(value, separators.decimal, separators.thousands)
-        if number is not None:
-            return number
-    return read_number(value)
-
-
-def to_number(value: Any, separators: Separators | None = None) -> Number:
-    number = read_number(value) if separators is None else read_typed(value, separators)
-    if number is None:
+def to_number(value: Any) -> Number:
+    if (number := read_number(value)) is None:
         raise MappingFailed(f"{describe(value)} is not a number")
     return number
 

@@ -10,6 +10,7 @@ from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import getter, selector, shortcut_of, with_shortcut
+from waybill.mapping.typed_input import as_number, column_reading
 from waybill.mapping.values import (
     Getter,
     MappingFailed,
@@ -91,6 +92,15 @@ def compile_table(name: str, scope: Scope, place: Place) -> Convert:
         place.unknown("table", name, scope.tables)
         return nothing
     entries, default = scope.tables[name].entries, scope.tables[name].default
+    if scope.wants_number:
+        try:
+            reading = column_reading([*entries.values(), default], scope.settings.separators)
+        except MappingFailed as failure:
+            problem, _, fix = str(failure).partition("; ")
+            place.error(f'in the table "{name}", {problem}', fix)
+            return nothing
+        entries = {source: as_number(target, reading) for source, target in entries.items()}
+        default = as_number(default, reading)
 
     def look_up(value: Any, _: Message) -> Any:
         found = entries.get(to_text(value), default)

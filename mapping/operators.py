@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, get_args
 from waybill.config.conditions import Operator, Today
 from waybill.config.findings import suggestion
 from waybill.config.structure import FieldInfo
-from waybill.mapping.numbers import read_number, read_typed, to_number
+from waybill.mapping.numbers import read_number
 from waybill.mapping.operands import as_elements
 from waybill.mapping.paths import EVENT_TYPE
 from waybill.mapping.scope import Scope
 from waybill.mapping.shapes import ListShape, RecordShape, Shape
+from waybill.mapping.typed_input import read_typed, typed_date, typed_number
 from waybill.mapping.values import (
     MappingFailed,
     describe,
@@ -81,6 +82,10 @@ def fitting_operators(shape: Shape) -> list[str]:
 
 def compares_text(name: str, field: FieldInfo | None) -> bool:
     return name not in ("is_empty", *ORDER) and (field is None or field.kind in ("text", "other"))
+
+
+def compares_numbers(name: str, field: FieldInfo | None) -> bool:
+    return name not in _TEXT and (field is None or field.kind in ("integer", "decimal"))
 
 
 def compares_days(name: str, field: FieldInfo | None) -> bool:
@@ -161,7 +166,9 @@ def typed_constant(value: Any, field: FieldInfo | None, scope: Scope) -> Any:
     if field.kind == "enum":
         return _choice(value, field, scope)
     if field.kind in ("integer", "decimal"):
-        return to_number(value, scope.settings.separators)
+        return typed_number(value, scope.settings.separators)
+    if field.kind == "date" and not scope.day_of(value) and (day := typed_date(value)):
+        return day
     return _as_kind(value, field, scope)
 
 
@@ -181,6 +188,8 @@ def _readings(
         return [Reading(_unless_number, value)]
     # Nothing is declared, so the field's value decides at run time which type the constant takes.
     text = to_text(value)
+    if typed and (local := _local_readings(value, scope, ordered)):
+        return local
     number = read_typed(value, scope.settings.separators) if typed else read_number(value)
     options = [
         Reading(read_number if ordered else _only_number, number),
@@ -188,6 +197,27 @@ def _readings(
         Reading(_only_text, None if ordered and is_number(value) else text),
     ]
     return [option for option in options if option.wanted is not None]
+
+
+def _local_readings(value: Any, scope: Scope, ordered: bool) -> list[Reading]:
+    """For a date or a time in a local spelling, and for text with two readings. It may still be mere text."""
+    as_text = [] if ordered else [Reading(_only_text, value)]
+    if ordered and (time := read_time(value)):
+        return [Reading(read_time, time)]
+    try:
+        read_typed(value, scope.settings.separators)
+        day = typed_date(value)
+    except MappingFailed as failure:
+        if ordered:
+            raise
+        return [Reading(partial(_refuse_all_but_text, str(failure), scope), value)]
+    return [Reading(scope.day_of, day), *([Reading(typed_date, day)] if ordered else as_text)] if day else []
+
+
+def _refuse_all_but_text(doubt: str, scope: Scope, value: Any) -> str | None:
+    if is_number(value) or scope.day_of(value):
+        raise MappingFailed(doubt)
+    return _only_text(value)
 
 
 def _align(value: Any, options: list[Reading]) -> tuple[Any, Any] | None:
@@ -203,7 +233,7 @@ def _align(value: Any, options: list[Reading]) -> tuple[Any, Any] | None:
 def _plain_text(options: list[Reading]) -> str | None:
     """What a text value must be to equal these readings, if it is compared just as it stands."""
     read, wanted = options[-1]
-    return wanted if read in (_only_text, to_text) else None
+    return wanted if read in (_only_text, to_text) and not isinstance(options[0].wanted, date) else None
 
 
 def _plain_number(options: list[Reading]) -> Any:

@@ -11,7 +11,15 @@ from waybill.mapping import path_syntax as syntax
 from waybill.mapping.path_syntax import Path, Segment, Segments, is_singular
 from waybill.mapping.scope import Reads, Scope, Trail
 from waybill.mapping.selection import getter, reader, selector
-from waybill.mapping.shapes import UNKNOWN, DeclaredShapes, RecordShape, Shape, ValueShape, sampled
+from waybill.mapping.shapes import (
+    UNKNOWN,
+    DeclaredShapes,
+    RecordShape,
+    SampledRecord,
+    Shape,
+    ValueShape,
+    sampled,
+)
 from waybill.mapping.values import Getter, MappingFailed, Message, is_annotation, nothing
 
 EVENT_TYPE = FieldInfo("enum", "EventType")
@@ -123,7 +131,7 @@ def _root_shape(root: str, scope: Scope, place: Place) -> Shape:
     declared = DeclaredShapes(scope.structure, scope.row_enrichments, typed=root == "OriginalPayload")
     match root:
         case "OriginalPayload":
-            return declared.record(scope.record_type)
+            return declared.record(scope.record_type) if scope.record_type else scope.sample or UNKNOWN
         case "Enrichments":
             return declared.lists("additional data", scope.enrichments)
         case "SubObjects":
@@ -131,7 +139,9 @@ def _root_shape(root: str, scope: Scope, place: Place) -> Shape:
         case "EventType":
             return ValueShape(EVENT_TYPE)
         case "Steps":
-            return RecordShape("earlier step", scope.steps, lambda step: sampled([scope.steps[step]]))
+            return RecordShape(
+                "earlier step", scope.steps, lambda step: sampled([scope.steps[step]], "response field")
+            )
     shape = scope.element if root == "Element" else scope.parent
     if shape is None:
         where = "in a list" if root == "Element" else "in a list that sits in another list"
@@ -157,7 +167,11 @@ def _follow(
     resolved: list[Segment] = []
     shapes = []
     for segment in segments:
-        if segment == "Enrichments" and shape is UNKNOWN and scope.row_enrichments:
+        if (
+            segment == "Enrichments"
+            and scope.row_enrichments
+            and (shape is UNKNOWN or isinstance(shape, SampledRecord))
+        ):
             shape = DeclaredShapes(scope.structure, scope.row_enrichments, typed=False).row_data()
         elif isinstance(segment, str):
             shape, trail = shape.member(segment, place), (*trail, segment)

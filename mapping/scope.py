@@ -48,6 +48,8 @@ class Scope:
     reads: Reads = field(default_factory=Reads)
     false_utc: frozenset[str] = frozenset()  # the roots whose system puts a Z behind its local time
     formats_date: bool = False  # what a row reads goes on to format_date
+    wants_number: bool = False  # what a table gives is calculated with, or compared with a number
+    sample: Shape | None = None  # of the payload, where there is no field structure
 
     # Set inside a list.
     element: Shape | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from waybill.config.findings import Place
+from waybill.config.findings import Place, suggestion
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.mapping.values import is_annotation
 
@@ -102,16 +102,29 @@ class DeclaredShapes:
         return ListShape(shape) if field.is_list else shape
 
 
-def sampled(samples: list[Any]) -> Shape:
-    """The shape that sample values share. What they leave empty is unknown."""
-    filled = [sample for sample in samples if sample is not None and sample != {}]
+class SampledRecord(RecordShape):
+    """A sample may lack a field that other records have, so a finding says where to add it."""
+
+    def __init__(self, samples: list[dict[str, Any]], noun: str, file: str | None) -> None:
+        names = {name for sample in samples for name in sample}
+        super().__init__(noun, names, lambda name: sampled([one.get(name) for one in samples], noun, file))
+        self._file = file
+
+    def member(self, name: str, place: Place) -> Shape:
+        if name in self.names or is_annotation(name) or not self._file:
+            return super().member(name, place)
+        fix = f"{suggestion(name, self.names)} (if only some records have it, add it to {self._file})"
+        place.error(f'no {self.noun} "{name}" in the sample', fix)
+        return UNKNOWN
+
+
+def sampled(samples: list[Any], noun: str, file: str | None = None) -> Shape:
+    """The shape that sample values share. What they leave empty is unknown, and false may stand for empty."""
+    filled = [one for one in samples if one is not None and one is not False and one not in ({}, "")]
     if not filled:
         return UNKNOWN
     if all(isinstance(sample, dict) for sample in filled):
-        names = {name for sample in filled for name in sample}
-        return RecordShape(
-            "response field", names, lambda name: sampled([sample.get(name) for sample in filled])
-        )
+        return SampledRecord(filled, noun, file)
     if all(isinstance(sample, list) for sample in filled):
-        return ListShape(sampled([element for sample in filled for element in sample]))
+        return ListShape(sampled([element for sample in filled for element in sample], noun, file))
     return UNKNOWN if any(isinstance(sample, list | dict) for sample in filled) else ValueShape(None)

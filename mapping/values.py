@@ -63,6 +63,14 @@ def to_text(value: Any) -> str:
     raise MappingFailed(f"expected a single value, found {describe(value)}")
 
 
+def as_text(value: Any) -> str:
+    """For text that people will read. Some systems answer false for a field that is empty."""
+    if isinstance(value, bool):
+        fix = "if it stands for an empty field, leave it out with `if` or `cases`, or else use to_text first"
+        raise MappingFailed(f"the value is {to_text(value)}, which is not text; {fix}")
+    return to_text(value)
+
+
 def describe(value: Any) -> str:
     """A value for a message: short, and never the contents of a record."""
     if is_empty(value):

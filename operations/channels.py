@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from waybill.config.environments import environment_name, project_folder, project_name
 from waybill.config.errors import WaybillError
 from waybill.config.secrets import Secrets
 from waybill.config.settings import Email
@@ -47,7 +48,8 @@ def channels(engine: Engine) -> dict[str, Channel]:
 
 
 def _title(engine: Engine, alert: Alert) -> str:
-    project = " ".join(filter(None, [engine.root.name, engine.active.project.settings.environment]))
+    environment = environment_name(engine.root) or engine.active.project.settings.environment
+    project = " ".join(filter(None, [project_folder(engine.root).name, environment]))
     what = _event_name(alert.kind).replace("_", " ") + f" ({alert.subject})" * bool(alert.subject)
     return one_line(f"Waybill: {'resolved: ' * alert.is_over}{what}, {project}")
 
@@ -108,7 +110,7 @@ def _for_chat(engine: Engine, alert: Alert) -> tuple[str, str]:
 def _emit(engine: Engine, alert: Alert) -> None:
     name = _event_name(alert.kind)
     payload = {"message": alert.message, "incident": name}
-    subject = alert.subject or engine.root.name
+    subject = alert.subject or project_name(engine.root)
     _ask_prefect(
         engine, "emit", "resolved" if alert.is_over else name, scope_of(alert.kind), subject, payload
     )

@@ -10,11 +10,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from waybill.config import json_codec
+from waybill.config.environments import environment_name
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
+from waybill.config.secrets import Secrets
 from waybill.delivery.apply import Restored
 from waybill.delivery.states import Transmission
-from waybill.engine.binding import binding_conflict
+from waybill.engine.active import Active
+from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import Access, lock_patience, operation
 from waybill.state import backup as archives
@@ -42,6 +46,7 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
         later_routes = {*Project.read(access.root).route_files, *stored_routes(folder)}
         with archives.examined(new, f"{path} cannot be restored") as store:
             active = Engine(access.root, store).active
+            _refuse_from_another_environment(active, path)
             routes = sorted({*active.project.route_files, *stored_routes(new), *later_routes})
             for route_id in routes:
                 pause(store, route_id, f"the state was restored from the backup of {in_utc(created_at)}")
@@ -58,6 +63,22 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
     return RestoreReport(
         datetime.fromtimestamp(created_at, UTC), active.snapshot.id, routes, str(aside) if aside else None
     )
+
+
+def _refuse_from_another_environment(backup: Active, path: Path) -> None:
+    """Unless it has sent to the very systems of this one, as after an environment got a new name."""
+    project, made_in = backup.project, json_codec.decode(backup.snapshot.content).get("environment")
+    if made_in == environment_name(project.root):
+        return
+    states = {name: backup.store.route(name, create=False) for name in project.route_files}
+    used = {name: state for name, state in states.items() if state.transmitted_steps()}
+    bindings = {name: binding_of(project, backup.route(name), (), Secrets(project.root)) for name in used}
+    if not used or any(
+        not {"source", "target"} <= bindings[name].keys() or binding_conflict(name, state, bindings[name])
+        for name, state in used.items()
+    ):
+        whose = f'the environment "{made_in}"' if made_in else "the project's own folder"
+        raise ConfigError(f"{path} is a backup of {whose}, so it belongs there. Nothing was changed.")
 
 
 @operation("execution", "full")

@@ -15,6 +15,7 @@ from waybill.config.findings import Place
 from waybill.config.project import SETTINGS_FILE, Project
 from waybill.config.secrets import REFERENCE, is_secret_header
 from waybill.config.systems import without_secret_segments
+from waybill.config.variables import VARIABLES_FILE
 from waybill.config.yaml_file import parse_yaml
 from waybill.engine.active import checked_draft
 from waybill.engine.engine import Engine
@@ -127,7 +128,8 @@ def _files_of(content: str) -> dict[str, Any]:
     """By file name: a route's text, or the data of the settings or of a table."""
     data = json_codec.decode(content)
     tables = {f"tables/{name}.yaml": table for name, table in data["tables"].items()}
-    return {SETTINGS_FILE: data["settings"], **dict(data["routes"].values()), **tables}
+    variables = {VARIABLES_FILE: data["variables"]} if "variables" in data else {}
+    return {SETTINGS_FILE: data["settings"], **dict(data["routes"].values()), **tables, **variables}
 
 
 def _shown(name: str, file: Any) -> str:

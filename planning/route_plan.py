@@ -13,9 +13,11 @@ from waybill.config.settings import Separators, Settings
 from waybill.config.structure import Structure
 from waybill.connectors.kinds import kind_of
 from waybill.mapping import Scope, compile_conditions
+from waybill.mapping.shapes import sampled
 from waybill.planning.event_plan import compile_events
+from waybill.planning.samples import read_sample, structure_of
 from waybill.planning.source_plan import SourcePlan
-from waybill.planning.step_plan import Role, StepPlan
+from waybill.planning.step_plan import Role, StepPlan, checked_rows
 from waybill.planning.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
@@ -41,13 +43,16 @@ class RoutePlan:
         erp_structure = structures.get(self.erp or "")
         origins = {"OriginalPayload": route.source.connection, "Steps": route.target}
         origins |= dict.fromkeys(["Enrichments", "SubObjects"], self.erp)
+        self.samples = read_sample(project, route.source.sample, place.at("source", "sample"))
+        payloads = [message["OriginalPayload"] for message in self.samples]
         scope = Scope(
             settings=_with_separators(project.settings, erp_structure),
             tables=project.tables,
             structure=structures.get(route.source.connection),
             routes=set(project.route_files),
             find_key=find_key,
-            import_function=partial(import_function, project.root),
+            import_function=partial(import_function, project.folder),
+            sample=sampled(payloads, "field", route.source.sample) if payloads else None,
             false_utc=frozenset(
                 root for root, name in origins.items() if kind_of(connections.get(name or "")).false_utc
             ),
@@ -71,6 +76,7 @@ class RoutePlan:
             self.source.scope,
             place.at("steps"),
         )
+        _check_against_samples(project, route, self.steps, place.at("steps"))
         at = place.at("dispatch", "rules")
         self.rules = [
             (rule.to, compile_conditions(rule.when, self.source.scope, at.at(index, "if")))
@@ -105,6 +111,15 @@ def primary_step(route: Route, project: Project) -> str:
         key=lambda step: (not step.primary, step.mode != "write", not kind.is_document(step)),
     )
     return steps[0].id if steps else ""
+
+
+def _check_against_samples(project: Project, route: Route, plans: list[StepPlan], place: Place) -> None:
+    """The target fields, where no field structure names them."""
+    for index, (step, plan) in enumerate(zip(route.steps, plans, strict=True)):
+        samples = read_sample(project, step.sample, place.at(index, "sample"))
+        if samples and not plan.target.record_type:
+            documents = [sample["OriginalPayload"] for sample in samples]
+            checked_rows(step.mappings, *structure_of(documents), place.at(index, "mappings"))
 
 
 def _with_separators(settings: Settings, structure: Structure | None) -> Settings:

@@ -25,7 +25,7 @@ from waybill.mapping import (
 )
 from waybill.planning.additional_data import Enrichment
 from waybill.planning.change_filter import ChangeFilter
-from waybill.planning.narrowing import narrowing, own_name
+from waybill.planning.narrowing import comparisons, narrowing, own_name
 from waybill.planning.record_filter import RecordFilter
 from waybill.planning.templates import KEY, PathTemplate
 
@@ -124,7 +124,12 @@ class SourcePlan:
 
         usual = self.record_type.key if self.record_type else [source.message_id] if source.message_id else ()
         self.key = RecordKey(source.key or usual, scope, place.at("key"))
-        self.filter = RecordFilter(source.filter, scope, place.at("filter"), source.links)
+        # A sample does not show the links that a path may follow once the field structure is known.
+        may_link = kind.types_paths and any(
+            "." in test.field or test.op == "is_present" for test in comparisons(source.filter)
+        )
+        filter_scope = replace(scope, sample=None) if may_link else scope
+        self.filter = RecordFilter(source.filter, filter_scope, place.at("filter"), source.links)
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
         self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"), kind)

@@ -83,7 +83,7 @@ class StepPlan:
         )
         self.scope = scope = self.elements.scope if self.elements else scope
 
-        mappings = _checked_rows(step.mappings, target.record_type, structure, place.at("mappings"))
+        mappings = checked_rows(step.mappings, target.record_type, structure, place.at("mappings"))
         self.document = compile_document(mappings, scope, place.at("mappings"))
         self.create_only = create_only_targets(step.mappings)
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
@@ -166,7 +166,8 @@ class StepPlan:
         elif text is None:
             collection, mark, query = step.path.partition("?")
             text = collection.rstrip("/") + "/{{key}}" + mark + query
-        return self._call(step, method, PathTemplate(text, scope, place.at("path")))
+        call = self._call(step, method, PathTemplate(text, scope, place.at("path")))
+        return _by_last_segment(call) if _key_is_address(step, text) else call
 
     def _check_key(self, step: Step, place: Place) -> None:
         if isinstance(step.key, KeyFromMapping) and not self.key_row:
@@ -233,7 +234,22 @@ def _key_reader(step: Step, place: Place) -> Callable[[Answer], Any] | None:
     name = source.name
     if source.use == "complete":
         return lambda answer: answer.headers.get(name)
-    return lambda answer: unquote(urlsplit(answer.headers.get(name, "")).path.rstrip("/").rpartition("/")[2])
+    return lambda answer: _last_segment(answer.headers.get(name, ""))
+
+
+def _key_is_address(step: Step, update_path: str) -> bool:
+    """Within a path, a whole address would name another record, which a PUT would then create."""
+    key = step.key
+    whole = isinstance(key, KeyFromHeader) and key.use == "complete" and key.name.lower().endswith("location")
+    return whole and "{{key}}" in update_path.partition("?")[0]
+
+
+def _by_last_segment(call: Call) -> Call:
+    return call._replace(path=lambda message, key: call.path(message, key and _last_segment(key)))
+
+
+def _last_segment(address: str) -> str:
+    return unquote(urlsplit(address).path.rstrip("/").rpartition("/")[2])
 
 
 def _success(step: Step, connection: Connection | None, scope: Scope, place: Place) -> AnswerTest | None:
@@ -250,7 +266,7 @@ def answer_test(conditions: Conditions, scope: Scope, place: Place) -> AnswerTes
     return lambda answer: holds({"OriginalPayload": answer, "EventType": None})
 
 
-def _checked_rows(
+def checked_rows(
     mappings: Sequence[Mapping], record_type: RecordType | None, structure: Structure | None, place: Place
 ) -> list[Mapping]:
     """Against the target, which may drop an unknown field without a word. Adds its `required: technical`."""
@@ -274,7 +290,7 @@ def _checked(row: Mapping, record_type: RecordType, structure: Structure, place:
     inner = structure.types.get(field.type_name)
 
     def with_checked(block: Block, here: Place) -> Block:
-        mappings = _checked_rows(block.mappings, inner, structure, here.at("mappings"))
+        mappings = checked_rows(block.mappings, inner, structure, here.at("mappings"))
         return block.model_copy(update={"mappings": mappings})
 
     rows = [with_checked(fixed, place.at("rows", index)) for index, fixed in enumerate(row.rows)]

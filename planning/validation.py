@@ -2,25 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 from waybill.config.connections import Connection
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, Place, errors_among
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.config.secrets import Secrets, is_typed_in, secret_options
-from waybill.config.structure import Structure
-from waybill.config.systems import system_of
+from waybill.config.secrets import is_typed_in, secret_options
 from waybill.config.triggers import After, Event, Schedule, Start
 from waybill.connectors.kinds import kind_of
 from waybill.connectors.notices import same_object
 from waybill.mapping import Scope
+from waybill.planning.environment_check import check_environments
 from waybill.planning.request import RunRequest
-from waybill.planning.route_plan import RoutePlan, Structures
+from waybill.planning.route_plan import RoutePlan
 from waybill.planning.schedules import request_of
 from waybill.planning.step_plan import answer_test
-from waybill.state.folder import cached_structure
+from waybill.planning.structures import known_structures
 
 _ONLY_FOR = {
     "dataset": ("filter", "change_filter", "links", "fetch_one", "record", "on_exit"),
@@ -45,6 +43,7 @@ class Validation:
                 self.plans[route_id] = RoutePlan(project, route, place, structures)
         _check_dispatching(routes, list(project.route_files))
         _check_chains(routes, list(project.route_files))
+        check_environments(project, [route for route, _ in routes.values()])
         self.findings = sorted([*project.findings, *findings])
 
     def raise_errors(self) -> None:
@@ -54,24 +53,15 @@ class Validation:
             )
 
 
-def known_structures(project: Project) -> Structures:
-    return {name: known_structure(project, name) for name in project.settings.connections}
-
-
-def known_structure(project: Project, name: str) -> Structure | None:
-    """The connection's field structure as last fetched."""
-    if connection := project.settings.connections.get(name):
-        with suppress(ConfigError):
-            fetched = cached_structure(project.root, system_of(name, connection, Secrets(project.root)))
-            return fetched.structure if fetched else None
-    return None
-
-
 def check_settings(project: Project) -> None:
     for name, connection in project.settings.connections.items():
         place = project.settings_place.at("connections", name)
         kind = kind_of(connection)
         kind.check(connection, place)
+        for option, value in connection if project.is_draft else ():
+            if isinstance(value, str) and re.search(r"[\x00-\x1f]", value) and "-----BEGIN" not in value:
+                fix = "in double quotes, a backslash makes one; use single quotes"
+                place.at(option).error("the value holds a tab or another control character", fix)
         answer_test(kind.success(connection), Scope(project.settings, project.tables), place.at("success"))
         for trail, block, option in secret_options(connection.model_dump(by_alias=True)):
             if is_typed_in(block[option]):

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 __all__ = ["ConfigError", "WaybillError", "load"]
 
 
-def load(folder: str | PathLike[str] = ".") -> "Workspace":
-    """Open the project in this folder. That needs no server, state or secret."""
+def load(folder: str | PathLike[str] = ".", environment: str | None = None) -> "Workspace":
+    """Open the project in this folder, or one of its environments. That needs no server, state or secret."""
     from waybill.api import Workspace  # here, so that `waybill --help` does not pay for it
 
-    return Workspace(folder)
+    return Workspace(folder, environment=environment)

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from waybill.config.environments import environment_root, project_folder
 from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding
 from waybill.config.project import Project, require_project
@@ -36,6 +37,7 @@ from waybill.operations.status import StatusReport, status
 from waybill.operations.switching import switch
 from waybill.operations.tokens import create_token, list_tokens, revoke_token
 from waybill.planning.request import RunRequest
+from waybill.planning.structures import keep_structure
 from waybill.planning.validation import Validation
 from waybill.state.history import JobSearch
 from waybill.state.rows import JobStatus, Rights, RunType
@@ -43,6 +45,7 @@ from waybill.state.rows import JobStatus, Rights, RunType
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
     from waybill.operations.checking import Check
+    from waybill.workbench.environments import Environment
     from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
 
@@ -83,10 +86,18 @@ class _Logging(Observer):
 class Workspace:
     """A project folder. Its files are read anew for each call, so edits show at once."""
 
-    def __init__(self, folder: str | PathLike[str], observer: Observer | None = None) -> None:
+    def __init__(
+        self, folder: str | PathLike[str], observer: Observer | None = None, environment: str | None = None
+    ) -> None:
         self.root = Path(folder).expanduser().resolve()
+        environment = environment or os.environ.get("WAYBILL_ENV")
         if not os.environ.get("WAYBILL_URL"):
-            require_project(self.root)
+            self.root = environment_root(require_project(self.root), environment)
+        elif environment:
+            raise ConfigError(
+                "WAYBILL_URL names a service, which has its own environment; unset one of the two"
+            )
+        self.folder = project_folder(self.root)  # the same as `root`, but for an environment
         self.observer = observer or _Logging()
         self.access = Access(self.root, self.observer.notice, _secret_block)
 
@@ -147,8 +158,24 @@ class Workspace:
         return check_connections(self.access, connection, self.secrets())
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
-        """Fetch the field structures anew. Validation and runs use them from then on."""
-        return run_blocking(fetch_structures(checked_draft(self.root), connection, self.secrets()))
+        """Fetch the field structures anew, also into `structures/`. Validation and runs use them from now."""
+        draft = checked_draft(self.root)
+        structures = run_blocking(fetch_structures(draft, connection, self.secrets()))
+        for name, structure in structures.items():
+            keep_structure(draft, name, structure)
+        return structures
+
+    def environments(self) -> "list[Environment]":
+        """The project's own folder first."""
+        from waybill.workbench.environments import list_environments
+
+        return list_environments(self.root)
+
+    def add_environment(self, name: str) -> list[str]:
+        """Returns the files to fill in."""
+        from waybill.workbench.environments import add_environment
+
+        return add_environment(self.root, name)
 
     def secrets(self) -> Secrets:
         return Secrets(self.root, _secret_block if _uses_prefect() else None)

@@ -1,6 +1,7 @@
 """Exact arithmetic. Each transformation takes numbers and numeric text."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, ClassVar
 
@@ -9,30 +10,39 @@ from pydantic import Field
 from waybill.config.conditions import Operand, Reference, Today
 from waybill.config.findings import Place
 from waybill.mapping import numbers
-from waybill.mapping.numbers import Calculation, Number, read_typed, to_number
+from waybill.mapping.numbers import Calculation, Number, to_number
 from waybill.mapping.operands import Convert, compile_operand
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
+from waybill.mapping.typed_input import read_typed, refuse_thousands
 from waybill.mapping.values import MappingFailed, Message, describe, is_empty
 
 
+def _constant(operand: Any, scope: Scope, place: Place) -> Number | None:
+    """None for a reference, and after a finding."""
+    if operand is None or isinstance(operand, Reference):
+        return None
+    try:
+        refuse_thousands(operand, scope.settings.separators)
+        if (constant := read_typed(operand, scope.settings.separators)) is not None:
+            return constant
+        shown = "today" if isinstance(operand, Today) else describe(operand)
+        place.error(f"{shown} is not a number", "write it like 1500.3, or set `separators` in waybill.yaml")
+    except MappingFailed as failure:
+        place.error(*str(failure).split("; ", 1))
+    return None
+
+
 def _number(operand: Any, scope: Scope, place: Place) -> Callable[[Message], Number]:
-    separators = scope.settings.separators
     if not isinstance(operand, Reference):
-        constant = read_typed(operand, separators)
-        if constant is None:
-            shown = "today" if isinstance(operand, Today) else describe(operand)
-            place.error(
-                f"{shown} is not a number", "write it like 1500.3, or set `separators` in waybill.yaml"
-            )
+        constant = _constant("" if operand is None else operand, scope, place)
         return lambda _: constant or 0
-    read, path = compile_operand(operand, scope, place), operand.path
-    typed_in = separators if operand.table else None  # people type a table's entries
+    read, path = compile_operand(operand, replace(scope, wants_number=True), place), operand.path
 
     def read_number(message: Message) -> Number:
         if is_empty(value := read(message)):
             raise MappingFailed(f"{path} is empty, so there is nothing to calculate with")
-        return to_number(value, typed_in)
+        return to_number(value)
 
     return read_number
 
@@ -87,7 +97,7 @@ class Divide(_Calculation):
     ]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        if read_typed(self.operand, scope.settings.separators) == 0:
+        if _constant(self.operand, scope, Place("")) == 0:
             place.error("the divisor is zero")
         return super().compile(scope, place)
 
@@ -113,7 +123,7 @@ class Clamp(Converter):
     def compile(self, scope: Scope, place: Place) -> Convert:
         lowest = None if self.lowest is None else _number(self.lowest, scope, place.at("min"))
         highest = None if self.highest is None else _number(self.highest, scope, place.at("max"))
-        low, high = (read_typed(limit, scope.settings.separators) for limit in (self.lowest, self.highest))
+        low, high = (_constant(limit, scope, Place("")) for limit in (self.lowest, self.highest))
         if not (lowest or highest):
             place.error("clamp needs `min` or `max`", "write {clamp: {min: 0}}")
         elif low is not None and high is not None and low > high:

@@ -1,6 +1,7 @@
 """Every transformation, and a row's `transform` list, in which each entry is checked and feeds the next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from waybill.config.findings import Place
@@ -27,15 +28,25 @@ def compile_chain(read: Getter, entries: Sequence[Any], scope: Scope, place: Pla
         if transformation is None:
             continue
         here = place.at(index, transformation.name)
+        own = (
+            replace(scope, wants_number=True)
+            if any(map(_calculates, entries[index + 1 : index + 2]))
+            else scope
+        )
         if isinstance(transformation, Converter):
-            read = then(read, transformation.compile(scope, here))
+            read = then(read, transformation.compile(own, here))
         else:
-            read = transformation.compile(scope, here)
+            read = transformation.compile(own, here)
             if index:
                 here.error(
                     f"{transformation.name} produces its own value, so it stands first only", "move it"
                 )
     return read
+
+
+def _calculates(entry: Any) -> bool:
+    """to_decimal with a separator says itself how its text is read."""
+    return entry in ("to_integer", "to_decimal") or BY_NAME.get(_name(entry) or "") in GROUPS["arithmetic"]
 
 
 def generates(entries: Sequence[Any]) -> bool | None:

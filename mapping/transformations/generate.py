@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from dataclasses import replace
 from datetime import UTC
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ from waybill.mapping.operands import compile_operand
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Example, Generator
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
-from waybill.mapping.values import Getter, MappingFailed, Message, nothing, to_text
+from waybill.mapping.values import Getter, MappingFailed, Message, as_text, nothing, to_text
 
 
 class UtcNow(Generator):
@@ -69,11 +70,12 @@ class ObjectType(Generator):
 
 
 def _parts(parts: list[Any], scope: Scope, place: Place) -> list[Getter]:
+    scope = replace(scope, wants_number=False)
     return [compile_operand(part, scope, place.at(index)) for index, part in enumerate(parts)]
 
 
 class Concat(Generator):
-    """Joins fields and fixed text. An empty part adds nothing."""
+    """Joins fields and fixed text. An empty part adds nothing, and true or false fails the row."""
 
     parts: list[Operand] = Field(alias="concat", min_length=1, description="A list of operands.")
     examples = [
@@ -92,7 +94,7 @@ class Concat(Generator):
             text = ""
             for part in parts:
                 value = part(message)
-                text += value if type(value) is str else to_text(value)
+                text += value if type(value) is str else as_text(value)
             return text
 
         return concat

@@ -1,4 +1,4 @@
-"""Transformations of text. Each takes a number or a boolean as its text."""
+"""Transformations of text. Each takes a number as its text, and refuses true and false."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,11 @@ from waybill.config.model import AnyText, Text
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
-from waybill.mapping.values import to_text
+from waybill.mapping.values import as_text
 
 
 def on_text(change: Callable[[str], str]) -> Convert:
-    return lambda value, _: change(value if type(value) is str else to_text(value))
+    return lambda value, _: change(value if type(value) is str else as_text(value))
 
 
 class Trim(Converter):

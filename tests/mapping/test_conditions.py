@@ -182,7 +182,7 @@ def test_a_value_that_cannot_be_compared_fails(found, op):
         ("field: Cancelled, op: equals, value: YES", "not a value of this field", '"tYES"'),
         ("field: EventType, op: equals, value: deleted", "not a value of this field", '"Delete"'),
         ("field: DocNum, op: equals, value: many", "is not a number", ""),
-        ("field: DocDate, op: equals, value: 05.03.2026", "is not a date", "2026-12-31"),
+        ("field: DocDate, op: equals, value: March", "is not a date", "2026-12-31"),
         ("field: DocNum, op: equals, value: {today: true}", "is not a date", ""),
         ("field: CardCode, op: contains, value: {today: true}", "cannot compare with today", "equals"),
         ("field: CardCode, op: equals", "needs a value", "is_empty"),

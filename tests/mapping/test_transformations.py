@@ -135,7 +135,7 @@ def test_arithmetic_ignores_the_callers_context():
 
 
 @pytest.mark.parametrize(
-    ("typed", "gives"), [("0,32", "0.32"), ("0.32", "0.32"), ("1.500,3", "1500.3"), ("1.500", "1500")]
+    ("typed", "gives"), [("0,32", "0.32"), ("0.32", "0.32"), ("1.500,3", "1500.3"), ("1,500", "1.500")]
 )
 def test_constants_typed_as_text_follow_the_companys_separators(typed, gives):
     assert wire(transformed(f'{{multiply: "{typed}"}}', "1", settings=GERMAN).document["out"]) == gives

@@ -2,11 +2,12 @@
 
 import functools
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
@@ -20,9 +21,27 @@ if TYPE_CHECKING:
 
 NEEDS_ATTENTION, WRONG_CALL = 1, 2
 
-project_option = click.option(
-    "--project", metavar="DIR", help="The project's folder; the current one by default."
-)
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _note_environment(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    if name and context.meta.setdefault("environment", name) != name:
+        raise click.UsageError("--env names two environments")
+
+
+def project_option(command: F) -> F:
+    """Adds --project and --env. Each may stand before the command or after it."""
+    with_environment = click.option(
+        "--env",
+        metavar="NAME",
+        expose_value=False,
+        callback=_note_environment,
+        help="One of the project's environments; WAYBILL_ENV by default.",
+    )
+    with_folder = click.option(
+        "--project", metavar="DIR", help="The project's folder; the current one by default."
+    )
+    return with_folder(with_environment(command))
 
 
 class Result(NamedTuple):
@@ -55,10 +74,17 @@ def reporting(function: Callable[..., Result]) -> Callable[..., None]:
 
 
 def open_project(folder: str | None, observer: "Observer | None" = None) -> "Workspace":
-    """--project may stand before the command or after it."""
+    """Where a project has environments, it says which one it has opened."""
     from waybill.api import Workspace
+    from waybill.config.environments import environment_name, environments_of
 
-    return Workspace(folder or click.get_current_context().find_root().params["project"] or ".", observer)
+    context = click.get_current_context()
+    folder = folder or context.find_root().params["project"] or "."
+    workspace = Workspace(folder, observer, context.meta.get("environment"))
+    if (others := environments_of(workspace.root)) and not os.environ.get("WAYBILL_URL"):
+        own = f"the project's own (for another: --env {' or '.join(others)})"
+        say(f"Environment: {environment_name(workspace.root) or own}", err=True, colour="cyan")
+    return workspace
 
 
 def active_route(workspace: "Workspace", route_id: str) -> "Route":

@@ -251,9 +251,27 @@ def schema(workspace: "Workspace", kind: str, write: bool) -> Result:
     if not write:
         described = file_schema(kind)
         return Result(described, lambda: say(json_codec.pretty(described)))
-    files = write_schemas(workspace.root)
+    files = write_schemas(workspace.folder)
     hint = f"Start a route with the line\n# yaml-language-server: $schema=../{files[0]}"
     return Result({"files": files}, lambda: say(f"Wrote {', '.join(files)}. {hint}"))
 
 
-COMMANDS = [fields, count, preview, map_command, suggest, test, schema]
+@click.command()
+@click.option("--add", metavar="NAME", help="Make a new one, such as live.")
+@reporting
+def environments(workspace: "Workspace", add: str | None) -> Result:
+    """List the project's environments with the systems that they reach, or add one."""
+    if add:
+        files = workspace.add_environment(add)
+        hint = f"Fill in {files[0]} and {files[1]}, and put tables with other values into {files[2]}."
+        return Result({"files": files}, lambda: say(f"{hint}\nThen: waybill --env {add} check"))
+    found = workspace.environments()
+    rows = [
+        (one.name or "(the project's own)", one.environment, connection, system or "(a variable is not set)")
+        for one in found
+        for connection, system in one.systems.items()
+    ]
+    return Result(found, lambda: table(("Environment", "Kind", "Connection", "System"), rows))
+
+
+COMMANDS = [environments, fields, count, preview, map_command, suggest, test, schema]

@@ -16,10 +16,11 @@ from waybill.mapping import MappingFailed, Message, exact_copy, is_empty
 from waybill.mapping.selection import getter
 from waybill.mapping.targets import ITSELF, by_target, element_mappings, written_target
 from waybill.planning.route_plan import RoutePlan
+from waybill.planning.samples import as_message
 from waybill.planning.step_plan import StepPlan
-from waybill.planning.validation import check_route, known_structures
+from waybill.planning.structures import known_structures
+from waybill.planning.validation import check_route
 from waybill.tasks.job import CHANGE, CREATE, DELETE, new_message
-from waybill.workbench.pasted import as_message
 
 COLUMNS = ("Target", "Source", "Value", "Error")
 

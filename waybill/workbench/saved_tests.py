@@ -12,6 +12,7 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import Finding, Place, Trail, walk
 from waybill.config.model import Model, Text, parse_model
 from waybill.config.project import Project
+from waybill.config.variables import Filler
 from waybill.config.yaml_file import read_yaml
 from waybill.workbench.panel import ABSENT, MapError, MapResult, Panel, Trial, brief
 
@@ -59,12 +60,13 @@ class CaseResult:
 def run_saved_tests(root: Path, files: Sequence[str] = ()) -> list[CaseResult]:
     """Raises ConfigError for mistakes in the test files or in the routes that they name."""
     project = Project.read(root)
+    root, fill = project.folder, Filler(root)
     panels: dict[str, Panel] = {}
     mistakes: list[Finding] = []
     runnable = []
     for path in _test_files(root, files):
         name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
-        place = read_yaml(path, Place(name, mistakes))
+        place = read_yaml(path, Place(name, mistakes), fill=fill)
         if not place or not (tests := parse_model(SavedTests, place.document, place)):
             continue
         if tests.route not in project.route_files:

@@ -23,7 +23,7 @@ from waybill.mapping import Message
 from waybill.mapping.paths import ROOTS, parse_or_report
 from waybill.mapping.targets import ITSELF, Target, by_target, element_mappings
 from waybill.mapping.values import is_annotation, is_number
-from waybill.planning.validation import known_structure
+from waybill.planning.structures import known_structure
 from waybill.workbench.yaml_editing import YamlText
 
 Kind = Literal["text", "number", "boolean", "unknown", "object", "list"]
@@ -237,7 +237,7 @@ class StepEditor:
         index = _step_index(self._route, step_id)
         self.step, self._trail = self._route.steps[index], ("steps", index)
         self.is_last_step = index + 1 == len(self._route.steps)
-        self._original = (root / self.file).read_bytes()  # with its line ends as they are
+        self._original = (self._project.folder / self.file).read_bytes()  # with its line ends as they are
         self._text = YamlText(self.file, self._original.decode())
 
     def add_rows(self, samples: Sequence[Any] | None, message: Message | None) -> Proposal:
@@ -268,7 +268,7 @@ class StepEditor:
 
     def save(self) -> bool:
         """Whether there was anything to change."""
-        path, content = self._project.root / self.file, str(self._text).encode()
+        path, content = self._project.folder / self.file, str(self._text).encode()
         if content == self._original:
             return False
         try:
