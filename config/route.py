@@ -38,6 +38,7 @@ class Source(Model):
     endpoint: Text | None = None
     graphql: Text | None = None
     key: Names = []
+    label: Text | None = None
     records: Text | None = None
     fetch_one: Text | None = None
     record: Text | None = None

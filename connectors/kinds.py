@@ -73,6 +73,10 @@ class Kind(Generic[C]):
         """As a query names it."""
         return text
 
+    def label(self, endpoint: str, record_type: RecordType | None) -> str:
+        """The default of a source's `label`. Empty where people know a record by its key alone."""
+        return ""
+
     def is_saved_query(self, endpoint: str) -> bool:
         """Such a list has no field structure, and the system cannot narrow it."""
         return False

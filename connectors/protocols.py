@@ -153,6 +153,7 @@ class Conventions:
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
     is_pending: Callable[[Any], bool] = lambda _: True  # one of the `drafts` that is not decided yet
     key_hint: str = ""  # for a person who must look a record's key up in the target
+    number_field: str = ""  # in a create's answer: what people call the record, if not by its key
     action: bool = False  # the step calls an action, such as cancelling an order, and creates no record
     problem: str | None = None  # why the step cannot work, then "; " and a fix
 

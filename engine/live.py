@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.findings import Finding
+from waybill.engine.people import UNATTENDED
 from waybill.engine.reports import RunReport
 from waybill.planning.request import RunRequest
 
@@ -22,6 +23,7 @@ class Progress(NamedTuple):
     done: int
     found: int  # grows while the source is still being read
     final: bool
+    total: int | None = None  # None until the source has been read to its end
 
 
 class Observer:
@@ -58,6 +60,7 @@ class RunView:
     error: str | None = None  # in place of a report
     wrong_configuration: list[Finding] | None = None
     advanced_at: float | None = None  # when its progress last changed
+    cancelled_by: str | None = None
 
 
 class LiveRun(Observer):
@@ -135,7 +138,7 @@ class LiveRuns:
     async def stop(self) -> None:
         tasks = [run.task for run in self._runs.values()]
         for task in tasks:
-            task.cancel()
+            task.cancel(UNATTENDED)
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _ended(self, run: LiveRun) -> None:

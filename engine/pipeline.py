@@ -16,6 +16,7 @@ _MERGED_RECORDS = 4000
 _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
+_FILTER = 1  # the stage that makes records part of the run
 _SIZE = attrgetter("size")
 
 StageWork = Callable[[AsyncIterator[Batch]], Batches]
@@ -26,7 +27,7 @@ async def run_pipeline(stages: Sequence[Stage], tracker: Tracker, observer: Obse
     """A failure is left in `tracker`. What was read before it is still delivered."""
 
     async def report(final: bool = False) -> None:
-        await observer.progress(Progress(tracker.counts.total(), tracker.found, final))
+        await observer.progress(Progress(tracker.counts.total(), tracker.found, final, tracker.total))
 
     async def meanwhile(seconds: float, action: Callable[[], Awaitable[None]]) -> None:
         while not (await asyncio.wait([chain], timeout=seconds))[0]:
@@ -63,6 +64,8 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
                 async for batch in batches:
                     if batch:
                         await pipes[index + 1].put(batch)
+            if index == _FILTER and not tracker.failure:
+                tracker.total = tracker.found
         except Exception as error:
             tracker.fail(error, halt=index > 0)
             raise

@@ -8,6 +8,7 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.state.route_state import RouteState
 from waybill.state.rows import (
+    CASE_STATUSES,
     JOB_STATUSES,
     JOBS_PER_RUN,
     JobStatus,
@@ -36,12 +37,16 @@ class JobReport:
     id: str  # 12.345 is job 345 of run 12
     run: int
     key: str
+    label: str  # its key, where it has none
     target_key: str | None
     event_type: str
     status: JobStatus
     step: str | None
     reason: str | None
     finished_at: datetime
+    document_number: str | None = None  # in the target
+    since: datetime | None = None  # of a case: its first failure
+    cause: str | None = None  # of a case: the id that it shares with those of the same cause
     attempt: str | None = None  # of a case: a decision that names it holds for no later one
     snapshot: int | None = None  # this and the rest with the details only
     source: Any = None
@@ -56,13 +61,16 @@ class RunReport:
     status: RunStatus  # of this run together with its cleanup
     own_status: RunStatus
     jobs: dict[JobStatus, int]
-    reason: str | None
+    reason: str | None  # whenever it needs attention
     started_at: datetime
     seconds: float | None
     snapshot: int
     flow_run_id: str | None
     notes: list[str]
     cleanup_for_run: int | None
+    ended_early: bool = False  # or never began; otherwise it has come to every record
+    started_by: str | None = None  # None for a trigger
+    cancelled_by: str | None = None
     problems: list[JobReport] = field(default_factory=list)
     draft_differs: bool = False
     cleanup: "RunReport | None" = None
@@ -72,10 +80,20 @@ class RunReport:
     dry_run: DryRun | None = None
 
     @property
+    def own_reason(self) -> str | None:
+        """Without one that it has taken over from a run that it started."""
+        return None if self.own_status in ("succeeded", "skipped") else self.reason
+
+    @property
     def parts(self) -> "list[RunReport]":
         """This run, and those that it started."""
         started = filter(None, [self.cleanup, *self.dispatched])
         return [self, *(part for one in started for part in one.parts)]
+
+    @property
+    def got_through(self) -> bool:
+        """A record that keeps failing among unchanged ones does not hold up the routes that follow."""
+        return not self.ended_early and (self.own_status != "failed" or self.jobs["skipped"] > 0)
 
     @property
     def needs_attention(self) -> bool:
@@ -111,23 +129,34 @@ def run_report(route_id: str, row: RunRow) -> RunReport:
         status=row.status,
         own_status=row.status,
         jobs={status: row.jobs.get(status, 0) for status in JOB_STATUSES},
-        reason=row.reason,
-        started_at=_moment(row.started_at),
+        reason=row.reason or _trouble(row),
+        started_at=moment(row.started_at),
         seconds=None if row.finished_at is None else round(row.finished_at - row.started_at, 3),
         snapshot=row.snapshot_id,
         flow_run_id=row.flow_run_id,
         notes=row.notes,
         cleanup_for_run=row.parent_id,
+        ended_early=row.reason is not None and row.status != "partially_succeeded",
+        started_by=row.started_by,
+        cancelled_by=row.cancelled_by,
     )
+
+
+def _trouble(row: RunRow) -> str | None:
+    count = sum(row.jobs.get(status, 0) for status in (*CASE_STATUSES, "blocked"))
+    if not count or row.status == "running":
+        return None
+    words = "1 record did not get through" if count == 1 else f"{count:,} records did not get through"
+    return f"{words}: {row.trouble}" if row.trouble else words
 
 
 def with_follow_ups(report: RunReport, later: Sequence[RunReport]) -> RunReport:
     """One outcome for a run and those that it started: whichever says most."""
-    status = max(
+    telling = max(
         (report, *later),
         key=lambda one: (one.status == "cleanup_suspended", one.needs_attention, one.status != "skipped"),
-    ).status
-    return replace(report, status=status)
+    )
+    return replace(report, status=telling.status, reason=report.reason or telling.reason)
 
 
 def with_cleanup(full_run: RunReport, cleanup: RunReport) -> RunReport:
@@ -144,19 +173,20 @@ def suspension_notice(suspension: Suspension) -> str:
     return f"{share} transmitted records no longer match the data filter"
 
 
-def job_report(route_id: str, row: OutcomeRow) -> JobReport:
+def job_report(route_id: str, row: OutcomeRow, labels: Mapping[str, str]) -> JobReport:
     run, number = divmod(row.job_id, JOBS_PER_RUN)
     return JobReport(
         route=route_id,
         id=f"{run}.{number}",
         run=run,
         key=row.record_key,
+        label=labels.get(row.record_key, row.record_key),
         target_key=row.target_key,
         event_type=row.event_type,
         status=row.status,
         step=row.step,
         reason=row.reason,
-        finished_at=_moment(row.finished_at),
+        finished_at=moment(row.finished_at),
     )
 
 
@@ -176,7 +206,7 @@ def with_details(report: JobReport, job_id: int, state: RouteState, snapshot: in
     return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)
 
 
-def _moment(seconds: float) -> datetime:
+def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(seconds, 3), UTC)
 
 

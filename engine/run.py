@@ -10,6 +10,7 @@ from functools import partial
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.engine.binding import last_marks, position_scope
 from waybill.engine.live import Observer
+from waybill.engine.people import canceller, person
 from waybill.engine.pipeline import StageWork, run_pipeline
 from waybill.engine.recovery import end_jobs
 from waybill.engine.reports import RunReport, job_report, run_report, suspension_notice, with_cleanup
@@ -17,7 +18,8 @@ from waybill.engine.route import OpenRoute
 from waybill.planning.change_filter import Marks
 from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan
-from waybill.state.rows import JOBS_PER_RUN, JobStatus, Position, RunRow, RunStatus, Suspension
+from waybill.planning.step_plan import StepPlan
+from waybill.state.rows import JOBS_PER_RUN, Position, RunRow, RunStatus, Suspension
 from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
 from waybill.tasks.dispatch import dispatch
@@ -27,6 +29,7 @@ from waybill.tasks.fetch.messages import drain
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
 from waybill.tasks.job import CHANGE, DELETE, Batches, Job
+from waybill.tasks.labelling import Relabelling, number_documents
 from waybill.tasks.map.stage import map_step
 from waybill.tasks.tracker import Tracker, describe_failure
 from waybill.tasks.write.sender import Sender
@@ -46,6 +49,7 @@ async def carry_out(
     run = await _start(route, request, observer, parent_id)
     try:
         plan = await route.plan()
+        await run.prepare(plan)
         if plan.steps and route.rivals:
             target = route.target(route.primary_step(route.route))
             await held.enter_async_context(target.locks.turn(target.at))
@@ -61,7 +65,7 @@ async def carry_out(
     with ExitStack() as stack:
         seen = stack.enter_context(dropouts.scan()) if request.cleanup else None
         report = await run.scan(plan, seen)
-        if report.reason or route.route.source.on_exit != "deactivate":
+        if report.ended_early or route.route.source.on_exit != "deactivate":
             return report
         # Deletes that were blocked have passed the guard before, so any scan takes them up.
         keys = dropouts.unseen(seen) if seen else [] if dropouts.suspension() else dropouts.blocked()
@@ -69,14 +73,17 @@ async def carry_out(
         return report
     cleanup = RunRequest("cleanup", keys=tuple(keys), dry=request.dry, automatic=request.automatic)
     run = await _start(route, cleanup, observer, report.id)
-    if seen and looks_wrong(len(keys), transmitted, sum(report.jobs.values())):
+    if seen and (
+        looks_wrong(len(keys), transmitted, sum(report.jobs.values())) or dropouts.is_rest_of_a_release(keys)
+    ):
         return with_cleanup(report, await run.suspend(plan, report.id, transmitted))
     return with_cleanup(report, await run.clean_up(plan, ends_suspension=bool(seen)))
 
 
 async def _start(route: OpenRoute, request: RunRequest, observer: Observer, parent_id: int | None) -> "Run":
     row = RunRow(route.state.next_run_id(), request.type or "full", route.active.snapshot.id, time.time())
-    row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id)
+    started_by = None if request.automatic else person()
+    row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id, started_by=started_by)
     row = row if request.dry else await route.locks.work.read(route.state.start_run, row)
     return Run(route, request, observer, row)
 
@@ -89,6 +96,13 @@ class Run:
         self._work, self._state = route.locks.work, route.state
         self._tracker = Tracker(row.id, request, route.locks)
         self._dry_run = DryRun() if request.dry else None
+        self._numbered: list[StepPlan] = []
+
+    async def prepare(self, plan: RoutePlan) -> None:
+        self._tracker.label = plan.source.label
+        if not self._request.dry:
+            self._tracker.relabelling = await Relabelling.begin(plan.source.label, self._work)
+            self._numbered = [step for step in plan.steps if step.target.number_field]
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)
@@ -112,6 +126,8 @@ class Run:
         await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy), seen)
         if tracker.failure or not marks:
             return await self._end()
+        if tracker.relabelling and last is None:
+            await tracker.relabelling.end(scanned=True)
         keyed = any(step.role.primary and step.key_row and step.create.repeatable for step in plan.steps)
         if keyed and self._request.type == "full" and tracker.counts["succeeded"]:
             for key, first, second in await self._work.read(
@@ -131,6 +147,7 @@ class Run:
 
     async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
         route, target = self._route, self._route.target(plan.primary_step)
+        self._tracker.label, self._tracker.total = plan.source.label, len(self._request.keys)
         cleanup = Cleanup(self._source(plan), target, list(route.sharers()), self._tracker, route.is_outdated)
         try:
             async with target.locks.cleaning_up(target.at.collection):
@@ -211,14 +228,23 @@ class Run:
             await tracker.block_unreached(DELETE if self._request.type == "cleanup" else CHANGE)
         self._route.connections.note_failure(failure)
         await self._work.write(self._route.note_outage)
+        if tracker.relabelling and not failure:
+            await tracker.relabelling.end(scanned=False)
+        if self._numbered and not self._work.failure:
+            await self._work.write(number_documents, self._state, self._numbered)
         notes = [
             text if count == 1 else f"{text} ({count:,} records)" for text, count in tracker.notes.items()
         ]
-        self._row = replace(self._row, jobs=dict(tracker.counts), notes=notes)
-        report = await self._close(_status(tracker.counts, failure), tracker.unsent[1] or None, position)
+        troubles = Counter(one.reason for one in tracker.problems).most_common(1)
+        trouble, cancelled_by = troubles[0][0] if troubles else None, canceller(failure)
+        self._row = replace(
+            self._row, jobs=dict(tracker.counts), notes=notes, trouble=trouble, cancelled_by=cancelled_by
+        )
+        status = "cancelled" if cancelled_by else _status(tracker)
+        report = await self._close(status, tracker.unsent[1] or None, position)
         if failure and not isinstance(failure, WaybillError):
             raise failure
-        problems = [job_report(self._route.id, outcome) for outcome in tracker.problems]
+        problems = [job_report(self._route.id, one, tracker.names) for one in tracker.problems]
         return replace(report, problems=problems, dry_run=self._dry_run)
 
     def _keeps_unreached(self, failure: BaseException) -> bool:
@@ -234,10 +260,12 @@ class Run:
         return run_report(self._route.id, row)
 
 
-def _status(counts: Counter[JobStatus], failure: BaseException | None) -> RunStatus:
-    fine = counts["succeeded"] + counts["skipped"]
+def _status(tracker: Tracker) -> RunStatus:
+    counts = tracker.counts
     troubled = counts["clarification"] + counts["review"] + counts["blocked"]
-    if failure or (troubled and not fine):
+    # Unchanged records were not due, nor were the cases that rest, so neither makes up for the others.
+    nothing_arrived = not counts["succeeded"] and (troubled > tracker.rested or not counts["skipped"])
+    if tracker.failure or (troubled and nothing_arrived):
         return "failed"
     if troubled:
         return "partially_succeeded"

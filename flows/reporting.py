@@ -23,8 +23,8 @@ _PROBLEMS = 100
 def final_state(report: RunReport, data: Any = None) -> State[Any]:
     """Only a run that needs no attention is green."""
     name = in_words(report.status).capitalize()
-    message = "; ".join(part.reason or composition(part.jobs) for part in report.parts)
-    if report.status == "not_started":
+    message = "; ".join(part.own_reason or composition(part.jobs) for part in report.parts)
+    if report.status in ("not_started", "cancelled"):
         return Cancelled(name=name, message=message)
     if report.needs_attention:
         return Failed(name=name, message=message)
@@ -40,11 +40,11 @@ def _part(report: RunReport) -> str:
         f"### {in_words(report.own_status).capitalize()}",
         f"{report.type.capitalize()} run {report.id} of {_plain(report.route)}, snapshot {report.snapshot}, "
         f"{report.seconds or 0:.1f} s: {composition(report.jobs)}.",
-        *map(_plain, [report.reason, *report.notes]),
+        *map(_plain, [report.own_reason, *report.notes]),
     ]
     if report.problems:
         rows = [
-            f"| {_plain(job.key)} | {job.status} | {_plain(job.step)} | {_plain(job.reason)} |"
+            f"| {_plain(job.label)} | {job.status} | {_plain(job.step)} | {_plain(job.reason)} |"
             for job in report.problems
         ]
         lines.append("\n".join(["| Record | Outcome | Step | Reason |", "|---|---|---|---|", *rows]))

@@ -177,9 +177,10 @@ class _FlowObserver(Observer):
         await stage()
 
     async def _show(self, progress: Progress) -> None:
-        done, found, final = progress
-        percent = 100.0 * done / found if found else 100.0 * final
-        text = f"{done:,} of {found:,} jobs" if found or final else "Determining data"
+        done, found, final, total = progress
+        percent = 100.0 * done / total if total else 100.0 * final
+        text = f"{done:,} jobs done, total not known yet" if found else "Determining data"
+        text = f"{done:,} of {total or found:,} jobs" if total or final else text
         if self._artifact is None:
             self._artifact = await acreate_progress_artifact(percent, description=text)
         else:

@@ -136,7 +136,8 @@ def _new_cases(engine: Engine, route_id: str) -> tuple[list[str], str]:
     if not (keys := engine.store.alerted_cases(route_id).others()):
         return [], ""
     shown = engine.store.history(route_id).cases(1, keys[:1])
-    first = "".join(f" {case.record_key}: {case.reason}." for case in shown)
+    labels = engine.store.route(route_id, create=False).labels.of(keys[:1])
+    first = "".join(f" {labels.get(keys[0], keys[0])}: {case.reason}." for case in shown)
     count = f"{len(keys):,} new case{'s' * (len(keys) > 1)}"
     return keys, f'"{route_id}" has {count}.{first} See `waybill cases list {route_id}`.'
 

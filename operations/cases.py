@@ -15,12 +15,13 @@ from waybill.delivery.apply import Decided, Kept, NotThere, Superseded, There
 from waybill.delivery.decide import resolutions
 from waybill.delivery.states import Resolution, Transmission
 from waybill.engine.engine import Engine
+from waybill.engine.people import person
 from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
 from waybill.operations.key_check import check_decision
 from waybill.planning.request import RunRequest
 from waybill.state.changes import Changes, Commit
-from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, JobStatus, OutcomeRow, RequestRow
+from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, DecisionRow, JobStatus, OutcomeRow, RequestRow
 from waybill.tasks.job import CHANGE, DELETE
 
 MAX_CASES = 100_000  # in one call
@@ -87,6 +88,7 @@ async def dismiss(engine: Engine, route_id: str, keys: list[str], attempts: Atte
             _check_attempt(case, attempts or {})
         for outcome in outcomes:
             changes.leave_unfinished(dismissed(outcome))
+            changes.decisions.append(DecisionRow(outcome.record_key, time.time(), "dismiss", person()))
     return len(outcomes)
 
 
@@ -111,6 +113,9 @@ async def resolve(
         for case, event in zip(cases, events, strict=True):
             await check_decision(engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway)
             changes.apply(case.row, event)
+            changes.decisions.append(
+                DecisionRow(case.row.record_key, time.time(), resolution, person(), target_key)
+            )
             if case.row.confirmed_job and case.row.state != "update_in_doubt" and not isinstance(event, Kept):
                 # It becomes another record of the target, which has nothing of the other steps.
                 for row in engine.store.route(route_id).recall([case.row.record_key])[0]:
@@ -132,14 +137,23 @@ async def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
     suspension, keys = state.dropouts.suspension(), state.dropouts.blocked()
     if not (suspension or keys):
         raise ConfigError(f'"{route_id}" has no suspended cleanup')
+    if any(run.type == "cleanup" for run in engine.live.running(route_id)):
+        raise ConfigError("this cleanup has been released and is running; cancel that run to stop it")
+    reported = state.dropouts.reported() if suspension else 0
     async with _deciding(engine, route_id, keys) as changes:
         blocked = history.cases(len(keys), keys, WAITING_STATUSES)
         changes.outcomes += map(dismissed, blocked)
         changes.unfinished |= dict.fromkeys(one.record_key for one in blocked)
     declined = replace(
-        history.run(suspension.run_id) if suspension else history.last_cleanup(), status="cleanup_declined"
+        history.run(suspension.run_id) if suspension else history.last_cleanup(),
+        status="cleanup_declined",
+        cancelled_by=person(),
     )
-    state.dropouts.suspend(None)
+    if reported:
+        declined = replace(
+            declined, notes=[f"records that had been reported before the release was stopped: {reported:,}"]
+        )
+    state.dropouts.discard()
     state.save_run(declined)
     return run_report(route_id, declined)
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from waybill.config.errors import WaybillError, each_alone
 from waybill.engine.engine import Engine
-from waybill.engine.reports import composition, duration, suspension_notice
+from waybill.engine.reports import duration, run_report, suspension_notice
 from waybill.operations.delays import OVERDUE_SECONDS, first_execution_after, incoming_events
 from waybill.state.incidents import IncidentName
 
@@ -136,8 +136,7 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
     look = f"See `waybill status {route_id}`."
     if failing := engine.store.history(route_id).failing():
         since, run = failing
-        blocked = [] if run.reason else engine.store.history(route_id).cases(1, statuses=["blocked"])
-        reason = run.reason or composition(run.jobs) + "".join(f": {job.reason}" for job in blocked)
+        reason = run_report(route_id, run).reason
         message = f'The last run of "{route_id}" failed: {reason}. {look}'
         yield Incident("runs_failing", route_id, message, since)
 

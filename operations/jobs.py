@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 from waybill.config.errors import ConfigError, RunAborted, each_alone
 from waybill.engine.engine import Engine
-from waybill.engine.reports import JobReport, job_report, with_details
+from waybill.engine.reports import JobReport, job_report, moment, with_details
 from waybill.operations.access import operation
 from waybill.operations.cases import cases_of
+from waybill.operations.causes import Cause, group
 from waybill.state.history import History, JobSearch
 from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
+from waybill.state.search import patterns
 
 _MOST_JOBS = 1_000_000
 
@@ -19,6 +21,12 @@ _MOST_JOBS = 1_000_000
 class Found:
     jobs: list[JobReport]
     left_out: dict[str, str]  # the routes whose state cannot be read, each with the reason
+
+
+@dataclass(frozen=True)
+class FoundCauses:
+    causes: list[Cause]
+    left_out: dict[str, str]
 
 
 @operation("execution", "read")
@@ -37,21 +45,63 @@ def cases(
 
 @operation("execution", "read")
 def find_jobs(engine: Engine, route_id: str | None, search: JobSearch, details: bool = False) -> Found:
-    return _newest(engine, route_id, lambda history: history.outcomes(search), search.limit, details)
+    patterns(search.text)
+    return _newest(
+        engine, route_id, lambda _, history: history.outcomes(search), search.limit, details, search.offset
+    )
 
 
 @operation("execution", "read")
 def find_cases(
-    engine: Engine, route_id: str | None, keys: list[str], limit: int, details: bool = False
+    engine: Engine,
+    route_id: str | None,
+    keys: list[str],
+    limit: int,
+    details: bool = False,
+    text: str = "",
+    cause: str = "",
+    offset: int = 0,
 ) -> Found:
-    found = _newest(engine, route_id, lambda history: history.cases(limit, keys), limit, details)
+    """`text` is part of a label, of either key or of a document number; `cause` is a cause's id."""
+    patterns(text)
+    facts: dict[tuple[str, str], tuple[str, float]] = {}
+    outcomes: dict[tuple[str, str], OutcomeRow] = {}
 
-    def with_attempts(name: str, reports: list[JobReport]) -> list[JobReport]:
-        known = cases_of(engine, name, engine.store.history(name).cases(limit, keys))
-        attempts = {case.outcome.record_key: case.attempt for case in known}
-        return [replace(report, attempt=attempts.get(report.key)) for report in reports]
+    def find(name: str, history: History) -> list[OutcomeRow]:
+        wanted = set(keys)
+        records = [one for one in history.open_records(text) if not keys or one.record_key in wanted]
+        for one, members in group(name, records):
+            if cause in ("", one.id):
+                facts.update({(name, case.record_key): (one.id, case.opened_at) for case in members})
+        chosen = [one.record_key for one in records if (name, one.record_key) in facts][: offset + limit]
+        rows = history.cases(len(chosen), chosen) if chosen else []
+        outcomes.update({(name, row.record_key): row for row in rows})
+        return rows
 
-    return _by_route(found, with_attempts, route_id)
+    def as_cases(name: str, reports: list[JobReport]) -> list[JobReport]:
+        known = cases_of(engine, name, [outcomes[name, one.key] for one in reports])
+        return [
+            replace(
+                one,
+                attempt=case.attempt,
+                cause=facts[name, one.key][0],
+                since=moment(facts[name, one.key][1]),
+            )
+            for one, case in zip(reports, known, strict=True)
+        ]
+
+    return _by_route(_newest(engine, route_id, find, limit, details, offset), as_cases, route_id)
+
+
+@operation("execution", "read")
+def find_causes(engine: Engine, route_id: str | None, text: str = "") -> FoundCauses:
+    """Of the open cases, the largest first."""
+    names, store = _routes(engine, route_id, text), engine.store
+    groups, left_out = each_alone(names, lambda name: group(name, store.history(name).open_records(text)))
+    if route_id in left_out:
+        raise RunAborted(left_out[route_id])
+    causes = [cause for name in groups for cause, _ in groups[name]]
+    return FoundCauses(sorted(causes, key=lambda one: -one.count), left_out)
 
 
 @operation("execution", "read")
@@ -64,26 +114,38 @@ def stored_job(engine: Engine, route_id: str, label: str) -> int:
     return job_id
 
 
+def _routes(engine: Engine, route_id: str | None, text: str = "") -> list[str]:
+    patterns(text)  # refuses one that is too long, which is no route's fault
+    return list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
+
+
 def _newest(
     engine: Engine,
     route_id: str | None,
-    find: Callable[[History], list[OutcomeRow]],
+    find: Callable[[str, History], list[OutcomeRow]],
     limit: int,
     details: bool,
+    offset: int,
 ) -> Found:
-    if not 0 < limit <= _MOST_JOBS:
+    if not (0 < limit <= _MOST_JOBS and 0 <= offset <= _MOST_JOBS):
         raise ConfigError(f"the limit must be from 1 to {_MOST_JOBS:,}")
     store = engine.store
-    names = list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
-    rows, left_out = each_alone(names, lambda name: find(store.history(name)))
+    rows, left_out = each_alone(_routes(engine, route_id), lambda name: find(name, store.history(name)))
     found = [(name, row) for name in rows for row in rows[name]]
     found.sort(key=lambda entry: entry[1].finished_at, reverse=True)
-    reports = [job_report(name, row) for name, row in found[:limit]]
+    found = found[offset : offset + limit]
+    reports = [job_report(name, row, {}) for name, row in found]
     job_ids = {
         (report.route, report.id): row.job_id for report, (_, row) in zip(reports, found, strict=False)
     }
 
     def completed(name: str, reports: list[JobReport]) -> list[JobReport]:
+        stored, keys = store.route(name, create=False).labels, [one.key for one in reports]
+        labels, numbers = stored.of(keys), stored.numbers_of(keys)
+        reports = [
+            replace(one, label=labels.get(one.key, one.key), document_number=numbers.get(one.key))
+            for one in reports
+        ]
         return [
             with_details(
                 one, job_ids[name, one.id], store.route(name), store.history(name).snapshot_id(one.run)

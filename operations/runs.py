@@ -8,6 +8,7 @@ from waybill.connectors.kinds import prepare_to_connect
 from waybill.engine.engine import Engine
 from waybill.engine.event_loop import run_blocking
 from waybill.engine.live import LiveRuns, Observer, RunView
+from waybill.engine.people import person
 from waybill.engine.reports import RunReport
 from waybill.operations.access import Access, ask, operation, with_pool
 from waybill.operations.retention import apply_retention_if_due
@@ -42,7 +43,8 @@ async def follow_run(engine: Engine, ticket: str) -> RunView:
 async def cancel_run(engine: Engine, ticket: str) -> RunView:
     run = _live(engine).find(ticket)
     if not run.task.cancelling():
-        run.task.cancel()
+        run.view.cancelled_by = None if run.task.done() else person()
+        run.task.cancel(person())
     return await run.result()
 
 

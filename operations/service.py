@@ -9,6 +9,7 @@ from typing import Any
 
 from waybill.config.errors import WaybillError
 from waybill.engine.engine import Engine
+from waybill.engine.people import acting
 from waybill.operations.access import OPERATIONS
 from waybill.operations.tokens import OWNER, allows, rights_of
 from waybill.state.rows import Rights
@@ -57,6 +58,7 @@ class Service:
     ) -> Any:
         """Every call from outside comes through here, whether from the API or from the console."""
         self.authorize(rights, function)
+        acting.set(rights.name)  # each request has a context of its own, which its runs inherit
         if inspect.iscoroutinefunction(function):
             return await function(self.engine, *arguments, **options)
         try:

@@ -147,7 +147,9 @@ class _Survey:
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
             incoming_events=incoming_events(self._engine, route_id),
-            last_error=job_report(route_id, newest_case) if newest_case else None,
+            last_error=job_report(route_id, newest_case, state.labels.of([newest_case.record_key]))
+            if newest_case
+            else None,
             suspended_cleanup=suspension._asdict() if suspension else None,
             next_incremental_run=next_incremental_run(self._active.project, route, state),
             figures=KeyFigures(*map(_period_figures, periods)),

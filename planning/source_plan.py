@@ -25,6 +25,7 @@ from waybill.mapping import (
 )
 from waybill.planning.additional_data import Enrichment
 from waybill.planning.change_filter import ChangeFilter
+from waybill.planning.labels import Label
 from waybill.planning.narrowing import comparisons, narrowing, own_name
 from waybill.planning.record_filter import RecordFilter
 from waybill.planning.templates import KEY, PathTemplate
@@ -137,6 +138,10 @@ class SourcePlan:
         names = {trail[0] for trail in scope.reads.below("OriginalPayload") if trail} | scope.reads.fields
         self.first_fields = None if scope.reads.whole_payload else frozenset(names)
 
+        label = source.label or (kind.label(self.endpoint, self.record_type) if self.endpoint else "")
+        self.label = Label(label, scope, place.at("label"), is_default=not source.label) if label else None
+        self._has_own_label = bool(source.label)
+
         self.queue = QueuePlan(source, scope, place) if source.origin == "queue" else None
         self._graphql = source.graphql
         self._records = compile_plain_path(source.records, place.at("records")) if source.records else None
@@ -164,9 +169,21 @@ class SourcePlan:
             fix = "write [*] after a collection, or describe the link under source.links"
             place.at("field").error("without a field structure, this path cannot be followed", fix)
 
+    @property
+    def label_only_fields(self) -> frozenset[str]:
+        """They are read for people, so a change in them is none to the record."""
+        reads = self.scope.reads
+        return frozenset(
+            self.label.reads.fields - reads.fields if self.label and not reads.whole_payload else ()
+        )
+
     def query(self, *, for_filter_only: bool = False, all_fields: bool = False) -> Query:
         """Made when a run starts: the steps have added the fields they read by then, and "today" is today."""
         reads = self._filter_reads if for_filter_only else self.scope.reads
+        # Where the whole record counts, a default label must add nothing to it.
+        if self.label and not for_filter_only and (self._has_own_label or not reads.whole_payload):
+            own = self.label.reads
+            reads = replace(reads, fields=reads.fields | own.fields, trails=reads.trails | own.trails)
         return Query(
             endpoint=self.endpoint,
             key=self.key.fields,

@@ -14,13 +14,20 @@ _UNRESERVED = re.compile(r"[\w.~-]+", re.ASCII)
 _DOT_SEGMENT = re.compile(r"(^|/)\.\.?(/|$)")
 
 
+def split_template(text: str, place: Place) -> tuple[list[str], list[str]]:
+    """The texts around the placeholders, and their names."""
+    parts = _PLACEHOLDER.split(text)
+    if any("{" in literal or "}" in literal for literal in parts[::2]):
+        place.error("a placeholder needs two braces on each side", "write it as in articles/{{key}}")
+    return parts[::2], parts[1::2]
+
+
 class Template:
     def __init__(self, text: str, scope: Scope, place: Place) -> None:
         self.text = text
-        parts = _PLACEHOLDER.split(text)
-        literals = [self._literal(part) for part in parts[::2]]
+        around, self.names = split_template(text, place)
+        literals = [self._literal(part) for part in around]
         self.fixed_part = literals[0]  # up to the first placeholder
-        self.names: list[str] = parts[1::2]
         self._placeholders = [
             (name, None if name == KEY else compile_path(name, scope, place), following)
             for name, following in zip(self.names, literals[1:], strict=True)
@@ -28,8 +35,6 @@ class Template:
         # For change detection: Create turning into Change is no change.
         self._data_readers = [read for name, read, _ in self._placeholders if read and name != "EventType"]
         self.has_data = bool(self._data_readers)
-        if any("{" in literal or "}" in literal for literal in parts[::2]):
-            place.error("a placeholder needs two braces on each side", "write it as in articles/{{key}}")
 
     def data(self, message: Message) -> list[object]:
         """What the record contributes."""

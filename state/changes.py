@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from waybill.config import json_codec
 from waybill.delivery.apply import Decided, Event, apply
 from waybill.delivery.states import Transmission
 from waybill.state import pieces
 from waybill.state.database import Database, Packed
-from waybill.state.rows import AnswerRow, JobRow, OutcomeRow, RequestRow, Unfinished
+from waybill.state.rows import AnswerRow, DecisionRow, JobRow, OutcomeRow, RequestRow, Unfinished
 
 _APPENDED = ("jobs", "requests", "answers", "outcomes")
 
@@ -19,6 +20,7 @@ class Changes:
     requests: list[RequestRow] = field(default_factory=list)
     answers: list[AnswerRow] = field(default_factory=list)
     outcomes: list[OutcomeRow] = field(default_factory=list)
+    decisions: list[DecisionRow] = field(default_factory=list)
     finished_messages: list[int] = field(default_factory=list)
     unfinished: dict[str, Unfinished | None] = field(default_factory=dict)  # None: the record is through
     _transmissions: dict[tuple[str, str, str], Transmission] = field(default_factory=dict)
@@ -28,10 +30,23 @@ class Changes:
         self._transmissions[row.record_key, row.step, row.element] = after = apply(row, event)
         return after
 
-    def leave_unfinished(self, outcome: OutcomeRow, tries: int = 1) -> None:
-        self.outcomes.append(outcome)
-        self.unfinished[outcome.record_key] = Unfinished(
-            outcome.record_key, outcome.job_id, outcome.event_type, outcome.status, outcome.finished_at, tries
+    def leave_unfinished(self, outcome: OutcomeRow, tries: int = 1, before: Unfinished | None = None) -> None:
+        key, at, failure = (
+            outcome.record_key,
+            outcome.finished_at,
+            json_codec.fingerprint([outcome.status, outcome.reason]),
+        )
+        before = before if before and before.status != "dismissed" else None
+        self.outcomes.append(replace(outcome, is_repeat=bool(before and before.failure == failure)))
+        self.unfinished[key] = Unfinished(
+            key,
+            outcome.job_id,
+            outcome.event_type,
+            outcome.status,
+            at,
+            tries,
+            before.opened_at if before else at,
+            failure,
         )
 
 
@@ -42,6 +57,7 @@ class Commit:
         self._appended = [
             pieces.Cut(table, list(map(astuple, getattr(changes, table)))) for table in _APPENDED
         ]
+        self._decisions = Packed(changes.decisions)
         self._finished_messages = changes.finished_messages
         self._transmissions = Packed(list(map(astuple, changes._transmissions.values())))
         self._ended = Packed([(key,) for key in changes.unfinished])
@@ -50,6 +66,7 @@ class Commit:
     def write_to(self, db: Database) -> None:
         for rows in self._appended:
             rows.append_to(db)
+        db.append("decisions", self._decisions)
         db.delete("messages", ["number"], Packed([(number,) for number in self._finished_messages]))
         pieces.drop(db, "messages", self._finished_messages)
         db.delete("transmissions", ["record_key", "step", "element"], self._transmissions)

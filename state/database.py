@@ -236,6 +236,10 @@ class Database:
         """The rows with these keys. Each key begins with a value for each of the columns."""
         return self._with_keys("SELECT *", table, columns, keys)
 
+    def query_with(self, sql: str, rows: Packed) -> list[Any]:
+        """The statement finds these rows in `incoming`, as c0, c1 and so on. Without rows it is not run."""
+        return [] if rows.batch is None else self._with_incoming(sql, rows.batch)
+
     def delete(self, table: str, columns: Sequence[str], keys: Packed) -> None:
         self._with_keys("DELETE", table, columns, keys)
 

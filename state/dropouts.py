@@ -63,7 +63,26 @@ class Dropouts:
         return list(starmap(Transmission, self._db.run(among, step, list(target_keys))))
 
     def suspension(self) -> Suspension | None:
-        return next(map(Suspension._make, self._db.remembered("SELECT * FROM suspension")), None)
+        """With today's numbers: a release that was cut short has sent a part."""
+        if not (rows := self._db.remembered("SELECT * FROM suspension")):
+            return None
+        stored, reported = Suspension._make(rows[0]), self.reported()
+        return stored._replace(dropped=stored.dropped - reported, transmitted=stored.transmitted - reported)
+
+    def reported(self) -> int:
+        """How many records of the last suspended cleanup have had their Delete."""
+        number: int = self._db.remembered(
+            f"SELECT count(*) FROM dropouts WHERE record_key NOT IN (SELECT record_key {_TRANSMITTED})"
+        )[0][0]
+        return number
+
+    def is_rest_of_a_release(self, keys: Sequence[str]) -> bool:
+        """What a person has stopped halfway must not go unasked, just because it is now a small share."""
+        return self.reported() > 0 and not set(self.awaiting_release()).isdisjoint(keys)
+
+    def discard(self) -> None:
+        """Its records stay listed, for `is_rest_of_a_release`."""
+        self._db.replace("suspension", [])
 
     def suspend(self, suspension: Suspension | None, keys: Sequence[str] = ()) -> None:
         """Replaces the cleanup that waits; None leaves none."""

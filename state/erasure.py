@@ -39,7 +39,7 @@ class Erasure:
             self._erase_answers(answered, prune)
             self._erase_reasons(records, answered)
             db.run(f"UPDATE requests SET path = ?, body = '{{}}' WHERE id IN {id_list(requests)}", ERASED)
-            db.run(f"UPDATE jobs SET source = 'null' WHERE id IN {id_list(jobs)}")
+            db.run(f"UPDATE jobs SET source = 'null', label = '' WHERE id IN {id_list(jobs)}")
             for job_id, text in stand_ins.items():
                 db.run("UPDATE jobs SET source = ? WHERE id = ?", text.decode(), job_id)
             pieces.drop(db, "requests", requests)
@@ -79,7 +79,12 @@ class Erasure:
             record_key IN {_KEYS} OR job_id IN (SELECT job_id FROM requests WHERE id IN {id_list(requests)})
             OR EXISTS ({runs}
                 AND id = outcomes.job_id // {JOBS_PER_RUN} AND contains(outcomes.reason, runs.reason))"""
-        for table, which in [("outcomes", outcomes), ("runs", f"id IN (SELECT id {runs})")]:
+        troubled = f"id IN (SELECT job_id // {JOBS_PER_RUN} FROM outcomes WHERE reason = $2)"
+        for table, column, which in [
+            ("outcomes", "reason", outcomes),
+            ("runs", "reason", f"id IN (SELECT id {runs})"),
+            ("runs", "trouble", f"{troubled} AND len($1::VARCHAR[]) > 0"),
+        ]:
             self._db.run(
-                f"UPDATE {table} SET reason = $2 WHERE reason IS NOT NULL AND ({which})", records, ERASED
+                f"UPDATE {table} SET {column} = $2 WHERE {column} IS NOT NULL AND ({which})", records, ERASED
             )

@@ -1,5 +1,6 @@
 """Questions that people ask of a route's state: its runs, jobs and cases, and its measurements."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import starmap
@@ -12,14 +13,18 @@ from waybill.state.rows import (
     JOBS_PER_RUN,
     RUN_STOPPED,
     WAITING_STATUSES,
+    DecisionRow,
     JobStatus,
     OutcomeRow,
     RunRow,
     RunType,
 )
+from waybill.state.search import matching_records
 
-_FAILED = "status IN ('failed', 'configuration_not_runnable')"
+_FAILED = "status IN ('failed', 'cancelled', 'configuration_not_runnable')"
 _SENT = "status IN ('succeeded', 'partially_succeeded', 'conflict')"
+# As in a run's report: a record that keeps failing among unchanged ones does not stand for the route.
+_BROKEN = f"({_FAILED} AND (reason IS NOT NULL OR coalesce((jobs ->> 'skipped')::BIGINT, 0) = 0))"
 
 
 class LastRun(NamedTuple):
@@ -48,6 +53,20 @@ class JobSearch:
     run_id: int | None = None
     statuses: tuple[JobStatus, ...] = ()
     limit: int = 50
+    text: str = ""  # part of a label, of either key or of a document number
+    offset: int = 0
+    period: tuple[float, float] | None = None
+    repeats: bool = True  # also the jobs that failed just as the one before
+
+
+class OpenRecord(NamedTuple):
+    """One with a case."""
+
+    record_key: str
+    status: JobStatus
+    step: str | None
+    reason: str | None
+    opened_at: float
 
 
 class History:
@@ -86,11 +105,12 @@ class History:
         return run_from_columns(rows[0]) if rows else None
 
     def outcomes(self, search: JobSearch) -> list[OutcomeRow]:
-        """The newest first."""
+        """The newest first, with those before the offset."""
         rows = self._db.run(
-            """
+            f"""
             SELECT * FROM outcomes
-            WHERE ($1 IS NULL OR record_key = $1 OR target_key = $1)
+            WHERE ($1 IS NULL OR record_key = $1 OR target_key = $1) {_matching(search.text)}
+              AND finished_at BETWEEN $6 AND $7 {"" if search.repeats else "AND NOT is_repeat"}
               AND job_id BETWEEN $2 AND $3
               AND (len($4::VARCHAR[]) = 0 OR list_contains($4::VARCHAR[], status))
             ORDER BY job_id DESC, finished_at DESC LIMIT $5""",
@@ -98,7 +118,8 @@ class History:
             (search.run_id or 0) * JOBS_PER_RUN,
             2**63 - 1 if search.run_id is None else (search.run_id + 1) * JOBS_PER_RUN - 1,
             list(search.statuses),
-            search.limit,
+            search.offset + search.limit,
+            *(search.period or (0, math.inf)),
         )
         return list(starmap(OutcomeRow, rows))
 
@@ -130,6 +151,20 @@ class History:
         rows = self._db.run(f"SELECT * FROM outcomes WHERE job_id IN {id_list(ids)} ORDER BY rowid")
         return [OutcomeRow(*row) for _, row in sorted({row[0]: row for row in rows}.items(), reverse=True)]
 
+    def open_records(self, text: str = "") -> list[OpenRecord]:
+        """Those of all open cases, or of those that a search finds; the newest first."""
+        query = f"""
+            SELECT record_key, unfinished.status, step, reason, opened_at
+            FROM unfinished JOIN outcomes USING (job_id, record_key)
+            WHERE unfinished.status IN {CASE_STATUSES} {_matching(text)}
+            QUALIFY outcomes.rowid = max(outcomes.rowid) OVER (PARTITION BY job_id)
+            ORDER BY job_id DESC"""
+        return list(map(OpenRecord._make, self._db.run(query) if text else self._db.remembered(query)))
+
+    def decisions(self, key: str) -> list[DecisionRow]:
+        rows = self._db.run("SELECT * FROM decisions WHERE record_key = ? ORDER BY decided_at", key)
+        return list(map(DecisionRow._make, rows))
+
     def waiting(self) -> Waiting:
         cases, jobs, jobs_since, messages = self._db.remembered(
             f"""
@@ -146,15 +181,19 @@ class History:
         )
 
     def periods(self, end: float, seconds: float) -> tuple[Period, Period]:
-        """From `seconds` before `end` on, and the period before. A dismissal is no operation."""
+        """From `seconds` before `end` on, and the period before. Dismissed and cancelled jobs do not count.
+
+        A blocked one counts as failed for as long as it waits, or an outage would show no errors.
+        """
         rows = self._db.remembered(
             """
             SELECT finished_at > $1 AS latest, count(*),
-                count(*) FILTER (status NOT IN ('blocked', 'cancelled')),
-                count(*) FILTER (status = 'clarification'),
+                count(*) FILTER (status != 'blocked' OR waits),
+                count(*) FILTER (status = 'clarification' OR waits),
                 quantile_disc(finished_at - started_at, 0.95), max(finished_at - started_at)
             FROM outcomes JOIN jobs ON id = job_id
-            WHERE finished_at > $2 AND status != 'dismissed' GROUP BY latest""",
+            LEFT JOIN (SELECT job_id, true AS waits FROM unfinished WHERE status = 'blocked') USING (job_id)
+            WHERE finished_at > $2 AND status NOT IN ('dismissed', 'cancelled') GROUP BY latest""",
             *(end - seconds, end - 2 * seconds),
         )
         found, empty = {row[0]: Period._make(row[1:]) for row in rows}, Period(0, 0, 0, None, None)
@@ -165,8 +204,9 @@ class History:
         row = self._db.remembered(
             f"""
             SELECT ended, (
-                SELECT min(started_at) FROM runs WHERE {_FAILED} AND started_at > coalesce(ended, 0))
-            FROM (SELECT max(finished_at) AS ended FROM runs WHERE status = 'skipped' OR {_SENT})"""
+                SELECT min(started_at) FROM runs WHERE {_BROKEN} AND started_at > coalesce(ended, 0))
+            FROM (SELECT max(finished_at) AS ended FROM runs
+                WHERE status = 'skipped' OR {_SENT} OR ({_FAILED} AND NOT {_BROKEN}))"""
         )[0]
         return row[0], row[1]
 
@@ -193,12 +233,16 @@ class History:
         """By type, of those that took place and came to their own end."""
         rows = self._db.remembered(
             f"""
-            SELECT type, max(started_at), max(finished_at), max(finished_at) FILTER (NOT {_FAILED}) FROM runs
+            SELECT type, max(started_at), max(finished_at), max(finished_at) FILTER (NOT {_BROKEN}) FROM runs
             WHERE finished_at IS NOT NULL AND status != 'not_started' AND reason IS DISTINCT FROM ?
             GROUP BY type""",
             RUN_STOPPED,
         )
         return {row[0]: LastRun._make(row[1:]) for row in rows}
+
+
+def _matching(text: str) -> str:
+    return f"AND record_key IN ({matching_records(text)})" if text.strip() else ""
 
 
 def _count(status: JobStatus) -> str:

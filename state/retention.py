@@ -30,6 +30,11 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     _drop(db, "requests", "id", payloads * JOBS_PER_RUN, _NEEDED_REQUESTS)
     _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
     _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _UNFINISHED)
+    db.run(
+        "DELETE FROM decisions WHERE decided_at < ? "
+        "AND record_key NOT IN (SELECT record_key FROM unfinished)",
+        history_before,
+    )
     needed_runs = f"SELECT job_id // {JOBS_PER_RUN} FROM unfinished UNION ALL SELECT run_id FROM suspension"
     _drop(db, "runs", "id", history, needed_runs)
     for table, column in [("jobs", "id"), ("requests", "id"), ("answers", "request_id")]:

@@ -12,6 +12,7 @@ from waybill.state.database import Database, Packed, id_list
 from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
 from waybill.state.inbox import Inbox
+from waybill.state.labels import Labels
 from waybill.state.rows import (
     CASE_STATUSES,
     JOBS_PER_RUN,
@@ -35,6 +36,7 @@ class RouteState:
         self._db = database
         self.dropouts = Dropouts(database)
         self.inbox = Inbox(database)
+        self.labels = Labels(database)
 
     def restore_mark(self) -> RestoreMark | None:
         return next(map(RestoreMark._make, self._db.remembered("SELECT * FROM restore_mark")), None)
@@ -60,7 +62,7 @@ class RouteState:
 
     def rename_step(self, old: str, new: str) -> None:
         with self._db.transaction():
-            for table in ("transmissions", "requests", "outcomes"):
+            for table in ("transmissions", "requests", "outcomes", "document_numbers"):
                 self._db.run(f"UPDATE {table} SET step = ? WHERE step = ?", new, old)
 
     def next_run_id(self) -> int:

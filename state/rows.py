@@ -13,6 +13,7 @@ RunStatus = Literal[
     "succeeded",
     "partially_succeeded",
     "failed",
+    "cancelled",
     "configuration_not_runnable",
     "conflict",
     "skipped",
@@ -44,6 +45,7 @@ class JobRow(Row, frozen=True):
     event_type: str
     started_at: float
     source: bytes  # JSON; as text it would be decoded only to be encoded again
+    label: str | None = None
 
     @property
     def record(self) -> Any:
@@ -83,6 +85,15 @@ class OutcomeRow(Row, frozen=True):
     target_key: str | None
     step: str | None
     reason: str | None
+    is_repeat: bool = False  # the record's job before it had failed in the same way
+
+
+class DecisionRow(NamedTuple):
+    record_key: str
+    decided_at: float
+    decision: str  # "dismiss", or a resolution
+    person: str
+    target_key: str | None = None
 
 
 class StoredMessage(NamedTuple):
@@ -96,8 +107,10 @@ class Unfinished(NamedTuple):
     job_id: int
     event_type: str
     status: JobStatus
-    since: float
+    since: float  # its last failure
     tries: int
+    opened_at: float  # its first
+    failure: str  # a hash of the status and the reason
 
 
 class RestoreMark(NamedTuple):
@@ -123,10 +136,13 @@ class RunRow:
     status: RunStatus = "running"
     finished_at: float | None = None
     jobs: dict[JobStatus, int] = field(default_factory=dict)
-    reason: str | None = None
+    reason: str | None = None  # why it ended early
     parent_id: int | None = None  # a cleanup's full run
     flow_run_id: str | None = None
     notes: list[str] = field(default_factory=list)
+    trouble: str | None = None  # the reason that most of its failed jobs give
+    started_by: str | None = None  # None for a trigger
+    cancelled_by: str | None = None  # also who discarded a cleanup
 
 
 class Suspension(NamedTuple):

@@ -17,6 +17,7 @@ class Filter:
     def __init__(self, source: Source, tracker: Tracker, seen: str | None = None) -> None:
         """`seen` is where a scan notes its records for the cleanup."""
         self._source, self._tracker, self._work, self._seen = source, tracker, tracker.work, seen
+        self._label_only = source.plan.label_only_fields
         self._held: set[str] = set()  # records whose later messages wait for an earlier one
         mark = tracker.work.state.restore_mark()
         self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark else 0
@@ -71,6 +72,8 @@ class Filter:
                 if job.is_too_large:
                     _refuse(job)
             await self._recall(claimed, event_type)
+            if tracker.relabelling:
+                await tracker.relabelling.note(claimed)
             for job in claimed:
                 job.forced |= force
                 if job.inbox_entry or job.resumes:
@@ -173,7 +176,7 @@ class Filter:
 
     def _rests(self, job: Job, stored: bytes) -> bool:
         is_due = job.inbox_entry or job.forced or job.key not in self._tracker.resting
-        return not is_due and job.has_case and job.has_record(stored)
+        return not is_due and job.has_case and job.has_record(stored, self._label_only)
 
     def _stays_dismissed(self, job: Job, was_delete: bool, stored: bytes) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""
@@ -181,7 +184,7 @@ class Filter:
             return False
         if was_delete or job.message["EventType"] == DELETE:
             return was_delete and job.message["EventType"] == DELETE
-        return not job.inbox_entry and job.has_record(stored)
+        return not job.inbox_entry and job.has_record(stored, self._label_only)
 
 
 def _refuse(job: Job) -> None:

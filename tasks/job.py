@@ -1,6 +1,6 @@
 """One record on its way through a run."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from waybill.delivery.decide import Intent
 from waybill.delivery.states import Transmission
 from waybill.mapping import Message
 from waybill.planning.finder import Search
+from waybill.planning.labels import Label
 from waybill.state.rows import CASE_STATUSES, STAND_IN, JobStatus, Unfinished
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
@@ -50,6 +51,7 @@ class Job(Struct, eq=False):
     wrote: bool = False
     lacks_response: bool = False  # in a dry run
     target_key: str | None = None
+    label: str | None = None  # made early where its record is dropped before it is stored
     remark: str | None = None
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
@@ -85,10 +87,18 @@ class Job(Struct, eq=False):
     def replace_record(self, record: Any) -> None:
         self.message["OriginalPayload"], self._text, self._abridged = record, None, False
 
-    def has_record(self, stored: bytes) -> bool:
-        if stored.startswith(STAND_IN) and stored == stand_in_for(self.decode()):
+    def label_by(self, label: Label) -> str | None:
+        record = self.message["OriginalPayload"]
+        if self._text and (self._abridged or record is None):
+            record = json_codec.decode_or_none(self._text)
+        return label.of(self.key, record)
+
+    def has_record(self, stored: bytes, but_for: Collection[str] = ()) -> bool:
+        """Whether it is the stored version, leaving these fields aside."""
+        ours = _without(self.decode(), but_for)
+        if stored.startswith(STAND_IN) and stored in map(stand_in_for, (self.decode(), ours)):
             return True
-        return bool(_bare(json_codec.decode(stored)) == _bare(self.decode()))
+        return bool(_bare(_without(json_codec.decode(stored), but_for)) == _bare(ours))
 
     def response(self, step: str, position: int | None) -> Any:
         responses = self.message["Steps"].get(step)
@@ -130,6 +140,12 @@ Batches = AsyncGenerator[Batch]
 def stand_in_for(record: Any) -> bytes:
     """By which `has_record` knows a record whose content has been erased."""
     return STAND_IN + f'{json_codec.fingerprint(_bare(record))}"'.encode()
+
+
+def _without(record: Any, fields: Collection[str]) -> Any:
+    if fields and isinstance(record, dict):
+        return {name: value for name, value in record.items() if name not in fields}
+    return record
 
 
 def _bare(value: Any) -> Any:

@@ -12,6 +12,7 @@ from waybill.connectors.protocols import Answer
 from waybill.delivery.apply import Answered, Event, Left, Superseded
 from waybill.delivery.outcomes import NotApplied
 from waybill.delivery.states import Transmission
+from waybill.planning.labels import Label
 from waybill.planning.request import RunRequest
 from waybill.state.rows import (
     CASE_STATUSES,
@@ -24,6 +25,7 @@ from waybill.state.rows import (
     OutcomeRow,
 )
 from waybill.tasks.job import CHANGE, DELETE, Batch, Job, Write, new_message
+from waybill.tasks.labelling import Relabelling
 from waybill.tasks.locks import RouteLocks, now
 
 _PROBLEMS_KEPT = 50
@@ -40,7 +42,12 @@ def describe_failure(error: BaseException) -> str:
 class Tracker:
     def __init__(self, run_id: int, request: RunRequest, locks: RouteLocks) -> None:
         self.request, self.locks, self.work = request, locks, locks.work
+        self.label: Label | None = None
+        self.relabelling: Relabelling | None = None
         self.found = 0
+        self.total: int | None = None  # of its jobs, once that is known
+        self.names: dict[str, str] = {}  # the labels of the problems
+        self.rested = 0  # cases that were not due
         self.counts: Counter[JobStatus] = Counter()
         self.unstored: Counter[JobStatus] = Counter()  # of those, the ones that were left as they stood
         self.resting: set[str] = set()  # the records whose case is not due for another try
@@ -98,8 +105,10 @@ class Tracker:
     def store(self, job: Job) -> None:
         if not job.id:
             job.id = next(self._job_ids)
+            if self.label and not job.label:
+                job.label = job.label_by(self.label)
             self.work.pending.jobs.append(
-                JobRow(job.id, job.key, job.message["EventType"], time.time(), job.encode())
+                JobRow(job.id, job.key, job.message["EventType"], time.time(), job.encode(), job.label)
             )
 
     async def recall_answers(self, rows: Iterable[Transmission]) -> None:
@@ -134,7 +143,7 @@ class Tracker:
                 pending.unfinished[job.key] = None
             return
         again = self.request.automatic and job.has_case and job.unfinished
-        pending.leave_unfinished(outcome, again.tries + 1 if again else 1)
+        pending.leave_unfinished(outcome, again.tries + 1 if again else 1, job.unfinished)
         for row in list(job.known.values()) if job.forced else ():
             if row.confirmed_job != job.id:  # still due, though the next run will not be forced
                 self.apply(job, row, Superseded())
@@ -142,6 +151,7 @@ class Tracker:
         troubled = status in CASE_STATUSES or (status == "blocked" and not self.failure)
         if troubled and len(self.problems) < _PROBLEMS_KEPT:
             self.problems.append(outcome)
+            self.names[job.key] = job.label or job.key
 
     async def block_unreached(self, event_type: str) -> None:
         """Gives a job to each named record that the run did not get to, so that a later run takes it up."""
@@ -176,6 +186,7 @@ class Tracker:
 
     def leave_resting(self, job: Job, status: JobStatus) -> None:
         self.unstored[status] += 1
+        self.rested += 1
         self.notes["an unchanged case waits for its next try; `waybill cases retry` tries it now"] += 1
         self.count(job, status)
 

@@ -25,9 +25,10 @@ from waybill.operations.activation import Activation, StateDecisions, activate, 
 from waybill.operations.alerts import send_test_alert
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
+from waybill.operations.causes import Cause
 from waybill.operations.erase import EraseReport, erase
 from waybill.operations.inspection import count_matches, fetch_structures, preview
-from waybill.operations.jobs import Found, find_cases, find_jobs, stored_job
+from waybill.operations.jobs import Found, find_cases, find_causes, find_jobs, stored_job
 from waybill.operations.recover import RecoverReport, recover
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.rewind import RewindReport, rewind
@@ -199,25 +200,37 @@ class Workspace:
         route_id: str | None = None,
         *,
         key: str | None = None,
+        search: str = "",
         run: int | None = None,
         status: Sequence[JobStatus] = (),
         limit: int = 50,
         details: bool = False,
     ) -> list[JobReport]:
-        """The newest jobs. `key` is either side's; `details` adds the source, requests and responses."""
-        search = JobSearch(key, run, tuple(status), limit)
-        return self._jobs(self.access.call(find_jobs, route_id, search, details))
+        """The newest jobs. `key` is either side's; `details` adds the source, requests and responses.
+
+        `search` is part of a label, of either key or of a document number, in any letter case.
+        """
+        wanted = JobSearch(key, run, tuple(status), limit, search)
+        return self._jobs(self.access.call(find_jobs, route_id, wanted, details))
 
     def cases(
         self,
         route_id: str | None = None,
         *,
         keys: Sequence[str] = (),
+        search: str = "",
+        cause: str = "",
         limit: int = 1000,
         details: bool = False,
     ) -> list[JobReport]:
-        """The open cases, newest first."""
-        return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details))
+        """The open cases, newest first. `search` is as in `history`, and `cause` is a cause's id."""
+        return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details, search, cause))
+
+    def causes(self, route_id: str | None = None, *, search: str = "") -> list[Cause]:
+        """The open cases grouped by their cause, the largest group first."""
+        found = self.access.call(find_causes, route_id, search)
+        self._jobs(Found([], found.left_out))
+        return found.causes
 
     def erase(
         self, *keys: str | int, routes: Sequence[str] = (), dismiss: bool = False, dry_run: bool = False

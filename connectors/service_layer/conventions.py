@@ -72,6 +72,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         action="Service_" in entity and not record_type,
         is_void=_is_cancelled,
         is_pending=lambda draft: draft.get("DocumentStatus") != "bost_Close",
+        number_field="DocNum" if "DocEntry" in key else "",
         key_hint="a document's key is its DocEntry, not its DocNum" if "DocEntry" in key else "",
     )
 

@@ -16,6 +16,7 @@ from waybill.connectors.read_back import ReadBack
 from waybill.connectors.service_layer.conventions import DOCUMENTS, service_layer_conventions
 from waybill.connectors.service_layer.endpoints import is_saved_query
 from waybill.connectors.service_layer.events import webhook_notices
+from waybill.connectors.service_layer.labels import default_label
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.connectors.service_layer.read_back import service_layer_read_back
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
@@ -63,6 +64,9 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
 
     def endpoint(self, text: str) -> str:
         return text.rstrip("/")
+
+    def label(self, endpoint: str, record_type: RecordType | None) -> str:
+        return default_label(endpoint, record_type)
 
     def is_saved_query(self, endpoint: str) -> bool:
         return is_saved_query(endpoint)

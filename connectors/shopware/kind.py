@@ -5,7 +5,7 @@ from typing import Any
 
 from waybill.config.errors import WaybillError
 from waybill.config.route import Step
-from waybill.config.structure import Structure
+from waybill.config.structure import RecordType, Structure
 from waybill.connectors.http_kind import HttpKind
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Problem
@@ -13,6 +13,7 @@ from waybill.connectors.read_back import ReadBack
 from waybill.connectors.shopware.conventions import shopware_conventions
 from waybill.connectors.shopware.errors import TooOld
 from waybill.connectors.shopware.events import webhook_notices
+from waybill.connectors.shopware.labels import default_label
 from waybill.connectors.shopware.read_back import shopware_read_back
 from waybill.connectors.shopware.settings import ShopwareConnection
 
@@ -34,6 +35,9 @@ class Shopware(HttpKind[ShopwareConnection]):
 
     def endpoint(self, text: str) -> str:
         return text.rstrip("/")
+
+    def label(self, endpoint: str, record_type: RecordType | None) -> str:
+        return default_label(endpoint, record_type)
 
     def conventions(self, step: Step, structure: Structure | None) -> Conventions:
         return shopware_conventions(step, structure)

@@ -97,7 +97,7 @@ class BundleSender:
         view = await self._engine.live.start(self._route_id, request).result()
         if view.report is None:
             raise WaybillError(view.error or "the run was stopped")
-        if reason := next((part.reason for part in view.report.parts if part.reason), None):
+        if reason := next((part.reason for part in view.report.parts if part.ended_early), None):
             raise WaybillError(reason)  # what it did send is skipped next time
         return view.report
 

@@ -84,6 +84,7 @@ class _Mapper:
 
     def _map_some(self, jobs: Batch) -> Batch:
         last_use, put_off = self._step.role.last and not self._step.finder, []
+        label = self._tracker.label
         for job in jobs:
             job.decode()
             try:
@@ -97,6 +98,8 @@ class _Mapper:
             except (_Stop, MappingFailed, RecordRejected) as error:
                 self._fail(job, error.status if isinstance(error, _Stop) else "clarification", str(error))
             if last_use:
+                if label and job.writes:
+                    job.label = label.of(job.key, job.message["OriginalPayload"])
                 job.drop_decoded()
         return put_off
 

@@ -12,6 +12,9 @@ from waybill.config.errors import ConfigError
 if TYPE_CHECKING:
     from waybill.api import Workspace
 
+SEARCH_HELP = "Part of a label, of either key or of a document number, in any letter case."
+_MOST_CASES = 100_000
+
 
 @click.group()
 def cases() -> None:
@@ -20,29 +23,53 @@ def cases() -> None:
 
 def _selecting(function: Callable[..., None]) -> Callable[..., None]:
     every = click.option("--all", "every", is_flag=True, help="Every open case of the route.")
-    return click.argument("route")(click.argument("keys", nargs=-1)(every(function)))
+    cause = click.option("--cause", metavar="ID", help="Every case of this cause; see `cases causes`.")
+    return click.argument("route")(click.argument("keys", nargs=-1)(every(cause(function))))
 
 
-def _selected(keys: tuple[str, ...], every: bool) -> tuple[str, ...]:
-    if bool(keys) == every:
-        raise ConfigError("name the records' keys, or say --all")
+def _selected(
+    workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool, cause: str | None
+) -> tuple[str, ...]:
+    if bool(keys) + every + bool(cause) != 1:
+        raise ConfigError("name the records' keys, or say --all or --cause")
+    if cause and not (
+        keys := tuple(one.key for one in workspace.cases(route, cause=cause, limit=_MOST_CASES))
+    ):
+        raise ConfigError(f'"{route}" has no open case of the cause {cause}; see `waybill cases causes`')
     return keys
 
 
 @cases.command("list")
 @click.argument("route", required=False)
 @click.option(
-    "--limit", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most N; 1,000 by default."
+    "--limit",
+    type=click.IntRange(1, _MOST_CASES),
+    default=1000,
+    metavar="N",
+    help="At most N; 1,000 by default.",
 )
+@click.option("--search", default="", metavar="TEXT", help=SEARCH_HELP)
+@click.option("--cause", default="", metavar="ID", help="Only those of this cause.")
 @reporting
-def list_cases(workspace: "Workspace", route: str | None, limit: int) -> Result:
+def list_cases(workspace: "Workspace", route: str | None, **wanted: Any) -> Result:
     """List the open cases of all routes, or of ROUTE."""
     from waybill.cli.views import show_jobs
 
-    found = workspace.cases(route, limit=limit)
+    found = workspace.cases(route, **wanted)
     return Result(
         {"cases": found}, lambda: show_jobs(found, details=False) if found else say("No open cases.")
     )
+
+
+@cases.command()
+@click.argument("route", required=False)
+@reporting
+def causes(workspace: "Workspace", route: str | None) -> Result:
+    """Count the open cases by their cause."""
+    from waybill.cli.views import show_causes
+
+    found = workspace.causes(route)
+    return Result({"causes": found}, lambda: show_causes(found) if found else say("No open cases."))
 
 
 @cases.command()
@@ -66,18 +93,27 @@ def show(workspace: "Workspace", route: str, key: str) -> Result:
 )
 @reporting
 def retry(
-    workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool, fresh: bool | None
+    workspace: "Workspace",
+    route: str,
+    keys: tuple[str, ...],
+    every: bool,
+    cause: str | None,
+    fresh: bool | None,
 ) -> Result:
     """Process the records again, from the step that failed."""
-    return outcome_of(active_route(workspace, route).retry(*_selected(keys, every), fresh=fresh))
+    return outcome_of(
+        active_route(workspace, route).retry(*_selected(workspace, route, keys, every, cause), fresh=fresh)
+    )
 
 
 @cases.command()
 @_selecting
 @reporting
-def dismiss(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool) -> Result:
+def dismiss(
+    workspace: "Workspace", route: str, keys: tuple[str, ...], every: bool, cause: str | None
+) -> Result:
     """Close the cases and send nothing, until a record changes."""
-    dismissed = active_route(workspace, route).dismiss(*_selected(keys, every))
+    dismissed = active_route(workspace, route).dismiss(*_selected(workspace, route, keys, every, cause))
     return Result(
         {"dismissed": dismissed}, lambda: say(f"{dismissed:,} case{'s' * (dismissed != 1)} dismissed.")
     )
@@ -99,7 +135,7 @@ def resolve(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bo
     chosen: list[Any] = [how for how, given in said.items() if given]
     if len(chosen) != 1:
         raise ConfigError("give one of --key, --there, --not-there and --keep")
-    keys = _selected(keys, every)
+    keys = _selected(workspace, route, keys, every, options.pop("cause"))
     return outcome_of(active_route(workspace, route).resolve(*keys, how=chosen[0], **options))
 
 

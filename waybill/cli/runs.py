@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from waybill.cli.cases import SEARCH_HELP
 from waybill.cli.common import NEEDS_ATTENTION, Result, active_route, outcome_of, reporting
 from waybill.cli.screen import say
 from waybill.state.rows import JOB_STATUSES, JOBS_PER_RUN
@@ -65,7 +66,8 @@ def release(workspace: "Workspace", route: str) -> Result:
 def discard(workspace: "Workspace", route: str) -> Result:
     """Report nothing. The next cleanup counts afresh."""
     report = active_route(workspace, route).discard_cleanup()
-    return Result(report, lambda: say(f"{route}: the cleanup is discarded; nothing was sent."))
+    sent = report.notes[0] if report.notes else "nothing was sent"
+    return Result(report, lambda: say(f"{route}: the cleanup is discarded; {sent}."))
 
 
 @click.command()
@@ -108,6 +110,7 @@ def status(workspace: "Workspace", route: str | None, check: bool) -> Result:
 @click.command()
 @click.argument("route", required=False)
 @click.option("--key", help="Only this record, by its source or target key.")
+@click.option("--search", default="", metavar="TEXT", help=SEARCH_HELP)
 @click.option("--run", type=click.IntRange(1, JOBS_PER_RUN), metavar="N", help="Only this run.")
 @click.option("--status", multiple=True, type=click.Choice(JOB_STATUSES), help="Only this outcome.")
 @click.option(

@@ -10,6 +10,7 @@ from waybill.config import json_codec
 from waybill.config.findings import Finding
 from waybill.engine.live import Observer, Progress
 from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
+from waybill.operations.causes import Cause
 from waybill.operations.restore import RestoreReport
 from waybill.operations.snapshots import Comparison, SnapshotEntry
 from waybill.operations.status import KeyFigures, PeriodFigures, RouteStatus, StatusReport
@@ -31,7 +32,7 @@ def show_findings(findings: Sequence[Finding]) -> None:
 
 
 def show_run(report: RunReport) -> None:
-    if report.dry_run and not report.reason:
+    if report.dry_run and not report.ended_early:
         _show_dry_run(report.route, report.dry_run)
         for part in report.parts:
             _show_remarks(part)
@@ -49,10 +50,14 @@ def show_run(report: RunReport) -> None:
 
 
 def _show_remarks(report: RunReport) -> None:
-    for text in filter(None, [report.reason, *report.notes]):
+    # Otherwise the problems below are its reason.
+    reason = report.own_reason if report.ended_early or not report.problems else None
+    for text in filter(
+        None, [reason, report.cancelled_by and f"cancelled by {report.cancelled_by}", *report.notes]
+    ):
         say(f"  {text}")
     for job in report.problems[:_PROBLEMS_SHOWN]:
-        say(f"  {job.key}: {job.reason}")
+        say(f"  {_named(job)}: {job.reason}")
     if len(report.problems) > _PROBLEMS_SHOWN and not report.dry_run:
         search = f"--run {report.id} --status {report.problems[-1].status}"
         say(f"  The others: waybill history {report.route} {search}")
@@ -85,17 +90,35 @@ def show_jobs(jobs: Sequence[JobReport], *, details: bool) -> None:
         for job in jobs:
             _show_job(job)
     else:
-        columns = ["Route", "Job", "Time", "Key", "Target key", "Event", "Outcome", "Reason"]
+        columns = ["Route", "Job", "Time", "Record", "Key", "Target key", "Event", "Outcome", "Reason"]
         table(columns, map(_job_row, jobs))
 
 
 def _job_row(job: JobReport) -> list[object]:
     time = _local_time(job.finished_at)
-    return [job.route, job.id, time, job.key, job.target_key, job.event_type, job.status, job.reason]
+    target = (
+        f"{job.target_key} (no. {job.document_number})"
+        if job.document_number and job.target_key
+        else job.target_key
+    )
+    return [job.route, job.id, time, job.label, job.key, target, job.event_type, job.status, job.reason]
+
+
+def _named(job: JobReport) -> str:
+    """With its key, which the commands take."""
+    return job.label if job.key in job.label else f"{job.label} [{job.key}]"
+
+
+def show_causes(causes: Sequence[Cause]) -> None:
+    rows = [
+        (one.route, one.id, f"{one.count:,}", _local_time(one.since), one.status, one.reason)
+        for one in causes
+    ]
+    table(["Route", "Cause", "Cases", "Since", "State", "Reason"], rows)
 
 
 def _show_job(job: JobReport) -> None:
-    what = f"{job.event_type} of {job.key}, {job.status}"
+    what = f"{job.event_type} of {_named(job)}, {job.status}"
     say(f"{job.route} job {job.id}, {_local_time(job.finished_at)}: {what}", colour="cyan")
     if job.reason:
         say(job.reason)
@@ -203,13 +226,15 @@ def _show_operational_information(route: RouteStatus) -> None:
         parts = filter(None, [waiting, "overdue" * events.overdue, (events.reason or "").replace("_", " ")])
         say(f"Incoming events: {'; '.join(parts)}", colour="yellow" if events.overdue else None)
     if error := route.last_error:
-        say(f"Last error: {_local_time(error.finished_at)}, {error.status}, {error.key}: {error.reason}")
+        say(f"Last error: {_local_time(error.finished_at)}, {error.status}, {_named(error)}: {error.reason}")
     if route.next_incremental_run:
         say(f"The next incremental run {route.next_incremental_run}.")
 
 
 def _progress(progress: Progress) -> str:
-    return f"{progress.done:,} of {progress.found:,} jobs" if progress.found else "determining data"
+    if progress.total:
+        return f"{progress.done:,} of {progress.total:,} jobs"
+    return f"{progress.done:,} jobs done, total not known yet" if progress.found else "determining data"
 
 
 def _show_figures(figures: KeyFigures) -> None:
@@ -300,7 +325,7 @@ class TerminalObserver(Observer):
             bar = self._bar = self._bar or _new_bar()
             text = _progress(progress).capitalize()
             bar.update(
-                bar.task_ids[0], completed=progress.done, total=progress.found or None, description=text
+                bar.task_ids[0], completed=progress.done, total=progress.total or None, description=text
             )
             bar.refresh()
 

@@ -15,7 +15,6 @@ from waybill.state.rows import RunType
 
 _Starts = set[tuple[str, RunRequest]]
 
-_UNFINISHED = ("not_started", "failed", "configuration_not_runnable")
 _NOT_LEADING = ("targeted", "cleanup", "reconcile")
 _BESIDE_A_SCAN = ("targeted", "event", "reconcile")
 
@@ -27,7 +26,7 @@ async def start_followers(service: Service) -> None:
     def note(run: LiveRun) -> None:
         if run.view.report and not run.request.dry and run.request.type not in _NOT_LEADING:
             parts = [part for part in run.view.report.parts if part.type != "cleanup"]
-            finished.update(part.route for part in parts if part.own_status not in _UNFINISHED)
+            finished.update(part.route for part in parts if part.got_through)
         wake.set()
 
     service.engine.live.when_ended.append(note)

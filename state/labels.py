@@ -1,0 +1,76 @@
+"""What people call a route's records and the documents made of them. A label is stored with each job."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from waybill.state.database import Database, Packed
+
+_NOT_ERASED = "label IS DISTINCT FROM ''"
+
+
+class Labelling(NamedTuple):
+    template: str
+    scanned: bool  # whether a whole scan has labelled the unchanged records by it
+
+
+class Labels:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def of(self, keys: Sequence[str]) -> dict[str, str]:
+        """The newest label of each record that has one."""
+        rows = self._db.query_with(
+            "SELECT record_key, arg_max(label, started_at) FROM jobs "
+            "WHERE record_key IN (SELECT c0 FROM incoming) AND label IS NOT NULL GROUP BY 1",
+            Packed([(key,) for key in set(keys)]),
+        )
+        return {key: label for key, label in rows if label}
+
+    def numbers_of(self, keys: Sequence[str]) -> dict[str, str]:
+        """For each record, the numbers of the documents that the target made of it."""
+        if not self._db.remembered("SELECT 1 FROM document_numbers LIMIT 1"):
+            return {}
+        rows = self._db.query_with(
+            "SELECT record_key, string_agg(number, ', ' ORDER BY attempted) "
+            "FROM transmissions JOIN document_numbers USING (step, target_key) "
+            "WHERE record_key IN (SELECT c0 FROM incoming) AND number IS NOT NULL GROUP BY 1",
+            Packed([(key,) for key in set(keys)]),
+        )
+        return dict(rows)
+
+    def labelling(self) -> Labelling | None:
+        return next(map(Labelling._make, self._db.remembered("SELECT * FROM labelling")), None)
+
+    def set_labelling(self, labelling: Labelling) -> None:
+        self._db.replace("labelling", [labelling])
+
+    def newest_jobs(self) -> list[int]:
+        """Of each record."""
+        return self._db.column(
+            f"SELECT arg_max(id, started_at) FROM jobs WHERE {_NOT_ERASED} GROUP BY record_key ORDER BY 1"
+        )
+
+    def replace(self, labels: Sequence[tuple[str, str | None]]) -> None:
+        """By record, in all its jobs."""
+        with self._db.transaction():
+            self._db.query_with(
+                "UPDATE jobs SET label = c1 FROM incoming "
+                f"WHERE record_key = c0 AND {_NOT_ERASED} AND label IS DISTINCT FROM c1",
+                Packed(list(dict(labels).items())),
+            )
+
+    def unnumbered(self, step: str) -> list[tuple[str, int | None]]:
+        """The target keys whose number has not been looked for, each with the request that may tell it."""
+        return self._db.run(
+            "SELECT target_key, max(response) FROM transmissions "
+            "ANTI JOIN document_numbers USING (step, target_key) "
+            "WHERE step = ? AND target_key IS NOT NULL AND confirmed_job IS NOT NULL GROUP BY 1",
+            step,
+        )
+
+    def add_numbers(self, step: str, numbers: Sequence[tuple[str, str | None]]) -> None:
+        with self._db.transaction():
+            self._db.delete(
+                "document_numbers", ["step", "target_key"], Packed([(step, *one) for one in numbers])
+            )
+            self._db.append("document_numbers", [(step, *one) for one in numbers])
