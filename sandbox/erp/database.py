@@ -23,6 +23,8 @@ class Database:
     def __init__(self, clock: Callable[[], datetime]) -> None:
         self.tables = {name: Table(structure) for name, structure in ENTITY_SETS.items()}
         self.case_sensitive = True
+        self.branches: set[int] = set()
+        self.tax_field = "VatGroup"  # of a document's line; TaxCode in a company without VAT groups
         self.clock = clock
         self.on_change: Callable[[Change], None] = lambda change: None
         self.series_numbers = count(20_001)

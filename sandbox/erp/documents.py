@@ -6,14 +6,15 @@ from decimal import Decimal
 from waybill.sandbox.erp.database import Database
 from waybill.sandbox.erp.errors import invalid_data
 from waybill.sandbox.erp.patching import Member
-from waybill.sandbox.erp.schema import ORDER_OBJECT_TYPE
+from waybill.sandbox.erp.schema import ADDRESS_PARTS, ORDER_OBJECT_TYPE
 from waybill.sandbox.erp.values import money
 from waybill.sandbox.wire import Record
 
 VAT_RATE = Decimal("0.19")
 _VAT_GROUPS = {"A0": Decimal(0), "A1": Decimal("0.07"), "A2": VAT_RATE, "A6": Decimal(0)}
+_LOCAL_CURRENCY = "EUR"
 CLOSED = "bost_Close"
-COMPUTED = {"DocEntry", "DocNum", "DocTotal", "VatSum", "DocObjectCode"}
+COMPUTED = {"DocEntry", "DocNum", "DocTotal", "DocTotalFc", "VatSum", "PaidToDate", "DocObjectCode"}
 STATUSES = {"DocumentStatus", "Cancelled", "CancelStatus", "AuthorizationStatus"}
 _COPIED_FROM_ORDER = (
     "ItemCode",
@@ -23,6 +24,7 @@ _COPIED_FROM_ORDER = (
     "UnitPrice",
     "DiscountPercent",
     "VatGroup",
+    "TaxCode",
 )
 
 
@@ -34,7 +36,7 @@ def booked(database: Database, entity_set: str, old: Record, document: Record, l
         not old
         or len(lines) != len(old["DocumentLines"])
         or any(line.change for line in lines)
-        or document["DocumentAdditionalExpenses"] != old["DocumentAdditionalExpenses"]
+        or any(document[name] != old[name] for name in ("DocumentAdditionalExpenses", "DiscountPercent"))
     )
     if not amounts_change and document["CardCode"] == old["CardCode"]:
         return document
@@ -44,16 +46,22 @@ def booked(database: Database, entity_set: str, old: Record, document: Record, l
         raise invalid_data("A document needs at least one row  [DocumentLines]")
     customer = _customer(database, document.get("CardCode"))
     priced = [_line(database, customer, line, number) for number, line in enumerate(lines, 1)]
-    rows = [*priced, *document.get("DocumentAdditionalExpenses", [])]
-    net = sum((row.get("LineTotal") or 0 for row in rows), Decimal(0))
-    vat = _vat(rows)
+    if not old:
+        _check_branch(database, document)
+        document = document | _from_partner(document, customer)
+    nets = _net_amounts(database, document, priced)
+    vat = sum((money(net * _VAT_GROUPS[group]) for group, net in nets.items()), Decimal(0))
+    total = sum(nets.values()) + vat
+    is_foreign = document.get("DocCurrency") not in (None, _LOCAL_CURRENCY)
+    rate = (is_foreign and document.get("DocRate")) or 1
     return document | {
         "CardCode": customer["CardCode"],
         "CardName": document.get("CardName") or customer["CardName"],
         "DocumentLines": priced,
         "DocumentStatus": CLOSED if all(line.get("LineStatus") == CLOSED for line in priced) else "bost_Open",
-        "VatSum": vat,
-        "DocTotal": net + vat,
+        "VatSum": money(vat * rate),
+        "DocTotal": money(total * rate),
+        "DocTotalFc": total if is_foreign else Decimal(0),
     }
 
 
@@ -72,14 +80,39 @@ def finished(document: Record, *, cancel: bool) -> Record:
     return {"DocumentStatus": CLOSED, "DocumentLines": lines, **cancelled}
 
 
-def _vat(rows: list[Record]) -> Decimal:
-    """Rounded once for each tax group. A row without one has the standard rate."""
+def _net_amounts(database: Database, document: Record, lines: list[Record]) -> dict[str, Decimal]:
+    """For each tax group, whose tax is rounded once. A row without one has the standard rate."""
     sums: defaultdict[str, Decimal] = defaultdict(Decimal)
-    for row in rows:
-        sums[row.get("VatGroup") or "A2"] += row.get("LineTotal") or 0
+    for line in lines:
+        if database.tax_field == "TaxCode" and (line.get("VatGroup") or not line.get("TaxCode")):
+            raise invalid_data("This company has no VAT groups, and each row needs a tax code  [TaxCode]")
+        sums[line.get(database.tax_field) or "A2"] += line.get("LineTotal") or 0
     if unknown := sums.keys() - _VAT_GROUPS.keys():
-        raise invalid_data(f"There is no tax group with the code {min(unknown)!r}  [VatGroup]")
-    return sum((money(net * _VAT_GROUPS[group]) for group, net in sums.items()), Decimal(0))
+        raise invalid_data(f"There is no tax group with the code {min(unknown)!r}  [{database.tax_field}]")
+    for group, net in sums.items():
+        sums[group] = money(net * (100 - (document.get("DiscountPercent") or 0)) / 100)
+    for expense in document.get("DocumentAdditionalExpenses", []):
+        sums["A2"] += expense.get("LineTotal") or 0
+    return sums
+
+
+def _check_branch(database: Database, document: Record) -> None:
+    if database.branches and document.get("BPL_IDAssignedToInvoice") not in database.branches:
+        raise invalid_data("Specify an active branch  [BPLId]")
+
+
+def _from_partner(document: Record, customer: Record) -> Record:
+    """The discount, and each part of the two addresses, unless the new document has its own."""
+    parts: Record = {}
+    for role, default in (("ShipTo", customer["ShipToDefault"]), ("BillTo", customer["BilltoDefault"])):
+        addresses = [one for one in customer["BPAddresses"] if one["AddressType"] == f"bo_{role}"]
+        if address := min(addresses, key=lambda one: one["AddressName"] != default, default=None):
+            parts |= {role + part: address[name] for part, name in ADDRESS_PARTS.items()}
+    own = document.get("DiscountPercent")
+    return {
+        "DiscountPercent": customer["DiscountPercent"] if own is None else own,
+        "AddressExtension": parts | _given(document["AddressExtension"]),
+    }
 
 
 def _customer(database: Database, code: str | None) -> Record:

@@ -18,7 +18,7 @@ APPROVAL_STATUS = Enumeration(
     "DocumentAuthorizationStatusEnum",
     {"dasWithout": "-", "dasPending": "W", "dasApproved": "Y", "dasRejected": "N", "dasGenerated": "P"},
 )
-OBJECT_TYPE = Enumeration("BoObjectTypes", {"oDeliveryNotes": "15", "oOrders": "17"})
+OBJECT_TYPE = Enumeration("BoObjectTypes", {"oInvoices": "13", "oDeliveryNotes": "15", "oOrders": "17"})
 ORDER_OBJECT_TYPE = 17
 
 
@@ -87,12 +87,30 @@ ADDRESS = Structure(
     "BPAddress",
     {
         **_all(TEXT, "AddressName Street ZipCode City Country BPCode"),
+        **_all(TEXT, "AddressName2 AddressName3 StreetNo BuildingFloorRoom Block County State"),
         "AddressType": ADDRESS_TYPE,
         "RowNum": INTEGER,
     },
     key=("BPCode", "AddressName", "AddressType", "RowNum"),
-    lengths={"AddressName": 50, "Street": 100, "ZipCode": 20, "City": 100, "Country": 3},
+    lengths={
+        **dict.fromkeys(("AddressName", "AddressName2", "AddressName3"), 50),
+        **dict.fromkeys(("Street", "StreetNo", "Block", "City", "County"), 100),
+        "ZipCode": 20,
+        "State": 3,
+        "Country": 3,
+    },
 )
+# What a document calls each part, after ShipTo or BillTo.
+ADDRESS_PARTS = {
+    "Address2": "AddressName2",
+    "Address3": "AddressName3",
+    "Building": "BuildingFloorRoom",
+    **{
+        name: name
+        for name in ("Street", "StreetNo", "Block", "ZipCode", "City", "County", "State", "Country")
+    },
+}
+BRANCH_ASSIGNMENT = Structure("BPBranchAssignmentItem", {"BPLID": INTEGER}, key=("BPLID",))
 CONTACT = Structure(
     "ContactEmployee",
     {
@@ -111,12 +129,13 @@ BUSINESS_PARTNER = Structure(
         **_all(TEXT, "BilltoDefault ShipToDefault"),
         "CardType": CARD_TYPE,
         **_all(INTEGER, "GroupCode PriceListNum Series"),
-        "CreditLimit": AMOUNT,
+        **_all(AMOUNT, "CreditLimit DiscountPercent"),
         **_all(YES_NO, "Valid Frozen"),
         **_MASTER_DATA_STAMP,
         "U_ShopCustomerId": TEXT,
         "BPAddresses": ADDRESS,
         "ContactEmployees": CONTACT,
+        "BPBranchAssignment": BRANCH_ASSIGNMENT,
     },
     key=("CardCode",),
     defaults={"Valid": "tYES", "Currency": "EUR", "GroupCode": 100, "PriceListNum": 1},
@@ -159,8 +178,8 @@ DOCUMENT_LINE = Structure(
     "DocumentLine",
     {
         **_all(INTEGER, "LineNum BaseType BaseEntry BaseLine"),
-        **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText VatGroup"),
-        **_all(AMOUNT, "Quantity UnitPrice DiscountPercent Price LineTotal"),
+        **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText VatGroup TaxCode Currency"),
+        **_all(AMOUNT, "Quantity UnitPrice DiscountPercent Price LineTotal RowTotalFC"),
         "LineStatus": STATUS,
         "BatchNumbers": BATCH,
     },
@@ -174,25 +193,26 @@ EXPENSE = Structure(
     key=("LineNum",),
     lengths={"Remarks": 100},
 )
-_DOCUMENT_ADDRESS_LENGTHS = {
-    role + part: ADDRESS.lengths[part]
-    for role in ("ShipTo", "BillTo")
-    for part in ("Street", "ZipCode", "City", "Country")
-}
+_ROLES = ("ShipTo", "BillTo")
 DOCUMENT_ADDRESSES = Structure(
     "AddressExtension",
-    dict.fromkeys(_DOCUMENT_ADDRESS_LENGTHS, TEXT),
-    lengths=_DOCUMENT_ADDRESS_LENGTHS,
+    {role + part: TEXT for role in _ROLES for part in ADDRESS_PARTS},
+    lengths={
+        role + part: ADDRESS.lengths[name]
+        for role in _ROLES
+        for part, name in ADDRESS_PARTS.items()
+        if name in ADDRESS.lengths
+    },
     single=True,
 )
 DOCUMENT = Structure(
     "Document",
     {
-        **_all(INTEGER, "DocEntry DocNum"),
+        **_all(INTEGER, "DocEntry DocNum BPL_IDAssignedToInvoice"),
         **_all(DATE, "DocDate DocDueDate CreationDate"),
         "DocTime": TIME,
-        **_all(TEXT, "CardCode CardName NumAtCard DocCurrency Comments TrackingNumber"),
-        **_all(AMOUNT, "DocTotal VatSum"),
+        **_all(TEXT, "CardCode CardName NumAtCard DocCurrency Comments TrackingNumber FederalTaxID"),
+        **_all(AMOUNT, "DocTotal DocTotalFc DocRate VatSum DiscountPercent PaidToDate"),
         "DocumentStatus": STATUS,
         "Cancelled": YES_NO,
         "CancelStatus": CANCEL_STATUS,
@@ -255,12 +275,13 @@ ENTITY_SETS = {
     "SpecialPrices": SPECIAL_PRICE,
     "Orders": DOCUMENT,
     "DeliveryNotes": DOCUMENT,
+    "Invoices": DOCUMENT,
     "Drafts": DOCUMENT,
     OUTBOX: OUTBOX_ROW,
     SUBSCRIPTIONS: SUBSCRIPTION,
     NOTIFICATIONS: NOTIFICATION,
 }
-DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes"}
+DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes", "Invoices": "oInvoices"}
 
 FOREIGN_KEYS = (
     ForeignKey("Items", "ItemsGroupCode", "ItemGroups", "ItemGroups"),

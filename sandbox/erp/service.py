@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from http.client import responses
@@ -64,6 +64,11 @@ class Erp(PracticeSystem, WebhookSettings):
     @case_sensitive.setter
     def case_sensitive(self, value: bool) -> None:
         self._database.case_sensitive = value
+
+    def localize(self, *, branches: Collection[int] = (), vat_groups: bool = True) -> None:
+        """With branches, each document must name one. Without VAT groups, each line needs a `TaxCode`."""
+        self._database.branches = set(branches)
+        self._database.tax_field = "VatGroup" if vat_groups else "TaxCode"
 
     @property
     def clock(self) -> Callable[[], datetime]:

@@ -11,7 +11,7 @@ from waybill.sandbox.shopware.ids import DEFAULT_CURRENCY, id_of
 from waybill.sandbox.shopware.store import Store
 from waybill.sandbox.wire import Record
 
-TaxStatus = Literal["gross", "net"]
+TaxStatus = Literal["gross", "net", "tax-free"]
 Shares = Mapping[Decimal, Decimal]  # amounts by tax rate
 
 STANDARD_RATE = Decimal(19)
@@ -27,16 +27,24 @@ class Cart:
         discount: Decimal,
         shipping: Decimal,
         tax_status: TaxStatus,
+        *,
+        free_shipping: bool = False,
     ) -> None:
         if not products:
             raise ValueError("An order needs at least one product.")
         self._context = Context(store, inheritance=True)
         self._tax_status = tax_status
         self.lines = [self._product_line(number, quantity) for number, quantity in products.items()]
-        goods = _by_rate((line["price"] for line in self.lines), "price")
-        if discount := min(discount, sum(goods.values(), Decimal(0))):
-            self.lines.append(self._promotion_line(self._calculated(-discount, 1, goods)))
-        self.shipping_costs = self._calculated(shipping, 1, goods)
+        prices = [line["price"] for line in self.lines]
+        goods = _by_rate(prices, "price")
+        if discount := min(discount, sum((price["totalPrice"] for price in prices), Decimal(0))):
+            self.lines.append(self._promotion_line(self._calculated(-discount, 1, goods), "cart"))
+        # A promotion on shipping is a delivery of its own, and a line without a price.
+        self.delivery_costs = [self._calculated(shipping, 1, goods)]
+        if free_shipping:
+            self.delivery_costs.append(self._calculated(-shipping, 1, goods))
+            self.lines.append(self._promotion_line(self._calculated(Decimal(0), 1, {}), "delivery"))
+        self.shipping_costs = self._calculated(Decimal(0) if free_shipping else shipping, 1, goods)
         self.price = self._total()
 
     @property
@@ -45,6 +53,10 @@ class Cart:
         total = self.price["totalPrice"]
         taxes = {name: self.price[name] for name in ("calculatedTaxes", "taxRules")}
         return {"unitPrice": total, "totalPrice": total, "quantity": 1, **taxes}
+
+    def parts_of(self, line: Record, products: Mapping[str, int]) -> list[Record]:
+        """The lines below a bundle's. They have their own prices, which the total leaves out."""
+        return [self._product_line(number, count * line["quantity"]) for number, count in products.items()]
 
     def _product_line(self, number: str, quantity: int) -> Record:
         store = self._context.store
@@ -57,7 +69,8 @@ class Cart:
         else:  # like the line of a product that was deleted since
             key, unit_prices, rate = id_of(number), PRICE_OF_UNKNOWN_PRODUCTS, STANDARD_RATE
             line["label"] = f"Practice product {number}"
-        price = self._calculated(_cents(unit_prices[self._tax_status]), quantity, {rate: Decimal(1)})
+        unit_price = _cents(unit_prices["gross" if self._tax_status == "gross" else "net"])
+        price = self._calculated(unit_price, quantity, {rate: Decimal(1)})
         return line | {"identifier": key, "referencedId": key, "price": price}
 
     def _unit_prices(self, product: Record, quantity: int) -> Record:
@@ -66,22 +79,22 @@ class Cart:
         prices = max(reached, key=lambda tier: tier["quantityStart"], default=product)["price"]
         return dict(next(price for price in prices if price["currencyId"] == DEFAULT_CURRENCY))
 
-    def _promotion_line(self, price: Record) -> Record:
+    def _promotion_line(self, price: Record, scope: str) -> Record:
         return {
             "type": "promotion",
-            "identifier": id_of(PROMOTION_CODE),
+            "identifier": id_of(PROMOTION_CODE + scope),
             "referencedId": PROMOTION_CODE,
             "label": "Practice discount",
             "quantity": 1,
             "good": False,
             "stackable": False,
-            "payload": {"code": PROMOTION_CODE, "discountScope": "cart", "discountType": "absolute"},
+            "payload": {"code": PROMOTION_CODE, "discountScope": scope, "discountType": "absolute"},
             "price": price,
         }
 
     def _calculated(self, unit_price: Decimal, quantity: int, weights: Shares) -> Record:
         total = unit_price * quantity
-        shares = _split(total, weights)
+        shares = {} if self._tax_status == "tax-free" else _split(total, weights)
         taxes = {
             rate: _cents(share * rate / (100 + rate if self._tax_status == "gross" else 100))
             for rate, share in shares.items()
@@ -92,7 +105,7 @@ class Cart:
     def _total(self) -> Record:
         prices = [*(line["price"] for line in self.lines), self.shipping_costs]
         shares, taxes = _by_rate(prices, "price"), _by_rate(prices, "tax")
-        amount, tax = sum(shares.values()), sum(taxes.values())
+        amount, tax = sum(price["totalPrice"] for price in prices), sum(taxes.values())
         gross = amount if self._tax_status == "gross" else amount + tax
         return {
             "netPrice": gross - tax,
@@ -122,6 +135,8 @@ def _by_rate(prices: Iterable[Record], key: str) -> Shares:
 
 def _split(amount: Decimal, weights: Shares) -> Shares:
     """The last rate takes the rest, so that no cent is lost."""
+    if not weights:
+        return {}
     *others, last = weights
     whole = sum(weights.values()) or 1
     shares = {rate: _cents(amount * weights[rate] / whole) for rate in others}

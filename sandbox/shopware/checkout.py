@@ -1,6 +1,6 @@
 """Builds the rows that a checkout in the storefront leaves behind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -37,6 +37,8 @@ class Purchase:
     payments: Sequence[str] = ("paid",)  # the state of each transaction, oldest first
     discount: Decimal | str | float = "2.00"
     shipping: Decimal | str | float = "4.90"
+    free_shipping: bool = False  # by a promotion
+    bundles: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # the parts of some products
     tax_status: TaxStatus = "gross"
     country: str = "DE"
     address: Mapping[str, Any] = field(default_factory=dict)
@@ -49,21 +51,28 @@ class Purchase:
 
 def order_payload(store: Store, purchase: Purchase) -> Record:
     discount, shipping = Decimal(str(purchase.discount)), Decimal(str(purchase.shipping))
-    cart, now = Cart(store, purchase.products, discount, shipping, purchase.tax_status), store.now()
+    cart = Cart(
+        store,
+        purchase.products,
+        discount,
+        shipping,
+        purchase.tax_status,
+        free_shipping=purchase.free_shipping,
+    )
+    now = store.now()
     billing = {**_ADDRESS, "countryId": IDS["country"][purchase.country], **purchase.address}
     addresses = [billing | {"id": store.new_id()}]
     if purchase.shipping_address is not None:
         addresses.append({**billing, **purchase.shipping_address, "id": store.new_id()})
     transactions = _transactions(store, purchase, cart, now)
     delivery = {
-        "id": store.new_id(),
         "stateId": state_id("order_delivery", "open"),
         "shippingOrderAddressId": addresses[-1]["id"],
         "shippingMethodId": IDS["shipping_method"][purchase.shipping_method],
         "shippingDateEarliest": (now + timedelta(days=1)).date().isoformat(),
         "shippingDateLatest": (now + timedelta(days=3)).date().isoformat(),
-        "shippingCosts": cart.shipping_costs,
     }
+    deliveries = [delivery | {"id": store.new_id(), "shippingCosts": one} for one in cart.delivery_costs]
     return {
         **_STOREFRONT,
         **ROUNDING,
@@ -77,13 +86,22 @@ def order_payload(store: Store, purchase: Purchase) -> Record:
         "orderCustomer": _order_customer(store, purchase, billing),
         "billingAddressId": addresses[0]["id"],
         "addresses": addresses,
-        "lineItems": [line | {"position": position} for position, line in enumerate(cart.lines, 1)],
+        "lineItems": [
+            line | {"position": position} for position, line in enumerate(_lines(store, purchase, cart), 1)
+        ],
         "transactions": transactions,
         "primaryOrderTransactionId": transactions[-1]["id"] if transactions else None,
-        "deliveries": [delivery],
-        "primaryOrderDeliveryId": delivery["id"],
+        "deliveries": deliveries,
+        "primaryOrderDeliveryId": deliveries[0]["id"],
         **purchase.values,
     }
+
+
+def _lines(store: Store, purchase: Purchase, cart: Cart) -> Iterator[Record]:
+    for line in cart.lines:
+        parts = cart.parts_of(line, purchase.bundles.get(line["payload"].get("productNumber"), {}))
+        yield (line := line | {"id": store.new_id()})
+        yield from (part | {"parentId": line["id"]} for part in parts)
 
 
 def _transactions(store: Store, purchase: Purchase, cart: Cart, now: datetime) -> list[Record]:

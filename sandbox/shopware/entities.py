@@ -48,6 +48,7 @@ _PERSON = [
 _ADDRESS = [
     *_PERSON,
     *link("country", "country", required=True),
+    *link("countryState", "country_state", on_delete="set_null"),
     *fields("string", "street", required=True),
     *fields("string", "city", required=True, column_length=70),
     *fields("string", "zipcode", max_length=50),
@@ -183,6 +184,7 @@ _SETTINGS = [
         fields("boolean", "isEu", default=False),
         fields("boolean", "shippingAvailable", default=True),
     ),
+    Entity("country_state", _NAMED, owner("country"), fields("string", "shortCode", required=True)),
     Entity(
         "salutation",
         fields("string", "salutationKey", required=True),

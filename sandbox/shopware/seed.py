@@ -39,6 +39,7 @@ _BASE_DATA: dict[str, dict[str, Record]] = {
     },
     "payment_method": {
         "invoice": {"name": "Invoice", "technicalName": "payment_invoicepayment"},
+        "cash_on_delivery": {"name": "Cash on delivery", "technicalName": "payment_cashpayment"},
         "prepayment": {"name": "Paid in advance", "technicalName": "payment_prepayment"},
     },
     "shipping_method": {

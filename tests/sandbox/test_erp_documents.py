@@ -45,7 +45,23 @@ def test_a_posted_order_is_numbered_filled_in_and_totalled(box, v2):
     assert column(v2.get(query("Orders", filter="U_ShopOrderId eq 's-1'")), "DocEntry") == [61]
     v2.patch("Orders(61)", json={"AddressExtension": {"ShipToZipCode": "24103"}})
     address = v2.get("Orders(61)").json()["AddressExtension"]
-    assert (address["ShipToZipCode"], address["ShipToCity"], address["BillToCity"]) == ("24103", "Kiel", None)
+    assert (address["ShipToZipCode"], address["ShipToCity"], address["BillToCity"]) == (
+        "24103",
+        "Kiel",
+        "Musterstadt",
+    )
+
+
+def test_a_document_takes_the_partners_discount_and_address_unless_it_has_its_own(box, v2):
+    address = {"AddressName": "Yard", "AddressType": "bo_ShipTo", "Block": "B", "City": "Kiel"}
+    box.erp.update("BusinessPartners", "C10001", {"DiscountPercent": 10, "BPAddresses": [address]})
+    order = ORDER | {"DocumentLines": [{"ItemCode": "A00001", "UnitPrice": 100}]}
+    own = {"DiscountPercent": 0, "AddressExtension": {"ShipToBlock": ""}}
+    stored = [v2.post("Orders", json=one).json() for one in (order, order | own)]
+    assert [(one["DocTotal"], one["AddressExtension"]["ShipToBlock"]) for one in stored] == [
+        (107.1, "B"),
+        (119, ""),
+    ]
 
 
 def test_a_row_without_a_price_takes_the_customers_price_list(box, v1):

@@ -55,10 +55,11 @@ def test_records_have_exactly_the_declared_properties(box, request, version):
     box.erp.outbox = True
     box.erp.add("EventSubscriptions", {"WebhookID": "w", "EventCollection": [{}]})
     box.erp.add("EventNotifications", {"EventID": "e"})
+    box.erp.add("Invoices", {})
     box.erp.add("Drafts", {"DocumentAdditionalExpenses": [{}]})
     box.erp.update("BusinessPartners", "C10001", {"ContactEmployees": [{}]})
     entity_sets = root.findall(".//{*}EntitySet")
-    assert len(entity_sets) == {"v1": 11, "v2": 13}[version]
+    assert len(entity_sets) == {"v1": 12, "v2": 14}[version]
     for entity_set in entity_sets:
         records = http.get(entity_set.get("Name")).json()["value"]
         assert records
