@@ -46,7 +46,8 @@ class Source(Model):
     links: list[ConfiguredLink] = []
     filter: Conditions = []
     change_filter: Conditions = []
-    on_exit: Literal["nothing", "deactivate"] = "nothing"
+    wait_until: Conditions = []
+    on_exit: Literal["nothing", "deactivate", "review"] = "nothing"
     message_id: Text | None = None
     acknowledge: Acknowledge | None = None
 
@@ -110,10 +111,19 @@ class ReadingBack(Model):
     record: Text | None = None  # where the answer for one record has it
 
 
+class Review(Model):
+    """A record that meets the conditions is not sent, and goes to review."""
+
+    when: Conditions = Field(alias="if", min_length=1)
+    reason: Text
+
+
 class Step(Model):
     id: Text
     name: Text | None = None
     path: Text
+    values: list[Mapping] = []
+    review: list[Review] = []
     mappings: list[Mapping] = []
     when: Conditions = Field([], alias="if")
     primary: bool = False
@@ -128,7 +138,9 @@ class Step(Model):
     bulk: Bulk | None = None
     for_each: Text | None = None
     idempotent: bool = False
+    in_order: bool = False
     success: Conditions = []
+    verify: Conditions = []
     read_back: ReadingBack | bool = True
     sample: Text | None = Field(None, exclude=True)  # a file with a document as the target takes it
     sample_response: Any = None
@@ -150,6 +162,7 @@ class Route(Model):
     name: Text | None = None
     source: Source
     additional_data: list[AdditionalData] = []
+    values: list[Mapping] = []
     target: Text | None = None
     steps: list[Step] = []
     dispatch: Dispatch | None = None

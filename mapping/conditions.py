@@ -129,6 +129,8 @@ def _predicate(
             name, value, field, comparing, typed=typed, ignore_case=bool(comparison.ignore_case)
         )
         one = (lambda found: not test(found)) if negated else test
+        if each and scope.every_element:
+            return lambda elements: all(map(one, elements or [None]))
         return (lambda elements: any(map(one, elements))) if each else one
 
     if not isinstance(operand, Reference | Today):

@@ -11,9 +11,10 @@ from waybill.config.conditions import Reference
 from waybill.config.findings import Place
 from waybill.config.mappings import Fallback, ListMapping, Mapping, Row
 from waybill.mapping.conditions import compile_conditions
-from waybill.mapping.lists import compile_list
+from waybill.mapping.lists import Block, compile_list
+from waybill.mapping.named_values import compile_named_values
 from waybill.mapping.operands import compile_constant, compile_operand, compile_source
-from waybill.mapping.scope import Scope
+from waybill.mapping.scope import Scope, WorkOut
 from waybill.mapping.selection import getter
 from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, RowError, Slot, filler, stand_in_for
 from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
@@ -66,6 +67,12 @@ def compile_document(mappings: Sequence[Mapping], scope: Scope, place: Place) ->
     return map_message
 
 
+def compile_values(mappings: Sequence[Mapping], scope: Scope, place: Place) -> tuple[Scope, WorkOut]:
+    return compile_named_values(
+        mappings, scope, place, lambda row, scope: filler([_slot([row], scope, tracked_only=False)])
+    )
+
+
 def create_only_targets(mappings: Sequence[Mapping]) -> list[Target]:
     return [row.target for row in place_rows(mappings, Place("")) if row.mapping.create_only]
 
@@ -107,8 +114,10 @@ def _slot(group: list[Placed], scope: Scope, *, tracked_only: bool) -> Slot:
     return compile_list(parts, target, scope, partial(_compile_element, tracked_only=tracked_only))
 
 
-def _compile_element(mappings: Sequence[Mapping], scope: Scope, place: Place, *, tracked_only: bool) -> Fill:
-    rows = place_rows(mappings, place)
+def _compile_element(block: Block, scope: Scope, place: Place, *, tracked_only: bool) -> Fill:
+    values = block.values if isinstance(block, ListMapping) else []
+    scope, work_out = compile_values(values, scope, place.at("values"))
+    rows = place_rows(block.mappings, place.at("mappings"))
     for row in rows:
         for option in ("key", "create_only"):
             if getattr(row.mapping, option, False):
@@ -116,7 +125,13 @@ def _compile_element(mappings: Sequence[Mapping], scope: Scope, place: Place, *,
                     f"`{option}` cannot stand inside a list", "put it on a row of the step"
                 )
     kept = [row for row in rows if not tracked_only or _tracked(row.mapping)]
-    return filler([_slot(group, scope, tracked_only=tracked_only) for group in _merged(kept)])
+    fill = filler([_slot(group, scope, tracked_only=tracked_only) for group in _merged(kept)])
+
+    def fill_with_values(message: Message, errors: list[RowError], clearable: list[Clearable]) -> Any:
+        errors += (failed := work_out(message))
+        return {} if failed else fill(message, errors, clearable)
+
+    return fill_with_values if values else fill
 
 
 def _check_top_level(rows: list[Placed], place: Place) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from waybill.config.findings import Place
-from waybill.config.mappings import ListMapping, Mapping, TextSource
+from waybill.config.mappings import FixedRow, ListMapping, TextSource
 from waybill.mapping.conditions import Predicate, compile_conditions
 from waybill.mapping.operands import as_elements, compile_source
 from waybill.mapping.path_syntax import Descendants, Segments
@@ -17,7 +17,8 @@ from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, mis
 from waybill.mapping.targets import ITSELF, Target, written_target
 from waybill.mapping.values import MappingFailed, Message, to_text
 
-CompileBlock = Callable[[Sequence[Mapping], Scope, Place], Fill]
+Block = ListMapping | FixedRow  # its mappings build one element
+CompileBlock = Callable[[Block, Scope, Place], Fill]
 _Append = Callable[[Message, list[Any], list[RowError]], None]  # adds to the elements and the errors
 
 
@@ -141,13 +142,13 @@ class _ListCompiler:
             if row.id and row.id in [earlier.id for earlier in mapping.rows[:index]]:
                 here.at("id").error(f'the list already has a row "{row.id}"', "rename one of them")
             holds = compile_conditions(row.when, scope, here.at("if"))
-            appenders.append(self._guarded(holds, self._element(row.mappings, scope, here.at("mappings"))))
+            appenders.append(self._guarded(holds, self._element(row, scope, here)))
         return appenders
 
     def _from_elements(self, mapping: ListMapping, source: Elements, place: Place) -> _Append:
-        scope, rows = source.scope, mapping.mappings
+        scope = source.scope
         keeps = compile_conditions(mapping.filter, scope, place.at("filter")) if mapping.filter else None
-        append_one = self._element(rows, scope, place.at("mappings")) if rows else _as_it_is
+        append_one = self._element(mapping, scope, place) if mapping.mappings else _as_it_is
         groups, label, shortcut = source.groups, self._label, shortcut_of(keeps)
         field, test = shortcut.field, shortcut.test if shortcut.record == "Element" else None
 
@@ -178,9 +179,9 @@ class _ListCompiler:
 
         return append
 
-    def _element(self, mappings: Sequence[Mapping], scope: Scope, place: Place) -> _Append:
-        fill, label = self._compile_block(mappings, scope, place), self._label
-        is_value = any(written_target(mapping) == ITSELF for mapping in mappings)
+    def _element(self, block: Block, scope: Scope, place: Place) -> _Append:
+        fill, label = self._compile_block(block, scope, place), self._label
+        is_value = any(written_target(mapping) == ITSELF for mapping in block.mappings)
 
         def append(message: Message, elements: list[Any], errors: list[RowError]) -> None:
             found: list[RowError] = []
@@ -201,6 +202,8 @@ def _as_it_is(message: Message, elements: list[Any], _: list[RowError]) -> None:
 
 
 def _check_fill_mode(mapping: ListMapping, place: Place) -> None:
+    if mapping.values and not mapping.mappings:
+        place.at("values").error("only the list's `mappings` can read these values", "remove them")
     if mapping.source is not None and mapping.text is not None:
         place.at("text").error("the list has both `from` and `text`", "write two lists with the same target")
     elif mapping.source is None and mapping.text is None:

@@ -9,7 +9,7 @@ from waybill.config.findings import Mistake, Place
 from waybill.config.structure import FieldInfo
 from waybill.mapping import path_syntax as syntax
 from waybill.mapping.path_syntax import Path, Segment, Segments, is_singular
-from waybill.mapping.scope import Reads, Scope, Trail
+from waybill.mapping.scope import VALUES, Reads, Scope, Trail
 from waybill.mapping.selection import getter, reader, selector
 from waybill.mapping.shapes import (
     UNKNOWN,
@@ -102,7 +102,8 @@ def resolve(text: str, scope: Scope, place: Place) -> MessagePath | None:
 
 def _from_top(path: Path, scope: Scope, place: Place) -> tuple[Segments, tuple[Shape, ...]]:
     segments = path.segments
-    if not segments or segments[0] not in ROOTS:
+    # Where no value is named, a record's own field may be called Values.
+    if not segments or not (segments[0] in ROOTS or (scope.values and segments[0] == VALUES)):
         segments = ("OriginalPayload" if path.start == "$" else scope.nearest_record, *segments)
     root, rest = str(segments[0]), segments[1:]
     shape = _root_shape(root, scope, place)
@@ -138,6 +139,8 @@ def _root_shape(root: str, scope: Scope, place: Place) -> Shape:
             return declared.lists("sub-object", scope.sub_objects)
         case "EventType":
             return ValueShape(EVENT_TYPE)
+        case "Values":
+            return RecordShape("value", scope.values, lambda name: scope.values[name].shape)
         case "Steps":
             return RecordShape(
                 "earlier step", scope.steps, lambda step: sampled([scope.steps[step]], "response field")
@@ -183,7 +186,7 @@ def _follow(
         if isinstance(segment, syntax.Filter):
             segment = syntax.Filter(_resolve_test(segment.test, shape, trail, scope, place))
         resolved.append(segment)
-    scope.reads.trails.add(trail)
+    scope.reads.trails.update([trail, *scope.origins(trail)])
     return tuple(resolved), shapes
 
 

@@ -4,18 +4,28 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from waybill.config.settings import Settings
 from waybill.config.structure import RecordType, Structure
 from waybill.config.tables import Table
 from waybill.mapping.shapes import Shape
-from waybill.mapping.values import read_moment, without_z
+from waybill.mapping.values import Message, read_moment, without_z
+
+if TYPE_CHECKING:
+    from waybill.mapping.slots import RowError
 
 KeyDirection = Literal["target_key", "source_key"]
 Trail = tuple[str, ...]  # the names along a path, without its brackets
+WorkOut = Callable[[Message], "list[RowError]"]  # puts named values into the message
+VALUES = "Values"
 _PAYLOAD = ("OriginalPayload",)
+
+
+class NamedValue(NamedTuple):
+    shape: Shape
+    origins: tuple[Trail, ...]  # of what it is a copy of
 
 
 @dataclass
@@ -50,6 +60,9 @@ class Scope:
     formats_date: bool = False  # what a row reads goes on to format_date
     wants_number: bool = False  # what a table gives is calculated with, or compared with a number
     sample: Shape | None = None  # of the payload, where there is no field structure
+    values: Mapping[str, NamedValue] = field(default_factory=dict)
+    route_values: WorkOut | None = None
+    every_element: bool = False  # a condition through a list must hold for all its elements
 
     # Set inside a list.
     element: Shape | None = None
@@ -61,8 +74,14 @@ class Scope:
         root, *names = (segment for segment in segments if isinstance(segment, str))
         return (*self.trails.get(root, (root,)), *names)
 
+    def origins(self, trail: Trail) -> list[Trail]:
+        """The trail itself; or for a named value that is a copy, those that lead to the original."""
+        named = self.values.get(trail[1]) if trail[0] == VALUES and len(trail) > 1 else None
+        return [(*origin, *trail[2:]) for origin in named.origins] if named and named.origins else [trail]
+
     def has_false_utc(self, segments: Sequence[object]) -> bool:
-        trail = self.trail(segments)
+        trail = self.origins(self.trail(segments))[0]
+        trail = _PAYLOAD if trail[0] == VALUES else trail
         return ("Enrichments" if "Enrichments" in trail else trail[0]) in self.false_utc
 
     def comparing(self, segments: Sequence[object]) -> "Scope":

@@ -13,6 +13,7 @@ Message = dict[str, Any]
 Getter = Callable[[Message], Any]
 
 _SHOWN_CHARACTERS = 40
+_SHOWN_ELEMENTS = 10
 _TRUTHS = {
     **dict.fromkeys(["true", "1", "yes", "y", "tyes"], True),
     **dict.fromkeys(["false", "0", "no", "n", "tno"], False),
@@ -82,6 +83,13 @@ def describe(value: Any) -> str:
     text = str(Decimal(value)) if is_number(value) else to_text(value)
     shown = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
     return f'"{shown}"' if isinstance(value, str) else shown
+
+
+def show(value: Any) -> str:
+    """Like `describe`, but with the first elements of a list, and with true and false."""
+    if isinstance(value, list) and value:
+        return ", ".join(map(show, value[:_SHOWN_ELEMENTS])) + ", ..." * (len(value) > _SHOWN_ELEMENTS)
+    return str(value).lower() if isinstance(value, bool) else describe(value)
 
 
 def read_truth(value: Any) -> bool | None:

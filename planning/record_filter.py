@@ -1,6 +1,7 @@
 """The data filter: conditions on a record's own fields, on its collections and on linked objects."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 from waybill.config.conditions import Comparison, Condition, Reference
@@ -9,9 +10,17 @@ from waybill.config.model import as_list
 from waybill.config.route import ConfiguredLink
 from waybill.config.structure import Link, RecordType
 from waybill.connectors.protocols import Connector
-from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path
+from waybill.mapping import MappingFailed, Message, Scope, compile_conditions, compile_path, show
 from waybill.planning.lookup import Lookup, scope_of
-from waybill.planning.narrowing import EVERYTHING, argument, changed, comparison, own_name, rewritten
+from waybill.planning.narrowing import (
+    EVERYTHING,
+    argument,
+    changed,
+    comparison,
+    comparisons,
+    own_name,
+    rewritten,
+)
 
 Verdict = bool | MappingFailed
 _Branch = tuple[Lookup, Callable[[Message], Any]]  # a link's records, and our values that lead to them
@@ -26,15 +35,17 @@ class RecordFilter:
         scope: Scope,
         place: Place,
         links: Sequence[ConfiguredLink] = (),
+        first: "RecordFilter | None" = None,  # a record must pass that one too
     ) -> None:
-        self.unresolved: list[Place] = []  # may follow a link that only the field structure knows
-        self._scope = scope
+        # These may follow a link that only the field structure knows.
+        self.unresolved: list[Place] = list(first.unresolved) if first else []
+        self._scope, self._first = scope, first
         self._configured = {
             (own_name(link.collection or "").removesuffix("[*]"), link.name): link for link in links
         }
         self._branches: dict[str, _Branch] = {}
         self._linked: list[tuple[_Branch, RecordFilter]] = []
-        own = rewritten(conditions, place, self._resolved)
+        self._own = own = rewritten(conditions, place, self._resolved)
         self.empty = not conditions
         # Each linked condition is decided first, and its verdict handed in as an argument.
         self._holds = compile_conditions(own, scope, place, any_element=True)
@@ -50,7 +61,30 @@ class RecordFilter:
                 verdicts.append(failure or self._holds({"OriginalPayload": record, "Arguments": decided}))
             except MappingFailed as error:
                 verdicts.append(error)
+        if self._first:
+            before = await self._first.verdicts(connector, records)
+            return [own if first is True else first for first, own in zip(before, verdicts, strict=True)]
         return verdicts
+
+    def unmet(self, record: Any) -> str:
+        """What the record holds in the fields of the first condition that it fails; empty for a link's."""
+        message = {"OriginalPayload": record}
+        own = (fields for holds, fields in self._each_alone if not holds(message))
+        return (self._first and self._first.unmet(record)) or ", ".join(
+            f"{name} is {show(read(message))}" for name, read in next(own, {}).items()
+        )
+
+    @cached_property
+    def _each_alone(self) -> list[tuple[Callable[[Message], bool], dict[str, Callable[[Message], Any]]]]:
+        scope, nowhere = self._scope, Place("")
+        return [
+            (
+                compile_conditions([condition], scope, nowhere, any_element=True),
+                {test.field: compile_path(test.field, scope, nowhere) for test in comparisons([condition])},
+            )
+            for condition in self._own
+            if all(test.op != "is_present" for test in comparisons([condition]))
+        ]
 
     def _resolved(self, test: Comparison, place: Place) -> Condition:
         """Spreads over the collections on the path, and splits it at the first link."""

@@ -61,8 +61,8 @@ class RunRequest:
             return "an incremental run needs source.change_filter or a delta_token"
         if self.cleanup and self.type != "full":
             return "only a full run sees every record, so only it can clean up"
-        if (self.cleanup or self.type == "cleanup") and route.source.on_exit != "deactivate":
-            return "a cleanup needs `on_exit: deactivate` in the route's source"
+        if (self.cleanup or self.type == "cleanup") and route.source.on_exit == "nothing":
+            return "a cleanup needs `on_exit: deactivate` or `review` in the route's source"
         if self.max is not None and (self.type != "queue" or self.max < 1):
             return "a maximum is a positive number, and for queues only"
         if self.draft and not self.dry:

@@ -21,6 +21,7 @@ from waybill.mapping import (
     compile_document,
     compile_path,
     compile_plain_path,
+    compile_values,
     to_text,
 )
 from waybill.planning.additional_data import Enrichment
@@ -127,10 +128,16 @@ class SourcePlan:
         self.key = RecordKey(source.key or usual, scope, place.at("key"))
         # A sample does not show the links that a path may follow once the field structure is known.
         may_link = kind.types_paths and any(
-            "." in test.field or test.op == "is_present" for test in comparisons(source.filter)
+            "." in test.field or test.op == "is_present"
+            for test in comparisons(source.filter + source.wait_until)
         )
         filter_scope = replace(scope, sample=None) if may_link else scope
         self.filter = RecordFilter(source.filter, filter_scope, place.at("filter"), source.links)
+        self.within = self.filter  # without `wait_until`
+        if source.wait_until:
+            self.filter = RecordFilter(
+                source.wait_until, filter_scope, place.at("wait_until"), source.links, self.within
+            )
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
         self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"), kind)
@@ -154,6 +161,9 @@ class SourcePlan:
                 Enrichment(data, erp_kind, erp, scope, route_place.at("additional_data", index))
             )
             scope = self.enrichments[-1].widened
+        if route.values:
+            scope, work_out = compile_values(route.values, scope, route_place.at("values"))
+            scope = replace(scope, route_values=work_out)
         self.scope = scope
         if connection and not kind.structure_from and source.links:
             place.at("links").error("this source has no field structure to link by", "remove it")

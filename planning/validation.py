@@ -21,7 +21,7 @@ from waybill.planning.step_plan import answer_test
 from waybill.planning.structures import known_structures
 
 _ONLY_FOR = {
-    "dataset": ("filter", "change_filter", "links", "fetch_one", "record", "on_exit"),
+    "dataset": ("filter", "wait_until", "change_filter", "links", "fetch_one", "record", "on_exit"),
     "queue": ("message_id", "acknowledge"),
 }
 _MAX_PROCEDURE_NAME = 120
@@ -81,7 +81,7 @@ def check_route(project: Project, route: Route, place: Place) -> None:
         for option in ("target", "steps"):
             if not getattr(route, option):
                 place.error(f'"{option}" is missing', "add it")
-    for option in ("target", "steps", "additional_data") if route.dispatch else ():
+    for option in ("target", "steps", "additional_data", "values") if route.dispatch else ():
         if getattr(route, option):
             place.at(option).error(
                 "a dispatch route only passes its records on", "move this to the routes of its rules"

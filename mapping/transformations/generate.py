@@ -100,6 +100,27 @@ class Concat(Generator):
         return concat
 
 
+class Join(Generator):
+    """Joins the parts that are not empty, with a separator between them."""
+
+    parts: list[Operand] = Field(min_length=1, description="A list of operands.")
+    separator: str = Field(" ", alias="with", description="One space, unless it is given.")
+    examples = [
+        Example(
+            "{join: {parts: [{from: Title}, {from: First}, {from: Last}]}}",
+            record='{"First": "Test", "Last": "Buyer"}',
+            gives='"Test Buyer"',
+        ),
+        Example(
+            '{join: {parts: [{from: Floor}, rear], with: ", "}}', record='{"Floor": 2}', gives='"2, rear"'
+        ),
+    ]
+
+    def compile(self, scope: Scope, place: Place) -> Getter:
+        parts, separator = _parts(self.parts, scope, place.at("parts")), self.separator
+        return lambda message: separator.join(filter(None, (as_text(part(message)) for part in parts)))
+
+
 class Case(Model):
     when: Conditions = Field(alias="if", min_length=1)
     then: Operand
