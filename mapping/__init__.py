@@ -17,6 +17,14 @@ from waybill.mapping.operands import Argument, compile_operand, has_false_utc
 from waybill.mapping.operators import compares_text, in_lower_case, typed_constant
 from waybill.mapping.paths import compile_path, compile_plain_path
 from waybill.mapping.scope import VALUES, Reads, Scope
-from waybill.mapping.slots import RowError
 from waybill.mapping.targets import parse_target
-from waybill.mapping.values import MappingFailed, Message, exact_copy, is_empty, show, to_text, without_z
+from waybill.mapping.values import (
+    MappingFailed,
+    Message,
+    RowError,
+    exact_copy,
+    is_empty,
+    show,
+    to_text,
+    without_z,
+)

@@ -16,7 +16,7 @@ from waybill.mapping.named_values import compile_named_values
 from waybill.mapping.operands import compile_constant, compile_operand, compile_source
 from waybill.mapping.scope import Scope, WorkOut
 from waybill.mapping.selection import getter
-from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, RowError, Slot, filler, stand_in_for
+from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, Slot, filler, stand_in_for
 from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
 from waybill.mapping.transformations.catalogue import (
     compile_chain,
@@ -24,7 +24,7 @@ from waybill.mapping.transformations.catalogue import (
     formats_date,
     generates,
 )
-from waybill.mapping.values import Getter, Message, is_empty, nothing
+from waybill.mapping.values import Getter, Message, RowError, is_empty, nothing
 
 RECORDED_KEY = "RecordedKey"  # in the message: a generated key that the record already has
 

@@ -13,9 +13,9 @@ from waybill.mapping.paths import resolve
 from waybill.mapping.scope import Scope
 from waybill.mapping.selection import Selector, selector, shortcut_of
 from waybill.mapping.shapes import UNKNOWN, ListShape, ValueShape
-from waybill.mapping.slots import SKIPPED, Fill, Incomplete, RowError, Slot, missing_value, stand_in_for
+from waybill.mapping.slots import SKIPPED, Fill, Incomplete, Slot, missing_value, stand_in_for
 from waybill.mapping.targets import ITSELF, Target, written_target
-from waybill.mapping.values import MappingFailed, Message, to_text
+from waybill.mapping.values import MappingFailed, Message, RowError, to_text
 
 Block = ListMapping | FixedRow  # its mappings build one element
 CompileBlock = Callable[[Block, Scope, Place], Fill]

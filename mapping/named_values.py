@@ -9,10 +9,10 @@ from waybill.config.mappings import Fallback, ListMapping, Mapping, Row
 from waybill.mapping.paths import resolve
 from waybill.mapping.scope import VALUES, NamedValue, Scope, WorkOut
 from waybill.mapping.shapes import UNKNOWN, ListShape, RecordShape, Shape
-from waybill.mapping.slots import Clearable, Fill, RowError
+from waybill.mapping.slots import Clearable, Fill
 from waybill.mapping.targets import ITSELF, Placed, by_target, element_mappings, written_target
 from waybill.mapping.transformations.catalogue import differs_every_time
-from waybill.mapping.values import Message
+from waybill.mapping.values import Message, RowError
 
 CompileRow = Callable[[Placed, Scope], Fill]
 

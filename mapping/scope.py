@@ -4,21 +4,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from waybill.config.settings import Settings
 from waybill.config.structure import RecordType, Structure
 from waybill.config.tables import Table
 from waybill.mapping.shapes import Shape
-from waybill.mapping.values import Message, read_moment, without_z
-
-if TYPE_CHECKING:
-    from waybill.mapping.slots import RowError
+from waybill.mapping.values import Message, RowError, read_moment, without_z
 
 KeyDirection = Literal["target_key", "source_key"]
 Trail = tuple[str, ...]  # the names along a path, without its brackets
-WorkOut = Callable[[Message], "list[RowError]"]  # puts named values into the message
+WorkOut = Callable[[Message], list[RowError]]  # puts named values into the message
 VALUES = "Values"
 _PAYLOAD = ("OriginalPayload",)
 

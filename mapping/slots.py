@@ -1,27 +1,20 @@
 """The parts of a document: each slot computes one value, and knows what to do when it is empty or fails."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from waybill.mapping.selection import shortcut_of
 from waybill.mapping.targets import Target, write
-from waybill.mapping.values import Getter, KeyAwaited, MappingFailed, Message, is_empty
+from waybill.mapping.values import Category, Getter, KeyAwaited, MappingFailed, Message, RowError, is_empty
 
-Category = Literal["clarification", "review", "blocked"]
 Clearable = tuple[Target, list[Any] | None]
-Fill = Callable[[Message, list["RowError"], list[Clearable]], dict[str, Any]]
+Fill = Callable[[Message, list[RowError], list[Clearable]], dict[str, Any]]
 
 # Two values that no JSON can be. Both are falsy, to keep them off the short way through `fill`.
 SKIPPED: Any = frozenset()  # the row's `if` does not hold
 LEFT_OUT: Any = b""  # nothing stands in for an empty value
-
-
-class RowError(Struct, frozen=True):
-    target: str
-    message: str
-    category: Category = "clarification"
 
 
 class Incomplete(Exception):

@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime, time, tzinfo
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from waybill.config.errors import WaybillError
 from waybill.config.json_codec import MAX_EXPONENT
 
+Category = Literal["clarification", "review", "blocked"]
 Message = dict[str, Any]
 Getter = Callable[[Message], Any]
 
@@ -20,6 +23,12 @@ _TRUTHS = {
 }
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}($|[T ][0-9]{2}:)")
 _TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?")
+
+
+class RowError(Struct, frozen=True):
+    target: str
+    message: str
+    category: Category = "clarification"
 
 
 class MappingFailed(WaybillError):
