@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
 
 from waybill.config.model import Model, Text, as_list
 
-Aggregate = Literal["sum", "count"]
+Aggregate = Literal["sum", "count", "min", "max"]
 Operator = Literal[
     "equals",
     "not_equals",

@@ -34,6 +34,7 @@ class Query:
     partial: bool = False  # the first page may be all that is wanted, as of a queue
     thorough: bool = False  # a record that is passed over would be taken for absent, or never be read
     trails: frozenset[tuple[str, ...]] = frozenset()  # the names along each path that is read
+    sparse: bool = False  # nothing but the `trails` is read or stored, so other fields may be left out
     # With these, a page's records may hold just them, if the page has each whole record's text.
     first_fields: frozenset[str] | None = None
 
@@ -62,6 +63,7 @@ class Change(Struct):
     keep: Literal["ours", "theirs"] | None = None  # a person's decision on `conflicts`
     conflicts: Mapping[str, Any] | None = None  # as the person saw them
     graphql: str | None = None  # the mutation whose variables the body holds
+    other_rows: Mapping[str, str] = {}  # by list: "review" or "remove", for rows that the document lacks
 
     @property
     def is_update(self) -> bool:
@@ -150,6 +152,7 @@ class Conventions:
     atomic_bulk: bool = False  # a bulk request is taken whole or not at all
     needs_earlier: bool = False  # the connector wants the documents that were sent before
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # the lists whose rows the step itself creates
+    sees_other_rows: bool = False  # the connector follows a list's `other_rows`
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
     is_pending: Callable[[Any], bool] = lambda _: True  # one of the `drafts` that is not decided yet
     key_hint: str = ""  # for a person who must look a record's key up in the target

@@ -88,12 +88,17 @@ def divide(dividend: Number, divisor: Number) -> Number:
         raise MappingFailed(_OUT_OF_RANGE) from None
 
 
-def round_to(number: Number, places: int) -> Decimal:
+def round_to(number: Number, places: int, rounding: str = ROUND_HALF_UP) -> Decimal:
     try:
-        result = _ROUNDING.quantize(number, _ROUNDING.scaleb(1, -places))
+        result = Decimal(number).quantize(_ROUNDING.scaleb(1, -places), rounding, _ROUNDING)
     except ArithmeticError:
         raise MappingFailed(_OUT_OF_RANGE) from None
     return result or result.copy_abs()
+
+
+def extreme(choose: Callable[..., Number | None], values: Iterable[Any]) -> Number | None:
+    """With `min` or `max`. None where there is no number."""
+    return choose((to_number(value) for value in values if not is_empty(value)), default=None)
 
 
 def total(values: Iterable[Any]) -> Number:

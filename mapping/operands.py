@@ -1,11 +1,12 @@
-"""Operands: a constant, or a path with an optional sum, count and value table."""
+"""Operands: a constant, or a path with an optional aggregate and value table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from waybill.config.conditions import Aggregate, Reference, Today
 from waybill.config.findings import Place
-from waybill.mapping.numbers import total
+from waybill.mapping.numbers import extreme, total
 from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
 from waybill.mapping.scope import Scope
@@ -24,6 +25,13 @@ from waybill.mapping.values import (
 )
 
 Convert = Callable[[Any, Message], Any]
+
+_AGGREGATES: dict[Aggregate, Callable[[list[Any]], Any]] = {
+    "sum": total,
+    "count": len,
+    "min": partial(extreme, min),
+    "max": partial(extreme, max),
+}
 
 
 class Argument(Reference):
@@ -65,8 +73,7 @@ def compile_source(text: str, aggregate: Aggregate | None, scope: Scope, place: 
         return then(value_reader(path), lambda value, _: without_z(value, false_utc=True))
     if aggregate is None:
         return value_reader(path)
-    select = _all_elements(path)
-    combine: Callable[[list[Any]], Any] = total if aggregate == "sum" else len
+    select, combine = _all_elements(path), _AGGREGATES[aggregate]
     return lambda message: combine(select(message, message))
 
 

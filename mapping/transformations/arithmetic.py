@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -102,15 +102,50 @@ class Divide(_Calculation):
         return super().compile(scope, place)
 
 
-class Round(Converter):
-    """Rounds half away from zero."""
+class Absolute(Converter):
+    """The value without its sign."""
 
-    places: int = Field(alias="round", ge=0, le=100, strict=True, description="The number of decimal places.")
-    examples = [Example("{round: 2}", "1.785", "1.79"), Example("{round: 0}", "-2.5", "-3")]
+    examples = [Example("absolute", "-4.90", "4.90"), Example("absolute", "3", "3")]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        places = self.places
-        return lambda value, _: numbers.round_to(to_number(value), places)
+        return lambda value, _: max(number := to_number(value), numbers.multiply(number, -1))
+
+
+def _places(name: str) -> Any:
+    return Field(alias=name, ge=0, le=100, strict=True, description="The number of decimal places.")
+
+
+class _Rounding(Converter):
+    places: int
+    direction: ClassVar[str]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        places, direction = self.places, self.direction
+        return lambda value, _: numbers.round_to(to_number(value), places, direction)
+
+
+class Round(_Rounding):
+    """Rounds half away from zero."""
+
+    direction = ROUND_HALF_UP
+    places: int = _places("round")
+    examples = [Example("{round: 2}", "1.785", "1.79"), Example("{round: 0}", "-2.5", "-3")]
+
+
+class RoundDown(_Rounding):
+    """Rounds towards the lower number."""
+
+    direction = ROUND_FLOOR
+    places: int = _places("round_down")
+    examples = [Example("{round_down: 0}", "5.9", "5"), Example("{round_down: 1}", "-2.51", "-2.6")]
+
+
+class RoundUp(_Rounding):
+    """Rounds towards the higher number."""
+
+    direction = ROUND_CEILING
+    places: int = _places("round_up")
+    examples = [Example("{round_up: 0}", "5.1", "6"), Example("{round_up: 2}", "1.5", "1.50")]
 
 
 class Clamp(Converter):

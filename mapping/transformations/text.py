@@ -66,15 +66,18 @@ class Split(Converter):
     """One part of the text. Past the last part it is empty."""
 
     separator: Text = Field(description="Plain text, never a pattern.")
-    part: int = Field(ge=1, strict=True, description="Which part, counted from 1.")
+    part: int = Field(strict=True, description="Which part, counted from 1. The last is -1.")
     examples = [
         Example('{split: {separator: "|", part: 2}}', '"red|XL"', '"XL"'),
         Example('{split: {separator: "|", part: 3}}', '"red|XL"'),
+        Example('{split: {separator: ".", part: -1}}', '"M8.20.png"', '"png"'),
     ]
 
     def compile(self, scope: Scope, place: Place) -> Convert:
-        separator, part = self.separator, self.part
-        return on_text(lambda text: "".join(text.split(separator)[part - 1 : part]))
+        if not self.part:
+            place.at("part").error("there is no part 0", "the first is 1, and the last is -1")
+        separator, index = self.separator, self.part - 1 if self.part > 0 else self.part
+        return on_text(lambda text: "".join(text.split(separator)[index : index + 1 or None]))
 
 
 class Replace(Converter):

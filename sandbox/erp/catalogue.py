@@ -57,6 +57,11 @@ MANUFACTURERS = {
     4: "Fictiva Fasteners",
 }
 PRICE_LISTS = {1: ("List price", "1.0"), 2: ("Trade", "0.85"), 3: ("Key accounts", "0.75")}
+WEIGHT_UNITS = {1: ("mg", "Milligram", 1), 2: ("g", "Gram", 1000), 3: ("kg", "Kilogram", 1_000_000)}
+KILOGRAM = 3
+CURRENCIES = {"EUR": "Euro", "CHF": "Swiss franc", "USD": "US dollar"}
+COUNTRIES = {"DE": "Germany", "AT": "Austria", "CH": "Switzerland"}
+PARTNER_GROUPS = {100: "Customers", 101: "Suppliers"}
 WAREHOUSES = {"01": "Main warehouse", "02": "Trade counter"}
 
 TOWNS = (("10001", "Musterstadt"), ("20002", "Beispielhausen"), ("30003", "Probedorf"), ("40004", "Übungsau"))

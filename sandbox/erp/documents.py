@@ -11,7 +11,7 @@ from waybill.sandbox.erp.values import money
 from waybill.sandbox.wire import Record
 
 VAT_RATE = Decimal("0.19")
-_VAT_GROUPS = {"A0": Decimal(0), "A1": Decimal("0.07"), "A2": VAT_RATE, "A6": Decimal(0)}
+VAT_GROUPS = {"A0": Decimal(0), "A1": Decimal("0.07"), "A2": VAT_RATE, "A6": Decimal(0)}
 _LOCAL_CURRENCY = "EUR"
 CLOSED = "bost_Close"
 COMPUTED = {"DocEntry", "DocNum", "DocTotal", "DocTotalFc", "VatSum", "PaidToDate", "DocObjectCode"}
@@ -50,7 +50,7 @@ def booked(database: Database, entity_set: str, old: Record, document: Record, l
         _check_branch(database, document)
         document = document | _from_partner(document, customer)
     nets = _net_amounts(database, document, priced)
-    vat = sum((money(net * _VAT_GROUPS[group]) for group, net in nets.items()), Decimal(0))
+    vat = sum((money(net * VAT_GROUPS[group]) for group, net in nets.items()), Decimal(0))
     total = sum(nets.values()) + vat
     is_foreign = document.get("DocCurrency") not in (None, _LOCAL_CURRENCY)
     rate = (is_foreign and document.get("DocRate")) or 1
@@ -87,7 +87,7 @@ def _net_amounts(database: Database, document: Record, lines: list[Record]) -> d
         if database.tax_field == "TaxCode" and (line.get("VatGroup") or not line.get("TaxCode")):
             raise invalid_data("This company has no VAT groups, and each row needs a tax code  [TaxCode]")
         sums[line.get(database.tax_field) or "A2"] += line.get("LineTotal") or 0
-    if unknown := sums.keys() - _VAT_GROUPS.keys():
+    if unknown := sums.keys() - VAT_GROUPS.keys():
         raise invalid_data(f"There is no tax group with the code {min(unknown)!r}  [{database.tax_field}]")
     for group, net in sums.items():
         sums[group] = money(net * (100 - (document.get("DiscountPercent") or 0)) / 100)

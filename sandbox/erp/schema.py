@@ -47,13 +47,13 @@ ITEM = Structure(
             TEXT, "ItemCode ItemName ForeignName BarCode Mainsupplier SupplierCatalogNo User_Text Picture"
         ),
         **_all(TEXT, "SalesUnit SalesVATGroup DefaultWarehouse"),
-        **_all(INTEGER, "ItemsGroupCode Manufacturer"),
+        **_all(INTEGER, "ItemsGroupCode Manufacturer SalesWeightUnit"),
         **_all(AMOUNT, "SalesUnitWeight SalesItemsPerUnit QuantityOnStock"),
         **_all(YES_NO, "Valid Frozen SalesItem PurchaseItem InventoryItem ManageBatchNumbers Properties1"),
-        **_all(DATE, "ValidFrom ValidTo"),
+        **_all(DATE, "ValidFrom ValidTo FrozenFrom FrozenTo"),
         "ItemType": ITEM_TYPE,
         **_MASTER_DATA_STAMP,
-        **_all(TEXT, "U_WebShop U_Keywords"),
+        **_all(TEXT, "U_WebShop U_Keywords U_Model U_Size"),
         "ItemPrices": ITEM_PRICE,
         "ItemWarehouseInfoCollection": ITEM_STOCK,
     },
@@ -74,10 +74,21 @@ PRICE_LIST = Structure(
         **_all(TEXT, "PriceListName DefaultPrimeCurrency"),
         "Factor": AMOUNT,
         **_all(YES_NO, "IsGrossPrice Active"),
+        **_all(DATE, "ValidFrom ValidTo"),
     },
     key=("PriceListNo",),
     defaults={"Active": "tYES", "Factor": 1, "DefaultPrimeCurrency": "EUR"},
 )
+WEIGHT_UNIT = Structure(
+    "WeightMeasure",
+    {"UnitCode": INTEGER, **_all(TEXT, "UnitDisplay UnitName"), "UnitWeightinmg": AMOUNT},
+    key=("UnitCode",),
+)
+TAX_RATE = Structure("VatGroups_Line", {"Effectivefrom": DATE, "Rate": AMOUNT}, key=("Effectivefrom",))
+TAX_GROUP = Structure("VatGroup", {**_all(TEXT, "Code Name"), "VatGroups_Lines": TAX_RATE}, key=("Code",))
+CURRENCY = Structure("Currency", _all(TEXT, "Code Name"), key=("Code",))
+COUNTRY = Structure("Country", _all(TEXT, "Code Name"), key=("Code",))
+PARTNER_GROUP = Structure("BusinessPartnerGroup", {"Code": INTEGER, "Name": TEXT}, key=("Code",))
 WAREHOUSE = Structure(
     "Warehouse",
     {**_all(TEXT, "WarehouseCode WarehouseName Street ZipCode City Country"), "Inactive": YES_NO},
@@ -152,6 +163,7 @@ PERIOD_PRICE = Structure(
         "RowNumber": INTEGER,
         **_all(DATE, "DateFrom Dateto"),
         **_all(AMOUNT, "SpecialPrice Discount"),
+        "PriceCurrency": TEXT,
         "SpecialPriceQuantityAreas": QUANTITY_PRICE,
     },
     key=("RowNumber",),
@@ -271,6 +283,11 @@ ENTITY_SETS = {
     "Manufacturers": MANUFACTURER,
     "PriceLists": PRICE_LIST,
     "Warehouses": WAREHOUSE,
+    "WeightMeasures": WEIGHT_UNIT,
+    "VatGroups": TAX_GROUP,
+    "Currencies": CURRENCY,
+    "Countries": COUNTRY,
+    "BusinessPartnerGroups": PARTNER_GROUP,
     "BusinessPartners": BUSINESS_PARTNER,
     "SpecialPrices": SPECIAL_PRICE,
     "Orders": DOCUMENT,

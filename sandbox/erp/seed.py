@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from waybill.sandbox.erp import catalogue
 from waybill.sandbox.erp.database import Database
-from waybill.sandbox.erp.documents import VAT_RATE
+from waybill.sandbox.erp.documents import VAT_GROUPS, VAT_RATE
 from waybill.sandbox.erp.schema import ITEM, ITEM_STOCK, ORDER_OBJECT_TYPE
 from waybill.sandbox.erp.values import blank, money
 from waybill.sandbox.wire import Record
@@ -87,6 +87,19 @@ def _add_reference_data(database: Database) -> None:
     for number, (name, factor) in catalogue.PRICE_LISTS.items():
         terms = {"BasePriceList": 1, "Factor": Decimal(factor)}
         database.insert("PriceLists", {"PriceListNo": number, "PriceListName": name, **terms})
+    for number, (symbol, name, milligrams) in catalogue.WEIGHT_UNITS.items():
+        unit = {"UnitCode": number, "UnitDisplay": symbol, "UnitName": name, "UnitWeightinmg": milligrams}
+        database.insert("WeightMeasures", unit)
+    for code, rate in VAT_GROUPS.items():
+        lines = [{"Effectivefrom": "2021-01-01", "Rate": rate * 100}]
+        database.insert("VatGroups", {"Code": code, "Name": f"Output tax {code}", "VatGroups_Lines": lines})
+    for entity_set, names in (
+        ("Currencies", catalogue.CURRENCIES),
+        ("Countries", catalogue.COUNTRIES),
+        ("BusinessPartnerGroups", catalogue.PARTNER_GROUPS),
+    ):
+        for key, name in names.items():
+            database.insert(entity_set, {"Code": key, "Name": name})
     for code, name in catalogue.WAREHOUSES.items():
         database.insert("Warehouses", {"WarehouseCode": code, "WarehouseName": name, **_place(Random(code))})
 
@@ -147,6 +160,7 @@ def _item(number: int, code: str, suppliers: list[Record], random: Random) -> Re
         "Mainsupplier": random.choice(suppliers)["CardCode"] if random.random() < 0.85 else None,
         "SalesUnit": article.unit,
         "SalesUnitWeight": Decimal(article.grams * scale // 100).scaleb(-3),
+        "SalesWeightUnit": catalogue.KILOGRAM,
         "SalesVATGroup": "A2",
         "DefaultWarehouse": "01",
         "QuantityOnStock": sum(row["InStock"] for row in stock),

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from waybill.sandbox.shopware.backend import Backend
+from waybill.sandbox.shopware.commit import Change, commit
 from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.criteria import MAX_LIMIT, Criteria
 from waybill.sandbox.shopware.entities import ENTITIES
@@ -62,6 +63,8 @@ class Call:
                 return json_reply(
                     200, self._backend.transition(self._context, entity, key, action, send_mail)
                 )
+            case "POST", ["_action", "media", key, "upload"]:
+                return self._upload(key)
             case "POST", ["search", path] if path in _BY_PATH:
                 return self._list(_BY_PATH[path], json_body(request))
             case "POST", ["search-ids", path] if path in _BY_PATH:
@@ -134,6 +137,17 @@ class Call:
         created = self._write(entity, self._object() | {association.reference_field: key}, "create")
         # Shopware puts the parent's id into this Location.
         return self._written(entity, created if "_response" in self._query else key)
+
+    def _upload(self, key: str) -> Reply:
+        """Notes the file's name, and fetches nothing."""
+        media = ENTITIES["media"]
+        self._context.require(media, "update")
+        if not (self._object().get("url") and self._query.get("extension")):
+            raise bad_request("An upload needs a url in its body and an extension in its query.")
+        self._context.store.get(media.name, key)
+        file = {"fileName": self._query.get("fileName", key), "fileExtension": self._query["extension"]}
+        commit(self._context, [], [Change(media, key, file)])
+        return self._written(media, key)
 
     def _delete(self, entity: Entity, key: str) -> Reply:
         writer = Writer(self._context)

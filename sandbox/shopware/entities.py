@@ -1,7 +1,18 @@
 """The entities of the practice shop, with their commonly used fields."""
 
 from waybill.sandbox.shopware.errors import ShopwareError
-from waybill.sandbox.shopware.model import Association, Entity, Field, fields, link, owner, pick, rows
+from waybill.sandbox.shopware.model import (
+    Association,
+    Entity,
+    Field,
+    fields,
+    link,
+    linked,
+    links,
+    owner,
+    pick,
+    rows,
+)
 from waybill.sandbox.wire import Record
 
 
@@ -66,7 +77,12 @@ _CART_PRICE = (
     *_TAXES,
 )
 
+_IN_CATEGORY = links("product", "category", "category")
+_HAS_OPTION = links("product", "option", "property_group_option")
+
 _CATALOGUE = [
+    _IN_CATEGORY,
+    _HAS_OPTION,
     Entity(
         "product",
         link("parent", "product", on_delete="cascade"),
@@ -98,6 +114,11 @@ _CATALOGUE = [
         rows("children", "product", "parentId"),
         rows("prices", "product_price", "productId"),
         rows("visibilities", "product_visibility", "productId"),
+        rows("configuratorSettings", "product_configurator_setting", "productId"),
+        rows("media", "product_media", "productId"),
+        pick("cover", "product_media"),
+        linked("categories", _IN_CATEGORY),
+        linked("options", _HAS_OPTION),
         versioned=True,
         unique=("productNumber",),
         derive=_indexed,
@@ -118,6 +139,24 @@ _CATALOGUE = [
         link("salesChannel", "sales_channel", required=True, on_delete="cascade"),
         fields("int", "visibility", required=True),
         unique=("productId", "salesChannelId"),
+    ),
+    Entity(
+        "product_configurator_setting",
+        owner("product"),
+        link("option", "property_group_option", required=True, on_delete="cascade"),
+        versioned=True,
+        unique=("productId", "optionId"),
+    ),
+    Entity("property_group", _NAMED, rows("options", "property_group_option", "groupId")),
+    Entity(
+        "property_group_option", _NAMED, link("group", "property_group", required=True, on_delete="cascade")
+    ),
+    Entity("product_media", owner("product"), owner("media"), _POSITION, versioned=True),
+    Entity(
+        "media",
+        fields("text", "fileName", protected=True),
+        fields("string", "fileExtension", protected=True),
+        fields("string", "title", translated=True),
     ),
     Entity(
         "category",
@@ -163,6 +202,10 @@ _SETTINGS = [
         fields("text", "description"),
         _CUSTOM,
         rows("productPrices", "product_price", "ruleId"),
+        rows("conditions", "rule_condition", "ruleId"),
+    ),
+    Entity(
+        "rule_condition", owner("rule"), fields("string", "type", required=True), fields("object", "value")
     ),
     Entity(
         "sales_channel",
@@ -239,7 +282,11 @@ _CUSTOMERS = [
     Entity("customer_address", owner("customer"), _ADDRESS),
 ]
 
+_TAGGED = links("order", "tag", "tag")
+
 _ORDERS = [
+    _TAGGED,
+    Entity("tag", fields("string", "name", required=True)),
     Entity(
         "order",
         fields("string", "orderNumber", max_length=64),
@@ -267,6 +314,7 @@ _ORDERS = [
         rows("lineItems", "order_line_item", "orderId"),
         rows("transactions", "order_transaction", "orderId"),
         rows("deliveries", "order_delivery", "orderId"),
+        linked("tags", _TAGGED),
         versioned=True,
         derive=_order_totals,
     ),

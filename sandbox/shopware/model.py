@@ -10,7 +10,7 @@ from waybill.sandbox.wire import Record
 Kind = Literal[
     "uuid", "string", "text", "password", "int", "float", "boolean", "date", "list", "object", "price"
 ]
-Relation = Literal["many_to_one", "one_to_one", "one_to_many"]
+Relation = Literal["many_to_one", "one_to_one", "one_to_many", "many_to_many"]
 OnDelete = Literal["cascade", "restrict", "set_null"]
 
 
@@ -39,10 +39,11 @@ class Association:
     entity: str
     local_field: str
     reference_field: str
+    mapping: "Entity | None" = None  # of many_to_many: the entity that holds the links
 
     @property
     def to_many(self) -> bool:
-        return self.relation == "one_to_many"
+        return self.relation in ("one_to_many", "many_to_many")
 
 
 Part = Field | Association
@@ -56,7 +57,9 @@ class Entity:
         versioned: bool = False,
         unique: tuple[str, ...] = (),
         derive: Callable[[Record], Record] | None = None,
+        pair: tuple[str, ...] = (),
     ) -> None:
+        self.pair = pair  # the two foreign keys of a link, which stand in for its id
         self.name = name
         self.unique = unique
         self.derive = derive  # the fields that the shop computes from the others
@@ -104,3 +107,13 @@ def pick(name: str, entity: str, required: bool = False) -> list[Part]:
 
 def rows(name: str, entity: str, key: str) -> list[Part]:
     return [Association(name, "one_to_many", entity, "id", key)]
+
+
+def links(owner_name: str, other: str, entity: str) -> Entity:
+    """The entity that joins two others, many to many."""
+    sides = owner(owner_name), link(other, entity, required=True, on_delete="cascade")
+    return Entity(f"{owner_name}_{other}", *sides, pair=(f"{owner_name}Id", f"{other}Id"))
+
+
+def linked(name: str, mapping: Entity) -> list[Part]:
+    return [Association(name, "many_to_many", mapping.foreign_keys[mapping.pair[1]], "id", "id", mapping)]

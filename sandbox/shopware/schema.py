@@ -16,6 +16,8 @@ def entity_schema() -> Record:
 def _entity(entity: Entity) -> Record:
     properties = {name: _field(field) for name, field in entity.fields.items()}
     properties |= {name: _association(each) for name, each in entity.associations.items()}
+    if entity.pair:
+        del properties["id"]
     if entity.translated:
         flags = _READERS | {"computed": True, "runtime": True}
         properties["translated"] = {"type": "json_object", "properties": [], "flags": flags}
@@ -52,7 +54,9 @@ def _association(association: Association) -> Record:
         "localField": association.local_field,
         "referenceField": association.reference_field,
     }
-    if association.local_field == "id":
+    if mapping := association.mapping:
+        described |= {"mapping": mapping.name, "local": mapping.pair[0], "reference": mapping.pair[1]}
+    elif association.local_field == "id":
         on_delete = ENTITIES[association.entity].fields[association.reference_field].on_delete
         flag = "set_null_on_delete" if on_delete == "set_null" else f"{on_delete}_delete"
         described["flags"] = _READERS | {flag: True}

@@ -60,6 +60,9 @@ class Store:
         return [table[key] for key in self._indexes[entity][field].get(collated(value), ())]
 
     def related(self, row: Record, association: Association) -> list[Record]:
+        if mapping := association.mapping:
+            links = self.where(mapping.name, mapping.pair[0], row["id"])
+            return [self.tables[association.entity][one[mapping.pair[1]]] for one in links]
         return self.where(association.entity, association.reference_field, row[association.local_field])
 
     @contextmanager

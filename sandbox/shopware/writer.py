@@ -7,7 +7,7 @@ from waybill.sandbox.shopware.commit import Change, Outcome, commit
 from waybill.sandbox.shopware.context import Context
 from waybill.sandbox.shopware.entities import ENTITIES
 from waybill.sandbox.shopware.errors import CONSTRAINT, ShopwareError, Violation, Violations
-from waybill.sandbox.shopware.ids import SYSTEM_LANGUAGE
+from waybill.sandbox.shopware.ids import SYSTEM_LANGUAGE, id_of
 from waybill.sandbox.shopware.model import Association, Entity, Field
 from waybill.sandbox.shopware.values import blank, checked_id, stamp, stored_value, wrong_type
 from waybill.sandbox.wire import Record
@@ -32,6 +32,7 @@ class Writer:
 
     def delete(self, entity: Entity, payload: Any, pointer: str = "/0") -> None:
         self._context.require(entity, "delete")
+        payload = _with_link_id(entity, payload)
         try:
             if not isinstance(payload, dict) or payload.get("id") is None:
                 raise blank(f"{pointer}/id")
@@ -47,6 +48,7 @@ class Writer:
     def _plan(
         self, entity: Entity, payload: Any, pointer: str, intent: Intent, outer_ids: Mapping[str, str]
     ) -> str:
+        payload = _with_link_id(entity, payload)
         try:
             key = self._identify(payload, pointer)
         except ShopwareError as error:
@@ -107,6 +109,10 @@ class Writer:
             self._errors.append(wrong_type("list", sent, pointer))
             return
         for place, child in children.items():
+            if mapping := association.mapping:
+                other = self._plan(ENTITIES[association.entity], child, place, "upsert", outer_ids)
+                self._plan(mapping, dict(zip(mapping.pair, (key, other), strict=True)), place, "upsert", {})
+                continue
             owned = child | {association.reference_field: key} if isinstance(child, dict) else child
             self._plan(ENTITIES[association.entity], owned, place, "upsert", outer_ids)
 
@@ -153,3 +159,9 @@ class Writer:
             if not falls_back:
                 raise blank(pointer)
         return value
+
+
+def _with_link_id(entity: Entity, payload: Any) -> Any:
+    if not (entity.pair and isinstance(payload, dict)):
+        return payload
+    return payload | {"id": id_of(" ".join(str(payload.get(name)) for name in entity.pair))}

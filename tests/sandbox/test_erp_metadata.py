@@ -59,7 +59,7 @@ def test_records_have_exactly_the_declared_properties(box, request, version):
     box.erp.add("Drafts", {"DocumentAdditionalExpenses": [{}]})
     box.erp.update("BusinessPartners", "C10001", {"ContactEmployees": [{}]})
     entity_sets = root.findall(".//{*}EntitySet")
-    assert len(entity_sets) == {"v1": 12, "v2": 14}[version]
+    assert len(entity_sets) == {"v1": 17, "v2": 19}[version]
     for entity_set in entity_sets:
         records = http.get(entity_set.get("Name")).json()["value"]
         assert records
