@@ -34,6 +34,8 @@ class Kind(Generic[C]):
     creation_dates: tuple[str, ...] = ()  # the fields that date a record which has never been changed
     change_dates: tuple[str, ...] = ()  # those that date its last change
     document_dates: tuple[str, ...] = ()  # those that put a document into an accounting period
+    total_fields: tuple[str, ...] = ()  # of these, the first that is not 0 is what a document comes to
+    currency_field = ""
     watches_rows = False  # a change filter may compare a date in the rows of a list
     false_utc = False  # it puts a Z behind its local time
     types_paths = False  # a filter's path can only be followed with the field structure

@@ -23,4 +23,3 @@ class ReadBack:
     # Whether a row that we did not send may stand in the list of this name.
     is_foreign: Callable[[str, Row], bool] = lambda name, row: False
     write_only: frozenset[str] = frozenset()  # the fields that it takes, and never gives back
-    number: str = ""  # the field by which people know a document

@@ -84,6 +84,29 @@ class Erased(Struct):
     """The record's content is taken out of the state, and its case is dismissed."""
 
 
+class Observed(Struct):
+    """A reconcile has read the target's record. `request` holds their values, as if we had sent them."""
+
+    request: int
+    job: int
+    hash: str | None
+    target_key: str | None
+    is_right: bool
+
+
+class Lacking(Struct):
+    """A reconcile has proven that the target lacks it, and it is safe to create it again."""
+
+    keeps_key: bool
+
+
+class Disputed(Struct):
+    """A reconcile has found what no write may mend unasked."""
+
+    finding: str
+    is_absent: bool
+
+
 class There(Struct):
     """A person has found it in the target."""
 
@@ -107,7 +130,7 @@ class Kept(Struct):
 
 
 Decided = There | NotThere | Kept
-Maintained = Restored | Rewound | Erased
+Maintained = Restored | Rewound | Erased | Observed | Lacking | Disputed
 Event = (
     Announced | Answered | Interrupted | Found | Missed | Suspected | Superseded | Waived | Left | Maintained
 )
@@ -140,7 +163,7 @@ def apply(row: Transmission, event: Event | Decided) -> Transmission:
             return replace(row, state="waived", hash=event.hash) if row.state == "absent" else row
         case Left():
             return replace(row, state="deleted") if row.state in TRANSMITTED else row
-        case Restored() | Rewound() | Erased():
+        case Restored() | Rewound() | Erased() | Observed() | Lacking() | Disputed():
             return _maintained(row, event)
         case There() | NotThere() | Kept():
             return _decided(row, event)
@@ -163,7 +186,7 @@ def _unanswered(row: Transmission, write: Announced, lost: Moment | None, *, on_
         on_wire,
         *(lost or _still_lost(row, write)),
         row.decided,
-        row.conflicts,
+        None if row.conflicts and row.in_dispute else row.conflicts,
     )
 
 
@@ -196,10 +219,12 @@ def _answered(row: Transmission, event: Answered) -> Transmission:
         case NotApplied(cause="approval"):
             return apply(row, Suspected(write, awaits_approval=True))
         case NotApplied(cause="gone") if not write.creates:
-            return replace(row, state="missing")
+            return replace(row, state="missing", conflicts=None)
         case NotApplied(cause="conflict"):
             fields = None if outcome.conflicts is None else json_codec.encode(outcome.conflicts).decode()
-            return replace(row, conflicts=fields, decided=None)
+            return replace(
+                row, state="outdated" if row.in_dispute else row.state, conflicts=fields, decided=None
+            )
         case NotApplied():
             return row
         case _:
@@ -236,8 +261,35 @@ def _maintained(row: Transmission, event: Maintained) -> Transmission:
             return _rewound(row, event)
         case Erased():
             return replace(row, conflicts=None)
+        case Observed():
+            return _observed(row, event)
+        case Lacking():  # a lost write may still land, and is known by its hash and key
+            key = row.target_key if event.keeps_key else None
+            return replace(
+                _never_sent(row), hash=row.hash, target_key=key, lost_at=row.lost_at, lost_tick=row.lost_tick
+            )
+        case Disputed():
+            state: State = "vanished" if event.is_absent else "disputed"
+            return replace(row, state=state, conflicts=event.finding, decided=None)
         case _:
             assert_never(event)
+
+
+def _observed(row: Transmission, event: Observed) -> Transmission:
+    """A lost write may still land, and is known by its hash. So that stays."""
+    digest = row.hash if row.lost else event.hash
+    return replace(
+        row,
+        state="present" if event.is_right and digest == event.hash else "outdated",
+        hash=digest,
+        target_key=event.target_key,
+        confirmed_job=event.job,
+        confirmed=event.request,
+        attempted=event.request,
+        response=row.response if row.confirmed_job and row.response else event.request,
+        decided=None,
+        conflicts=None,
+    )
 
 
 def _restored(row: Transmission, later: Transmission | None) -> Transmission:
@@ -271,6 +323,7 @@ def _decided(row: Transmission, event: Decided) -> Transmission:
                 confirmed_job=event.job,
                 response=row.response if event.target_key in (None, row.target_key) else None,
                 confirmed=row.attempted if row.in_doubt else row.confirmed,
+                conflicts=None if row.in_dispute else row.conflicts,
                 # Only a create can be taken back: the target has the record of an update either way.
                 decided=None if row.state == "update_in_doubt" else "there",
             )

@@ -81,15 +81,14 @@ def decide(row: Transmission, intent: Intent, policy: Policy) -> Decision:
         case "maybe_present":
             return _SKIP if intent.deleting and intent.miss else _create(row, intent, policy)
         case "waived":
-            if row.hash is None or (intent.deleting and not policy.asks_event_type):
-                return _SKIP
-            due = row.hash != intent.hash or (intent.force and policy.create_repeatable)
-            return _create(row, intent, policy) if due else _SKIP
+            return _after_waiver(row, intent, policy)
         case "unverified":
             due = intent.force or intent.deleting or bool(policy.update_repeatable)
             return _update(row, intent, policy, due=due)
         case "outdated" | "missing":
             return _update(row, intent, policy, due=True)
+        case "disputed" | "vanished":
+            return _in_dispute(row, intent, policy)
         case "deleted":
             return _after_delete(row, intent, policy)
         case "in_doubt" if policy.finds:
@@ -108,13 +107,24 @@ def doubt_case(row: Transmission) -> OpenCase:
     return OpenCase("clarification", row.named(_UNKNOWN if row.lost or row.on_wire else _AFTER_BACKUP))
 
 
+def dispute_case(row: Transmission) -> OpenCase:
+    advice = (
+        'resolve it as "there" with the key that it has now, or as "not there" to create it again'
+        if row.state == "vanished"
+        else 'put it right in the target, and resolve it as "there"'
+    )
+    return OpenCase(
+        "review", row.named(f"reconcile: {row.conflicts or 'it is not right'}; {advice}, or dismiss it")
+    )
+
+
 def resolutions(row: Transmission, *, in_conflict: bool, refused: bool) -> list[Resolution]:
     """What a person may say. `refused`: someone may have entered by hand what the target did not take."""
     if in_conflict:
         return ["ours", "theirs"]
-    if row.in_doubt or row.state == "missing" or row.decided == "there":
+    if row.in_doubt or row.state in ("missing", "vanished") or row.decided == "there":
         return ["there", "not_there"]
-    return ["there"] if refused else []
+    return ["there"] if refused or row.in_dispute else []
 
 
 def _create(row: Transmission, intent: Intent, policy: Policy) -> Decision:
@@ -130,9 +140,9 @@ def _create(row: Transmission, intent: Intent, policy: Policy) -> Decision:
 
 
 def _update(row: Transmission, intent: Intent, policy: Policy, *, due: bool) -> Decision:
-    if row.hash == intent.hash and not (due and _can_update(row, policy)):
+    if row.hash == intent.hash and not (due and can_update(row, policy)):
         return _SKIP
-    if not _can_update(row, policy):
+    if not can_update(row, policy):
         return OpenCase(
             "review",
             "the record has changed, but this step can only create; the target keeps what it was sent",
@@ -144,12 +154,25 @@ def _update(row: Transmission, intent: Intent, policy: Policy, *, due: bool) -> 
     return _UPDATE
 
 
+def _after_waiver(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    if row.hash is None or (intent.deleting and not policy.asks_event_type):
+        return _SKIP
+    due = row.hash != intent.hash or (intent.force and policy.create_repeatable)
+    return _create(row, intent, policy) if due else _SKIP
+
+
+def _in_dispute(row: Transmission, intent: Intent, policy: Policy) -> Decision:
+    """A Delete, and a new version that is safe to send, do not wait for the person."""
+    goes_on = intent.deleting or (policy.update_repeatable and row.hash != intent.hash)
+    return _update(row, intent, policy, due=True) if goes_on else dispute_case(row)
+
+
 def _after_delete(row: Transmission, intent: Intent, policy: Policy) -> Decision:
     if intent.deleting:  # a step for Deletes alone is due each time the record leaves
         return _create(row, intent, policy) if policy.asks_event_type else _SKIP
     if not row.confirmed_job:
         return _create(row, intent, policy)
-    if policy.primary and not _can_update(row, policy):
+    if policy.primary and not can_update(row, policy):
         return OpenCase(
             "review", "the record is back after its Delete, but this step can only create, and did so before"
         )
@@ -168,7 +191,7 @@ def _after_lost_create(row: Transmission, intent: Intent, policy: Policy) -> Dec
     return Send(creates=True, after_doubt=True)
 
 
-def _can_update(row: Transmission, policy: Policy) -> bool:
+def can_update(row: Transmission, policy: Policy) -> bool:
     return policy.update_repeatable is not None and bool(row.target_key or not policy.update_needs_key)
 
 

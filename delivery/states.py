@@ -12,6 +12,8 @@ State = Literal[
     "unverified",  # it had this document when a backup was made
     "outdated",  # it has the record, and a write is due whatever the hash
     "missing",  # it had the record, and now says that it has none
+    "disputed",  # a reconcile has found it wrong in the target, and a person must decide
+    "vanished",  # the same, where the target lacks it or has cancelled it
     "in_doubt",  # a create that is not safe to repeat may have arrived
     "update_in_doubt",  # the same for an update
     "awaiting_approval",  # the ERP keeps it until someone approves it
@@ -26,6 +28,8 @@ TRANSMITTED: tuple[State, ...] = (
     "unverified",
     "outdated",
     "missing",
+    "disputed",
+    "vanished",
     "update_in_doubt",
 )
 
@@ -60,6 +64,7 @@ class Transmission(Struct, frozen=True, gc=False):
     lost_tick: float | None = None
     decided: Resolution | None = None  # by a person, since the last confirmed write
     conflicts: str | None = None  # JSON: their value for each field that both sides have changed
+    # In a dispute, `conflicts` holds what was found, as plain text.
 
     @property
     def lost(self) -> Moment | None:
@@ -68,6 +73,10 @@ class Transmission(Struct, frozen=True, gc=False):
     @property
     def in_doubt(self) -> bool:
         return self.state in ("in_doubt", "update_in_doubt", "awaiting_approval")
+
+    @property
+    def in_dispute(self) -> bool:
+        return self.state in ("disputed", "vanished")
 
     def named(self, reason: str) -> str:
         return f"element {self.element}: {reason}" if self.element else reason

@@ -134,6 +134,10 @@ class Engine:
                 defaultdict(SystemLocks) if request.dry else self._systems,
                 partial(self._outdated, active, route_id),
             )
+            if request.type == "reconcile":
+                from waybill.engine.reconcile import reconcile  # other runs need not import it
+
+                return await reconcile(opened, request, observer)
             report = await carry_out(opened, request, observer, stack)
 
         supplied = [] if request.dry else route.supplied_routes

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from waybill.config import json_codec
+from waybill.state.reconciliations import Reconciliation
 from waybill.state.route_state import RouteState
 from waybill.state.rows import (
     CASE_STATUSES,
@@ -78,6 +79,8 @@ class RunReport:
     dropped: int | None = None  # these two for a suspended cleanup
     transmitted: int | None = None
     dry_run: DryRun | None = None
+    reconciliation: Reconciliation | None = None  # these two for a reconcile
+    repairs: "list[RunReport]" = field(default_factory=list)
 
     @property
     def own_reason(self) -> str | None:
@@ -87,7 +90,7 @@ class RunReport:
     @property
     def parts(self) -> "list[RunReport]":
         """This run, and those that it started."""
-        started = filter(None, [self.cleanup, *self.dispatched])
+        started = filter(None, [self.cleanup, *self.dispatched, *self.repairs])
         return [self, *(part for one in started for part in one.parts)]
 
     @property
@@ -143,6 +146,8 @@ def run_report(route_id: str, row: RunRow) -> RunReport:
 
 
 def _trouble(row: RunRow) -> str | None:
+    if row.type == "reconcile":
+        return row.trouble
     count = sum(row.jobs.get(status, 0) for status in (*CASE_STATUSES, "blocked"))
     if not count or row.status == "running":
         return None

@@ -193,6 +193,9 @@ class RecordedKeys:
             raise MappingFailed(f'the route "{route_id}" wrote several records under the key "{key}"')
         return keys.get(key)
 
+    def forget(self) -> None:
+        self._keys = {}
+
     def have_arrived(self) -> bool:
         """Whether a key that was asked for in vain has been recorded since, as a parent's is in a tree."""
         missed, self._missed, self._keys = self._missed, set(), {}

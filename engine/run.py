@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -19,6 +20,7 @@ from waybill.planning.change_filter import Marks
 from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan
 from waybill.planning.step_plan import StepPlan
+from waybill.state.dropouts import Dropouts
 from waybill.state.rows import JOBS_PER_RUN, Position, RunRow, RunStatus, Suspension
 from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
@@ -73,19 +75,27 @@ async def carry_out(
         return report
     cleanup = RunRequest("cleanup", keys=tuple(keys), dry=request.dry, automatic=request.automatic)
     run = await _start(route, cleanup, observer, report.id)
-    if seen and (
-        looks_wrong(len(keys), transmitted, sum(report.jobs.values())) or dropouts.is_rest_of_a_release(keys)
-    ):
+    if seen and needs_release(dropouts, keys, transmitted, sum(report.jobs.values())):
         return with_cleanup(report, await run.suspend(plan, report.id, transmitted))
     return with_cleanup(report, await run.clean_up(plan, ends_suspension=bool(seen)))
 
 
+def needs_release(dropouts: Dropouts, keys: Sequence[str], transmitted: int, found: int) -> bool:
+    """Whether a person must agree before these records get their Delete."""
+    return looks_wrong(len(keys), transmitted, found) or dropouts.is_rest_of_a_release(keys)
+
+
 async def _start(route: OpenRoute, request: RunRequest, observer: Observer, parent_id: int | None) -> "Run":
+    return Run(route, request, observer, await start_row(route, request, observer, parent_id))
+
+
+async def start_row(
+    route: OpenRoute, request: RunRequest, observer: Observer, parent_id: int | None
+) -> RunRow:
     row = RunRow(route.state.next_run_id(), request.type or "full", route.active.snapshot.id, time.time())
     started_by = None if request.automatic else person()
     row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id, started_by=started_by)
-    row = row if request.dry else await route.locks.work.read(route.state.start_run, row)
-    return Run(route, request, observer, row)
+    return row if request.dry else await route.locks.work.read(route.state.start_run, row)
 
 
 class Run:

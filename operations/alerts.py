@@ -113,7 +113,9 @@ def _begun(engine: Engine, state: AlertState, survey: Survey, now: float) -> lis
         _alert(one.kind, one.subject, one.message, now)
         for one in survey.incidents
         if one.kind != "open_cases"
-        and one.name not in state.alerted
+        and (
+            one.name not in state.alerted or state.alerted[one.name].raised_at < (one.renewed_at or 0) <= now
+        )
         and state.due_at.get(one.name, now) <= now
     ]
 

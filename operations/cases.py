@@ -57,7 +57,7 @@ def _case(outcome: OutcomeRow, rows: list[Transmission], requests: list[RequestR
     rows.sort(key=lambda row: (row.attempted or 0, row.element))
     through = {row.element for row in rows if row.confirmed_job == outcome.job_id}
     tried = next((one for one in requests if one.element not in through), None)
-    candidates = [row for row in rows if row.in_doubt] + [
+    candidates = [row for row in rows if row.in_doubt or row.in_dispute] + [
         row for row in rows if (row.element == tried.element if tried else row.decided == "there")
     ]
     blank = Transmission(outcome.record_key, outcome.step or "", tried.element if tried else "")

@@ -9,7 +9,9 @@ from waybill.config.errors import WaybillError, each_alone
 from waybill.engine.engine import Engine
 from waybill.engine.reports import duration, run_report, suspension_notice
 from waybill.operations.delays import OVERDUE_SECONDS, first_execution_after, incoming_events
+from waybill.planning.schedules import schedules_of
 from waybill.state.incidents import IncidentName
+from waybill.state.rows import RUN_STOPPED
 
 RouteKind = Literal[
     "open_cases",
@@ -20,6 +22,8 @@ RouteKind = Literal[
     "events_stalled",
     "backlog_overdue",
     "cleanup_suspended",
+    "drift",
+    "reconcile_failed",
     "paused_automatically",
     "route_damaged",
 ]
@@ -32,7 +36,7 @@ INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
 
 _LATE_SECONDS = 900
 _STALLED_SECONDS = 3600
-_SCHEDULED = ("full", "incremental", "queue")
+_SCHEDULED = ("full", "incremental", "queue", "reconcile")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Incident:
     subject: str  # a route or a connection; empty for the whole project
     message: str
     since: float | None = None  # where that is known
+    renewed_at: float | None = None  # when it last grew by something that is worth another alert
 
     @property
     def name(self) -> IncidentName:
@@ -83,7 +88,7 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
         engine.store.history(name).require_undamaged(read_through=was_damaged)
         waits = not (holds | away).isdisjoint(engine.active.route(name).connections)
         (found.set_aside if waits else found.incidents).extend(_of_runs(engine, name))
-        found.incidents.extend(_of_route(engine, name))
+        found.incidents.extend([*_of_route(engine, name), *_of_reconciles(engine, name)])
 
     _, unread = each_alone([route_id] if route_id else project.route_files, look_at)
     return replace(found, incidents=[*map(damaged_route, unread, unread.values()), *found.incidents])
@@ -192,6 +197,21 @@ def _of_route(engine: Engine, route_id: str) -> Iterator[Incident]:
         yield Incident("no_success", route_id, message)
 
 
+def _of_reconciles(engine: Engine, route_id: str) -> Iterator[Incident]:
+    results = engine.store.route(route_id, create=False).reconciliations
+    if not (last := results.last()):
+        return
+    ended_at = last.finished_at.timestamp()
+    if last.status == "failed" and last.reason != RUN_STOPPED:
+        yield Incident("reconcile_failed", route_id, f'"{route_id}" was not proven: {last.reason}.', ended_at)
+    if count := results.standing():
+        findings = f"{count:,} open finding{'s' * (count > 1)}"
+        message = (
+            f'The target of "{route_id}" is not right: {findings}. See `waybill reconcile {route_id} --last`.'
+        )
+        yield Incident("drift", route_id, message, renewed_at=ended_at if last.new else None)
+
+
 def _missed_start(engine: Engine, route_id: str) -> float | None:
     """The first scheduled start that no run has answered. An activation may have changed the schedule."""
     active, automated_at = engine.active, engine.store.switches.automated_since().get(route_id)
@@ -212,7 +232,9 @@ def _success_due_since(engine: Engine, route_id: str) -> float | None:
     if automated_at is None:
         return None
     succeeded_at, failed_at = engine.store.history(route_id).last_success()
+    route = engine.active.route(route_id)
+    sending = [one for one in schedules_of(route) if one.run != "reconcile"]
     due = first_execution_after(
-        engine.active, engine.active.route(route_id), max(automated_at, succeeded_at or 0)
+        engine.active, route.model_copy(update={"triggers": sending}), max(automated_at, succeeded_at or 0)
     )
     return min(filter(None, [failed_at, due.timestamp() if due else None]), default=None)

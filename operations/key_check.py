@@ -28,9 +28,8 @@ async def check_decision(
 ) -> None:
     taking_back = isinstance(event, NotThere) and row.decided == "there"
     key = event.target_key if isinstance(event, There) else row.target_key
-    if not (
-        taking_back or (isinstance(event, There) and (key or not row.target_key or row.state == "missing"))
-    ):
+    lacks_key = not row.target_key or row.state in ("missing", "vanished")
+    if not (taking_back or (isinstance(event, There) and (key or lacks_key))):
         return
     route, state = engine.active.route(route_id), engine.store.route(route_id)
     connections = engine.connections(engine.active)

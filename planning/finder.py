@@ -1,5 +1,6 @@
 """A step's `find`: how our record is recognised in the target."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ from waybill.config.route import Step
 from waybill.config.structure import Structure
 from waybill.connectors.protocols import Connector, Conventions
 from waybill.mapping import MappingFailed, Message, Scope, is_empty
-from waybill.planning.lookup import Arguments, Lookup, their_scope
+from waybill.planning.lookup import Arguments, Found, Lookup, operand_of, their_scope
+from waybill.planning.narrowing import own_name
 from waybill.planning.templates import PathTemplate
 
 
@@ -33,6 +35,9 @@ class Finder:
         self._lookup = Lookup(self._path.text, step.find, theirs, place.at("find"), key=target.key_fields)
         self._operands = self._lookup.operands(scope)
         self._in_any_case = self._lookup.in_any_case()
+        self.has_index = self._lookup.index is not None  # one field's value narrows the candidates
+        # Where every search reads the same whole list: its path.
+        self.whole_list = None if target.entity or self._path.names else self._path.fixed_part
         if not self._operands:
             place.at("find").error("every record would find the same one", "compare a field with {from: ...}")
         if step.find_at and target.entity:
@@ -57,9 +62,26 @@ class Finder:
 
     async def hits(self, connector: Connector, search: Search) -> list[Any]:
         rows = await self._in_any_case.find_now(
-            connector, search.path, search.arguments, _listed, self._read_later()
+            connector, search.path, search.arguments, listed, self._read_later()
         )
         return [row for row in rows if not self._is_void(row)]
+
+    async def all_hits(
+        self, connector: Connector, searches: Sequence[Search], trails: frozenset[tuple[str, ...]]
+    ) -> list[Found]:
+        """For searches at one path, in few requests. With the cancelled ones."""
+        wanted, trails = [search.arguments for search in searches], trails | self._read_later()
+        return await self._lookup.find_all_now(connector, searches[0].path, wanted, listed, trails)
+
+    def index_of(self, search: Search) -> Any:
+        return self._lookup.indexed(self._lookup.index and operand_of(self._lookup.index, search.arguments))
+
+    def index_in(self, record: Any) -> Any:
+        """The same as `index_of` each search that leads to it."""
+        return self._lookup.indexed(self._lookup.index and record.get(own_name(self._lookup.index.field)))
+
+    def among(self, search: Search, records: list[Any]) -> list[Any]:
+        return [record for record in records if self._lookup.matches(record, search.arguments)]
 
     def is_exact(self, search: Search, hit: Any) -> bool:
         """Or else it differs in letter case, and `find` does not say whether that matters."""
@@ -81,14 +103,14 @@ class Finder:
         return [row for row in rows if self._is_pending(row)]
 
     async def _with_our_values(self, connector: Connector, path: str, search: Search) -> list[Any]:
-        return await self._lookup.relaxed().find_now(connector, path, search.arguments, _listed, frozenset())
+        return await self._lookup.relaxed().find_now(connector, path, search.arguments, listed, frozenset())
 
 
 def _collection(path: str) -> str:
     return path.partition("?")[0].removesuffix("{{key}}").rstrip("/")
 
 
-def _listed(answer: Any) -> Any:
+def listed(answer: Any) -> Any:
     """The answer itself, or the one list in it."""
     members = answer.values() if isinstance(answer, dict) else ()
     lists = [value for value in members if isinstance(value, list)]

@@ -148,6 +148,19 @@ class Lookup:
         records: Callable[[Any], Any],
         trails: frozenset[tuple[str, ...]],
     ) -> list[Any]:
+        [found] = await self.find_all_now(connector, endpoint, [arguments], records, trails)
+        if isinstance(found, MappingFailed):
+            raise found
+        return found
+
+    async def find_all_now(
+        self,
+        connector: Connector,
+        endpoint: str,
+        wanted: Sequence[Arguments],
+        records: Callable[[Any], Any],
+        trails: frozenset[tuple[str, ...]],
+    ) -> list[Found]:
         """Never from the cache, and with the connector's own errors."""
 
         def scan(query: Query) -> AsyncIterator[Page]:
@@ -158,10 +171,9 @@ class Lookup:
                 ),
             )
 
-        found = (await self._fetch(scan, {b"": arguments}, MAX_ROWS))[b""]
-        if isinstance(found, MappingFailed):
-            raise found
-        return found
+        names = list(map(json_codec.encode, wanted))
+        found = await self._fetch(scan, dict(zip(names, wanted, strict=True)), MAX_ROWS)
+        return [found[name] for name in names]
 
     def relaxed(self) -> "Lookup":
         """The same without the conditions that compare with constants alone."""

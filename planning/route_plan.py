@@ -15,6 +15,7 @@ from waybill.connectors.kinds import kind_of
 from waybill.mapping import Scope, compile_conditions
 from waybill.mapping.shapes import sampled
 from waybill.planning.event_plan import compile_events
+from waybill.planning.read_back import ReadBackPlan
 from waybill.planning.samples import read_sample, structure_of
 from waybill.planning.source_plan import SourcePlan
 from waybill.planning.step_plan import Role, StepPlan, checked_rows
@@ -76,6 +77,19 @@ class RoutePlan:
             self.source.scope,
             place.at("steps"),
         )
+        self.target_kind = kind_of(connections.get(target))
+        self.makes_documents = any(
+            plan.role.primary and self.target_kind.is_document(step)
+            for step, plan in zip(route.steps, self.steps, strict=True)
+        )
+        if self.makes_documents and self.source.record_type:  # for the report of a reconcile
+            kind, fields = kind_of(self.source.connection), self.source.record_type.fields
+            scope.reads.fields |= fields.keys() & {*kind.document_dates, *kind.total_fields}
+        self.read_backs = {
+            step.id: ReadBackPlan(step, plan, self.target_kind, place.at("steps", index, "read_back"))
+            for index, (step, plan) in enumerate(zip(route.steps, self.steps, strict=True))
+            if not plan.reads
+        }
         _check_against_samples(project, route, self.steps, place.at("steps"))
         at = place.at("dispatch", "rules")
         self.rules = [

@@ -90,7 +90,7 @@ class StepPlan:
         self.generates_key = key_is_generated(step.mappings)
         self.key_names_element = bool(self.elements and self.key_row and not self.generates_key)
         self.key_in_answer = _key_reader(step, place.at("key")) if step.key else target.key_in_answer
-        self._key_names = [step.key.path.removeprefix("$.")] if isinstance(step.key, KeyFromResponse) else []
+        self.key_names = [step.key.path.removeprefix("$.")] if isinstance(step.key, KeyFromResponse) else []
         self.one_record_each = role.own_record or target.created_once
         self.headers = {
             name: HeaderTemplate(text, scope, place.at("headers", name))
@@ -118,7 +118,7 @@ class StepPlan:
 
     def response_for(self, key: str | None) -> Any:
         """Stands in for a response that was never given, as after a 204 or a person's "it is there"."""
-        names = self.target.key_fields or self._key_names
+        names = self.target.key_fields or self.key_names
         parts = split_key(key, len(names)) if key else None
         fields = self.target.record_type.fields if self.target.record_type else {}
         numbers = {name for name in names if name in fields and fields[name].kind == "integer"}

@@ -6,6 +6,7 @@ from typing import Any
 from waybill.config import json_codec
 from waybill.state import pieces
 from waybill.state.database import Database, id_list
+from waybill.state.reconciliations import Reconciliations
 from waybill.state.rows import ERASED, JOBS_PER_RUN, RUN_STOPPED, AnswerRow
 
 Prune = Callable[[str, Any], Any]  # from a step and its response to the part of that which must stay
@@ -24,6 +25,8 @@ class Erasure:
             f"""
             SELECT record_key FROM transmissions {either} UNION SELECT record_key FROM outcomes {either}
             UNION SELECT record_key FROM jobs WHERE record_key IN {_KEYS}
+            UNION SELECT record_key FROM drifts WHERE record_key IN {_KEYS}
+            UNION SELECT record_key FROM bookings WHERE record_key IN {_KEYS}
             UNION SELECT record_key FROM jobs JOIN requests ON jobs.id = job_id WHERE target_key IN {_KEYS}
             ORDER BY 1""",
             keys,
@@ -44,6 +47,7 @@ class Erasure:
                 db.run("UPDATE jobs SET source = ? WHERE id = ?", text.decode(), job_id)
             pieces.drop(db, "requests", requests)
             pieces.drop(db, "jobs", jobs)
+            Reconciliations(db).erase(records)
 
     def _with_the_same_answer(self, requests: list[int]) -> list[int]:
         """Each row of a bulk request is stored with what was sent and answered for all of them."""

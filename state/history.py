@@ -22,6 +22,7 @@ from waybill.state.rows import (
 from waybill.state.search import matching_records
 
 _FAILED = "status IN ('failed', 'cancelled', 'configuration_not_runnable')"
+_SENDING = "(FROM runs WHERE type != 'reconcile')"  # a reconcile's repairs are runs of their own
 _SENT = "status IN ('succeeded', 'partially_succeeded', 'conflict')"
 # As in a run's report: a record that keeps failing among unchanged ones does not stand for the route.
 _BROKEN = f"({_FAILED} AND (reason IS NOT NULL OR coalesce((jobs ->> 'skipped')::BIGINT, 0) = 0))"
@@ -204,8 +205,8 @@ class History:
         row = self._db.remembered(
             f"""
             SELECT ended, (
-                SELECT min(started_at) FROM runs WHERE {_BROKEN} AND started_at > coalesce(ended, 0))
-            FROM (SELECT max(finished_at) AS ended FROM runs
+                SELECT min(started_at) FROM {_SENDING} WHERE {_BROKEN} AND started_at > coalesce(ended, 0))
+            FROM (SELECT max(finished_at) AS ended FROM {_SENDING}
                 WHERE status = 'skipped' OR {_SENT} OR ({_FAILED} AND NOT {_BROKEN}))"""
         )[0]
         return row[0], row[1]
@@ -220,7 +221,7 @@ class History:
             WITH judged AS (
                 SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (
                     {_count("blocked")} > 0 OR {_count("clarification")} + {_count("review")} = 0) AS failed
-                FROM runs WHERE reason IS DISTINCT FROM $1 AND ({_FAILED} OR {_SENT} OR (
+                FROM {_SENDING} WHERE reason IS DISTINCT FROM $1 AND ({_FAILED} OR {_SENT} OR (
                     status = 'skipped' AND NOT EXISTS (FROM unfinished WHERE status = 'blocked'))))
             SELECT min(started_at) OVER (), * EXCLUDE (ended, failed) FROM judged
             WHERE ended > (SELECT coalesce(max(ended), 0) FROM judged WHERE NOT failed)

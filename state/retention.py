@@ -31,7 +31,7 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
     _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _UNFINISHED)
     db.run(
-        "DELETE FROM decisions WHERE decided_at < ? "
+        "DELETE FROM decisions WHERE decided_at < ? AND decision != 'theirs' "  # which a repair respects
         "AND record_key NOT IN (SELECT record_key FROM unfinished)",
         history_before,
     )

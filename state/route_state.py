@@ -13,6 +13,7 @@ from waybill.state.dropouts import Dropouts
 from waybill.state.history import run_columns, run_from_columns
 from waybill.state.inbox import Inbox
 from waybill.state.labels import Labels
+from waybill.state.reconciliations import Reconciliations
 from waybill.state.rows import (
     CASE_STATUSES,
     JOBS_PER_RUN,
@@ -37,6 +38,7 @@ class RouteState:
         self.dropouts = Dropouts(database)
         self.inbox = Inbox(database)
         self.labels = Labels(database)
+        self.reconciliations = Reconciliations(database)
 
     def restore_mark(self) -> RestoreMark | None:
         return next(map(RestoreMark._make, self._db.remembered("SELECT * FROM restore_mark")), None)

@@ -7,10 +7,11 @@ from waybill.config.sizes import too_large
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
-from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow
+from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow, Unfinished
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
+from waybill.tasks.unit_of_work import UnitOfWork
 
 
 class Filter:
@@ -135,30 +136,13 @@ class Filter:
             yield settled
 
     async def _recall(self, batch: Batch, event_type: str | None) -> None:
-        jobs, work = {job.key: job for job in batch}, self._work
-        transmissions, unfinished = await work.read(work.state.recall, list(jobs))
-        for job in batch:
-            job.message["EventType"] = event_type or CREATE
-        for row in transmissions:
-            job = jobs[row.record_key]
-            job.known[row.step, row.element] = row
-            if row.confirmed_job and row.state != "deleted":
-                job.message["EventType"] = event_type or CHANGE
-        wanted = []
-        for before in unfinished:
-            job = jobs[before.record_key]
-            job.unfinished = before
-            if before.event_type == CREATE:  # it stays one until all its steps are through
-                job.message["EventType"] = event_type or CREATE
-            elif (
-                before.event_type == DELETE and job.flaw and not job.is_too_large
-            ):  # it is not shown to be back
-                job.message["EventType"] = DELETE
+        jobs, work, wanted = await recall(self._work, batch, event_type), self._work, []
+        for job, before in jobs.values():
             rests = job.key in self._tracker.resting
             if before.status == "dismissed" or rests or job.message["OriginalPayload"] is None:
                 wanted.append(before.job_id)
         for stored in await work.read(work.state.jobs, wanted) if wanted else ():
-            self._compare_with_stored(jobs[stored.record_key], stored)
+            self._compare_with_stored(jobs[stored.record_key][0], stored)
 
     def _compare_with_stored(self, job: Job, stored: JobRow) -> None:
         """Ends the job if its case is dismissed or rests, and the record has not changed."""
@@ -185,6 +169,27 @@ class Filter:
         if was_delete or job.message["EventType"] == DELETE:
             return was_delete and job.message["EventType"] == DELETE
         return not job.inbox_entry and job.has_record(stored, self._label_only)
+
+
+async def recall(work: UnitOfWork, batch: Batch, event_type: str | None) -> dict[str, tuple[Job, Unfinished]]:
+    """Gives each job its rows and its event type. Returns, by key, those that are unfinished."""
+    jobs = {job.key: job for job in batch}
+    transmissions, unfinished = await work.read(work.state.recall, list(jobs))
+    for job in batch:
+        job.message["EventType"] = event_type or CREATE
+    for row in transmissions:
+        job = jobs[row.record_key]
+        job.known[row.step, row.element] = row
+        if row.confirmed_job and row.state != "deleted":
+            job.message["EventType"] = event_type or CHANGE
+    for before in unfinished:
+        job = jobs[before.record_key]
+        job.unfinished = before
+        if before.event_type == CREATE:  # it stays one until all its steps are through
+            job.message["EventType"] = event_type or CREATE
+        elif before.event_type == DELETE and job.flaw and not job.is_too_large:  # it is not shown to be back
+            job.message["EventType"] = DELETE
+    return {before.record_key: (jobs[before.record_key], before) for before in unfinished}
 
 
 def _refuse(job: Job) -> None:

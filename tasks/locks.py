@@ -33,7 +33,7 @@ class RouteLocks:
     def __init__(self, work: UnitOfWork) -> None:
         self.work = work
         self.users = 0
-        self.scanning = asyncio.Lock()
+        self.scanning, self.reconciling = asyncio.Lock(), asyncio.Lock()
         self._claims: dict[str, tuple[Job, Owner | None]] = {}
         self._touched: dict[str, float] = {}  # records that others had while a scan was reading
         self._waiters: list[asyncio.Event] = []

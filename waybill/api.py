@@ -3,7 +3,8 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,7 @@ from waybill.operations.causes import Cause
 from waybill.operations.erase import EraseReport, erase
 from waybill.operations.inspection import count_matches, fetch_structures, preview
 from waybill.operations.jobs import Found, find_cases, find_causes, find_jobs, stored_job
+from waybill.operations.reconciling import findings, last_reconcile
 from waybill.operations.recover import RecoverReport, recover
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.rewind import RewindReport, rewind
@@ -41,6 +43,7 @@ from waybill.planning.request import RunRequest
 from waybill.planning.structures import keep_structure
 from waybill.planning.validation import Validation
 from waybill.state.history import JobSearch
+from waybill.state.reconciliations import Reconciliation
 from waybill.state.rows import JobStatus, Rights, RunType
 
 if TYPE_CHECKING:
@@ -56,6 +59,13 @@ def _exact(record: Any) -> Any:
         return exact_copy(record)
     except MappingFailed as error:
         raise ConfigError(f"the record cannot be used: {error}") from None
+
+
+def _day(given: date | str | None) -> date | None:
+    try:
+        return None if given is None else datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise ConfigError(f'"{given}" is not a day; write it as in 2026-03-31') from None
 
 
 def _state_decisions(
@@ -335,6 +345,34 @@ class Route:
         names, key = list(map(str, keys)), None if target_key is None else str(target_key).strip()
         attempts: Attempts = dict.fromkeys(names if attempt else (), attempt)
         return self._start_all(self._access.call(resolve, self.id, names, how, key, attempts, anyway))
+
+    def reconcile(
+        self,
+        *,
+        repair: bool = False,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        out: str | PathLike[str] | None = None,
+        last: bool = False,
+    ) -> Reconciliation:
+        """Compare the target with the mapped source. Only with `repair` is anything written to a system.
+
+        `out` takes the report, as .csv or .xlsx. With `last`, the last result is given, and nothing is read.
+        """
+        from waybill.operations import reconcile_report as report
+
+        request = RunRequest("reconcile", repair=repair, since=_day(since), until=_day(until))
+        if last and request != RunRequest("reconcile"):
+            raise ConfigError("the last result is shown as it is, without a repair or a period")
+        if path := None if out is None else Path(out).expanduser():
+            report.check_destination(path)
+        result = self._access.call(last_reconcile, self.id) if last else self._start(request).reconciliation
+        assert result
+        if len(result.findings) < result.total:
+            result = replace(result, findings=list(report.all_pages(self._access, findings, result)))
+        if path:
+            report.write_report(self._access, result, path)
+        return result
 
     def release_cleanup(self) -> RunReport:
         return self._start(RunRequest("cleanup"))

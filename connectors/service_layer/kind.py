@@ -30,6 +30,8 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
     creation_dates = ("CreateDate", "CreationDate")  # of master data, of documents
     change_dates = ("UpdateDate",)
     document_dates = ("DocDate",)
+    total_fields = ("DocTotalFc", "DocTotal")
+    currency_field = "DocCurrency"
     false_utc = True
     types_paths = True
     signature_header = "x-b1-webhook-signature"

@@ -18,7 +18,6 @@ def service_layer_read_back(target: Conventions) -> ReadBack | str:
         same=_same,
         row_key=row_identity,
         is_foreign=_is_foreign,
-        number="DocNum" if "DocEntry" in target.key_fields else "",
     )
 
 

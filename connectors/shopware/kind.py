@@ -24,6 +24,7 @@ class Shopware(HttpKind[ShopwareConnection]):
     creation_dates = ("createdAt",)
     change_dates = ("updatedAt",)
     document_dates = ("orderDateTime",)
+    total_fields = ("amountTotal",)
     watches_rows = True
     signature_header = "shopware-shop-signature"
     url_fix = "give the shop's own address, without /admin or a language"

@@ -13,7 +13,7 @@ from waybill.delivery.states import Transmission
 from waybill.mapping import Mapped, MappingFailed, Message, is_empty, to_text
 from waybill.planning.step_plan import Call, StepPlan
 from waybill.state.rows import Exchange
-from waybill.tasks.job import Batch, FindFirst, Job, Write
+from waybill.tasks.job import DELETE, Batch, FindFirst, Job, Write
 from waybill.tasks.map.updates import Document, as_first_sent, with_emptied_fields, without
 from waybill.tasks.tracker import Tracker
 from waybill.tasks.unit_of_work import UnitOfWork
@@ -124,15 +124,19 @@ class RequestBuilder:
             write.find = FindFirst(search, version.intent, partial(self._as_update, version, known.element))
         return write
 
-    def target_key(self, version: Version, recorded: str | None) -> str | None:
+    def key_for(self, message: Message, mapped: Mapped, recorded: str | None) -> str | None:
+        """Of the target's record."""
         step = self._step
-        if step.key_in_answer or (recorded and (step.finder or version.intent.deleting)):
+        if step.key_in_answer or (recorded and (step.finder or message["EventType"] == DELETE)):
             return recorded
         if not step.key_row:  # a record that is addressed by its own fields is known by them
-            parts = step.path.data(version.message) if step.create.method != "POST" else []
+            parts = step.path.data(message) if step.create.method != "POST" else []
             return ",".join(to_text(part) for part in parts if part is not None) or recorded
-        key = self.key_of(version.mapped)
-        if recorded and recorded != key:
+        return self.key_of(mapped)
+
+    def target_key(self, version: Version, recorded: str | None) -> str | None:
+        key = self.key_for(version.message, version.mapped, recorded)
+        if recorded and recorded != key and self._step.key_row:
             summary = "the target key changed, and the target may still hold a record under the old one"
             remark = f'the target may still hold a record under the old key "{recorded}"'
             self._tracker.remark(version.job, remark, summary=summary)

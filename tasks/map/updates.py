@@ -17,21 +17,21 @@ def without(document: Document, targets: Iterable[Target]) -> Document:
 
 def as_first_sent(document: Document, targets: Iterable[Target], sent: Any) -> Document:
     for target in targets:
-        document = _put(document, target, _get(sent, target))
+        document = _put(document, target, value_at(sent, target))
     return document
 
 
 def with_emptied_fields(document: Document, clearable: Iterable[tuple[Target, Any]], sent: Any) -> Document:
     """A PATCH leaves out what is empty, so a value that we sent before would stay in the target for good."""
     for target, empty in clearable:
-        if _get(sent, target) not in (_ABSENT, empty):
+        if value_at(sent, target) not in (_ABSENT, empty):
             document = _put(document, target, empty)
     return document
 
 
-def _get(document: Any, target: Target) -> Any:
+def value_at(document: Any, target: Target, default: Any = _ABSENT) -> Any:
     for name in target:
-        document = document.get(name, _ABSENT) if isinstance(document, dict) else _ABSENT
+        document = document.get(name, default) if isinstance(document, dict) else default
     return document
 
 

@@ -13,7 +13,7 @@ import sys
 
 import click
 
-from waybill.cli import cases, configure, getting_started, operating, runs, state, workbench
+from waybill.cli import cases, configure, getting_started, operating, reconcile, runs, state, workbench
 from waybill.cli.common import project_option
 from waybill.cli.screen import LogFormatter
 
@@ -25,7 +25,7 @@ def cli(project: str | None) -> None:
     """Keeps SAP Business One in step with shops and other systems. New here? Try `waybill demo`."""
 
 
-for module in (getting_started, configure, workbench, runs, cases, operating, state):
+for module in (getting_started, configure, workbench, runs, reconcile, cases, operating, state):
     for command in module.COMMANDS:
         cli.add_command(command)
 

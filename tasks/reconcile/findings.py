@@ -1,0 +1,132 @@
+"""Makes findings and bookings of what a check has seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from waybill.config import json_codec
+from waybill.connectors.kinds import kind_of
+from waybill.mapping.values import is_number
+from waybill.state.history import History
+from waybill.state.reconciliations import Booking, Drift, FieldDrift
+from waybill.state.rows import JOB_STATUSES
+from waybill.tasks.job import DELETE, Job
+from waybill.tasks.reconcile.check import Checker
+from waybill.tasks.reconcile.pairs import Checked, Pair
+from waybill.tasks.reconcile.records import Records
+from waybill.tasks.unit_of_work import UnitOfWork
+from waybill.tasks.write.sender import key_text
+
+_FIELDS_KEPT = 100
+
+
+class Findings:
+    def __init__(
+        self, run_id: int, records: Records, checker: Checker, work: UnitOfWork, history: History
+    ) -> None:
+        self._run_id, self._records, self._checker = run_id, records, checker
+        self._work, self._results, self._history = work, work.state.reconciliations, history
+
+    async def store(self, checked: Checked) -> dict[Pair, Drift]:
+        drifts = await self._drifts(checked)
+        await self._work.write(
+            self._results.note, self._run_id, list(drifts.values()), self._bookings(checked)
+        )
+        return drifts
+
+    async def store_anew(self, checked: Checked) -> None:
+        """After a repair."""
+        drifts, bookings = list((await self._drifts(checked)).values()), self._bookings(checked)
+        read = {job.key for job in checked} - {one.key for one in drifts if one.kind == "not_checked"}
+        await self._work.write(self._results.note_repairs, self._run_id, list(read), drifts, bookings)
+
+    async def _drifts(self, checked: Checked) -> dict[Pair, Drift]:
+        if not (jobs := [job for job, pairs in checked.items() if any(pair.kind for pair in pairs)]):
+            return {}
+        dismissed = await self._records.dismissed(jobs)
+        kept = await self._work.read(self._results.kept_as_theirs, [job.key for job in jobs])
+        keys = [job.key for job in jobs if job.unfinished]
+        cases = await self._work.read(self._history.cases, len(keys), keys, JOB_STATUSES) if keys else []
+        reasons = {case.record_key: case.reason for case in cases if case.reason}
+        drifts = {}
+        for job in jobs:
+            self._label(job)
+            for pair in (pair for pair in checked[job] if pair.kind):
+                pair.reason = reasons.get(job.key, pair.reason) if pair.kind == "never_sent" else pair.reason
+                drift = _drift_of(self._checker, pair)
+                # A person has seen this very finding, or has said that the target's values stay.
+                seen = job in dismissed and (
+                    not pair.known.in_dispute or pair.known.conflicts in (None, drift.in_words)
+                )
+                accepted = seen or (job.key in kept and drift.kind == "differs" and not drift.is_due)
+                drifts[pair] = replace(drift, result="accepted") if accepted else drift
+        return drifts
+
+    def _bookings(self, checked: Checked) -> list[Booking]:
+        """Only a period shows which records outside the data filter belong in the report."""
+        bookings = []
+        for job, pairs in checked.items() if self._checker.plan.makes_documents else ():
+            is_outside = job.message["EventType"] == DELETE and not any(pair.kind for pair in pairs)
+            if self._records.period.is_bounded or not is_outside:
+                self._label(job)
+                bookings.append(_booking_of(self._checker, job, pairs, self._records.day_of(job)))
+        return bookings
+
+    def _label(self, job: Job) -> None:
+        if (label := self._checker.plan.source.label) and not job.label:
+            job.label = job.label_by(label)
+
+
+def _drift_of(checker: Checker, pair: Pair) -> Drift:
+    assert pair.kind
+    is_behind = (
+        pair.kind == "differs" and pair.known.confirmed_job and checker.hash_of(pair) != pair.known.hash
+    )
+    return Drift(
+        pair.kind,
+        pair.job.key,
+        pair.job.label or pair.job.key,
+        pair.step.id,
+        pair.known.element,
+        pair.key,
+        "the source has changed since it was sent" if is_behind else pair.reason,
+        [
+            FieldDrift(one.field, one.after, without_secrets(checker, one.before))
+            for one in pair.fields[:_FIELDS_KEPT]
+        ],
+        is_due=bool(is_behind)
+        or pair.kind in ("never_sent", "unrecorded")
+        or (pair.kind == "orphaned" and pair.known.state != "deleted"),
+    )
+
+
+def _booking_of(checker: Checker, job: Job, pairs: Sequence[Pair], day: date | None) -> Booking:
+    step, plan = checker.primary, checker.plan
+    pair = next((one for one in pairs if one.step is step), None)
+    record = (pair and pair.record) or {}
+    ours = _total(job.decode(), kind_of(plan.source.connection).total_fields)
+    theirs = None if step.target.is_void(record) else _total(record, plan.target_kind.total_fields)
+    return Booking(
+        job.key,
+        job.label or job.key,
+        day,
+        pair.key if pair and record else None,
+        key_text(record.get(step.target.number_field)),
+        ours,
+        theirs,
+        key_text(record.get(plan.target_kind.currency_field)),
+        job.message["EventType"] != DELETE,
+    )
+
+
+def without_secrets(checker: Checker, value: Any) -> Any:
+    text = json_codec.encode(value).decode()
+    hidden = checker.connector.redact(text, shortest=8)
+    return value if hidden == text else json_codec.decode_or_none(hidden)
+
+
+def _total(record: Any, fields: Sequence[str]) -> Decimal | None:
+    totals = [record[name] for name in fields if isinstance(record, dict) and is_number(record.get(name))]
+    return Decimal(next(filter(None, totals), 0)) if totals else None
