@@ -2,10 +2,11 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import starmap
-from typing import Literal
+from typing import Literal, TypeVar
 
 from waybill.config.errors import RunAborted, each_alone
 from waybill.config.route import Route
@@ -24,6 +25,7 @@ _STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's fig
 _FEWEST_FOR_P95 = 20
 _RECENT_RUNS = 5
 
+T = TypeVar("T")
 Direction = Literal["export", "import", "transfer"]  # a transfer has no ERP on either side
 
 
@@ -57,7 +59,9 @@ class RunningRun(RunView):
 
 
 @dataclass(frozen=True)
-class RouteStatus:
+class RouteSummary:
+    """What is quick to tell, however large the route's state is."""
+
     route: str
     name: str
     direction: Direction
@@ -65,7 +69,6 @@ class RouteStatus:
     object: str | None
     source: str
     target: str
-    transmitted: int
     open_cases: int
     backlog: int
     automation: str
@@ -75,13 +78,19 @@ class RouteStatus:
     running: list[RunningRun]
     next_execution: datetime | None  # while the automation is paused, when it would be
     no_execution_reason: str | None
+    held_back: str | None  # why the next execution will not take place, though the automation is active
     incoming_events: IncomingEvents | None
     last_error: JobReport | None
     suspended_cleanup: dict[str, int] | None
-    next_incremental_run: str | None
-    figures: KeyFigures
     last_success: datetime | None
     recent_runs: list[RunReport]
+
+
+@dataclass(frozen=True)
+class RouteStatus(RouteSummary):
+    transmitted: int
+    next_incremental_run: str | None
+    figures: KeyFigures
 
 
 @dataclass(frozen=True)
@@ -92,17 +101,33 @@ class StatusReport:
     incidents: list[Incident]
 
 
+@dataclass(frozen=True)
+class Overview:
+    routes: list[RouteSummary]
+    incidents: list[Incident]
+
+
 @operation("execution", "read")
 def status(engine: Engine, route_id: str | None = None) -> StatusReport:
-    active, survey = engine.active, _Survey(engine)
+    active, found = engine.active, _of_routes(engine, route_id, _Survey(engine).route_status)
+    return StatusReport(active.snapshot.id, active.draft_differs(), *found)
+
+
+@operation("execution", "read")
+def overview(engine: Engine, route_id: str | None = None) -> Overview:
+    return Overview(*_of_routes(engine, route_id, _Survey(engine).route_summary))
+
+
+def _of_routes(
+    engine: Engine, route_id: str | None, tell: Callable[[str, Route], T]
+) -> tuple[list[T], list[Incident]]:
+    active = engine.active
     names = active.routes(route_id) if route_id else active.project.route_files
-    routes, unread = each_alone(names, lambda name: survey.route_status(name, active.route(name)))
+    routes, unread = each_alone(names, lambda name: tell(name, active.route(name)))
     if route_id in unread:
         raise RunAborted(unread[route_id])
     found = {one.name: one for one in [*starmap(damaged_route, unread.items()), *incidents(engine, route_id)]}
-    return StatusReport(
-        active.snapshot.id, active.draft_differs(), list(routes.values()), list(found.values())
-    )
+    return list(routes.values()), list(found.values())
 
 
 class _Survey:
@@ -115,11 +140,21 @@ class _Survey:
         self._pause_reasons = switches.pause_reasons()
 
     def route_status(self, route_id: str, route: Route) -> RouteStatus:
+        store, now = self._engine.store, self._now
+        state = store.route(route_id, create=False)
+        periods = store.history(route_id).periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
+        return RouteStatus(
+            **vars(self.route_summary(route_id, route)),
+            transmitted=state.dropouts.transmitted(),
+            next_incremental_run=next_incremental_run(self._active.project, route, state),
+            figures=KeyFigures(*map(_period_figures, periods)),
+        )
+
+    def route_summary(self, route_id: str, route: Route) -> RouteSummary:
         store, live, now = self._engine.store, self._engine.live, self._now
         history, state = store.history(route_id), store.route(route_id, create=False)
         automated = route_id in self._automated
         waiting, suspension = history.waiting(), state.dropouts.suspension()
-        periods = history.periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         restored, holds = state.restore_mark(), [(name, self._holds.get(name)) for name in route.connections]
         succeeded_at, _ = history.last_success()
         newest_case = history.newest_case() if waiting.open_cases else None
@@ -128,7 +163,8 @@ class _Survey:
             RunningRun(**vars(view), elapsed_seconds=round(max(now - view.started_at, 0), 3))
             for view in live.running(route_id)
         ]
-        return RouteStatus(
+        is_released = any(run.type == "cleanup" for run in running)
+        return RouteSummary(
             route=route_id,
             name=route.name or route_id,
             direction=direction,
@@ -136,7 +172,6 @@ class _Survey:
             object=_object_of(route, direction),
             source=route.source.connection,
             target=route.target or ", ".join(route.supplied_routes),
-            transmitted=state.dropouts.transmitted(),
             open_cases=waiting.open_cases,
             backlog=waiting.backlog,
             automation="active" if automated else "paused",
@@ -146,15 +181,26 @@ class _Survey:
             running=running,
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
+            held_back=self._held_back(route) if execution and automated else None,
             incoming_events=incoming_events(self._engine, route_id),
             last_error=job_report(route_id, newest_case, state.labels.of([newest_case.record_key]))
             if newest_case
             else None,
-            suspended_cleanup=suspension._asdict() if suspension else None,
-            next_incremental_run=next_incremental_run(self._active.project, route, state),
-            figures=KeyFigures(*map(_period_figures, periods)),
+            suspended_cleanup=suspension._asdict() if suspension and not is_released else None,
             last_success=datetime.fromtimestamp(succeeded_at, UTC) if succeeded_at else None,
             recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
+        )
+
+    def _held_back(self, route: Route) -> str | None:
+        for name in route.connections:
+            if hold := self._holds.get(name):
+                return f'the connection "{name}" is {hold.kind}'
+        if not self._engine.served:
+            return "no service is running to keep the schedules"
+        return (
+            None
+            if self._engine.ask_prefect
+            else "the service runs without Prefect, which keeps the schedules"
         )
 
     def _direction(self, route: Route) -> Direction:

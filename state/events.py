@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from waybill.state import pieces
 from waybill.state.database import Database, id_list
+from waybill.state.search import body_matches, has_all
 
 _AT_A_TIME = 500
 
@@ -151,6 +152,11 @@ class Events:
             route_id,
         )
         return WaitingEvents._make(rows[0] if rows else (0, None, 0))
+
+    def count_matching(self, route_id: str, text: str) -> int:
+        matches = f"{has_all('key', text)} OR {body_matches('events', text)}"
+        rows = self._ask(f"SELECT count(DISTINCT key) FROM events WHERE route = ? AND ({matches})", route_id)
+        return int(rows[0][0]) if rows else 0
 
     def last_reason(self, route_id: str) -> str | None:
         rows = self._ask("SELECT arg_max(reason, number) FROM events WHERE route = ?", route_id)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from waybill.state import pieces
 from waybill.state.database import Database
 from waybill.state.rows import StoredMessage
+from waybill.state.search import body_matches
 
 _AT_A_TIME = 500
 _DAY = 86_400
@@ -44,6 +45,10 @@ class Inbox:
         while messages := self.waiting(after):
             yield {one.id: one.body for one in messages}
             after = messages[-1].number
+
+    def count_matching(self, text: str) -> int:
+        count: int = self._db.value(f"SELECT count(*) FROM messages WHERE {body_matches('messages', text)}")
+        return count
 
     def waiting_ids(self) -> set[str]:
         return set(self._db.column("SELECT id FROM messages"))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from waybill.state.database import Database, Packed
+from waybill.state.search import job_matches
 
 _NOT_ERASED = "label IS DISTINCT FROM ''"
+_JOBS_PER_RECORD = 100
 
 
 class Labelling(NamedTuple):
@@ -26,6 +28,31 @@ class Labels:
         )
         return {key: label for key, label in rows if label}
 
+    def find(self, text: str, limit: int) -> dict[str, float]:
+        """The records that a search finds, each with the start of its newest job, the newest first."""
+        found: dict[str, float] = {}
+        newest = f"""
+            SELECT record_key, started_at FROM jobs
+            WHERE {job_matches(text)} AND record_key NOT IN (SELECT unnest($1::VARCHAR[]))
+            ORDER BY id DESC LIMIT $2"""
+        # Grouping a million jobs by record would take longer than asking again now and then.
+        while len(found) < limit:
+            jobs = self._db.run(newest, list(found), asked := limit * _JOBS_PER_RECORD)
+            for key, started_at in jobs:
+                found.setdefault(key, started_at)
+            if len(jobs) < asked:
+                break
+        return dict(list(found.items())[:limit])
+
+    def with_key(self, key: str) -> list[tuple[str, str | None]]:
+        """The records that have just this key or document number, each with the step that gave it, if any."""
+        return self._db.run(
+            "(SELECT record_key, NULL FROM jobs WHERE record_key = $1 LIMIT 1) UNION ALL "
+            "(SELECT record_key, step FROM transmissions WHERE target_key = $1 OR target_key IN "
+            "(SELECT target_key FROM document_numbers WHERE number = $1) LIMIT 20)",
+            key,
+        )
+
     def numbers_of(self, keys: Sequence[str]) -> dict[str, str]:
         """For each record, the numbers of the documents that the target made of it."""
         if not self._db.remembered("SELECT 1 FROM document_numbers LIMIT 1"):
@@ -44,10 +71,13 @@ class Labels:
     def set_labelling(self, labelling: Labelling) -> None:
         self._db.replace("labelling", [labelling])
 
-    def newest_jobs(self) -> list[int]:
-        """Of each record."""
+    def newest_jobs(self, keys: Sequence[str] | None = None) -> list[int]:
+        """Of each of these records, or of all."""
         return self._db.column(
-            f"SELECT arg_max(id, started_at) FROM jobs WHERE {_NOT_ERASED} GROUP BY record_key ORDER BY 1"
+            f"SELECT arg_max(id, started_at) FROM jobs WHERE {_NOT_ERASED} "
+            "AND ($1::VARCHAR[] IS NULL OR record_key IN (SELECT unnest($1::VARCHAR[]))) "
+            "GROUP BY record_key ORDER BY 1",
+            keys,
         )
 
     def replace(self, labels: Sequence[tuple[str, str | None]]) -> None:

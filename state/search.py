@@ -51,6 +51,12 @@ def matching_records(text: str) -> str:
     return f"SELECT record_key FROM jobs WHERE {job_matches(text)}"
 
 
+def body_matches(table: str, text: str) -> str:
+    """SQL for a table of messages, whose long bodies are stored in pieces."""
+    long = f"SELECT id FROM pieces WHERE owner = '{table}' AND {has_all('text', text)}"
+    return f"({has_all('body', text)} OR number IN ({long}))"
+
+
 def _in_target(text: str) -> str:
     numbered = f"SELECT target_key FROM document_numbers WHERE {has_all('number', text)}"
     return (
