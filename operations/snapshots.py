@@ -69,6 +69,12 @@ def snapshot_files(engine: Engine, number: int) -> dict[str, str]:
 
 
 @operation("configuration", "read")
+def snapshot_content(engine: Engine, number: int | None) -> str:
+    """Of the active one by default."""
+    return (engine.active.snapshot if number is None else _snapshot(engine, number)).content
+
+
+@operation("configuration", "read")
 def diff(engine: Engine, old: int | None, new: int | None) -> Comparison:
     """By default, from the active snapshot to the draft."""
     old = engine.store.active_snapshot_id() if old is None else old

@@ -86,6 +86,10 @@ class RecordFilter:
             if all(test.op != "is_present" for test in comparisons([condition]))
         ]
 
+    def offline_verdict(self, record: Any) -> bool | None:
+        """None where it takes the source to tell. Raises MappingFailed."""
+        return None if self._linked else self._holds({"OriginalPayload": record, "Arguments": []})
+
     def _resolved(self, test: Comparison, place: Place) -> Condition:
         """Spreads over the collections on the path, and splits it at the first link."""
         names = own_name(test.field).split(".")

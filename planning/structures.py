@@ -27,6 +27,10 @@ def known_structures(project: Project) -> dict[str, Structure | None]:
     return {name: known_structure(project, name) for name in project.settings.connections}
 
 
+def fetched_structures(project: Project) -> dict[str, Fetched]:
+    return {name: one for name in project.settings.connections if (one := last_fetched(project, name))}
+
+
 def known_structure(project: Project, name: str) -> Structure | None:
     fetched = last_fetched(project, name)
     return fetched.structure if fetched else None

@@ -9,7 +9,7 @@ from waybill.delivery.apply import Announced, Answered
 from waybill.delivery.decide import Intent, Policy, Send, decide
 from waybill.delivery.outcomes import Applied
 from waybill.delivery.states import Transmission
-from waybill.mapping import MappingFailed
+from waybill.mapping import MappingFailed, Message
 from waybill.planning.route_plan import RoutePlan
 from waybill.state.store import Store
 from waybill.tasks.compare import Difference, DryRun
@@ -51,13 +51,19 @@ async def dispatch(
         yield batch
 
 
-def _matches(plan: RoutePlan, tracker: Tracker, job: Job) -> list[str]:
+def matching_routes(plan: RoutePlan, message: Message) -> list[str]:
+    """Raises MappingFailed."""
     first_only = plan.route.dispatch is not None and plan.route.dispatch.match == "first"
     matched: list[str] = []
+    for route_id, holds in plan.rules:
+        if not (matched and first_only) and route_id not in matched and holds(message):
+            matched.append(route_id)
+    return matched
+
+
+def _matches(plan: RoutePlan, tracker: Tracker, job: Job) -> list[str]:
     try:
-        for route_id, holds in plan.rules:
-            if not (matched and first_only) and route_id not in matched and holds(job.message):
-                matched.append(route_id)
+        matched = matching_routes(plan, job.message)
     except MappingFailed as error:
         tracker.settle(job, "clarification", f"a rule cannot be evaluated: {error}")
         return []

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from waybill.config.environments import environment_root, project_folder
 from waybill.config.errors import ConfigError
@@ -20,18 +21,18 @@ from waybill.engine.active import checked_draft
 from waybill.engine.event_loop import run_blocking
 from waybill.engine.live import Observer
 from waybill.engine.reports import JobReport, RunReport, with_cleanup
-from waybill.mapping import MappingFailed, exact_copy
 from waybill.operations.access import Access, Level
-from waybill.operations.activation import Activation, StateDecisions, activate, active_content
+from waybill.operations.activation import Activation, StateDecisions, activate
 from waybill.operations.alerts import send_test_alert
 from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
 from waybill.operations.causes import Cause
 from waybill.operations.erase import EraseReport, erase
-from waybill.operations.inspection import count_matches, fetch_structures, preview
+from waybill.operations.inspection import fetch_structures
 from waybill.operations.jobs import Found, find_cases, find_causes, find_jobs, stored_job
 from waybill.operations.reconciling import findings, last_reconcile
 from waybill.operations.recover import RecoverReport, recover
+from waybill.operations.remembered import time_zone
 from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
 from waybill.operations.rewind import RewindReport, rewind
 from waybill.operations.runs import route_name, run_route
@@ -45,20 +46,16 @@ from waybill.planning.validation import Validation
 from waybill.state.history import JobSearch
 from waybill.state.reconciliations import Reconciliation
 from waybill.state.rows import JobStatus, Rights, RunType
+from waybill.workbench.frames import Reports
+from waybill.workbench.route_bench import RouteBench, exact
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
     from waybill.operations.checking import Check
     from waybill.workbench.environments import Environment
-    from waybill.workbench.panel import MapResult
     from waybill.workbench.saved_tests import CaseResult
 
-
-def _exact(record: Any) -> Any:
-    try:
-        return exact_copy(record)
-    except MappingFailed as error:
-        raise ConfigError(f"the record cannot be used: {error}") from None
+_END_OF_TIME = 1e12  # infinity cannot travel as JSON
 
 
 def _day(given: date | str | None) -> date | None:
@@ -213,14 +210,17 @@ class Workspace:
         search: str = "",
         run: int | None = None,
         status: Sequence[JobStatus] = (),
+        since: date | str | None = None,
         limit: int = 50,
         details: bool = False,
-    ) -> list[JobReport]:
+    ) -> Reports[JobReport]:
         """The newest jobs. `key` is either side's; `details` adds the source, requests and responses.
 
         `search` is part of a label, of either key or of a document number, in any letter case.
+        `since` is a day or a time; without a zone, it is the project's.
         """
-        wanted = JobSearch(key, run, tuple(status), limit, search)
+        period = None if since is None else (self._moment(since).timestamp(), _END_OF_TIME)
+        wanted = JobSearch(key, run, tuple(status), limit, search, period=period)
         return self._jobs(self.access.call(find_jobs, route_id, wanted, details))
 
     def cases(
@@ -232,15 +232,15 @@ class Workspace:
         cause: str = "",
         limit: int = 1000,
         details: bool = False,
-    ) -> list[JobReport]:
+    ) -> Reports[JobReport]:
         """The open cases, newest first. `search` is as in `history`, and `cause` is a cause's id."""
         return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details, search, cause))
 
-    def causes(self, route_id: str | None = None, *, search: str = "") -> list[Cause]:
+    def causes(self, route_id: str | None = None, *, search: str = "") -> Reports[Cause]:
         """The open cases grouped by their cause, the largest group first."""
         found = self.access.call(find_causes, route_id, search)
         self._jobs(Found([], found.left_out))
-        return found.causes
+        return Reports(Cause, found.causes)
 
     def erase(
         self, *keys: str | int, routes: Sequence[str] = (), dismiss: bool = False, dry_run: bool = False
@@ -269,31 +269,25 @@ class Workspace:
     def revoke_token(self, name: str) -> None:
         self.access.call(revoke_token, name)
 
-    def _jobs(self, found: Found) -> list[JobReport]:
+    def _moment(self, given: date | str) -> datetime:
+        try:
+            moment = datetime.fromisoformat(str(given))
+        except ValueError:
+            raise ConfigError(f'"{given}" is no time; write it as 2027-03-01 or "2027-03-01 22:00"') from None
+        if moment.tzinfo:
+            return moment
+        return moment.replace(tzinfo=ZoneInfo(self.access.call(time_zone)))
+
+    def _jobs(self, found: Found) -> Reports[JobReport]:
         for route_id, reason in found.left_out.items():
             self.observer.notice(f'"{route_id}" is left out: {reason}')
-        return found.jobs
+        return Reports(JobReport, found.jobs)
 
 
-class Route:
+class Route(RouteBench):
     def __init__(self, workspace: Workspace, route_id: str) -> None:
-        self.id = route_id
-        self._workspace, self._root, self._access = workspace, workspace.root, workspace.access
-
-    def map(
-        self,
-        record: Any,
-        *,
-        event_type: str | None = None,
-        enrichments: Mapping[str, Any] | None = None,
-        sub_objects: Mapping[str, Any] | None = None,
-        responses: Mapping[str, Any] | None = None,
-    ) -> "MapResult":
-        """Try the draft's mappings on one record. Nothing is read from a system or written to one."""
-        from waybill.workbench.panel import Panel, Trial
-
-        trial = Trial(record, event_type, enrichments or {}, sub_objects or {}, responses or {})
-        return Panel(Project.read(self._root), self.id).map(trial)
+        super().__init__(route_id, workspace.access, workspace.secrets)
+        self._workspace = workspace
 
     def run(
         self,
@@ -319,7 +313,7 @@ class Route:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""
         jobs = () if job is None else (self._access.call(stored_job, self.id, job),)
         return self._start(
-            RunRequest("targeted", keys=tuple(map(str, keys)), record=_exact(record), jobs=jobs)
+            RunRequest("targeted", keys=tuple(map(str, keys)), record=exact(record), jobs=jobs)
         )
 
     def retry(self, *keys: str | int, fresh: bool | None = None) -> RunReport:
@@ -379,31 +373,6 @@ class Route:
 
     def discard_cleanup(self) -> RunReport:
         return self._access.call(discard_cleanup, self.id)
-
-    def count(self) -> int:
-        """How many records pass the draft's data filter just now."""
-        return run_blocking(count_matches(checked_draft(self._root), self.id, self._workspace.secrets()))
-
-    def preview(
-        self, key: str | int | None = None, *, record: Any = None, draft: bool = False
-    ) -> dict[str, Any]:
-        """The message that the mappings would see, for the record with this key or for a given one.
-
-        Uses the draft if asked, or if the route is not active.
-        """
-        if (key is None) == (record is None):
-            raise ConfigError("give either a key or one record")
-        if record is not None and not isinstance(record, Mapping):
-            raise ConfigError("the record cannot be used: it is not a JSON object")
-        key, record = None if key is None else str(key), _exact(record)
-        content = None if draft else self._access.call(active_content)
-        project = Project.from_content(self._root, content) if content else None
-        if project is None or self.id not in project.route_files:
-            project = checked_draft(self._root)
-        message, notes = run_blocking(preview(project, self.id, self._workspace.secrets(), key, record))
-        for note in notes:
-            self._access.notice(f"{'the record' if key is None else key}: {note}")
-        return message
 
     @property
     def flow(self) -> "RouteFlow":

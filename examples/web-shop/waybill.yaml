@@ -1,7 +1,7 @@
 environment: Test
 timezone: Europe/Berlin
 
-# Trying mappings connects to neither system, so the notebook needs none of these variables.
+# The notebook starts the practice systems, and writes their addresses into its copy's .env.
 connections:
   erp:
     type: service_layer
@@ -12,3 +12,4 @@ connections:
   shop:
     type: rest
     url: ${SHOP_URL}
+    auth: {type: bearer, token: "${SHOP_TOKEN}"}

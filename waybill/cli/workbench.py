@@ -1,7 +1,7 @@
 """Commands for writing a route: they look at its source and try its mappings, and send nothing."""
 
 import sys
-from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from waybill.api import Workspace
     from waybill.workbench.suggest import Proposal
 
-_VALUES_SHOWN = 8
 _MANY_ROWS = 50
 _JOBS_SEARCHED = 200  # for a step's last response; the step may have been skipped in the newest
 
@@ -23,33 +22,87 @@ _JOBS_SEARCHED = 200  # for a step's last response; the step may have been skipp
 @click.command()
 @click.argument("connection", required=False)
 @click.argument("entity_set", metavar="[SET]", required=False)
+@click.argument("inside", metavar="[FIELD]", required=False)
+@click.option("--search", default="", metavar="TEXT", help="Only the sets or fields with this in their name.")
+@click.option("--offline", is_flag=True, help="Show the field structure as it was last fetched.")
 @reporting
-def fields(workspace: "Workspace", connection: str | None, entity_set: str | None) -> Result:
-    """Fetch the field structure, and list the fields of SET."""
+def fields(
+    workspace: "Workspace",
+    connection: str | None,
+    entity_set: str | None,
+    inside: str | None,
+    search: str,
+    offline: bool,
+) -> Result:
+    """Fetch the field structure into structures/. List its sets, the fields of SET, or those inside FIELD."""
+    from waybill.cli.field_views import show_set, show_sets
     from waybill.config.project import Project
     from waybill.operations.inspection import describe_set
+    from waybill.planning.structures import fetched_structures
 
-    structures = workspace.fields(connection)
+    fetched = {} if offline else workspace.fields(connection)
+    project = Project.read(workspace.root)
+    known = {name: one for name, one in fetched_structures(project).items() if offline or name in fetched}
+    if connection and connection not in known:
+        raise ConfigError(
+            f'no field structure of "{connection}" has been fetched; {suggestion(connection, known)}'
+        )
+    known = {connection: known[connection]} if connection else known
     if connection and entity_set:
-        if entity_set not in (sets := structures[connection].sets):
-            raise ConfigError(f'no entity set "{entity_set}"; {suggestion(entity_set, sets)}')
-        settings = Project.read(workspace.root).settings.connections[connection]
-        described = describe_set(settings, structures[connection], entity_set)
-        return Result(described, lambda: _show_set(described))
+        structure, fetched_at = known[connection].structure, known[connection].fetched_at
+        if entity_set not in structure.sets:
+            raise ConfigError(f'no entity set "{entity_set}"; {suggestion(entity_set, structure.sets)}')
+        described = describe_set(project.settings.connections[connection], structure, entity_set)
+        for name in inside.replace("[*]", "").split(".") if inside else ():
+            nested = {key: one["fields"] for key, one in described["fields"].items() if "fields" in one}
+            if name not in nested:
+                raise ConfigError(f'no field "{name}" with fields inside; {suggestion(name, nested)}')
+            described = described | {"fields": nested[name], "links": {}}
+        described["fetched_at"] = _moment(fetched_at)
+        command = " ".join(filter(None, ["waybill fields", connection, entity_set, inside]))
+        return Result(described, lambda: show_set(described, search, command + ("." if inside else " ")))
+    summary = {
+        name: {
+            "separators": one.structure.separators,
+            "fetched_at": _moment(one.fetched_at),
+            "keys": {entity: one.structure.types[kind].key for entity, kind in one.structure.sets.items()},
+        }
+        for name, one in known.items()
+    }
+    return Result(summary, lambda: show_sets(summary, search, in_full=bool(connection or search)))
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+@click.command()
+@click.argument("route")
+@click.argument("keys", nargs=-1)
+@click.option("--record", metavar="FILE", help="JSON to keep in place of fetching; - reads standard input.")
+@click.option("--step", metavar="ID", help="A sample of this step's target. KEYS are then the target's.")
+@click.option("--unmasked", is_flag=True, help="Keep names, addresses and free text as they are.")
+@reporting
+def sample(
+    workspace: "Workspace",
+    route: str,
+    keys: tuple[str, ...],
+    record: str | None,
+    step: str | None,
+    unmasked: bool,
+) -> Result:
+    """Keep real records as the route's sample, with personal data masked. Validation checks names by it."""
+    from waybill.workbench.pasted import read_objects
+
+    given = read_objects(record) if record else None
+    kept = workspace.route(route).sample(*keys, record=given, step=step, mask=not unmasked)
 
     def show() -> None:
-        for name, structure in structures.items():
-            say(f"{name}: {len(structure.sets)} entity sets. To list one: waybill fields {name} Items")
-            if structure.separators:
-                say('  Decimal separator "{}", thousands separator "{}"'.format(*structure.separators))
-        if not structures:
-            say("No connection has a field structure.")
+        how = "with personal data masked" if kept.masked else "unmasked"
+        say(f"Wrote {kept.records} record{'s' * (kept.records > 1)} to {kept.file}, {how}.")
+        say("The route names it now. " * kept.route_changed + "Read it through before you commit it.")
 
-    summary = {}
-    for name, one in structures.items():
-        keys = {entity: one.types[kind].key for entity, kind in one.sets.items()}
-        summary[name] = {"separators": one.separators, "keys": keys}
-    return Result(summary, show)
+    return Result(kept, show)
 
 
 @click.command()
@@ -70,64 +123,65 @@ def count(workspace: "Workspace", route: str) -> Result:
     "--record", metavar="FILE", help="A source record as JSON, in place of KEY; - reads standard input."
 )
 @click.option("--draft", is_flag=True, help="Use the files instead of the active snapshot.")
+@click.option("--structure", is_flag=True, help="Show the fields with their types in place of a record.")
 @reporting
-def preview(workspace: "Workspace", route: str, key: str | None, record: str | None, draft: bool) -> Result:
-    """Show one record as the mappings see it."""
+def preview(
+    workspace: "Workspace", route: str, key: str | None, record: str | None, **options: bool
+) -> Result:
+    """Show one record as the mappings see it. Without one: the sample, or else the fields."""
     from waybill.config import json_codec
     from waybill.workbench.pasted import read_record
 
-    message = active_route(workspace, route).preview(key, record=read_record(record), draft=draft)
+    message = active_route(workspace, route).preview(key, record=read_record(record), **options)
     return Result(message, lambda: say(json_codec.pretty(message)))
-
-
-def _show_set(described: dict[str, Any]) -> None:
-    say(f"Key: {', '.join(described['key'])}   Single fetch: {described['fetch_one']}")
-    table(["Field", "Type", "Values"], _rows(described["fields"], ""))
-    if described["links"]:
-        say()
-        links = described["links"].items()
-        table(["Link", "Field", "Leads to"], [(name, to["field"], to["target_set"]) for name, to in links])
-
-
-def _rows(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, str, str]]:
-    for name, field in fields.items():
-        values = field.get("values", ())
-        path = f"{prefix}{name}{'[*]' * field['list']}"
-        yield path, field["type"], ", ".join(values[:_VALUES_SHOWN]) + ", ..." * (len(values) > _VALUES_SHOWN)
-        yield from _rows(field.get("fields", {}), f"{path}.")
 
 
 @click.command("map")
 @click.argument("route")
-@click.option("--record", default="-", metavar="FILE", help="JSON, up to 20 MB; standard input by default.")
+@click.argument("key", required=False)
+@click.option(
+    "--record", metavar="FILE", help="JSON, up to 20 MB. By default standard input, else the sample."
+)
+@click.option("--sample", is_flag=True, help="Take the route's sample, whatever standard input holds.")
 @click.option("--event-type", metavar="TYPE", help="Create, Change or Delete; empty by default.")
 @click.option("--enrichments", metavar="FILE", help="Additional data as JSON: a list for each name.")
 @click.option("--response", "responses", multiple=True, metavar="STEP=FILE", help="An earlier step's answer.")
+@click.option("--keys", metavar="FILE", help="Recorded keys as JSON: source and target keys for each route.")
+@click.option("--save-test", metavar="NAME", help="Add the record and its result to the saved tests.")
+@click.option("--unmasked", is_flag=True, help="Save it with names, addresses and free text as they are.")
 @reporting
 def map_command(
     workspace: "Workspace",
     route: str,
-    record: str,
+    key: str | None,
+    record: str | None,
+    sample: bool,
     event_type: str | None,
     enrichments: str | None,
     responses: tuple[str, ...],
+    keys: str | None,
+    save_test: str | None,
+    unmasked: bool,
 ) -> Result:
-    """Try the draft's mappings on one record. Needs no secret or network, and writes nothing."""
+    """Try the draft's mappings on one record. It sends nothing, and needs the source only to read KEY."""
     from waybill.workbench.panel import COLUMNS
-    from waybill.workbench.pasted import STANDARD_INPUT, read_json, read_message
+    from waybill.workbench.pasted import read_json
 
     draft = workspace.route(route)
     pairs = [response.partition("=") for response in responses]
     if not all(step and file for step, _, file in pairs):
         raise ConfigError("--response takes a step and a file, as in customer=answer.json")
-    if record == STANDARD_INPUT and sys.stdin.isatty():
-        say("Paste the record as JSON, then press Ctrl-D (on Windows, Ctrl-Z and Enter).", err=True)
-    result = draft.map(
-        read_message(record),
-        event_type=event_type,
-        enrichments=read_json(enrichments) if enrichments else None,
-        responses={step: read_json(file) for step, _, file in pairs},
-    )
+    if (key is not None) + bool(record) + sample > 1:
+        raise ConfigError("give only one of KEY, --record and --sample")
+    message = None if sample else _pasted(workspace, route, record) if key is None else draft.records(key)[0]
+    options: dict[str, Any] = {
+        "event_type": event_type,
+        "enrichments": read_json(enrichments) if enrichments else None,
+        "responses": {step: read_json(file) for step, _, file in pairs},
+        "keys": read_json(keys) if keys else None,
+    }
+    result = draft.map(message, **options)
+    saved = None if save_test is None else draft.save_test(message, save_test, mask=not unmasked, **options)
 
     def show() -> None:
         for warning in result.warnings:
@@ -136,9 +190,27 @@ def map_command(
             say(result.heading(step))
             if lines := result.lines(step):
                 table(COLUMNS, lines)
+        for remark in result.remarks:
+            say(remark)
+        if saved:
+            say(f"Added the case to {saved}. It expects this result, so make sure that it is right.")
 
-    report = {name: getattr(result, name) for name in ("documents", "errors", "skipped", "warnings")}
+    shown = ("documents", "errors", "skipped", "warnings", "in_filter", "dispatched")
+    report = {name: getattr(result, name) for name in shown} | ({"saved": saved} if saved else {})
     return Result(report, show, NEEDS_ATTENTION if result.errors else 0)
+
+
+def _pasted(workspace: "Workspace", route_id: str, file: str | None) -> dict[str, Any] | None:
+    """None stands for the sample."""
+    from waybill.config.project import Project
+    from waybill.workbench.pasted import STANDARD_INPUT, piped_message, read_message
+
+    route, _ = (None, None) if file else Project.read(workspace.root).route(route_id, [])
+    if route and route.source.sample:
+        return piped_message()
+    if file in (None, STANDARD_INPUT) and sys.stdin.isatty():
+        say("Paste the record as JSON, then press Ctrl-D (on Windows, Ctrl-Z and Enter).", err=True)
+    return read_message(file or STANDARD_INPUT)
 
 
 @click.command()
@@ -274,4 +346,4 @@ def environments(workspace: "Workspace", add: str | None) -> Result:
     return Result(found, lambda: table(("Environment", "Kind", "Connection", "System"), rows))
 
 
-COMMANDS = [environments, fields, count, preview, map_command, suggest, test, schema]
+COMMANDS = [environments, fields, sample, count, preview, map_command, suggest, test, schema]

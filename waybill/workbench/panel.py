@@ -20,7 +20,9 @@ from waybill.planning.samples import as_message
 from waybill.planning.step_plan import StepPlan
 from waybill.planning.structures import known_structures
 from waybill.planning.validation import check_route
+from waybill.tasks.dispatch import matching_routes
 from waybill.tasks.job import CHANGE, CREATE, DELETE, new_message
+from waybill.workbench.known_keys import GivenKeys, KnownKeys, LookUp
 
 COLUMNS = ("Target", "Source", "Value", "Error")
 
@@ -52,6 +54,18 @@ class MapResult:
     errors: list[MapError] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the steps whose `if` does not hold
     warnings: list[str] = field(default_factory=list)
+    in_filter: bool | None = True  # None where it takes the source to tell
+    dispatched: list[str] | None = None  # of a dispatch route: the routes that would get the record
+
+    @property
+    def remarks(self) -> list[str]:
+        """What is to be said of the record as a whole."""
+        remarks = [error.message for error in self.errors if not error.step]
+        if self.in_filter is False:
+            remarks.append("A run would leave this record out, because it does not pass the filter.")
+        if self.dispatched:
+            remarks.append(f"The record is handed to {', '.join(self.dispatched)}.")
+        return remarks
 
     def heading(self, step: Step) -> str:
         if step.id in self.skipped:
@@ -78,7 +92,7 @@ class MapResult:
         return [*shown, Line(f"and {hidden:,} more", "", "")] if hidden else shown
 
     def __repr__(self) -> str:
-        parts = [f"warning: {warning}" for warning in self.warnings]
+        parts = [f"warning: {warning}" for warning in self.warnings] + self.remarks
         for step in self.steps:
             parts.append(self.heading(step))
             if step.id in self.documents:
@@ -88,6 +102,7 @@ class MapResult:
 
     def _repr_html_(self) -> str:
         parts = [f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings]
+        parts += [f"<p>{escape(remark)}</p>" for remark in self.remarks]
         for step in self.steps:
             parts.append(f"<p><strong>{escape(self.heading(step))}</strong></p>")
             if lines := self.lines(step):
@@ -148,17 +163,20 @@ class Trial:
     enrichments: Mapping[str, Any] = field(default_factory=dict)
     sub_objects: Mapping[str, Any] = field(default_factory=dict)
     responses: Mapping[str, Any] = field(default_factory=dict)
+    keys: GivenKeys = field(default_factory=dict)
 
 
 class Panel:
     """A route of the draft, compiled as for a run. Raises ConfigError for its mistakes."""
 
-    def __init__(self, project: Project, route_id: str) -> None:
+    def __init__(self, project: Project, route_id: str, look_up: LookUp | None = None) -> None:
+        """`look_up` asks the state for recorded keys."""
         findings: list[Finding] = []
+        self.project, self.route_id, self.keys = project, route_id, KnownKeys(look_up)
         route, place = project.route(route_id, findings)
         if route:
             check_route(project, route, place)
-            self._plan = RoutePlan(project, route, place, known_structures(project))
+            self.plan = RoutePlan(project, route, place, known_structures(project), self.keys.find)
         self._own_findings = sorted(findings)
         findings = sorted([*project.findings, *findings])
         if route is None or errors_among(findings):
@@ -166,14 +184,38 @@ class Panel:
         self._route = route
         self.step_ids = [step.id for step in route.steps]
 
+    def sample(self) -> Message:
+        if not self.plan.samples:
+            raise ConfigError(
+                f"the route has no sample; give a record, or fetch one: waybill sample {self.route_id}"
+            )
+        return self.plan.samples[0]
+
     def map(self, trial: Trial) -> MapResult:
-        message = _message(trial)
+        return self.map_all([trial])[0]
+
+    def map_all(self, trials: Sequence[Trial]) -> list[MapResult]:
+        """Where rows ask for recorded keys, these are looked up together and the records mapped again."""
+        while True:
+            results = [self._map(trial) for trial in trials]
+            if not self.keys.look_up_asked():
+                return results
+
+    def _map(self, trial: Trial) -> MapResult:
+        message, plan = message_of(trial), self.plan
         warnings = [*map(str, self._own_findings), *self.unused_input(trial)]
         result = MapResult(self._route.steps, warnings=warnings)
-        if self._plan.imports:
+        self.keys.begin(trial.keys, warnings)
+        if plan.imports:
             message["EventType"] = CHANGE
-        for step, plan in zip(self._route.steps, self._plan.steps, strict=True):
-            _map_step(plan, message, result)
+        try:
+            result.in_filter = plan.source.filter.offline_verdict(message["OriginalPayload"])
+        except MappingFailed as failure:
+            result.errors.append(MapError("", "filter", f"the filter cannot be evaluated: {failure}"))
+        if self._route.dispatch:
+            _dispatch(plan, message, result)
+        for step, step_plan in zip(self._route.steps, plan.steps, strict=True):
+            _map_step(step_plan, message, result)
             if step.id in result.documents:
                 message["Steps"].setdefault(step.id, exact_copy(step.sample_response))
         return result
@@ -190,12 +232,14 @@ class Panel:
             for name in given
             if name not in known
         ]
-        if self._plan.imports and _event_type(trial.event_type) not in (None, CHANGE):
+        routes = self.project.route_files
+        unused += [f'no route "{one}"; {suggestion(one, routes)}' for one in trial.keys if one not in routes]
+        if self.plan.imports and _event_type(trial.event_type) not in (None, CHANGE):
             unused.append("on an import the event type is always Change")
         return unused
 
 
-def _message(trial: Trial) -> Message:
+def message_of(trial: Trial) -> Message:
     try:
         pasted = as_message(exact_copy(trial.record))
         message = new_message(pasted["OriginalPayload"])
@@ -218,6 +262,15 @@ def _event_type(given: object) -> str | None:
     if name and name not in _EVENT_TYPES:
         raise ConfigError(f'no event type "{given}"; {suggestion(name, _EVENT_TYPES)}')
     return name
+
+
+def _dispatch(plan: RoutePlan, message: Message, result: MapResult) -> None:
+    try:
+        result.dispatched, problem = matching_routes(plan, message), "no dispatch rule matches the record"
+    except MappingFailed as failure:
+        result.dispatched, problem = [], f"a rule cannot be evaluated: {failure}"
+    if not result.dispatched:
+        result.errors.append(MapError("", "dispatch", problem))
 
 
 def _map_step(step: StepPlan, message: Message, result: MapResult) -> None:

@@ -20,23 +20,40 @@ def read_record(path_or_dash: str | None) -> Any:
 
 def read_message(path_or_dash: str) -> Message:
     """Like `read_record`, but keeps the other parts of a whole internal message."""
-    records = read_objects(path_or_dash)
-    if len(records) > 1:
-        raise ConfigError(f"{_name(path_or_dash)} holds {len(records):,} records; keep one of them")
-    message = as_message(records[0])
-    if not isinstance(message["OriginalPayload"], dict):
-        raise ConfigError(f"{_name(path_or_dash)}: OriginalPayload is not a JSON object")
-    return message
+    return _message(_name(path_or_dash), _text(path_or_dash))
+
+
+def piped_message() -> Message | None:
+    """None where nothing comes through standard input."""
+    text = "" if sys.stdin.isatty() else _text(STANDARD_INPUT)
+    return _message(_name(STANDARD_INPUT), text) if text.strip() else None
 
 
 def read_objects(path_or_dash: str) -> list[dict[str, Any]]:
-    if not (records := records_in(read_json(path_or_dash))):
-        raise ConfigError(f'{_name(path_or_dash)} holds no record; paste a JSON object, as in {{"id": 1}}')
-    return records
+    return _objects(_name(path_or_dash), _text(path_or_dash))
 
 
 def read_json(path_or_dash: str) -> Any:
-    name, text = _name(path_or_dash), _text(path_or_dash)
+    return _json(_name(path_or_dash), _text(path_or_dash))
+
+
+def _message(name: str, text: str) -> Message:
+    records = _objects(name, text)
+    if len(records) > 1:
+        raise ConfigError(f"{name} holds {len(records):,} records; keep one of them")
+    message = as_message(records[0])
+    if not isinstance(message["OriginalPayload"], dict):
+        raise ConfigError(f"{name}: OriginalPayload is not a JSON object")
+    return message
+
+
+def _objects(name: str, text: str) -> list[dict[str, Any]]:
+    if not (records := records_in(_json(name, text))):
+        raise ConfigError(f'{name} holds no record; paste a JSON object, as in {{"id": 1}}')
+    return records
+
+
+def _json(name: str, text: str) -> Any:
     if not text.strip():
         raise ConfigError(f"{name} is empty; it should hold JSON")
     try:

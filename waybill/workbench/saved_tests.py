@@ -1,7 +1,6 @@
 """Runs the saved mapping tests of a project through the test panel."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,11 +8,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from waybill.config.errors import ConfigError
-from waybill.config.findings import Finding, Place, Trail, walk
+from waybill.config.findings import Finding, Place, walk
 from waybill.config.model import Model, Text, parse_model
 from waybill.config.project import Project
 from waybill.config.variables import Filler
 from waybill.config.yaml_file import read_yaml
+from waybill.workbench.differences import differences, field_name
+from waybill.workbench.known_keys import STANDS_IN
 from waybill.workbench.panel import ABSENT, MapError, MapResult, Panel, Trial, brief
 
 
@@ -34,13 +35,18 @@ class SavedCase(Model):
     enrichments: dict[str, Any] = {}
     sub_objects: dict[str, Any] = {}
     responses: dict[str, Any] = Field({}, description="By step id.")
-    documents: dict[str, dict[str, Any] | None] = Field({}, description="By step id; null if it is skipped.")
+    keys: dict[str, dict[str, Any]] = Field({}, description="By route: source keys with their target keys.")
+    documents: dict[str, Any] = Field({}, description="By step id; a list for `for_each`; null if skipped.")
+    in_filter: bool | None = Field(None, description="Whether the record passes the source's filter.")
+    dispatched: list[Text] | None = Field(None, description="The routes that a dispatch route hands it to.")
     errors: list[ExpectedError] = Field([], description="All of them; any other fails the case.")
     ignore: list[Text] = Field([], description="Fields that are not compared, as in article.prices[*].id.")
 
     @property
     def trial(self) -> Trial:
-        return Trial(self.record, self.event_type, self.enrichments, self.sub_objects, self.responses)
+        return Trial(
+            self.record, self.event_type, self.enrichments, self.sub_objects, self.responses, self.keys
+        )
 
 
 class SavedTests(Model):
@@ -91,7 +97,7 @@ def _test_files(root: Path, files: Sequence[str]) -> list[Path]:
 
 
 def _check_case(case: SavedCase, panel: Panel, place: Place) -> None:
-    if not case.documents and not case.errors:
+    if not (case.documents or case.errors) and case.in_filter is None and case.dispatched is None:
         place.error("the case expects nothing", "add `documents` or `errors`")
     for step in case.documents:
         if step not in panel.step_ids:
@@ -107,9 +113,21 @@ def _run(case: SavedCase, panel: Panel, place: Place) -> CaseResult:
         if not any(map(expected.matches, result.errors)):
             missed = f"this error was expected for {expected.target}, but did not occur"
             place.at("errors", index).error(missed)
-    for error in result.errors:
+    for error in result.errors if case.in_filter is not False or case.documents else ():
         if not any(expected.matches(error) for expected in case.errors):
-            place.error(f"unexpected error in {error.step}, {error.target}: {error.message}")
+            where = ", ".join(filter(None, [error.step, error.target]))
+            place.error(f"unexpected error in {where}: {error.message}")
+    if case.in_filter is not None and result.in_filter is None:
+        place.at("in_filter").error("the filter follows a link, so only `waybill preview` can tell")
+    elif case.in_filter not in (None, result.in_filter):
+        place.at("in_filter").error(
+            f"the record {'passes' if result.in_filter else 'does not pass'} the filter"
+        )
+    if case.dispatched not in (None, result.dispatched):
+        place.at("dispatched").error(f"expected {brief(case.dispatched)}, got {brief(result.dispatched)}")
+    for warning in result.warnings if place.findings else ():
+        if STANDS_IN in warning:
+            place.warn(warning)
     line = walk(place.document, place.trail).position.line
     return CaseResult(place.file, line, case.name, not place.findings, place.findings)
 
@@ -120,22 +138,11 @@ def _compare_documents(case: SavedCase, result: MapResult, place: Place) -> None
         if document is None and expected is not None:
             place.at(step).error(f'the step "{step}" gave no document', "if it is skipped, expect null")
             continue
-        for trail, wanted, found in _differences(expected, document, (step,)):
-            name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in trail)[1:]
-            if not {name, re.sub(r"\[\d+\]", "[*]", name)} & set(case.ignore):
-                where = f" at {name}" if wanted is ABSENT else ""  # the finding names what the file has
-                place.at(*trail).error(f"expected {_shown(wanted)}{where}, got {_shown(found)}")
-
-
-def _differences(expected: Any, found: Any, trail: Trail) -> Iterator[tuple[Trail, Any, Any]]:
-    """Numbers are compared by value, but true is not 1."""
-    if isinstance(expected, list) and isinstance(found, list):
-        expected, found = dict(enumerate(expected)), dict(enumerate(found))
-    if isinstance(expected, dict) and isinstance(found, dict):
-        for key in expected | found:
-            yield from _differences(expected.get(key, ABSENT), found.get(key, ABSENT), (*trail, key))
-    elif expected != found or isinstance(expected, bool) != isinstance(found, bool):
-        yield trail, expected, found
+        for trail, wanted, found in differences(expected, document, (step,), case.ignore):
+            where = (
+                f" at {field_name(trail)}" if wanted is ABSENT else ""
+            )  # the finding names what the file has
+            place.at(*trail).error(f"expected {_shown(wanted)}{where}, got {_shown(found)}")
 
 
 def _shown(value: Any) -> str:

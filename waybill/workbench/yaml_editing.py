@@ -16,6 +16,7 @@ _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
 _PLAIN = re.compile(r"[^\W\d][\w.-]*")
 _RETYPED_BY_EDITORS = {"true", "false", "null", "yes", "no", "on", "off"}
 _UNFOLDED = 2**30
+_LONGEST_ITEM = 110
 
 
 @dataclass
@@ -174,10 +175,11 @@ def _entry_lines(name: str, value: Any) -> list[str]:
 
 
 def _item_lines(items: list[Any]) -> list[str]:
-    """The lines of a block list. An item stays on one line unless it holds further blocks."""
+    """The lines of a block list. An item stays on one line unless it is long or holds further blocks."""
     lines = []
     for item in items:
-        if isinstance(item, dict) and any(map(_holds_blocks, item.values())):
+        is_long = len(_flow(item)) > _LONGEST_ITEM
+        if isinstance(item, dict) and (is_long or any(map(_holds_blocks, item.values()))):
             first, *rest = [line for entry in item.items() for line in _entry_lines(*entry)]
             lines += [f"- {first}", *(f"  {line}" for line in rest)]
         else:

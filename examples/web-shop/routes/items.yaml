@@ -1,25 +1,21 @@
-name: Items and their stock
-source: {connection: erp, endpoint: Items, key: ItemCode}
+name: Items to the web shop
+source:
+  connection: erp
+  endpoint: Items
+  filter: [{field: SalesItem, op: equals, value: tYES}]
 target: shop
 steps:
   - id: article
-    path: articles
-    key: {source: response, path: $.id}
-    sample_response: {id: 4711}
+    path: articles/{{key}}
     mappings:
-      - {to: sku, from: ItemCode, required: technical}
+      - {to: sku, from: ItemCode, key: true}
       - {to: name, from: ItemName, required: business, transform: [trim]}
       - {to: slug, from: ItemName, transform: [{python: "slugs:slug"}]}
       - {to: category, from: ItemsGroupCode, transform: [{table: groups}]}
+      - {to: stock, from: "ItemWarehouseInfoCollection[*].InStock", aggregate: sum}
       - list: prices
         from: ItemPrices[*]
         filter: [{field: Price, op: greater_than, value: 0}]
         mappings:
+          - {to: list, from: PriceList}
           - {to: gross, from: Price, transform: [{multiply: 1.19}, {round: 2}]}
-  - id: stock
-    path: stock/{{Steps.article.id}}
-    method: PUT
-    if: [{field: EventType, op: not_equals, value: Delete}]
-    mappings:
-      - {to: article, from: Steps.article.id}
-      - {to: quantity, from: "ItemWarehouseInfoCollection[*].InStock", aggregate: sum}
