@@ -13,7 +13,7 @@ from waybill.config.conditions import Conditions, Operand, Reference
 from waybill.config.findings import Place
 from waybill.config.model import Model, Text
 from waybill.mapping.conditions import compile_conditions
-from waybill.mapping.operands import compile_operand
+from waybill.mapping.operands import as_elements, compile_operand
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Example, Generator
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
@@ -101,7 +101,7 @@ class Concat(Generator):
 
 
 class Join(Generator):
-    """Joins the parts that are not empty, with a separator between them."""
+    """Joins the parts that are not empty, with a separator between them. A list gives a part for each element."""
 
     parts: list[Operand] = Field(min_length=1, description="A list of operands.")
     separator: str = Field(" ", alias="with", description="One space, unless it is given.")
@@ -112,13 +112,17 @@ class Join(Generator):
             gives='"Test Buyer"',
         ),
         Example(
-            '{join: {parts: [{from: Floor}, rear], with: ", "}}', record='{"Floor": 2}', gives='"2, rear"'
+            '{join: {parts: [{from: Floors}, rear], with: ", "}}',
+            record='{"Floors": [2, 3]}',
+            gives='"2, 3, rear"',
         ),
     ]
 
     def compile(self, scope: Scope, place: Place) -> Getter:
         parts, separator = _parts(self.parts, scope, place.at("parts")), self.separator
-        return lambda message: separator.join(filter(None, (as_text(part(message)) for part in parts)))
+        return lambda message: separator.join(
+            filter(None, (as_text(value) for part in parts for value in as_elements(part(message))))
+        )
 
 
 class Case(Model):

@@ -18,7 +18,9 @@ APPROVAL_STATUS = Enumeration(
     "DocumentAuthorizationStatusEnum",
     {"dasWithout": "-", "dasPending": "W", "dasApproved": "Y", "dasRejected": "N", "dasGenerated": "P"},
 )
-OBJECT_TYPE = Enumeration("BoObjectTypes", {"oInvoices": "13", "oDeliveryNotes": "15", "oOrders": "17"})
+OBJECT_TYPE = Enumeration(
+    "BoObjectTypes", {"oInvoices": "13", "oCreditNotes": "14", "oDeliveryNotes": "15", "oOrders": "17"}
+)
 ORDER_OBJECT_TYPE = 17
 
 
@@ -293,12 +295,18 @@ ENTITY_SETS = {
     "Orders": DOCUMENT,
     "DeliveryNotes": DOCUMENT,
     "Invoices": DOCUMENT,
+    "CreditNotes": DOCUMENT,
     "Drafts": DOCUMENT,
     OUTBOX: OUTBOX_ROW,
     SUBSCRIPTIONS: SUBSCRIPTION,
     NOTIFICATIONS: NOTIFICATION,
 }
-DOCUMENT_TYPES = {"Orders": "oOrders", "DeliveryNotes": "oDeliveryNotes", "Invoices": "oInvoices"}
+DOCUMENT_TYPES = {
+    "Orders": "oOrders",
+    "DeliveryNotes": "oDeliveryNotes",
+    "Invoices": "oInvoices",
+    "CreditNotes": "oCreditNotes",
+}
 
 FOREIGN_KEYS = (
     ForeignKey("Items", "ItemsGroupCode", "ItemGroups", "ItemGroups"),

@@ -56,10 +56,11 @@ def test_records_have_exactly_the_declared_properties(box, request, version):
     box.erp.add("EventSubscriptions", {"WebhookID": "w", "EventCollection": [{}]})
     box.erp.add("EventNotifications", {"EventID": "e"})
     box.erp.add("Invoices", {})
+    box.erp.add("CreditNotes", {})
     box.erp.add("Drafts", {"DocumentAdditionalExpenses": [{}]})
     box.erp.update("BusinessPartners", "C10001", {"ContactEmployees": [{}]})
     entity_sets = root.findall(".//{*}EntitySet")
-    assert len(entity_sets) == {"v1": 17, "v2": 19}[version]
+    assert len(entity_sets) == {"v1": 18, "v2": 20}[version]
     for entity_set in entity_sets:
         records = http.get(entity_set.get("Name")).json()["value"]
         assert records
