@@ -43,15 +43,19 @@ deployments:
     name: waybill
   version: waybill-019b4d63fe
 - name: orders
-  entrypoint: waybill.flows.deployed.orders/incremental+full+force+keys+record/Paid orders to the ERP
+  entrypoint: waybill.flows.deployed.orders/incremental+full+force+keys+record/Orders to the ERP
   schedules:
   - cron: '*/5 * * * *'
     timezone: Europe/Berlin
     parameters:
       run: incremental
+  - cron: 10 4 * * 0
+    timezone: Europe/Berlin
+    parameters:
+      run: full
   work_pool:
     name: waybill
-  version: waybill-b39a181ca9
+  version: waybill-60afa8cee5
 - name: stock
   entrypoint: waybill.flows.deployed.stock/full+force+keys+record/Stock to the shop
   schedules:

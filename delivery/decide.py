@@ -101,6 +101,11 @@ def decide(row: Transmission, intent: Intent, policy: Policy) -> Decision:
             assert_never(row.state)
 
 
+def awaits_verify(row: Transmission, job: int, *, again: bool) -> bool:
+    """What this job has written or adopted; `again`, also what an earlier one has."""
+    return row.confirmed_job is not None and (again or row.confirmed_job == job)
+
+
 def doubt_case(row: Transmission) -> OpenCase:
     if row.state == "awaiting_approval":
         return OpenCase("review", row.named(_AWAITS_APPROVAL))

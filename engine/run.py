@@ -26,7 +26,7 @@ from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
 from waybill.tasks.dispatch import dispatch
 from waybill.tasks.enrich import enrich
-from waybill.tasks.fetch.dataset import named, scan
+from waybill.tasks.fetch.dataset import named, read_anew, scan
 from waybill.tasks.fetch.messages import drain
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
@@ -34,6 +34,7 @@ from waybill.tasks.job import CHANGE, DELETE, Batches, Job
 from waybill.tasks.labelling import Relabelling, number_documents
 from waybill.tasks.map.stage import map_step
 from waybill.tasks.tracker import Tracker, describe_failure
+from waybill.tasks.verify import verify
 from waybill.tasks.write.sender import Sender
 from waybill.tasks.write.stage import write_step
 
@@ -65,7 +66,8 @@ async def carry_out(
     # Counted first: records that this scan adds must not make the share of dropouts look small.
     transmitted = dropouts.transmitted() if request.cleanup else 0
     with ExitStack() as stack:
-        seen = stack.enter_context(dropouts.scan()) if request.cleanup else None
+        notes_seen = request.cleanup or route.route.source.on_exit == "review"
+        seen = stack.enter_context(dropouts.scan()) if notes_seen else None
         report = await run.scan(plan, seen)
         if report.ended_early or route.route.source.on_exit != "deactivate":
             return report
@@ -134,8 +136,15 @@ class Run:
         last = last_marks(self._state, scope) if self._request.type == "incremental" else None
         lazy = not (plan.source.enrichments or plan.rules)  # these need whole records before the map stage
         await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy), seen)
+        if source.reviews_exits and seen and last is None and marks and not tracker.failure:
+            unseen = await self._work.read(self._state.dropouts.unseen, seen)
+            await self._pipeline(
+                plan, read_anew(source, tracker, unseen), Filter(source, tracker).run, Observer()
+            )
         if tracker.failure or not marks:
             return await self._end()
+        if source.settings.wait_until and last is None:
+            await self._work.write(self._state.awaited.drop_unseen, self._row.id)
         if tracker.relabelling and last is None:
             await tracker.relabelling.end(scanned=True)
         keyed = any(step.role.primary and step.key_row and step.create.repeatable for step in plan.steps)
@@ -158,7 +167,10 @@ class Run:
     async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
         route, target = self._route, self._route.target(plan.primary_step)
         self._tracker.label, self._tracker.total = plan.source.label, len(self._request.keys)
-        cleanup = Cleanup(self._source(plan), target, list(route.sharers()), self._tracker, route.is_outdated)
+        if (source := self._source(plan)).reviews_exits:
+            await self._run(plan, source, read_anew(source, self._tracker, self._request.keys))
+            return await self._end()
+        cleanup = Cleanup(source, target, list(route.sharers()), self._tracker, route.is_outdated)
         try:
             async with target.locks.cleaning_up(target.at.collection):
                 await self._pipeline(plan, cleanup.fetch(), cleanup.filter, self._observer)
@@ -214,8 +226,11 @@ class Run:
         for index, step in enumerate(plan.steps):
             parts, policy = (step, route.target(step.id), tracker), route.policy(step)
             sender = Comparer(*parts, dry_run, actions) if dry_run else Sender(*parts)
+            check = partial(verify, sender, plan.read_backs[step.id]) if step.verifier else None
             stages[f"map {step.id}"] = partial(map_step, plan.steps[index:], policy, tracker)
-            stages[f"{'read' if step.reads else 'write'} {step.id}"] = partial(write_step, sender, policy)
+            stages[f"{'read' if step.reads else 'write'} {step.id}"] = partial(
+                write_step, sender, policy, check
+            )
         prefix = {"cleanup": "cleanup: ", "dispatch": f"{route.id}: "}.get(self._request.type or "", "")
         try:
             await run_pipeline([(prefix + name, work) for name, work in stages.items()], tracker, observer)

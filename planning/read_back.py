@@ -39,6 +39,7 @@ class ReadBackPlan:
         if options.records:
             self._records = compile_plain_path(options.records, place.at("records"))
         self.trails = frozenset(_trails(step.mappings)) | plan.scope.reads.below("Steps", plan.id)
+        self.trails |= plan.verifier.trails if plan.verifier else frozenset()
         self.replaces = plan.update is not None and plan.update.method == "PUT" and not plan.target.upserts
 
         text = (step.update and step.update.path) or step.path
@@ -59,6 +60,9 @@ class ReadBackPlan:
         self.is_safe_to_create = self.is_unique or overwrites
         self.by = "single" if self.rules.by == "search" and not can_search else self.rules.by
         self.why_not = rules if isinstance(rules, str) else self._why_not(step)
+        if step.verify and (self.why_not or not self.is_keyed):
+            why = self.why_not or "its records have no address"
+            place.warn(f"this step's records cannot be verified: {why}", "each of them would get a case")
         if options.list and self.rules.by != "list":
             place.at("list").error(
                 "Waybill knows how to list the records of this kind of system", "remove it"

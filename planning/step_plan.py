@@ -17,11 +17,11 @@ from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.kinds import kind_of
 from waybill.connectors.protocols import Answer, Bulk
 from waybill.mapping import (
+    VALUES,
     Message,
     Reads,
     Scope,
     compile_conditions,
-    compile_document,
     compile_elements,
     compile_plain_path,
     create_only_targets,
@@ -30,7 +30,9 @@ from waybill.mapping import (
 )
 from waybill.planning.finder import Finder
 from waybill.planning.lookup import their_scope
+from waybill.planning.step_document import compile_step_document, with_route_values
 from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
+from waybill.planning.verifier import Verifier
 
 AnswerTest = Callable[[Any], bool]
 Block = TypeVar("Block", FixedRow, ListMapping)
@@ -78,13 +80,22 @@ class StepPlan:
         self.applies = compile_conditions(step.when, scope, place.at("if")) if step.when else None
         asked = _read_by_condition(step, scope)
         self.asks_event_type, self.asks_responses = asked.event_type, bool(asked.below("Steps"))
-        self.elements = (
-            compile_elements(step.for_each, scope, place.at("for_each")) if step.for_each else None
-        )
-        self.scope = scope = self.elements.scope if self.elements else scope
+        if self.applies and asked.below(VALUES):
+            self.applies = with_route_values(self.applies, scope)
+        self.elements = None
+        if step.for_each:
+            elements = compile_elements(step.for_each, scope, place.at("for_each"))
+            self.elements = elements._replace(groups=with_route_values(elements.groups, scope))
+            scope = elements.scope
 
         mappings = checked_rows(step.mappings, target.record_type, structure, place.at("mappings"))
-        self.document = compile_document(mappings, scope, place.at("mappings"))
+        scope, self.document = compile_step_document(step, mappings, scope, place)
+        self.scope, self.in_order = scope, step.in_order
+        self.verifier = (
+            Verifier(step.verify, target.record_type, structure, scope, place.at("verify"))
+            if step.verify
+            else None
+        )
         self.create_only = create_only_targets(step.mappings)
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
         self.generates_key = key_is_generated(step.mappings)
@@ -190,6 +201,8 @@ class StepPlan:
             place.at("mode").error(
                 "a step that reads sends no document", "remove its mappings, key, update and bulk"
             )
+        if self.reads and step.verify:
+            place.at("verify").error("a step that reads stores nothing", "use `review` on the next step")
         if self.create.method in ("PUT", "DELETE") and not self.path.names and not step.bulk:
             place.at("path").error("every record would go to the same address", "end the path with /{{key}}")
         if step.bulk and (step.find or isinstance(step.key, KeyFromHeader)):

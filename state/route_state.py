@@ -7,6 +7,7 @@ from itertools import starmap
 from waybill.config import json_codec
 from waybill.delivery.states import Transmission
 from waybill.state import pieces
+from waybill.state.awaited import Awaited
 from waybill.state.changes import Commit
 from waybill.state.database import Database, Packed, id_list
 from waybill.state.dropouts import Dropouts
@@ -36,6 +37,7 @@ class RouteState:
     def __init__(self, database: Database) -> None:
         self._db = database
         self.dropouts = Dropouts(database)
+        self.awaited = Awaited(database)
         self.inbox = Inbox(database)
         self.labels = Labels(database)
         self.reconciliations = Reconciliations(database)

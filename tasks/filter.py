@@ -1,6 +1,7 @@
 """The filter stage: keeps the records that belong to the route, and recalls what was sent for them."""
 
 from collections.abc import AsyncIterator
+from itertools import filterfalse
 
 from waybill.config import json_codec
 from waybill.config.sizes import too_large
@@ -8,6 +9,7 @@ from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow, Unfinished
+from waybill.tasks.exits import note_waiting, review_exit, sent_among
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
@@ -25,16 +27,23 @@ class Filter:
         self._last_message = mark.last_message if mark else 0
 
     async def run(self, batches: AsyncIterator[Batch]) -> Batches:
-        tracker, request = self._tracker, self._tracker.request
+        source, tracker, request = self._source, self._tracker, self._tracker.request
         as_it_stands = request.record is not None or request.jobs or request.unfiltered
         async for batch in batches:
             inside, outside = (batch, []) if as_it_stands else await self.sort_out(batch)
             outside += [job for job in inside if job.gone and job.taken_up]
             inside = [job for job in inside if not (job.gone and job.taken_up)]
+            left = await sent_among(source, tracker, outside) if source.reviews_exits else []
+            if left:
+                outside = list(filterfalse(set(left).__contains__, outside))
+            if source.settings.wait_until:
+                await note_waiting(source, tracker, batch, outside)
             if self._seen:
                 await self._work.read(
-                    self._work.state.dropouts.mark_seen, self._seen, [job.key for job in inside]
+                    self._work.state.dropouts.mark_seen, self._seen, [job.key for job in inside + left]
                 )
+            async for reviewed in self._review(left):
+                yield reviewed
             told = [job for job in outside if job.taken_up or request.type == "targeted"]
             tracker.release([job for job in outside if not (job.taken_up or request.type == "targeted")])
             async for leaving in self._let_go(told):
@@ -101,6 +110,25 @@ class Filter:
             job.inbox_entry is not None and 0 < job.inbox_entry[0] <= self._last_message
         )
 
+    async def _review(self, jobs: Batch) -> Batches:
+        """Records that were sent, and have left the scope of a route with `on_exit: review`."""
+        tracker = self._tracker
+        async for claimed in tracker.claim(jobs):
+            tracker.resting -= {job.key for job in claimed}
+            await self._recall(claimed, DELETE)
+            overtaken = set(tracker.locks.overtaken(claimed))
+            for job in claimed:
+                if not (job.status or job in overtaken):
+                    review_exit(self._source, tracker, job)
+            yield self._settled(claimed)
+
+    def _settled(self, jobs: Batch) -> Batch:
+        """The others are no part of the run."""
+        self._tracker.release([job for job in jobs if not job.status])
+        settled = [job for job in jobs if job.status]
+        self._tracker.found += len(settled)
+        return settled
+
     async def _let_go(self, jobs: Batch) -> Batches:
         """Named or unfinished records outside the scope. Only a person gives up an import or a doubt."""
         tracker = self._tracker
@@ -130,10 +158,7 @@ class Filter:
                 elif before and not needs_a_person and before.status != "dismissed":
                     tracker.notes["a case is closed: its record has left the source or the data filter"] += 1
                     tracker.settle(job, "skipped", left)
-            tracker.release([job for job in claimed if not job.status])
-            settled = [job for job in claimed if job.status]
-            tracker.found += len(settled)
-            yield settled
+            yield self._settled(claimed)
 
     async def _recall(self, batch: Batch, event_type: str | None) -> None:
         jobs, work, wanted = await recall(self._work, batch, event_type), self._work, []

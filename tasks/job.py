@@ -45,6 +45,7 @@ class Job(Struct, eq=False):
     may_be_stale: bool = False  # it waited at a restore
     # From the steps.
     writes: list["Write"] = []  # of the present step, until each is done
+    to_verify: dict[str, Message] | None = None  # by element; until then it stays with the present step
     setback: Failure | None = None  # the first of those that failed
     on_wire: bool = False  # from its first request on, it cannot be overtaken
     spent: float = 0  # seconds of the route's time limit

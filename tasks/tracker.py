@@ -41,7 +41,7 @@ def describe_failure(error: BaseException) -> str:
 
 class Tracker:
     def __init__(self, run_id: int, request: RunRequest, locks: RouteLocks) -> None:
-        self.request, self.locks, self.work = request, locks, locks.work
+        self.run_id, self.request, self.locks, self.work = run_id, request, locks, locks.work
         self.label: Label | None = None
         self.relabelling: Relabelling | None = None
         self.found = 0

@@ -101,7 +101,7 @@ class Concat(Generator):
 
 
 class Join(Generator):
-    """Joins the parts that are not empty, with a separator between them. A list gives a part for each element."""
+    """Joins the parts that are not empty, with a separator. A list gives a part for each element."""
 
     parts: list[Operand] = Field(min_length=1, description="A list of operands.")
     separator: str = Field(" ", alias="with", description="One space, unless it is given.")

@@ -27,7 +27,10 @@ async def scan(
 ) -> Batches:
     """Everything, or with `last` what has changed since then; and what failed before."""
     changes = source.plan.change_filter
-    query, changed = changes.since(last, source.query) if last else (source.query, None)
+    query = source.query
+    if last and (source.reviews_exits or source.settings.wait_until):
+        query = replace(query, conditions=())  # a change that takes a record out of the filter counts too
+    query, changed = changes.since(last, query) if last else (query, None)
     query = replace(
         query, first_fields=source.plan.first_fields if lazy else None, thorough=changes.has_position
     )
@@ -65,10 +68,21 @@ async def named(source: Source, tracker: Tracker) -> Batches:
     async for batch in source.stored_jobs(tracker.work, request.jobs, resume=request.retry):
         yield batch
     async for jobs in by_key(source, tracker, request.keys):
-        if request.type == "event":
+        if request.type == "event" and source.reviews_exits:
+            for job in jobs:
+                job.taken_up = job.gone
+        elif request.type == "event":
             tracker.release([job for job in jobs if job.gone])
             jobs = [job for job in jobs if not job.gone]
         yield [_under_own_key(source, tracker, job) for job in jobs]
+
+
+async def read_anew(source: Source, tracker: Tracker, keys: Sequence[str]) -> Batches:
+    """Records that were sent, and may have left the scope."""
+    async for jobs in by_key(source, tracker, keys):
+        for job in jobs:
+            job.taken_up = True
+        yield jobs
 
 
 async def by_key(source: Source, tracker: Tracker, keys: Sequence[str]) -> Batches:

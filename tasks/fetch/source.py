@@ -21,7 +21,9 @@ class Source:
     def __init__(self, plan: RoutePlan, connector: Connector) -> None:
         self.plan, self.connector, self.query = plan.source, connector, plan.source.query()
         self.imports = plan.imports
-        self.settings = plan.route.source
+        self.settings, self.primary_step = plan.route.source, plan.primary_step
+        self.own_steps = {step.id for step in plan.steps if step.role.primary or step.one_record_each}
+        self.reviews_exits = self.settings.on_exit == "review"
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -83,7 +83,7 @@ class _Mapper:
         return put_off
 
     def _map_some(self, jobs: Batch) -> Batch:
-        last_use, put_off = self._step.role.last and not self._step.finder, []
+        last_use, put_off = self._step.role.last and not (self._step.finder or self._step.verifier), []
         label = self._tracker.label
         for job in jobs:
             job.decode()
@@ -161,6 +161,9 @@ class _Mapper:
             job.respond(
                 step.id, position, step.response_for(known.target_key) if response is None else response
             )
+        if step.verifier and not (deleting or self._tracker.request.dry):
+            job.to_verify = job.to_verify or {}
+            job.to_verify[element] = message
         digest = None if step.reads else self._builder.hash_of(message, mapped)
         intent = Intent(digest, deleting, job.forced, job.may_be_stale and step.one_record_each)
         decision = Find() if step.reads else decide(known, intent, self._policy)

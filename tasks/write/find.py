@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, assert_never
 
@@ -35,8 +35,10 @@ _MOST_CREATES = 4  # each but the first after a lost answer, and a miss once tha
 class FindAndWrite:
     """Carries one write to its end. It holds a lane only for its requests, so that other records go on."""
 
-    def __init__(self, sender: Sender, write: Write, lanes: asyncio.Semaphore) -> None:
-        self._sender, self._write, self._lanes = sender, write, lanes
+    def __init__(
+        self, sender: Sender, write: Write, lanes: asyncio.Semaphore, before_wait: Callable[[], None]
+    ) -> None:
+        self._sender, self._write, self._lanes, self._before_wait = sender, write, lanes, before_wait
         self._step, self._tracker, self._target = sender.step, sender.tracker, sender.target
 
     async def read(self) -> None:
@@ -98,6 +100,7 @@ class FindAndWrite:
                             f"waiting longer would pass the time limit of {self._target.time_limit:g} s"
                         )
                     write.job.spent += decision.seconds
+                    self._before_wait()
                     await sender.wait(decision.seconds)
                 case OpenCase():
                     if decision.suspects_write:

@@ -220,7 +220,7 @@ class Sender:
     def pass_on(self, job: Job) -> None:
         if job.setback:
             self.tracker.settle(job, *job.setback, self.step.id)
-        elif self.step.role.last:
+        elif self.step.role.last and not job.to_verify:
             self.tracker.finish(job)
 
     def _going_out(self, writes: Sequence[Write]) -> list[Write]:

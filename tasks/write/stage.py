@@ -1,7 +1,7 @@
 """Keeps the target busy with a step's writes, over as many lanes as the connection allows."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from itertools import chain
 from math import ceil
 from typing import Any
@@ -15,13 +15,17 @@ from waybill.tasks.write.sender import Sender
 _MOST_BATCHES = 20
 
 Request = list[Write]  # one write, or those of a bulk
+Verify = Callable[[Batch], Awaitable[None]]
 
 
-async def write_step(sender: Sender, policy: Policy, batches: AsyncIterator[Batch]) -> Batches:
+async def write_step(
+    sender: Sender, policy: Policy, verify: Verify | None, batches: AsyncIterator[Batch]
+) -> Batches:
     # Enough batches to keep every lane busy while the next one is committed.
     per_request = min(max((bulk.size for bulk in sender.step.bulks), default=1), BATCH_SIZE)
     depth = 2 + ceil(sender.target.connector.concurrency * per_request / BATCH_SIZE)
-    async for batch in _overlapped(batches, _Lanes(sender, policy).write, min(depth, _MOST_BATCHES)):
+    depth = 1 if sender.step.in_order else min(depth, _MOST_BATCHES)
+    async for batch in _overlapped(batches, _Lanes(sender, policy, verify).write, depth):
         yield batch
     sender.breaker.end()
     if sender.aborted:
@@ -29,15 +33,19 @@ async def write_step(sender: Sender, policy: Policy, batches: AsyncIterator[Batc
 
 
 class _Lanes:
-    def __init__(self, sender: Sender, policy: Policy) -> None:
+    def __init__(self, sender: Sender, policy: Policy, verify: Verify | None) -> None:
         self._sender, self._policy, self._step = sender, policy, sender.step
-        self._count = sender.target.connector.concurrency
+        self._verify = verify
+        self._count = 1 if sender.step.in_order else sender.target.connector.concurrency
         self._lanes = asyncio.Semaphore(self._count)
 
     async def write(self, batch: Batch) -> None:
+        rest = batch
         if self._sender.target.locks.outage:
-            batch = await self._sender.breaker.probe(batch, self._write)
-        await self._write(batch)
+            rest = await self._sender.breaker.probe(batch, self._write)
+        await self._write(rest)
+        if self._verify:
+            await self._verify(batch)
 
     async def _write(self, batch: Batch) -> None:
         sender, step = self._sender, self._step
@@ -61,7 +69,10 @@ class _Lanes:
                 tasks.create_task(self._send_all(writes))
             # A create that is in doubt comes first, so that no other record creates the same thing meanwhile.
             for writes in sorted(searching, key=lambda writes: not any(one.known.in_doubt for one in writes)):
-                tasks.create_task(self._search(writes))
+                next_may_go = asyncio.Event()
+                tasks.create_task(self._search(writes, next_may_go.set))
+                if step.in_order:
+                    await next_may_go.wait()
 
     async def _send_all(self, writes: list[Write]) -> None:
         sender = self._sender
@@ -96,17 +107,18 @@ class _Lanes:
         async with self._lanes:
             await self._sender.send(chain.from_iterable(queue))
 
-    async def _search(self, writes: list[Write]) -> None:
+    async def _search(self, writes: list[Write], let_next_go: Callable[[], None]) -> None:
         job, sender = writes[0].job, self._sender
         job.on_wire = True
         for write in writes if not job.status else ():
-            search = FindAndWrite(sender, write, self._lanes)
+            search = FindAndWrite(sender, write, self._lanes, let_next_go)
             if self._step.reads:
                 await search.read()
                 continue
             await sender.wait_for_turn([write])
             if update := await search.find_or_create(self._policy) if write.find else write:
                 await self._send_all([update])
+        let_next_go()
 
 
 async def _overlapped(

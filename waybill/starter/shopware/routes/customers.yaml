@@ -60,14 +60,11 @@ steps:
           - {to: zipcode, from: ZipCode}
           - {to: city, from: City, required: business}
           - {to: countryId, from: Country, required: business, transform: [{table: countries}]}
-      - to: defaultBillingAddressId
-        transform: &billing_address [{stable_id: [{from: CardCode}, bo_BillTo, {from: BilltoDefault}]}]
+      - {to: defaultBillingAddressId, transform: [{stable_id: [{from: CardCode}, bo_BillTo, {from: BilltoDefault}]}]}
+      - {to: defaultShippingAddressId, transform: [{stable_id: [{from: CardCode}, bo_BillTo, {from: BilltoDefault}]}]}
       - to: defaultShippingAddressId
         if: [{field: ShipToDefault, op: is_not_empty}]
         transform: [{stable_id: [{from: CardCode}, bo_ShipTo, {from: ShipToDefault}]}]
-      - to: defaultShippingAddressId
-        if: [{field: ShipToDefault, op: is_empty}]
-        transform: *billing_address
 
 triggers:
   - {type: event, operations: [created, changed]}

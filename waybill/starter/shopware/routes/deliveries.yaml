@@ -9,8 +9,8 @@ source:
   filter:
     - {field: DocDate, op: at_least, value: 2026-01-01}   # FIRST DAY: no mails about old parcels
     - {field: NumAtCard, op: is_not_empty}
-    - &tracked {field: TrackingNumber, op: is_not_empty}   # waits for the code, so that the mail has it
-    - &not_cancelled {field: CancelStatus, op: equals, value: csNo}
+    - {field: TrackingNumber, op: is_not_empty}   # waits for the code, so that the mail has it
+    - {field: CancelStatus, op: equals, value: csNo}
   change_filter:
     - {field: UpdateDate, op: since_last_run}
 
@@ -19,7 +19,7 @@ additional_data:
     object: BusinessPartners
     fields: [EmailAddress]
     where:
-      - &same_partner {field: CardCode, op: equals, value: {from: CardCode}}
+      - {field: CardCode, op: equals, value: {from: CardCode}}
       - {field: EmailAddress, op: is_not_empty}
   # The shop replaces its list of codes whole, so each write names all parcels of the order.
   - name: Parcels
@@ -27,9 +27,9 @@ additional_data:
     fields: [DocEntry, TrackingNumber]
     where:
       - {field: NumAtCard, op: equals, value: {from: NumAtCard}}
-      - *same_partner
-      - *tracked
-      - *not_cancelled
+      - {field: CardCode, op: equals, value: {from: CardCode}}
+      - {field: TrackingNumber, op: is_not_empty}
+      - {field: CancelStatus, op: equals, value: csNo}
 
 target: shop
 steps:
@@ -44,6 +44,8 @@ steps:
         op: equals
         value: {from: "Enrichments.Customer[0].EmailAddress"}
         ignore_case: true
+      # A discount on shipping is a delivery of its own, with negative costs.
+      - {field: shippingCosts.totalPrice, op: at_least, value: 0}
 
   - id: tracking
     if: [{field: Steps.delivery.id, op: is_not_empty}]

@@ -1,0 +1,43 @@
+"""Records outside a route's filter that still matter: those that were sent, and those that wait."""
+
+from waybill.delivery.states import TRANSMITTED
+from waybill.tasks.fetch.source import Source
+from waybill.tasks.job import DELETE, Batch, Job
+from waybill.tasks.tracker import Tracker
+
+
+async def sent_among(source: Source, tracker: Tracker, jobs: Batch) -> Batch:
+    """Those whose exit needs a person. A shared record, such as an order's customer, does not count."""
+    if not jobs:
+        return []
+    rows, _ = await tracker.work.read(tracker.work.state.recall, [job.key for job in jobs])
+    sent = {row.record_key for row in rows if row.step in source.own_steps and row.state in TRANSMITTED}
+    sent -= {row.record_key for row in rows if row.in_doubt}  # their case must stay one to resolve
+    return [job for job in jobs if job.key in sent]
+
+
+def review_exit(source: Source, tracker: Tracker, job: Job) -> None:
+    """The target is told nothing, and a record that comes back closes the case."""
+    before = job.unfinished
+    if tracker.request.automatic and before and (before.event_type, before.status) == (DELETE, "review"):
+        tracker.leave_resting(job, "review")
+        return
+    if main := job.known.get((source.primary_step, "")):
+        job.target_key = main.target_key
+    unmet = "" if job.gone else source.plan.filter.unmet(job.decode())
+    left = "the source" if job.gone else f"the filter: {unmet}" if unmet else "the filter"
+    reason = f"it was sent, and has since left {left}; settle it in the target, then dismiss the case"
+    tracker.settle(job, "review", reason)
+
+
+async def note_waiting(source: Source, tracker: Tracker, batch: Batch, outside: Batch) -> None:
+    """Of the batch, those wait that are outside only for lack of what `wait_until` asks for."""
+    jobs = [job for job in outside if not job.gone]
+    records = [job.message["OriginalPayload"] for job in jobs]
+    verdicts = await source.plan.within.verdicts(source.connector, records)
+    waiting = [job.key for job, verdict in zip(jobs, verdicts, strict=True) if verdict is True]
+    if waiting:
+        tracker.notes["a record is not sent until it meets `wait_until`"] += len(waiting)
+    await tracker.work.write(
+        tracker.work.state.awaited.note, [job.key for job in batch], waiting, tracker.run_id
+    )
