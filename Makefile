@@ -9,8 +9,9 @@ PLATFORM :=
 demo: .venv/installed
 	$(BIN)/waybill demo
 
+# Many tests wait for a timeout or a server, so three processes keep two cores busy.
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # A long traceback would print the servers' passwords among a function's arguments.
 test-live: .venv/installed-test

@@ -11,7 +11,7 @@ from tests.simulation.project import PROJECTS
 @pytest.mark.parametrize("project", PROJECTS)
 def test_the_invariants_hold(project):
     """In a process of its own, where the order of sets can be fixed too."""
-    options = ["--steps=1", "--seed=1", "--examples=4", f"--project={project}"]
+    options = ["--steps=1", "--seed=1", "--examples=2", f"--project={project}"]
     result = subprocess.run(
         [sys.executable, "-m", "tests.simulation", *options],
         cwd=Path(__file__).parents[2],

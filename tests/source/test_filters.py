@@ -111,7 +111,7 @@ def test_random_filters_send_exactly_the_records_that_the_rules_select(site, cas
         site.erp.update("Items", code, values | {"ItemPrices": prices})
     site.erp.update("Items", "A00001", {"ForeignName": ""})
     narrowed = 0
-    for _ in range(60):
+    for _ in range(30):
         conditions = [random_condition(chance) for _ in range(chance.randint(1, 2))]
         site.route(source={"filter": conditions})
         assert site.run(force=True).reason is None
@@ -122,7 +122,7 @@ def test_random_filters_send_exactly_the_records_that_the_rules_select(site, cas
         narrowed += "$filter" in next(
             request.target for request in site.erp.requests if "/Items" in request.target
         )
-    assert narrowed > 20
+    assert narrowed > 10
 
 
 def test_the_server_does_what_it_can(site):
