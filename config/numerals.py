@@ -38,7 +38,8 @@ def has_two_readings(text: str) -> bool:
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     group = re.escape(_ONLY_GROUPS + thousands)
     return re.compile(
-        rf"(?P<sign>[+\-\u2212]?)(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)"
+        rf"(?P<sign>[+\-\u2212]?)(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<mark>[{group}])"
+        r"[0-9]{3}(?:(?P=mark)[0-9]{3})*)"
         rf"(?:{re.escape(decimal)}(?P<fraction>[0-9]*))?(?P<power>[eE][+-]?[0-9]{{1,3}})?"
     )
 
@@ -52,6 +53,8 @@ def read_separated(text: str, decimal: str, thousands: str) -> Decimal | None:
     pattern = _pattern(decimal, thousands)
     found = pattern.fullmatch(text.strip()) if len(text) <= MAX_EXPONENT else None
     if not found or not (found["whole"] or found["fraction"]):
+        return None
+    if found["power"] and found["mark"]:  # 1.081E+00 has no thousands
         return None
     sign, whole = "-" * (found["sign"] not in "+"), re.sub(r"\D", "", found["whole"])
     return Decimal(f"{sign}{whole}.{found['fraction'] or ''}{found['power'] or ''}")

@@ -1,6 +1,5 @@
 """Value tables, from YAML or from CSV as a spreadsheet saves it."""
 
-import csv
 import io
 import re
 from decimal import Decimal
@@ -9,12 +8,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
 
+from waybill.config.csv_rows import possible_separators, split_rows
 from waybill.config.findings import Mistake, Place, Position
 from waybill.config.model import Model, parse_model
 from waybill.config.yaml_file import Fill, read_text, read_yaml
 
-_SEPARATORS = ";,\t|"
-_SEPARATOR_LINE = re.compile(r'\A"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
 _COLUMN_NAMES = [("source", "target"), ("quelle", "ziel")]
 _MAX_FINDINGS = 20
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*")
@@ -81,11 +79,9 @@ def _fill_sources(entries: Any, fill: Fill, place: Place) -> None:
 
 def _table_rows(text: str) -> list[_Row]:
     """The header and the rows under it, as the one separator that gives two columns splits them."""
-    if declared := _SEPARATOR_LINE.match(text):
-        return _from_header(_split("\n" + text[declared.end() :], declared[1]))
     readings: dict[str, list[_Row]] = {}
     problems = []
-    for separator in sorted(filter(text.__contains__, _SEPARATORS), key=text.count, reverse=True) or ",":
+    for separator in possible_separators(text):
         try:
             readings[separator] = _from_header(_split(text, separator))
         except Mistake as problem:
@@ -97,8 +93,8 @@ def _table_rows(text: str) -> list[_Row]:
 
 def _best_reading(readings: dict[str, list[_Row]]) -> list[_Row]:
     """A wrong separator leaves rows unsplit, or takes a row of data for the header."""
-    split_rows = {separator: sum(row.is_split for row in rows) for separator, rows in readings.items()}
-    best = [separator for separator, count in split_rows.items() if count == max(split_rows.values())]
+    counts = {separator: sum(row.is_split for row in rows) for separator, rows in readings.items()}
+    best = [separator for separator, count in counts.items() if count == max(counts.values())]
     if len(best) > 1:
         message = f"the columns could be separated by {best[0]!r} or by {best[1]!r}"
         raise Mistake(message, "add a first line such as sep=;", Position(1, 1))
@@ -106,18 +102,10 @@ def _best_reading(readings: dict[str, list[_Row]]) -> list[_Row]:
 
 
 def _split(text: str, separator: str) -> list[_Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, line = [], 1
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append(_Row(line, cells, len(raw) > 1))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Mistake(f"the row is not valid CSV: {error}", "check its quotes", Position(line, 1)) from None
+    rows = []
+    for line, cells in split_rows(io.StringIO(text), separator):
+        filled = max(index for index, cell in enumerate(cells) if cell) + 1
+        rows.append(_Row(line, cells[:filled], len(cells) > 1))
     return rows
 
 

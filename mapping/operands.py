@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 from waybill.config.conditions import Aggregate, Reference, Today
 from waybill.config.findings import Place
@@ -109,8 +110,14 @@ def compile_table(name: str, scope: Scope, place: Place) -> Convert:
         entries = {source: as_number(target, reading) for source, target in entries.items()}
         default = as_number(default, reading)
 
+    # An umlaut may be one character or two, as a Mac saves it, and looks the same.
+    composed = {
+        normalize("NFC", source): target for source, target in entries.items() if not source.isascii()
+    }
+
     def look_up(value: Any, _: Message) -> Any:
-        found = entries.get(to_text(value), default)
+        if (found := entries.get(text := to_text(value))) is None:
+            found = composed.get(normalize("NFC", text), default)
         if found is None:
             raise MappingFailed(f'{describe(value)} is not in the table "{name}"')
         return found

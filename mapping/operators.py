@@ -1,6 +1,7 @@
 """The operators of a condition: which fields take them, and how each compares a value with its operand."""
 
 import operator
+import re
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
@@ -49,6 +50,8 @@ _TEXT: dict[str, Callable[[str, str], bool]] = {
 _EQUALITY = ("equals", "one_of", "is_empty")
 Reader = Callable[[Any], Any]  # gives None for a value that it cannot read
 
+_YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
+_LIKE_A_NUMBER = re.compile(r"[+-]?[\d' ]*[.,'][\d.,' ]+")
 _EVENT_TYPES = ("Create", "Change", "Delete")
 _EXPECTED = {
     "integer": "a number",
@@ -194,7 +197,10 @@ def _readings(
     options = [
         Reading(read_number if ordered else _only_number, number),
         Reading(_only_truth, read_truth(value) if isinstance(value, str) else None),
-        Reading(_only_text, None if ordered and is_number(value) else text),
+        Reading(
+            partial(_text_in_order, text, scope) if ordered and typed and number is None else _only_text,
+            None if ordered and is_number(value) else text,
+        ),
     ]
     return [option for option in options if option.wanted is not None]
 
@@ -212,6 +218,13 @@ def _local_readings(value: Any, scope: Scope, ordered: bool) -> list[Reading]:
             raise
         return [Reading(partial(_refuse_all_but_text, str(failure), scope), value)]
     return [Reading(scope.day_of, day), *([Reading(typed_date, day)] if ordered else as_text)] if day else []
+
+
+def _text_in_order(typed: str, scope: Scope, value: Any) -> str | None:
+    """None where the alphabet would order a date or a number that was typed in an unknown spelling."""
+    if scope.day_of(value):
+        return value if _YEAR_AND_MONTH.fullmatch(typed) else None
+    return None if _LIKE_A_NUMBER.fullmatch(typed) and read_number(value) is not None else _only_text(value)
 
 
 def _refuse_all_but_text(doubt: str, scope: Scope, value: Any) -> str | None:
