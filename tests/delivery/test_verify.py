@@ -6,6 +6,7 @@ import pytest
 
 from tests.delivery.orders import booked, import_orders, order_step, place
 from tests.site import counts, when
+from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
 
 NAME_IS_KEPT = [when("name", "equals", {"from": "ItemName"})]
@@ -73,6 +74,19 @@ def test_what_could_not_be_read_back_is_verified_by_the_next_run(site, fault, st
     assert [request for request in site.shop.requests if "/articles" in request.path] == []
 
 
+def test_an_order_is_verified_though_the_process_is_killed_after_booking_it(site):
+    priced_orders(site)
+    place(site, 1, total=5)
+    site.workspace.activate()
+    site.erp.faults.append(
+        Fault(method="GET", match="/Orders.*DocEntry%20eq", call=lambda: process.kill(), drop=True)
+    )
+    process = site.spawn("run", "orders")
+    process.communicate(timeout=120)
+    assert (process.returncode, booked(site)) == (-9, {"W1": 1})
+    assert (counts(site.run("orders")), booked(site)) == ({"review": 1}, {"W1": 1})
+
+
 def test_a_condition_through_a_list_must_hold_for_every_element(site):
     priced_orders(site, verify=[when("DocumentLines[*].ItemCode", "starts_with", "A0")])
     place(site, 1)
@@ -121,6 +135,16 @@ def test_a_record_that_was_sent_and_leaves_gets_a_case_and_the_target_nothing(si
     site.erp.delete("Items", "A00003")
     site.run(full=True)
     assert "left the source" in reasons(site)["A00003"]
+
+
+def test_an_event_notices_an_exit(site):
+    site.route(source={"filter": [when("ItemName", "not_equals", "Draft")], "on_exit": "review"})
+    site.run()
+    site.erp.update("Items", "A00001", {"ItemName": "Draft"})
+    site.erp.delete("Items", "A00002")
+    event = RunRequest("event", keys=("A00001", "A00002", "A00003", "NEVER THERE"), automatic=True)
+    assert counts(site.workspace.route("items")._start(event)) == {"review": 2, "skipped": 1}
+    assert reasons(site).keys() == {"A00001", "A00002"}
 
 
 def test_a_dry_run_shows_an_exit_and_keeps_no_count_of_those_that_wait(site):

@@ -25,11 +25,13 @@ class LiveStarter(Starter):
         self.table("shop_ids", ids)
         self.table("shop_taxes", {erp.tax_group: shop.tax})
         self.table("gross_factors", {erp.tax_group: "1.19"})
-        self.table("vat_groups", {"19.0": erp.tax_group})
+        self.table("vat_groups", {"DE 19.0": erp.tax_group, "rounding": erp.zero_tax_group})
         self.table("countries", {"DE": shop.country})
         self.table("currencies", {}, default=erp.settings["LocalCurrency"])
         self.table("customer_groups", {}, default=shop.group)
-        self.table("charges", {"shipping": f"{tag}SHIPPING"})
+        self.table("charges", dict.fromkeys(("shipping", "rounding"), f"{tag}SHIPPING"))
+        local = f"local_currency, value: {erp.settings['LocalCurrency']}"
+        self.edit("routes/orders.yaml", "local_currency, value: EUR", local)
         self.edit("routes/orders.yaml", "[WEB, {from: orderNumber}]", f"[WEB, {tag}]")
         self.edit("routes/deliveries.yaml", "{to: sendMail, value: true}", "{to: sendMail, value: false}")
         if shop.call("GET", "_info/version")["version"].startswith("6.6."):

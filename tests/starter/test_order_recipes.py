@@ -73,7 +73,6 @@ def test_the_new_route_takes_over_from_the_earlier_one_without_resending(starter
     }
     for file in (earlier := REPOSITORY / "tests/starter/earlier").rglob("*.yaml"):
         starter.write(file.relative_to(earlier), file.read_text())
-    (starter.folder / "tests/orders.yaml").unlink()
     shop = starter.shopware
     by_hand = shop.place_order(payments=["open"])
     starter.sync("orders")

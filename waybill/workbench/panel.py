@@ -12,7 +12,7 @@ from waybill.config.mappings import ListMapping, Row
 from waybill.config.model import as_list
 from waybill.config.project import Project
 from waybill.config.route import Step
-from waybill.mapping import MappingFailed, Message, exact_copy, is_empty
+from waybill.mapping import VALUES, MappingFailed, Message, exact_copy, is_empty
 from waybill.mapping.selection import getter
 from waybill.mapping.targets import ITSELF, by_target, element_mappings, written_target
 from waybill.planning.route_plan import RoutePlan
@@ -295,6 +295,11 @@ def _map_step(step: StepPlan, message: Message, result: MapResult) -> None:
 def _document(step: StepPlan, message: Message, prefix: str, result: MapResult) -> dict[str, Any]:
     mapped, key_row = step.document(message), step.key_row
     result.errors += [MapError(step.id, prefix + error.target, error.message) for error in mapped.errors]
-    if key_row and is_empty(mapped.key) and all(error.target != key_row.to for error in mapped.errors):
+    failed = [error.target for error in mapped.errors]
+    if (
+        key_row
+        and is_empty(mapped.key)
+        and not any(one == key_row.to or one.startswith(VALUES) for one in failed)
+    ):
         result.errors.append(MapError(step.id, prefix + key_row.to, "the key is empty"))
     return mapped.document
