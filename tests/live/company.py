@@ -29,6 +29,11 @@ class Company:
         is_v1 = options["url"].rstrip("/").endswith("v1")
         self.settings = self.call("POST" if is_v1 else "GET", "CompanyService_GetAdminInfo")
 
+    @property
+    def zero_tax_group(self):
+        groups = self.search("VatGroups", "Category eq 'bovcOutputTax'")
+        return next(one["Code"] for one in groups if not any(line["Rate"] for line in one["VatGroups_Lines"]))
+
     def call(self, method, path, body=None, headers=None):
         answer = self.http.request(method, path, json=body, headers=headers)
         assert answer.is_success, f"{method} {path}: {answer.status_code} {answer.text}"

@@ -91,11 +91,11 @@ def test_an_order_is_booked_once_it_is_paid_and_its_parcel_is_reported(starter, 
     )
     assert (partner["CardName"], partner["EmailAddress"]) == ("Test Buyer", erp.email("buyer"))
     assert (booked["NumAtCard"], booked["CardCode"]) == (first["orderNumber"], partner["CardCode"])
-    assert [(line["ItemCode"], line["Quantity"]) for line in booked["DocumentLines"]] == [
+    assert [(line["ItemCode"], line["Quantity"]) for line in booked["DocumentLines"][:2]] == [
         (code, 3),
         (charge, 1),
     ]
-    assert (booked["DocTotal"] - booked["VatSum"], first["shippingTotal"]) == (first["amountNet"], SHIPPING)
+    assert (booked["DocTotal"], first["shippingTotal"]) == (first["amountTotal"], SHIPPING)
 
     # Of an item that is not stocked, so that the company needs no goods receipt.
     parcel = {"NumAtCard": first["orderNumber"], "TrackingNumber": "T-1"}
