@@ -148,11 +148,16 @@ def _predicate(
             read_operand = _from_another_system(read_operand, false_utc, read)
     remembered = lru_cache(maxsize=256)(test_against)
 
+    last: tuple[Any, ValueTest] | None = None  # each element of a list may be compared with one long list
+
     def holds(message: Message) -> bool:
+        nonlocal last
         value = read_operand(message)
-        # Not for decimals: 1.0 and 1.00 are one key, but differ as text.
-        test = remembered(value) if type(value) in (str, int) else test_against(value)
-        return test(read(message))
+        if type(value) in (str, int):  # not decimals: 1.0 and 1.00 are one key, but differ as text
+            return remembered(value)(read(message))
+        if not (known := last) or known[0] is not value:
+            last = known = value, test_against(value)
+        return known[1](read(message))
 
     return holds
 

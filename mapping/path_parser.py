@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from threading import Lock
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,13 +36,16 @@ _TOKEN = re.compile(
 _WORDS = {"true": ("BOOL", True), "false": ("BOOL", False), "null": ("NULL", "null")}
 _NAME_FIX = "write a name with other characters as ['its name'], and text in a filter in quotes"
 _FILTER_FIX = "write a filter as [?@.Field == 'text'], joined by && or ||"
+_PARSER, _PARSING = ExtendedJsonPathParser(), Lock()  # making one takes longer than parsing
 
 
 def parse(text: str) -> Path:
     if len(text) > _MAX_CHARACTERS or text.count("?") > _MAX_FILTERS:
         raise Mistake(f"it has more than {_MAX_CHARACTERS} characters or {_MAX_FILTERS} filters")
     try:
-        path = _path(ExtendedJsonPathParser().parse_token_stream(_tokens(text)))
+        with _PARSING:
+            tree = _PARSER.parse_token_stream(_tokens(text))
+        path = _path(tree)
     except (JSONPathError, RecursionError):
         raise Mistake(
             "it is not a path that Waybill reads", _FILTER_FIX if "?" in text else _NAME_FIX

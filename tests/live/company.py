@@ -31,7 +31,9 @@ class Company:
 
     @property
     def zero_tax_group(self):
-        groups = self.search("VatGroups", "Category eq 'bovcOutputTax'")
+        groups = [
+            one for one in self.search("VatGroups", "Code ne ''") if one.get("Category") != "bovcInputTax"
+        ]
         return next(one["Code"] for one in groups if not any(line["Rate"] for line in one["VatGroups_Lines"]))
 
     def call(self, method, path, body=None, headers=None):

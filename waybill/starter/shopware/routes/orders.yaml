@@ -47,7 +47,7 @@ values:
     from: lineItems[*]
     filter: [{field: type, op: equals, value: product}, {field: "price.calculatedTaxes[1]", op: is_empty}]
     mappings: [{to: $, from: id}]
-  - {to: bundles, from: "lineItems[*].parentId"}
+  - {to: bundles, from: "lineItems[*].parentId"}   # the lines that have parts
 
   # What the buyer pays for: products, discounts, surcharges and shipping.
   - list: charges
