@@ -56,6 +56,7 @@ class ListMapping(Model):
     detect_changes: bool = True
     create_only: bool = False
     empty: Literal["omit", "write_null", "empty_list"] | None = None
+    other_rows: Literal["keep", "review", "remove"] | None = None  # those that only the target has
     values: "list[Mapping]" = []  # of each element
     mappings: "list[Mapping]" = []
     rows: list[FixedRow] = []

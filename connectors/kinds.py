@@ -17,6 +17,7 @@ from waybill.config.systems import without_secret_segments
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Problem, Procedures
 from waybill.connectors.read_back import ReadBack
+from waybill.connectors.references import Referenced
 
 C = TypeVar("C", bound=Connection)
 
@@ -128,6 +129,10 @@ class Kind(Generic[C]):
         return None
 
     # `waybill check`
+
+    def referenced_by(self, field: str, owner: RecordType | None, structure: Structure) -> Referenced | None:
+        """The records that this field's values name, so that a value table can be compared with them."""
+        return None
 
     async def diagnose(self, name: str, connection: C, root: Path, error: WaybillError) -> Problem | None:
         """What stands between Waybill and the system. None where `error` says it best."""

@@ -149,7 +149,8 @@ class WritingConnector(HttpConnector):
 
     async def _failed_row(self, change: Change, error: WaybillError) -> Reply:
         """A bulk's own address that is not found says nothing about a record."""
-        return await self._failed(change, error) if error.answer and error.answer[0] == 400 else _reply(error)
+        about_the_row = not error.answer or error.answer[0] == 400
+        return await self._failed(change, error) if about_the_row else _reply(error)
 
     async def _failed(self, change: Change, error: WaybillError) -> Reply:
         deleting = change.method == "DELETE"

@@ -1,5 +1,6 @@
 """What the target has of a record at one step."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -80,3 +81,9 @@ class Transmission(Struct, frozen=True, gc=False):
 
     def named(self, reason: str) -> str:
         return f"element {self.element}: {reason}" if self.element else reason
+
+
+def other_holder(holders: Iterable[Transmission], ours: Transmission) -> str | None:
+    """The key of another record among them, or of ours if it is another of its elements."""
+    others = (row for row in holders if (row.record_key, row.element) != (ours.record_key, ours.element))
+    return next((row.record_key for row in others), None)

@@ -119,7 +119,7 @@ def _compile_element(block: Block, scope: Scope, place: Place, *, tracked_only: 
     scope, work_out = compile_values(values, scope, place.at("values"))
     rows = place_rows(block.mappings, place.at("mappings"))
     for row in rows:
-        for option in ("key", "create_only"):
+        for option in ("key", "create_only", "other_rows"):
             if getattr(row.mapping, option, False):
                 row.place.at(option).error(
                     f"`{option}` cannot stand inside a list", "put it on a row of the step"

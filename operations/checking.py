@@ -1,4 +1,4 @@
-"""Tries each connection of the draft: one login, and one page of whatever its routes read. Writes nothing."""
+"""Tries each connection of the draft: one login, a page of what its routes read, and its tables' ids."""
 
 import asyncio
 from collections.abc import Iterator
@@ -22,12 +22,14 @@ from waybill.engine.event_loop import run_blocking
 from waybill.operations.access import Access
 from waybill.operations.activation import active_content
 from waybill.operations.switching import connection_holds, switch
+from waybill.operations.table_check import Compared, compare_tables, wrong_rates
 from waybill.planning.narrowing import comparisons, own_name
 from waybill.planning.route_plan import RoutePlan
 from waybill.planning.step_plan import StepPlan
 from waybill.state.folder import cache_structure, state_folder
 
 _NO_LIST = (400, 403, 404, 405, 422)
+_PAGE_SIZE = 20
 
 
 @dataclass
@@ -51,30 +53,36 @@ def check_connections(access: Access, only: str | None, secrets: Secrets) -> lis
     for route_id in project.route_files:
         checked_route(project, route_id)
 
-    async def check_all() -> list[Check]:
+    async def check_all() -> list[tuple[Check, Compared]]:
         chosen = [only] if only else names
         return await asyncio.gather(*(_check(project, name, secrets) for name in chosen))
 
-    checks = run_blocking(check_all())
+    results = run_blocking(check_all())
+    checks = [check for check, _ in results]
     if (state_folder(access.root) / "project.duckdb").exists():
         for check in checks:
-            _review_hold(access, project, secrets, check)
+            _review_hold(access, project, secrets, check)  # which a wrong table has no bearing on
+    tax_rates = {cell: rate for _, tables in results for cell, rate in tables.tax_rates.items()}
+    for check, tables in results:
+        check.found += tables.notes
+        check.problems += [*tables.problems, *wrong_rates(project, tables, tax_rates)]
     return checks
 
 
-async def _check(project: Project, name: str, secrets: Secrets) -> Check:
-    check = Check(name)
+async def _check(project: Project, name: str, secrets: Secrets) -> tuple[Check, Compared]:
+    check, tables = Check(name), Compared()
     try:
         resolved = await asyncio.to_thread(secrets.resolve, name, project.settings.connections[name])
     except ConfigError as error:
-        return Check(name, [_as_told("missing_secret", error)])
+        return Check(name, [_as_told("missing_secret", error)]), tables
+    size = getattr(resolved, "page_size", None)
     # No retry, so that there is one login, and the first failure is the one that is told.
-    sparing = {"retries": 0} | ({"page_size": 1} if hasattr(resolved, "page_size") else {})
+    sparing = {"retries": 0} | ({"page_size": min(size, _PAGE_SIZE)} if size else {})
     kind = kind_of(resolved)
     try:
         connector = kind.open(name, resolved.model_copy(update=sparing), project.root)
     except ConfigError as error:
-        return Check(name, [_as_told("wrong_setting", error)])
+        return Check(name, [_as_told("wrong_setting", error)]), tables
     async with aclosing(connector):
         try:
             structure = await connector.structure()
@@ -84,12 +92,13 @@ async def _check(project: Project, name: str, secrets: Secrets) -> Check:
                 _describe(check, resolved, secrets, structure)
             if structure:
                 await _try_reading(check, connector, list(_readings(project, name, structure)))
+                tables = await compare_tables(project, name, structure, connector)
             elif not kind.structure_from:  # it has no login that would prove it is there
                 readings = list(_readings(project, name, None)) or [_any_answer("", "")]
                 await _try_reading(check, connector, readings)
         except WaybillError as error:
             check.problems.append(await kind.diagnose(name, resolved, project.root, error) or _refusal(error))
-    return check
+    return check, tables
 
 
 def _describe(check: Check, connection: Connection, secrets: Secrets, structure: Structure | None) -> None:

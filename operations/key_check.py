@@ -6,7 +6,7 @@ from typing import Any
 from waybill.config.errors import ConfigError, RecordNotFound, RecordRejected
 from waybill.connectors.protocols import Connector, Query
 from waybill.delivery.apply import Decided, NotThere, There
-from waybill.delivery.states import Transmission
+from waybill.delivery.states import Transmission, other_holder
 from waybill.engine.engine import Engine
 from waybill.mapping import MappingFailed, Message
 from waybill.planning.step_plan import StepPlan
@@ -54,7 +54,12 @@ async def check_decision(
             )
     elif steps and steps[0].key_in_answer and not key:
         raise ConfigError(f"give the key that {row.record_key} has in the target{hint}")
-    elif steps and key and steps[0].one_record_each and (holder := state.other_holder(row, key)):
+    elif (
+        steps
+        and key
+        and steps[0].one_record_each
+        and (holder := other_holder(state.holders(row.step, [key]).get(key, ()), row))
+    ):
         raise ConfigError(f'"{key}" is already recorded for "{holder}"; check the key')
     elif verdict and verdict is not _OURS:
         raise ConfigError(f"{verdict}{hint}. If it is right, add --anyway")

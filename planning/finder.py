@@ -26,6 +26,7 @@ class Finder:
         self, step: Step, target: Conventions, structure: Structure | None, scope: Scope, place: Place
     ) -> None:
         self._is_void, self._drafts, self._is_pending = target.is_void, target.drafts, target.is_pending
+        self._only_reads = step.mode == "read"
         self._read_later = partial(scope.reads.below, "Steps", step.id)
         self._path = PathTemplate(
             step.find_at or target.entity or _collection(step.path), scope, place.at("find_at")
@@ -60,11 +61,23 @@ class Finder:
         except MappingFailed:  # another step's document, of another shape
             return False
 
-    async def hits(self, connector: Connector, search: Search) -> list[Any]:
-        rows = await self._in_any_case.find_now(
-            connector, search.path, search.arguments, listed, self._read_later()
+    async def hits_of_each(self, connector: Connector, searches: Sequence[Search]) -> list[Found]:
+        """They have the same path, and share their requests."""
+        wanted, later = [search.arguments for search in searches], self._read_later()
+        # The response of a read is not stored, so it need hold no more than later steps read.
+        found = await self._in_any_case.find_all_now(
+            connector, searches[0].path, wanted, listed, later, sparse=self._only_reads
         )
-        return [row for row in rows if not self._is_void(row)]
+        return [
+            [row for row in rows if not self._is_void(row)] if isinstance(rows, list) else rows
+            for rows in found
+        ]
+
+    async def hits(self, connector: Connector, search: Search) -> list[Any]:
+        (found,) = await self.hits_of_each(connector, [search])
+        if isinstance(found, MappingFailed):
+            raise found
+        return found
 
     async def all_hits(
         self, connector: Connector, searches: Sequence[Search], trails: frozenset[tuple[str, ...]]

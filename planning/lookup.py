@@ -160,16 +160,14 @@ class Lookup:
         wanted: Sequence[Arguments],
         records: Callable[[Any], Any],
         trails: frozenset[tuple[str, ...]],
+        *,
+        sparse: bool = False,
     ) -> list[Found]:
         """Never from the cache, and with the connector's own errors."""
 
         def scan(query: Query) -> AsyncIterator[Page]:
-            return complete_scan(
-                connector,
-                replace(
-                    query, endpoint=endpoint, records=records, trails=query.trails | trails, thorough=True
-                ),
-            )
+            own = replace(query, endpoint=endpoint, records=records, trails=query.trails | trails)
+            return complete_scan(connector, replace(own, thorough=True, sparse=sparse))
 
         names = list(map(json_codec.encode, wanted))
         found = await self._fetch(scan, dict(zip(names, wanted, strict=True)), MAX_ROWS)

@@ -15,7 +15,7 @@ from waybill.config.route import KeyFromHeader, KeyFromMapping, KeyFromResponse,
 from waybill.config.secrets import is_secret_header
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.kinds import kind_of
-from waybill.connectors.protocols import Answer, Bulk
+from waybill.connectors.protocols import Answer, Bulk, Conventions
 from waybill.mapping import (
     VALUES,
     Message,
@@ -98,6 +98,9 @@ class StepPlan:
         )
         self.create_only = create_only_targets(step.mappings)
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
+        if self.key_row and step.find and target.upserts:  # a record that is adopted keeps its own key
+            self.create_only.append((self.key_row.to,))
+        self.other_rows = _other_rows(step, target, place.at("mappings"))
         self.generates_key = key_is_generated(step.mappings)
         self.key_names_element = bool(self.elements and self.key_row and not self.generates_key)
         self.key_in_answer = _key_reader(step, place.at("key")) if step.key else target.key_in_answer
@@ -115,7 +118,9 @@ class StepPlan:
         if self.update and step.update:
             self.update = self._shaped(self.update, step.update, place.at("update"))
         self.finder = Finder(step, target, structure, scope, place) if step.find else None
-        self.bulks = [call.bulk for call in dict.fromkeys([self.create, self.update]) if call and call.bulk]
+        self.bulks = list(
+            dict.fromkeys(call.bulk for call in (self.create, self.update) if call and call.bulk)
+        )
         patches = self.update is not None and (self.update.method == "PATCH" or target.needs_earlier)
         self.builds_on_earlier = role.response_needed or patches or bool(self.create_only or self.finder)
         self._check_key(step, place)
@@ -165,6 +170,8 @@ class StepPlan:
         if step.graphql and step.update:  # by its key, so it is safe to repeat
             path = PathTemplate(step.update.path or step.path, scope, place.at("path"))
             return Call("POST", path.render, step.idempotent or bool(step.update.key_to), False)
+        if self.target.upserts and step.find and not step.update and (at := self.target.address):
+            return Call(self.target.update_method, lambda _, key: at(key or ""), True, True, self.create.bulk)
         derivable = self.key_in_answer and self.create.method == "POST" and not self.target.created_once
         if not step.update and (self.target.upserts or step.graphql or not derivable):
             return self.create if self.create.repeatable else None
@@ -205,7 +212,7 @@ class StepPlan:
             place.at("verify").error("a step that reads stores nothing", "use `review` on the next step")
         if self.create.method in ("PUT", "DELETE") and not self.path.names and not step.bulk:
             place.at("path").error("every record would go to the same address", "end the path with /{{key}}")
-        if step.bulk and (step.find or isinstance(step.key, KeyFromHeader)):
+        if step.bulk and ((step.find and not self.target.upserts) or isinstance(step.key, KeyFromHeader)):
             place.at("bulk").error(
                 "`find` and a key from a header need one request for each record", "remove `bulk`"
             )
@@ -223,6 +230,19 @@ def _check_for_kind(step: Step, connection: Connection | None, place: Place) -> 
     )
     if shaped and connection and not kind.shapes_requests:
         place.error("`graphql`, `update.bulk`, `wrap` and `results` need a REST connection", "remove them")
+
+
+def _other_rows(step: Step, target: Conventions, place: Place) -> dict[str, str]:
+    """The lists whose rows in the target are watched."""
+    rules: dict[str, str] = {}
+    for index, row in enumerate(step.mappings):
+        if isinstance(row, ListMapping) and row.other_rows:
+            at = place.at(index, "other_rows")
+            if not target.sees_other_rows or "." in row.target:
+                at.error("the target's own rows of this list cannot be read", "remove it")
+            elif rules.setdefault(row.target, row.other_rows) != row.other_rows:
+                at.error(f"an earlier list with this target says {rules[row.target]}", "keep one of the two")
+    return {name: rule for name, rule in rules.items() if rule != "keep"}
 
 
 def _placed(document: Any, names: Sequence[str], value: Any) -> Any:

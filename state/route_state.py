@@ -143,14 +143,14 @@ class RouteState:
             )
         )
 
-    def other_holder(self, ours: Transmission, target_key: str) -> str | None:
-        """Another record, or another element of ours, that this step has recorded under the key."""
-        holder: str | None = self._db.value(
-            "SELECT record_key FROM transmissions WHERE target_key = ? AND confirmed_job IS NOT NULL "
-            "AND step = ? AND NOT (record_key = ? AND element = ?)",
-            *(target_key, ours.step, ours.record_key, ours.element),
-        )
-        return holder
+    def holders(self, step: str, target_keys: Sequence[str]) -> dict[str | None, list[Transmission]]:
+        """What this step has recorded under each of the keys."""
+        found: dict[str | None, list[Transmission]] = {}
+        among = "confirmed_job IS NOT NULL AND step = ? AND target_key IN (SELECT unnest(?))"
+        rows = self._db.run(f"SELECT * FROM transmissions WHERE {among}", step, list(target_keys))
+        for row in starmap(Transmission, rows):
+            found.setdefault(row.target_key, []).append(row)
+        return found
 
     def jobs(self, job_ids: Sequence[int]) -> list[JobRow]:
         if not job_ids:

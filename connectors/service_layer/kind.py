@@ -13,12 +13,14 @@ from waybill.connectors.http_kind import HttpKind, check_url
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Procedures
 from waybill.connectors.read_back import ReadBack
+from waybill.connectors.references import Referenced
 from waybill.connectors.service_layer.conventions import DOCUMENTS, service_layer_conventions
 from waybill.connectors.service_layer.endpoints import is_saved_query
 from waybill.connectors.service_layer.events import webhook_notices
 from waybill.connectors.service_layer.labels import default_label
 from waybill.connectors.service_layer.odata import single_fetch_path
 from waybill.connectors.service_layer.read_back import service_layer_read_back
+from waybill.connectors.service_layer.references import referenced_by
 from waybill.connectors.service_layer.settings import ServiceLayerConnection
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
 
@@ -84,6 +86,9 @@ class ServiceLayer(HttpKind[ServiceLayerConnection]):
 
     def is_document(self, step: Step) -> bool:
         return step.path.strip("/") in DOCUMENTS
+
+    def referenced_by(self, field: str, owner: RecordType | None, structure: Structure) -> Referenced | None:
+        return referenced_by(field, owner, structure)
 
     def notices(self, entry: dict[str, Any]) -> list[Notice] | None:
         return webhook_notices(entry)

@@ -7,20 +7,27 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from waybill.config import json_codec
-from waybill.config.errors import RecordNotFound, RecordRejected, RunAborted, TryLater, WaybillError
+from waybill.config.errors import (
+    NeedsReview,
+    RecordNotFound,
+    RecordRejected,
+    RunAborted,
+    TryLater,
+    WaybillError,
+)
 from waybill.config.model import as_list
 from waybill.config.structure import Structure
 from waybill.connectors.answers import member
 from waybill.connectors.credentials import Grant, token_grant
 from waybill.connectors.page_size import PageSize
 from waybill.connectors.protocols import Answer, Bulk, Change, Page, Query
-from waybill.connectors.shopware import documents, search
+from waybill.connectors.shopware import documents, search, updates
 from waybill.connectors.shopware.bad_values import bad_value
 from waybill.connectors.shopware.conventions import ENTITY_PATH, SYNC, TRANSITION_PATH
 from waybill.connectors.shopware.errors import NoSuchAssociation, check_version, failure, rows_at_fault
@@ -37,6 +44,13 @@ from waybill.connectors.shopware.settings import ShopwareConnection
 from waybill.connectors.writing import NOTHING_SENT, WritingConnector
 
 _SCHEMA_KEEPS_SECONDS = 3600  # a service runs on while plugins are installed
+
+
+class _Row(NamedTuple):
+    """A document as it is sent."""
+
+    values: Json
+    dropped: list[documents.Removal]
 
 
 class ShopwareConnector(WritingConnector):
@@ -68,8 +82,9 @@ class ShopwareConnector(WritingConnector):
         tree = await self._associations(entity, query)
         for filters in search.filters_for(query, schema):
             cursor = search.Cursor(properties_of(schema, entity))
+            fields = search.sparse_fields(query, properties_of(schema, entity), cursor)
             while True:
-                criteria = {"sort": cursor.sort, "filter": filters + cursor.filters()}
+                criteria = {"sort": cursor.sort, "filter": filters + cursor.filters()} | fields
                 records, matches = await self._search(entity, criteria, tree, size)
                 if matches < size.current:
                     yield Page(records)
@@ -95,29 +110,73 @@ class ShopwareConnector(WritingConnector):
         return member(records[0], field) if records else None
 
     async def _write(self, change: Change) -> Answer:
-        named, schema = _entity_written(change), await self._schema()
+        named, _ = _entity_written(change), await self._schema()
         if not named:
             return await self._send(change, change.body)
         if named["id"] and change.body == b"{}":
             return NOTHING_SENT
         entity = entity_name(named["entity"])
-        row = documents.with_strict_integers(json_codec.decode(change.body), entity, schema)
-        if named["id"]:
-            return await self._patch(change, entity, row | {"id": named["id"]}, schema)
-        if "id" not in row:
-            return await self._send(change, json_codec.encode(row))
-        answer = await self._sync(change, entity, [row], documents.removals(change, row, entity, schema))
-        return answer._replace(record=row)
+        (row,) = await self._rows([change], entity, in_sync=False)
+        if (named["id"] and not row.dropped) or "id" not in row.values:
+            return await self._send(change, json_codec.encode(row.values))
+        answer = await self._sync(change, entity, [row])
+        return answer._replace(body=b"") if named["id"] else answer._replace(record=row.values)
 
     async def _write_bulk(self, changes: Sequence[Change], bulk: Bulk) -> list[Answer]:
-        schema, entity = await self._schema(), entity_name(changes[0].path.strip("/"))
-        rows, dropped = [], []
-        for change in changes:
-            rows.append(documents.with_strict_integers(json_codec.decode(change.body), entity, schema))
-            dropped += documents.removals(change, rows[-1], entity, schema)
+        entity = entity_name(changes[0].path.strip("/").partition("/")[0])
+        rows = await self._rows(changes, entity, in_sync=True)
         # The answer lists ids by entity, and says nothing about any one row.
-        answer = (await self._sync(changes[0], entity, rows, dropped))._replace(body=b"")
+        answer = (await self._sync(changes[0], entity, rows))._replace(body=b"")
         return [answer] + [answer._replace(sent=None)] * (len(changes) - 1)
+
+    async def _rows(self, changes: Sequence[Change], entity: str, *, in_sync: bool) -> list[_Row]:
+        """One search reads what they need of the stored records. Raises for those that cannot be sent."""
+        schema = await self._schema()
+        rows, trails, refusals = {}, {}, dict[int, RecordRejected]()
+        for number, change in enumerate(changes):
+            values = documents.with_strict_integers(json_codec.decode(change.body), entity, schema)
+            patches = (named := _entity_written(change)) and named["id"]
+            values |= {"id": patches} if patches else {}
+            try:
+                dropped = documents.removals(change, values, entity, schema) if "id" in values else []
+                rows[number] = _Row(values, dropped)
+                if search.is_id(values.get("id")) and (patches or change.is_update):
+                    trails[number] = updates.needed(change, values, entity, schema)
+                    if patches and (dropped or in_sync) and updates.could_create(values, entity):
+                        trails[number].add(("id",))
+            except RecordRejected as error:
+                refusals[number] = error
+        ids = {number: rows[number].values["id"] for number in trails if trails[number]}
+        stored = await self._stored(entity, list(ids.values()), set().union(*trails.values()))
+        for number, record_id in ids.items():
+            change, (values, dropped) = changes[number], rows[number]
+            try:
+                if record := stored.get(record_id):
+                    dropped += updates.other_rows(change, values, record, entity, schema)
+                    rows[number] = _Row(updates.with_their_prices(values, record, change.earlier), dropped)
+                elif change.method == "PATCH":
+                    raise RecordNotFound(f'the shop has no {entity} with the id "{record_id}"')
+            except RecordRejected as error:
+                refusals[number] = error
+        if refusals:
+            refusal = RecordRejected("another row cannot be sent") if in_sync else refusals[0]
+            refusal.rows = refusals if in_sync else {}
+            raise refusal
+        return list(rows.values())
+
+    async def _stored(self, entity: str, ids: list[str], trails: set[Trail]) -> dict[str, Json]:
+        criteria, size = (
+            updates.criteria_to_read(trails, entity, self._known_schema),
+            self._connection.page_size,
+        )
+        records = []
+        try:
+            for start in range(0, len(ids), size):
+                some = ids[start : start + size]
+                records += (await self._search(entity, criteria | {"ids": some, "limit": len(some)}, {}))[0]
+        except WaybillError as error:
+            raise error.before_sending() from None
+        return documents.by_id(records)
 
     async def _preview(self, change: Change) -> Answer:
         named = _entity_written(change)
@@ -126,17 +185,23 @@ class ShopwareConnector(WritingConnector):
         if change.body == b"{}":
             return NOTHING_SENT
         read = await self._read_before(change, self._url(change.path))
+        (row,) = await self._rows([change], entity_name(named["entity"]), in_sync=False)
         # A read holds no associations, so those that were last sent stand in for them.
         properties = properties_of(await self._schema(), entity_name(named["entity"]))
         last = change.earlier[0] if change.is_update else {}
         nested = {name: last[name] for name in last if name in properties and properties[name].relation}
         record = documents.without_marks(_record_in(read))
-        return read._replace(body=b"", record=record | nested if isinstance(record, dict) else record)
+        record = record | nested if isinstance(record, dict) else record
+        return read._replace(body=b"", sent=json_codec.encode(row.values), record=record)
 
     async def _is_gone(self, change: Change, error: RecordRejected) -> bool:
         """The shop takes an update of a record that it lacks for a create, and says only what that lacks."""
         named = _entity_written(change)
-        if isinstance(error, RecordNotFound) or not named or not (named["id"] or change.is_update):
+        if (
+            isinstance(error, RecordNotFound | NeedsReview)
+            or not named
+            or not (named["id"] or change.is_update)
+        ):
             return await super()._is_gone(change, error)
         if record_id := named["id"] or quote(str(json_codec.decode(change.body).get("id", "")), safe=""):
             try:
@@ -145,21 +210,13 @@ class ShopwareConnector(WritingConnector):
                 return isinstance(failure, RecordNotFound)
         return False
 
-    async def _patch(self, change: Change, entity: str, row: Json, schema: Schema) -> Answer:
-        dropped = documents.removals(change, row, entity, schema)
-        if not dropped:
-            return await self._send(change, json_codec.encode(row))
-        await self._read_before(change, self._url(change.path))  # a sync would create a record that is gone
-        return (await self._sync(change, entity, [row], dropped))._replace(body=b"")
-
     async def _send(self, change: Change, body: bytes) -> Answer:
         answer = await self._submit(change, self._url(change.path), body)
         return answer._replace(sent=None if body == change.body else body)
 
-    async def _sync(
-        self, first: Change, entity: str, rows: list[Any], dropped: list[documents.Removal]
-    ) -> Answer:
-        operations = documents.sync_operations(entity, rows, dropped)
+    async def _sync(self, first: Change, entity: str, rows: list[_Row]) -> Answer:
+        dropped = [removal for row in rows for removal in row.dropped]
+        operations = documents.sync_operations(entity, [row.values for row in rows], dropped)
         body = json_codec.encode(operations)
         try:
             answer = await self._submit(

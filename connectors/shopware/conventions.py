@@ -46,8 +46,9 @@ def shopware_conventions(step: Step, structure: Structure | None) -> Conventions
     if step.bulk and step.bulk.path.strip("/") != SYNC:
         return replace(conventions, problem=f"Shopware takes a bulk at {SYNC}; write that as bulk.path")
     if step.bulk and not conventions.atomic_bulk:
-        fix = "name the entity alone as the path, and map `id` with `key: true`"
-        return replace(conventions, problem=f"a bulk is an upsert by an id of our own; {fix}")
+        fix = "map `id` with `key: true`, and name the entity as the path"
+        problem = f"a bulk is an upsert by an id that we know; {fix}"
+        return replace(conventions, problem=conventions.problem or problem)
     return conventions
 
 
@@ -65,6 +66,7 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
         update_method="PATCH",
         needs_earlier=True,
         own_lists=_own_lists(step.mappings),
+        sees_other_rows=True,
     )
     if structure and record_type:
         creates_once = not (own_id or names_record)
@@ -72,10 +74,9 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
             fix = "map its `id`, as in {to: id, transform: [{stable_id: [...]}]}"
             common = replace(common, problem=f'every write would add another record to "{name}"; {fix}')
     if names_record:
-        return common
+        return replace(common, atomic_bulk=step.method in (None, "PATCH"))
     common = replace(common, address=lambda key: f"{entity}/{quote(key, safe='')}")
-    # A record that `find` adopts keeps the shop's id, so it cannot be upserted under ours.
-    if own_id and not step.find:
+    if own_id and (step.bulk or not step.find):
         return replace(common, upserts=True, atomic_bulk=True)
     return replace(common, key_in_answer=_id_in_answer)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from waybill.config.errors import RecordRejected
 from waybill.connectors.protocols import Change
-from waybill.connectors.shopware.schema import Schema, properties_of
+from waybill.connectors.shopware.schema import Property, Schema, properties_of
 from waybill.connectors.shopware.search import Trail
 
 
@@ -49,8 +49,8 @@ def removals(change: Change, document: dict[str, Any], entity: str, schema: Sche
         """A list that the document does not mention stays as it is."""
         properties = properties_of(schema, entity)
         for name in [name for name in before if name in now]:
-            rows, declared = _by_id(now[name]), properties.get(name)
-            for row_id, row in _by_id(before[name]).items():
+            rows, declared = by_id(now[name]), properties.get(name)
+            for row_id, row in by_id(before[name]).items():
                 if row_id in rows:
                     inner = declared.entity if declared else None
                     yield from dropped(row, rows[row_id], inner, (*trail, name))
@@ -58,13 +58,11 @@ def removals(change: Change, document: dict[str, Any], entity: str, schema: Sche
                     raise RecordRejected(
                         f"a row of {name} cannot be removed: the shop gives no entity schema"
                     )
-                elif declared and declared.mapping and declared.local and declared.reference:
-                    # Of a category or a property, only the link is ours.
-                    yield Removal(
-                        declared.mapping, ((declared.local, now["id"]), (declared.reference, row_id))
-                    )
-                elif declared and declared.relation == "one_to_many" and (*trail, name) in change.own_lists:
-                    yield Removal(declared.entity or "", (("id", row_id),))
+                elif declared and (
+                    declared.mapping
+                    or (declared.relation == "one_to_many" and (*trail, name) in change.own_lists)
+                ):
+                    yield removal_of(declared, now["id"], row_id)
 
     return [
         removal
@@ -73,6 +71,13 @@ def removals(change: Change, document: dict[str, Any], entity: str, schema: Sche
         if isinstance(before, dict) and (change.method == "PATCH" or before.get("id") == document["id"])
         for removal in dropped(before, document, entity, ())
     ]
+
+
+def removal_of(association: Property, parent_id: str, row_id: str) -> Removal:
+    """Of a category or a property, only the link is ours."""
+    if association.mapping and association.local and association.reference:
+        return Removal(association.mapping, ((association.local, parent_id), (association.reference, row_id)))
+    return Removal(association.entity or "", (("id", row_id),))
 
 
 def sync_operations(entity: str, documents: Sequence[Any], dropped: Sequence[Removal]) -> list[Any]:
@@ -87,13 +92,13 @@ def sync_operations(entity: str, documents: Sequence[Any], dropped: Sequence[Rem
     return [*deletes, {"entity": entity, "action": "upsert", "payload": documents}]
 
 
-def _by_id(value: Any) -> dict[str, dict[str, Any]]:
+def by_id(value: Any) -> dict[str, dict[str, Any]]:
     rows = value if isinstance(value, list) else [value]
     return {row["id"]: row for row in rows if isinstance(row, dict) and isinstance(row.get("id"), str)}
 
 
 def _ids_in(value: Any) -> Iterator[str]:
-    for row_id, row in _by_id(value).items():
+    for row_id, row in by_id(value).items():
         yield row_id
         for member in row.values():
             yield from _ids_in(member)

@@ -10,11 +10,13 @@ from waybill.connectors.http_kind import HttpKind
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Problem
 from waybill.connectors.read_back import ReadBack
+from waybill.connectors.references import Referenced
 from waybill.connectors.shopware.conventions import shopware_conventions
 from waybill.connectors.shopware.errors import TooOld
 from waybill.connectors.shopware.events import webhook_notices
 from waybill.connectors.shopware.labels import default_label
 from waybill.connectors.shopware.read_back import shopware_read_back
+from waybill.connectors.shopware.references import referenced_by
 from waybill.connectors.shopware.settings import ShopwareConnection
 
 
@@ -52,6 +54,9 @@ class Shopware(HttpKind[ShopwareConnection]):
         if isinstance(error, TooOld):
             return Problem("too_old", str(error), "update the shop")
         return await super().diagnose(name, connection, root, error)
+
+    def referenced_by(self, field: str, owner: RecordType | None, structure: Structure) -> Referenced | None:
+        return referenced_by(field, owner, structure)
 
     def notices(self, entry: dict[str, Any]) -> list[Notice] | None:
         return webhook_notices(entry)

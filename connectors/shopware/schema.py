@@ -32,6 +32,11 @@ class Property(msgspec.Struct, frozen=True, rename="camel"):
     reference: str | None = None
 
     @property
+    def is_column(self) -> bool:
+        """Whether it is a single value in the entity's own table."""
+        return self.type in _KINDS and not {"translatable", "runtime"} & set(self.flags)
+
+    @property
     def to_many(self) -> bool:
         return self.relation in ("one_to_many", "many_to_many")
 

@@ -28,6 +28,7 @@ _ID = re.compile(r"[0-9a-f]{32}")
 _NO_ID = "0" * 32
 _ZONE_MARGIN = timedelta(hours=14)  # a day is the company's, whose clock is at most this far from UTC
 _MOST_ALTERNATIVES = 200
+_MOST_VALUES = 1000  # of one field, which cost the database far less
 _EXTENSIONS = "extensions"  # where a record holds the associations that a plugin adds
 
 
@@ -43,9 +44,21 @@ def filters_for(query: Query, schema: Schema) -> Iterator[list[Json]]:
     alternatives = [_filter(condition, schema, entity) for condition in query.alternatives]
     if not alternatives or None in alternatives:
         alternatives = [None]
-    for start in range(0, len(alternatives), _MOST_ALTERNATIVES):
-        whole = _all([*common, _any(alternatives[start : start + _MOST_ALTERNATIVES])])
+    most = _MOST_VALUES if _one_field(list(filter(None, alternatives))) else _MOST_ALTERNATIVES
+    for start in range(0, len(alternatives), most):
+        whole = _all([*common, _any(alternatives[start : start + most])])
         yield [whole.json] if whole else []
+
+
+def is_id(value: Any) -> bool:
+    return isinstance(value, str) and _ID.fullmatch(value) is not None
+
+
+def sparse_fields(query: Query, properties: dict[str, Property], cursor: "Cursor") -> Json:
+    """The criteria that leave out the fields which nobody reads, where only plain ones are read."""
+    names = {"id", cursor.sort[0]["field"], *(trail[0] if trail else "" for trail in query.trails)}
+    plain = (name in properties and properties[name].is_column for name in names)
+    return {"fields": sorted(names)} if query.sparse and all(plain) else {}
 
 
 def _sql_time(moment: datetime) -> str:
@@ -84,7 +97,7 @@ def _test(kind: str, op: str, value: Any) -> Json | None:
     equals = op in ("equals", "one_of")
     if kind == "uuid" and equals:
         # What is no id matches nothing, and the shop would answer it with an error.
-        return {"type": "equals", "value": value if _ID.fullmatch(str(value)) else _NO_ID}
+        return {"type": "equals", "value": value if is_id(value) else _NO_ID}
     if kind in ("string", "text") and isinstance(value, str) and value.strip() and value.isprintable():
         word = "equals" if equals else _PATTERNS.get(op) if "\\" not in value else None
         return {"type": word, "value": value} if word else None
@@ -115,7 +128,19 @@ def _all(parts: Sequence[_Filter | None]) -> _Filter | None:
 
 
 def _any(parts: Sequence[_Filter | None]) -> _Filter | None:
-    return None if None in parts else _joined("or", filter(None, parts))
+    if None in parts:
+        return None
+    filters = list(filter(None, parts))
+    if len(filters) > 1 and _one_field(filters):
+        values = [one.json["value"] for one in filters]
+        return filters[0]._replace(json=filters[0].json | {"type": "equalsAny", "value": values})
+    return _joined("or", filters)
+
+
+def _one_field(filters: Sequence[_Filter]) -> bool:
+    """Whether each asks for a text in the same field."""
+    asked = {(one.json["type"], one.json.get("field"), type(one.json.get("value"))) for one in filters}
+    return len(asked) == 1 and next(iter(asked))[::2] == ("equals", str)
 
 
 def _joined(operator: str, filters: Iterable[_Filter]) -> _Filter | None:

@@ -1,6 +1,7 @@
 """Transformations of text. Each takes a number as its text, and refuses true and false."""
 
 from collections.abc import Callable
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -41,6 +42,15 @@ class Lower(Converter):
 
     def compile(self, scope: Scope, place: Place) -> Convert:
         return on_text(str.lower)
+
+
+class UrlEncode(Converter):
+    """Makes the text one part of an address. A step's `path` does this by itself."""
+
+    examples = [Example("url_encode", '"M8 #2/ä.png"', '"M8%20%232%2F%C3%A4.png"')]
+
+    def compile(self, scope: Scope, place: Place) -> Convert:
+        return on_text(lambda text: quote(text, safe=""))
 
 
 class Substring(Converter):

@@ -98,7 +98,7 @@ class RequestBuilder:
             call.repeatable,
             earlier,
             step.target.key_fields,
-            job.forced,
+            version.intent.force,
             step.target.own_lists,
             step.success,
             job=job,
@@ -110,6 +110,7 @@ class RequestBuilder:
             position=version.position,
             bulk=call.bulk,
             graphql=call.graphql,
+            other_rows=step.other_rows,
         )
         if len(write.body) > MAX_RECORD_BYTES:
             raise MappingFailed(too_large("its document", len(write.body)))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from math import ceil
 from typing import Any
 
@@ -10,6 +10,7 @@ from waybill.delivery.decide import Policy
 from waybill.tasks.fetch.source import BATCH_SIZE
 from waybill.tasks.job import Batch, Batches, Write
 from waybill.tasks.write.find import FindAndWrite
+from waybill.tasks.write.find_many import FindMany, shared_searches
 from waybill.tasks.write.sender import Sender
 
 _MOST_BATCHES = 20
@@ -53,11 +54,16 @@ class _Lanes:
         plain: list[Write] = []
         held: list[Write] = []
         searching: list[Request] = []
+        together: list[Write] = []
         for job in batch:
             if job.status or not job.writes:
                 sender.pass_on(job)
             elif step.reads or (step.finder and any(write.find for write in job.writes)):
-                searching.append(list(job.writes))
+                if all(map(self._shares_search, job.writes)):
+                    together += job.writes
+                    job.on_wire = True
+                else:
+                    searching.append(list(job.writes))
             else:
                 (held if may_hold and any(map(sender.is_held_back, job.writes)) else plain).extend(job.writes)
         if held:
@@ -73,6 +79,22 @@ class _Lanes:
                 tasks.create_task(self._search(writes, next_may_go.set))
                 if step.in_order:
                     await next_may_go.wait()
+            for writes in shared_searches(together):
+                tasks.create_task(self._search_together(writes))
+
+    def _shares_search(self, write: Write) -> bool:
+        alone = self._step.in_order or write.known.in_doubt
+        return bool(write.find and (self._step.reads or write.bulk) and not alone)
+
+    async def _search_together(self, writes: list[Write]) -> None:
+        if len(writes) > 1:
+            many = FindMany(self._sender, self._policy, self._lanes)
+            writes = await (
+                many.read(writes) if self._step.reads else many.find_or_create(writes, self._send_all)
+            )
+        async with asyncio.TaskGroup() as tasks:
+            for _, of_one_job in groupby(writes, lambda write: write.job):
+                tasks.create_task(self._search(list(of_one_job), lambda: None))
 
     async def _send_all(self, writes: list[Write]) -> None:
         sender = self._sender

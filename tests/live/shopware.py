@@ -26,12 +26,15 @@ class Shop:
         self.connection, self.tag = {"type": "shopware"} | options, tag
         self.url = options["url"].rstrip("/").removesuffix("/api")
         self.http = client(options, self.url, {"sw-skip-trigger-flow": "1"})  # so no mail is sent
-        grant = {name: options[name] for name in ("client_id", "client_secret")}
-        token = self.call("POST", "oauth/token", grant | {"grant_type": "client_credentials"})
-        self.http.headers["Authorization"] = f"Bearer {token['access_token']}"
+        self.log_in()
         marks = [rule["description"] for rule in self.search("rule", name=MARK)]
         how = f'add a rule named "{MARK}" with the description {self.url}'
         require_mark(self.url in marks, self.url, how)
+
+    def log_in(self):
+        grant = {name: self.connection[name] for name in ("client_id", "client_secret")}
+        token = self.call("POST", "oauth/token", grant | {"grant_type": "client_credentials"})
+        self.http.headers["Authorization"] = f"Bearer {token['access_token']}"
 
     def call(self, method, path, body=None, api="api", **headers):
         answer = self.http.request(method, f"/{api}/{path}", json=body, headers=headers)
@@ -50,6 +53,10 @@ class Shop:
     def add(self, entity, **values):
         self.call("POST", entity, (record := {"id": new_id()} | values))
         return record["id"]
+
+    def delete(self, entity, records):
+        operation = {"entity": entity.replace("-", "_"), "action": "delete"}
+        self.call("POST", "_action/sync", [operation | {"payload": [{"id": one["id"]} for one in records]}])
 
     def products(self):
         found = self.search("product", ["prices", "visibilities"], "prefix", productNumber=self.tag)
@@ -129,12 +136,11 @@ class Shop:
         self.call("POST", f"_action/order_transaction/{payment['id']}/state/paid", {"sendMail": False})
 
     def clean_up(self):
-        named = ["sales-channel", "shipping-method", "rule", "tax"]
-        fields = {"webhook": "name", "order": "orderCustomer.email", "customer": "email"}
+        named = ["sales-channel", "shipping-method", "rule", "tax", "category", "property-group"]
+        fields = {"webhook": "name", "order": "orderCustomer.email", "customer": "email", "media": "title"}
         for entity, field in (fields | {"product": "productNumber"} | dict.fromkeys(named, "name")).items():
             while own := self.search(entity, how="prefix", **{field: self.tag}):
-                delete = {"entity": entity.replace("-", "_"), "action": "delete"}
-                self.call("POST", "_action/sync", [delete | {"payload": [{"id": one["id"]} for one in own]}])
+                self.delete(entity, own)
 
 
 class PracticeShop(Shop):

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.shopware.routes import (
+    BULK,
+    FIND_PRODUCT,
     PRODUCT,
     PRODUCT_ID,
     TIER,
@@ -79,7 +81,9 @@ def findings(site):
         ([{"to": "manufacturer.name", "value": "Acme"}], {}, 'another record to "manufacturer"'),
         ([], {"path": "prodcut"}, 'no entity "prodcut"; did you mean "product"?'),
         ([], {"bulk": {"path": "product"}}, "takes a bulk at _action/sync"),
-        ([], {"path": "product/{{key}}", "bulk": {"path": "_action/sync"}}, "an upsert by an id of our own"),
+        ([], {"path": "product/{{key}}", "method": "DELETE", **BULK}, "an upsert by an id that we know"),
+        ([], {"path": "product/{{key}}", **BULK, **FIND_PRODUCT}, "need one request for each record"),
+        ([TIERS | {"other_rows": "keep"}, TIERS | {"other_rows": "remove"}], {}, "target says keep"),
     ],
 )
 def test_what_the_shop_would_get_wrong_in_silence_is_a_finding(site, rows, step, expected):

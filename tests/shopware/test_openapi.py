@@ -111,7 +111,6 @@ def test_every_kind_of_request_fits_shopwares_openapi_file(api, site, shop):
         "POST /search/order-delivery",
         "POST /_action/sync",
         "POST /product",
-        "GET /product/{id}",
         "PATCH /product/{id}",
         "PATCH /order-delivery/{id}",
         "POST /_action/order_delivery/{orderDeliveryId}/state/{transition}",

@@ -8,7 +8,7 @@ import trustme
 from aiohttp.resolver import DefaultResolver
 
 from tests.starter.project import Starter
-from waybill.sandbox import Fault, Sandbox
+from waybill.sandbox import Fault, Sandbox, open_for_business
 
 PAGE = "<html><body><h1>Sign in to the company network</h1></body></html>"
 
@@ -37,7 +37,7 @@ def test_working_connections_are_described_and_get_no_write(starter):
     for line in (
         "erp: fine",
         f"logged in to {starter.erp.url('v2')} (company SBODEMO)",
-        "can read BusinessPartners, DeliveryNotes, Items, Orders, SpecialPrices",
+        "can read BusinessPartners, DeliveryNotes, Items, Orders, PriceLists, SpecialPrices, WeightMeasures",
         "shop: fine",
         "can read customer, order, order-delivery, product",
     ):
@@ -129,6 +129,7 @@ def test_a_server_that_hangs(starter):
 def test_https_and_certificates(tmp_path):
     authority = trustme.CA()
     with serving(authority.issue_cert("127.0.0.1")) as box:
+        open_for_business(box)
         starter = Starter(box, tmp_path, "shopware")
         code, text = diagnosis(starter)
         assert (code, "ca_file" in text, box.erp.logins) == ("certificate_untrusted", True, 0)

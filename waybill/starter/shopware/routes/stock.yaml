@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=../schemas/route.json
 #
 # The shop gets what can still be sold: stock less what is committed to orders.
-# It also lowers its own figure at each checkout. That is not undone, because a figure is sent only when
-# it changes in the ERP. Once the order is imported, the ERP commits the quantity and both agree again.
+# It also changes its own figure. A checkout lowers it, which is not undone: once the order is imported,
+# the ERP commits the quantity and both agree again. A cancellation raises it, which is put right.
 name: Stock to the shop
 source:
   connection: erp
@@ -15,19 +15,28 @@ source:
 
 target: shop
 steps:
+  - id: shown
+    mode: read
+    path: product
+    find:
+      - {field: productNumber, op: equals, value: {from: ItemCode}, ignore_case: true}
+
   - id: stock
     path: product/{{key}}   # never creates a product
-    mappings:
-      # An item that items.yaml has not sent yet waits for a later run.
-      - {to: id, key: true, from: ItemCode, transform: [{target_key: items}]}
+    bulk: {path: _action/sync, size: 100}
+    values:
       # All warehouses. For one alone, write [?@.WarehouseCode=='01'] in place of both [*].
-      - to: stock
+      - to: sellable
         from: ItemWarehouseInfoCollection[*].InStock
         aggregate: sum
         transform:
           - {subtract: {from: "ItemWarehouseInfoCollection[*].Committed", aggregate: sum}}
           - {clamp: {min: 0}}
-          - {python: "math:floor"}   # the shop sells whole units
+          - {round_down: 0}   # the shop sells whole units
+    mappings:
+      # An item that items.yaml has not sent yet waits for a later run.
+      - {to: id, key: true, from: ItemCode, transform: [{target_key: items}]}
+      - {to: stock, from: Values.sellable}
 
 triggers:
   - {type: schedule, cron: "5-59/10 * * * *", run: full}

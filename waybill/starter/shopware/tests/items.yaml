@@ -8,8 +8,10 @@ cases:
       ItemCode: A1
       ItemName: " Hex key "
       SalesVATGroup: A2
+      SalesUnitWeight: 250
       ItemPrices: [{PriceList: 1, Price: 2.50}, {PriceList: 2, Price: 2.00}]
     enrichments:
+      WeightUnit: &grams [{UnitWeightinmg: 1000}]
       Volume:
         - SpecialPriceDataAreas:
             - DateFrom: "2020-01-01"
@@ -25,7 +27,9 @@ cases:
       product:
         productNumber: A1
         name: Hex key
+        weight: 0.25
         stock: 0
+        isCloseout: true
         active: true
         price: [{net: 2.50, gross: 2.98, linked: true}]
         prices:
@@ -33,6 +37,7 @@ cases:
           - {quantityStart: 10, quantityEnd: 99, price: [{net: 2.00, gross: 2.38, linked: true}]}
           - {quantityStart: 100, quantityEnd: null, price: [{net: 1.50, gross: 1.79, linked: true}]}
     ignore: &ids
+      - product.id
       - product.taxId
       - product.visibilities
       - product.price[*].currencyId
@@ -43,14 +48,28 @@ cases:
   - name: a deleted item is switched off
     event_type: Delete
     record: *item
+    enrichments: {WeightUnit: *grams}
     documents:
       product:
-        {productNumber: A1, name: Hex key, stock: 0, active: false, prices: [], price: [{net: 2.50, gross: 2.98, linked: true}]}
+        productNumber: A1
+        name: Hex key
+        weight: 0.25
+        stock: 0
+        isCloseout: true
+        active: false
+        price: [{net: 2.50, gross: 2.98, linked: true}]
+        prices: []
     ignore: *ids
 
   - name: an item without a price is not for sale
     record: {ItemCode: A1, ItemName: Hex key, SalesVATGroup: A2}
     documents:
       product:
-        {productNumber: A1, name: Hex key, stock: 0, active: false, prices: [], price: [{net: 0, gross: 0, linked: true}]}
+        productNumber: A1
+        name: Hex key
+        stock: 0
+        isCloseout: true
+        active: false
+        price: [{net: 0, gross: 0, linked: true}]
+        prices: []
     ignore: *ids

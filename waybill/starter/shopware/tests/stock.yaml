@@ -5,12 +5,12 @@ cases:
     record:
       ItemCode: A1
       ItemWarehouseInfoCollection: [{InStock: 10, Committed: 3}, {InStock: 5.5, Committed: 0}]
+    keys: {items: {A1: its id}}   # as items.yaml would have recorded it
     documents:
-      stock: {stock: 12}
-    errors: &no_recorded_keys [{target: id}]   # only a run knows the product's id
+      stock: {id: its id, stock: 12}
 
   - name: stock is never negative
     record: {ItemCode: A1, ItemWarehouseInfoCollection: [{InStock: 1, Committed: 4}]}
+    keys: {items: {A1: its id}}
     documents:
-      stock: {stock: 0}
-    errors: *no_recorded_keys
+      stock: {id: its id, stock: 0}
