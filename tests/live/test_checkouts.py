@@ -8,6 +8,7 @@ from tests.live.company import Company, practice_company
 from tests.live.project import LiveStarter
 from tests.live.shopware import CURRENCY, new_id, price
 from tests.site import counts
+from tests.starter.test_order_recipes import CANCELLATIONS, INVOICES
 
 FLOWS = ("items", "stock", "customers", "orders", "deliveries")
 COUNTRY, COIN = "XA", "XTS"  # codes that ISO keeps for private use and for tests
@@ -70,7 +71,11 @@ class Storefront:
     def check_out(self, goods, *codes, method="invoicepayment", ship_to=None, net=False, **context):
         shop = self.shop
         self.visit = {"api": "store-api", "sw-access-key": shop._key}
-        person = {"firstName": "Test", "lastName": "Buyer"}
+        person = {
+            "salutationId": shop.search("salutation")[0]["id"],
+            "firstName": "Test",
+            "lastName": "Buyer",
+        }
         email, address = (
             f"{shop.tag}.{new_id()[:6]}@example.com".lower(),
             ADDRESS | {"countryId": shop.country},
@@ -182,6 +187,16 @@ def test_checkouts_of_many_kinds_are_booked_at_their_totals(storefront, box, tmp
     starter.sync(*FLOWS, full=True)
     assert starter.sync(*FLOWS, full=True) == 0
 
+    starter.write("routes/invoices.yaml", INVOICES)
+    paid = {name: booked[0][name] for name in ("CardCode", "NumAtCard")} | {
+        "PaidToDate": booked[0]["DocTotal"]
+    }
+    number = box.erp.add("Invoices", paid)["DocNum"]
+    assert (starter.sync("invoices"), starter.sync("invoices", "orders", full=True)) == (1, 0)
+    (payment,) = shop.search("order-transaction", ["stateMachineState", "order"], orderId=orders[0]["id"])
+    assert payment["stateMachineState"]["technicalName"] == "paid"
+    assert payment["order"]["customFields"] == {"erp_invoices": str(number)}
+
     shop.call("POST", f"_action/order/{orders[7]['id']}/state/cancel", {"sendMail": False})
     shop.call(
         "POST",
@@ -195,3 +210,6 @@ def test_checkouts_of_many_kinds_are_booked_at_their_totals(storefront, box, tmp
         orders[7]["id"],
         prepaid["id"],
     }
+    starter.write("routes/cancellations.yaml", CANCELLATIONS)
+    assert starter.sync("cancellations") == 1
+    assert box.erp.record("Orders", booked[7]["DocEntry"])["Cancelled"] == "tYES"
