@@ -68,7 +68,8 @@ class Shop:
         self.rule = self.add("rule", name=self.tag, priority=1)
         (self.country,) = (country["id"] for country in self.search("country", iso="DE"))
         model = self.search("sales-channel", active=True)[0]
-        self.group, self.payment_method = model["customerGroupId"], model["paymentMethodId"]
+        (prepayment,) = self.search("payment-method", technicalName="payment_prepayment")
+        self.group, self.payment_method = model["customerGroupId"], prepayment["id"]
         self.channel = self._open_channel(model)
 
     def _open_channel(self, model):
@@ -156,6 +157,12 @@ class PracticeShop(Shop):
         return model["id"]
 
     def place_order(self, email, quantities):
-        choices = {"guest": True, "payments": ["open"], "discount": 0, "address": {"company": None}}
+        choices = {
+            "guest": True,
+            "payment_method": "prepayment",
+            "payments": ["open"],
+            "discount": 0,
+            "address": {"company": None},
+        }
         number = {"orderNumber": f"{self.tag}{len(self._sandbox.records('order'))}"}
         return self._sandbox.place_order(email=email, products=quantities, values=number, **choices)
