@@ -12,7 +12,7 @@ from waybill.engine.engine import Engine
 from waybill.engine.events.intake import Listeners, event_triggers
 from waybill.engine.events.worker import may_deliver
 from waybill.operations.access import operation
-from waybill.state.events import FeedProblem
+from waybill.state.events import DroppedEvent, FeedProblem
 
 DatabaseKind = Literal["hana", "sqlserver"]
 
@@ -25,6 +25,7 @@ class RouteEvents:
     retrying: int
     oldest_at: float | None
     last_error: str | None
+    dropped: int  # of those that are still kept
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,23 @@ def event_overview(engine: Engine) -> EventOverview:
         if count or event_triggers(route):
             delivering = engine.served and may_deliver(engine, route_id)
             reason = events.last_reason(route_id)
-            routes.append(RouteEvents(route_id, delivering, count, retrying, oldest_at, reason))
+            dropped = events.dropped_count(route_id)
+            routes.append(RouteEvents(route_id, delivering, count, retrying, oldest_at, reason, dropped))
     return EventOverview(routes, events.feed_problems())
+
+
+@operation("execution", "read")
+def dropped_events(engine: Engine, route_id: str, key: str, limit: int) -> list[DroppedEvent]:
+    engine.active.route(route_id)
+    return engine.store.events.dropped(route_id, key, limit)
+
+
+@operation("configuration", "read")
+def procedure_names(engine: Engine) -> list[str]:
+    triggers = [trigger for route in engine.active.routes().values() for trigger in event_triggers(route)]
+    if not (names := sorted({trigger.procedure for trigger in triggers if trigger.procedure})):
+        raise ConfigError("no active route has a trigger with a `procedure`")
+    return names
 
 
 @operation("configuration", "read")

@@ -18,8 +18,12 @@ from waybill.planning.record_filter import RecordFilter
 from waybill.planning.source_plan import SourcePlan
 
 
-class NoSuchKey(WaybillError):
-    """No record can have the key that the event names, so trying again is of no use."""
+class NoRecord(WaybillError):
+    """The event leads to no record of the route, so trying again is of no use."""
+
+
+class NoSuchKey(NoRecord):
+    """No record can have the key that the event names."""
 
 
 Resolved = list[str] | Exception  # the route's keys, or why they cannot be told
@@ -90,12 +94,16 @@ class _ObjectReader:
         async for results in read_by_key(self._source, connector, self._source.query(), wanted):
             records = {key: one for key, one in results.items() if not isinstance(one, Exception)}
             for key in results.keys() - records.keys():
-                found[key] = [] if isinstance(results[key], RecordNotFound) else results[key]
+                is_gone = isinstance(results[key], RecordNotFound)
+                found[key] = NoRecord("its record no longer exists") if is_gone else results[key]
             verdicts = await self._filter.verdicts(connector, list(records.values()))
             for (key, record), verdict in zip(records.items(), verdicts, strict=True):
-                found[key] = (
-                    verdict if isinstance(verdict, Exception) else self._keys(record) if verdict else []
-                )
+                if verdict is True:
+                    found[key] = self._keys(record) or NoRecord("its record names none of the route's")
+                else:
+                    found[key] = verdict or NoRecord(
+                        "its record did not meet the trigger's `if` when it was read"
+                    )
         return [found[text] if isinstance(text, str) else text for text in texts]
 
     def _keys(self, record: Any) -> Resolved:

@@ -14,6 +14,10 @@ from waybill.state.database import Database, id_list
 from waybill.state.search import body_matches, has_all
 
 _AT_A_TIME = 500
+_DROPPED_KEPT = 10_000  # for each route
+
+# In place of its object, for an event whose `if` has been judged. It names a record of the route.
+JUDGED = "(judged)"
 
 
 class Arrival(NamedTuple):
@@ -41,6 +45,15 @@ class Pending(NamedTuple):
 class Setback(NamedTuple):
     event: Pending
     due_at: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class DroppedEvent:
+    route: str
+    object: str
+    key: str
+    dropped_at: float
     reason: str
 
 
@@ -113,6 +126,50 @@ class Events:
             if not row[3] or row[3] in bodies
         ]
 
+    def unjudged(self, route_id: str, after: int, limit: int) -> list[Pending]:
+        """The oldest on an object, of those with a higher number."""
+        rows = self._ask(
+            """
+            SELECT object, key, list(operation), NULL, list(number), max(attempts) FROM (
+                FROM events WHERE route = ? AND number > ? AND object NOT IN ('', ?) ORDER BY number LIMIT ?)
+            GROUP BY object, key ORDER BY min(number)""",
+            *(route_id, after, JUDGED, limit),
+        )
+        return list(map(Pending._make, rows))
+
+    def replace(self, route_id: str, judged: Sequence[Pending], records: Sequence[tuple[str, str]]) -> None:
+        """Puts the records that events have led to, each a key and an operation, in their place."""
+        db, now = self._created(), time.time()
+        with db.transaction():
+            first, self._last_number = self._last_number + 1, self._last_number + len(records)
+            numbers = id_list([number for event in judged for number in event.numbers])
+            db.run(f"DELETE FROM events WHERE number IN {numbers}")
+            rows = [
+                (number, route_id, JUDGED, *record, None, now, 0, now, None)
+                for number, record in enumerate(records, first)
+            ]
+            db.append("events", rows)
+
+    def note_dropped(self, dropped: Sequence[DroppedEvent]) -> None:
+        """They are of one route."""
+        db = self._created()
+        with db.transaction():
+            db.append("dropped_events", [astuple(one) for one in dropped])
+            db.run(
+                "DELETE FROM dropped_events WHERE route = $1 AND dropped_at < (SELECT dropped_at "
+                "FROM dropped_events WHERE route = $1 ORDER BY dropped_at DESC LIMIT 1 OFFSET $2)",
+                *(dropped[0].route, _DROPPED_KEPT - 1),
+            )
+
+    def dropped(self, route_id: str, key: str, limit: int) -> list[DroppedEvent]:
+        """The newest, of those with this text in their key."""
+        newest = "FROM dropped_events WHERE route = ? AND contains(key, ?) ORDER BY dropped_at DESC LIMIT ?"
+        return [DroppedEvent(*row) for row in self._ask(newest, route_id, key, limit)]
+
+    def dropped_count(self, route_id: str) -> int:
+        rows = self._ask("SELECT count(*) FROM dropped_events WHERE route = ?", route_id)
+        return rows[0][0] if rows else 0
+
     def messages(self, route_id: str) -> Iterator[dict[str, str]]:
         """The bodies of those that carry one, by id, the oldest first, a batch at a time."""
         waiting = "SELECT number, key FROM events WHERE route = ? AND body IS NOT NULL ORDER BY number"
@@ -163,7 +220,8 @@ class Events:
         return rows[0][0] if rows else None
 
     def move(self, old_id: str, new_id: str) -> None:
-        self._ask("UPDATE events SET route = ? WHERE route = ?", new_id, old_id)
+        for table in ("events", "dropped_events"):
+            self._ask(f"UPDATE {table} SET route = ? WHERE route = ?", new_id, old_id)
 
     def erase(self, route_id: str, ids: list[str]) -> None:
         """These messages; and why the route's events failed, which may quote any of them."""
@@ -178,6 +236,7 @@ class Events:
 
     def forget_ids(self, before: float) -> None:
         self._ask("DELETE FROM event_ids WHERE received_at < ?", before)
+        self._ask("DELETE FROM dropped_events WHERE dropped_at < ?", before)
 
     def feed_problems(self) -> list[FeedProblem]:
         return [FeedProblem(*row) for row in self._ask("SELECT * FROM feed_problems ORDER BY ALL")]

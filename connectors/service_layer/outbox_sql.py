@@ -72,10 +72,27 @@ class OutboxSql:
         for name, operations in sorted(topics.items()):
             letters = [letter for operation in sorted(operations) for letter in _LETTERS[operation]]
             lines += self._if(self._concerns(name, letters), self._insert(self._text(name), "NULL"))
+        if procedures:
+            lines.append("-- Each procedure must exist first; `waybill events sql check` looks for them.")
         arguments = ", ".join(map(self._variable, _PARAMETERS))
         for name in map(self._name, procedures):
             lines.append(f"CALL {name}({arguments});" if self._hana else f"EXEC {name} {arguments};")
         return _lines(*lines)
+
+    def check(self, procedures: Sequence[str]) -> str:
+        """The Service Layer does not show procedures, so only a query can tell."""
+        if self._hana:
+            catalogue = "SYS.PROCEDURES WHERE SCHEMA_NAME = CURRENT_SCHEMA AND PROCEDURE_NAME ="
+        else:
+            catalogue = "sys.procedures WHERE name ="
+        note = self._text("The company's database has no stored procedure of this name.")
+        queries = [
+            f"SELECT {name} AS missing, {note} AS note{' FROM DUMMY' * self._hana}\n"
+            f"    WHERE NOT EXISTS (SELECT 1 FROM {catalogue} {name})"
+            for name in map(self._text, procedures)
+        ]
+        how = "-- Run this in the company's database. It gives a row for each procedure that is missing."
+        return _lines(_UNTRIED, how, "\nUNION ALL\n".join(queries) + ";")
 
     def skeleton(self, procedure: str, route_id: str, name: str) -> str:
         condition = self._concerns(name, ["A", "U"])

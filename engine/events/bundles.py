@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 
 from waybill.config import json_codec
@@ -10,15 +11,17 @@ from waybill.engine.active import Active
 from waybill.engine.engine import Engine
 from waybill.engine.events.intake import listens
 from waybill.engine.reports import RunReport
-from waybill.planning.event_plan import EventPlan, NoSuchKey
+from waybill.planning.event_plan import EventPlan, NoRecord, NoSuchKey, Resolved
 from waybill.planning.request import RunRequest
-from waybill.state.events import Pending
+from waybill.state.events import JUDGED, DroppedEvent, Pending
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES
 
 log = logging.getLogger("waybill")
 
 Failures = dict[int, str]  # why an event is to be tried again, by its place in the bundle
 
+_FILTERED, _UNFILTERED = "filtered", "unfiltered"  # the operations of a judged event
+_UNHEARD = "no trigger of the route listens to it any longer"
 _NOT_YET = "the record could not be sent yet; see `waybill history`"
 
 
@@ -36,6 +39,21 @@ class BundleSender:
         except WaybillError:
             self._plans = None
             raise
+
+    async def judge(self, active: Active, bundle: Sequence[Pending]) -> None:
+        """Tests the triggers' `if` now and keeps the verdicts, since the records may change again."""
+        failures: Failures = {}
+        try:
+            causes, unfiltered = await self._resolve(active, bundle, failures)
+        except WaybillError:
+            self._plans = None
+            raise
+        records = [
+            (json_codec.encode(key).decode(), _UNFILTERED if key in unfiltered else _FILTERED)
+            for key in causes
+        ]
+        judged = [event for index, event in enumerate(bundle) if index not in failures]
+        await asyncio.to_thread(active.store.events.replace, self._route_id, judged, records)
 
     async def _hand_over(self, active: Active, bundle: Sequence[Pending]) -> Failures:
         """A message stays here too until it has left the route's inbox, so that it is tried again."""
@@ -63,9 +81,38 @@ class BundleSender:
         self, active: Active, bundle: Sequence[Pending], failures: Failures
     ) -> tuple[dict[str, list[int]], set[str]]:
         """Each record's key with the events that ask for it, and the keys that pass by the data filter."""
-        route, connections = active.route(self._route_id), self._engine.connections(active)
         causes: dict[str, list[int]] = {}
         unfiltered: set[str] = set()
+        reasons = {index: _UNHEARD for index, one in enumerate(bundle) if one.object != JUDGED}
+        for index, one in enumerate(bundle):
+            if one.object == JUDGED:
+                causes.setdefault(key := json_codec.decode(one.key), []).append(index)
+                unfiltered.update([key] * (_UNFILTERED in one.operations))
+        for plan, index, result in await self._read(active, bundle) if reasons else ():
+            if isinstance(result, NoSuchKey):
+                log.warning('An event for "%s" names no record: %r', self._route_id, str(result))
+            if isinstance(result, NoRecord):
+                reasons[index] = str(result)
+            elif isinstance(result, Exception):
+                failures[index] = f"{bundle[index].object} {bundle[index].key}: {result}"
+            else:
+                for key in result:
+                    causes.setdefault(key, []).append(index)
+                unfiltered.update(result if plan.trigger.decides_alone else ())
+        now, going_on = time.time(), {*failures, *(index for some in causes.values() for index in some)}
+        dropped = [
+            DroppedEvent(self._route_id, bundle[index].object, bundle[index].key, now, reason)
+            for index, reason in reasons.items()
+            if index not in going_on
+        ]
+        if dropped:
+            await asyncio.to_thread(active.store.events.note_dropped, dropped)
+        return causes, unfiltered
+
+    async def _read(self, active: Active, bundle: Sequence[Pending]) -> list[tuple[EventPlan, int, Resolved]]:
+        """What each trigger makes of each event that it listens to."""
+        route, connections = active.route(self._route_id), self._engine.connections(active)
+        found: list[tuple[EventPlan, int, Resolved]] = []
         try:
             await connections.connect([route.source.connection])
             if not self._plans or self._plans[0] != active.snapshot.id:
@@ -79,19 +126,11 @@ class BundleSender:
                 results = await plan.resolve(
                     connections.connectors[route.source.connection], list(heard.values())
                 )
-                for index, result in zip(heard, results, strict=True):
-                    if isinstance(result, NoSuchKey):
-                        log.warning('An event for "%s" names no record: %r', self._route_id, str(result))
-                    elif isinstance(result, Exception):
-                        failures[index] = f"{bundle[index].object} {bundle[index].key}: {result}"
-                    else:
-                        for key in result:
-                            causes.setdefault(key, []).append(index)
-                        unfiltered.update(result if plan.trigger.decides_alone else ())
+                found += [(plan, *pair) for pair in zip(heard, results, strict=True)]
         except WaybillError as error:
             await asyncio.to_thread(connections.note_failure, error)
             raise
-        return causes, unfiltered
+        return found
 
     async def _run(self, request: RunRequest) -> RunReport:
         view = await self._engine.live.start(self._route_id, request).result()

@@ -41,6 +41,7 @@ class EventWorker:
         self._was_away = False
         self._probe_at: float | None = None  # fixed once, or other routes' probes could put it off for ever
         self._last_reason: str | None = None
+        self._judged_up_to, self._judge_at = 0, 0.0  # an event's number; the next try after a failure
 
     def wake(self, *, hasten: bool = False) -> None:
         self._hastened |= hasten
@@ -65,6 +66,8 @@ class EventWorker:
 
     async def _start_what_is_due(self) -> float:
         """Returns how long there is nothing to do, unless woken."""
+        self._judge_at = 0 if self._hastened else self._judge_at
+        await self._judge()
         flights = list(self._flights.values())
         new = [flight.started_at for flight in flights if not flight.retries]
         if new and (patience := max(new) + _PATIENCE_SECONDS - time.monotonic()) > 0:
@@ -77,6 +80,24 @@ class EventWorker:
             self._flights[task] = _Flight(bundle, retries, time.monotonic())
         pause = _IDLE_SECONDS if retry_at is None else min(retry_at - time.time(), _IDLE_SECONDS)
         return _PATIENCE_SECONDS if False in bundles else max(pause, _PATIENCE_SECONDS)
+
+    async def _judge(self) -> None:
+        """Also while the route is paused or its target is away. What fails here is judged at delivery."""
+        active = self._engine.active
+        route = active.route(self._route_id)
+        if route.source.origin != "dataset" or not any(one.when for one in event_triggers(route)):
+            return
+        while self._judge_at <= time.monotonic() and (
+            new := await asyncio.to_thread(
+                self._events.unjudged, self._route_id, self._judged_up_to, BUNDLE_SIZE
+            )
+        ):
+            under_way = {n for flight in self._flights.values() for one in flight.bundle for n in one.numbers}
+            try:
+                await self._sender.judge(active, [one for one in new if under_way.isdisjoint(one.numbers)])
+                self._judged_up_to = max(number for one in new for number in one.numbers)
+            except WaybillError:
+                self._judge_at = time.monotonic() + _LONGEST_STALL_SECONDS
 
     def _due(
         self, flights: list[_Flight], hasten: bool

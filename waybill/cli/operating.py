@@ -92,10 +92,17 @@ def list_events(workspace: "Workspace") -> Result:
 
     def show() -> None:
         rows = [
-            (one.route, "yes" if one.delivering else "no", one.waiting, one.retrying, one.last_error)
+            (
+                one.route,
+                "yes" if one.delivering else "no",
+                one.waiting,
+                one.retrying,
+                one.dropped,
+                one.last_error,
+            )
             for one in overview.routes
         ]
-        table(["Route", "Delivering", "Waiting", "Retrying", "Last error"], rows)
+        table(["Route", "Delivering", "Waiting", "Retrying", "Dropped", "Last error"], rows)
         for problem in overview.problems:
             say(f'The {problem.feed} of "{problem.connection}" does not work: {problem.reason}', colour="red")
 
@@ -103,7 +110,24 @@ def list_events(workspace: "Workspace") -> Result:
 
 
 @events.command()
-@click.argument("part", type=click.Choice(["table", "notification", "skeleton", "field-change"]))
+@click.argument("route")
+@click.option("--key", default="", metavar="TEXT", help="Only those with this in their key.")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=50, metavar="N", help="50 by default.")
+@reporting
+def dropped(workspace: "Workspace", route: str, key: str, limit: int) -> Result:
+    """List the newest events that led to no record of ROUTE, each with the reason."""
+    from waybill.operations.events import dropped_events
+
+    found = workspace.access.call(dropped_events, route, key, limit)
+    rows = [
+        (f"{datetime.fromtimestamp(one.dropped_at, UTC):%Y-%m-%d %H:%M:%S}", one.object, one.key, one.reason)
+        for one in found
+    ]
+    return Result({"events": found}, lambda: table(["Time (UTC)", "Object", "Key", "Reason"], rows))
+
+
+@events.command()
+@click.argument("part", type=click.Choice(["table", "notification", "check", "skeleton", "field-change"]))
 @click.argument("route", required=False)
 @click.option("--database", type=click.Choice(["hana", "sqlserver"]), required=True)
 @click.option("--connection", metavar="NAME", help="For notification, if there are several Service Layers.")
@@ -119,9 +143,12 @@ def sql(
     connection: str | None,
     columns: tuple[str, ...],
 ) -> Result:
-    """Print the outbox table's set-up, the notification procedure's part, or a ROUTE's custom procedure."""
+    """Print the outbox table's set-up, the notification procedure's part, or a ROUTE's custom procedure.
+
+    `check` is a query that names the custom procedures that do not exist.
+    """
     from waybill.connectors.service_layer.outbox_sql import OutboxSql
-    from waybill.operations.events import notification_sql, procedure_sql
+    from waybill.operations.events import notification_sql, procedure_names, procedure_sql
 
     if bool(route) != (part in ("skeleton", "field-change")):
         raise ConfigError("skeleton and field-change need a route, and the other parts take none")
@@ -131,6 +158,8 @@ def sql(
         text = workspace.access.call(procedure_sql, database, route, list(columns))
     elif part == "notification":
         text = workspace.access.call(notification_sql, database, connection)
+    elif part == "check":
+        text = OutboxSql(database).check(workspace.access.call(procedure_names))
     else:
         text = OutboxSql(database).table()
     return Result({"sql": text}, lambda: say(text))
