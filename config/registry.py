@@ -10,6 +10,7 @@ from waybill.config.findings import Mistake
 GROUP = "waybill.connectors"
 # Waybill's own entry points, as in pyproject.toml. Asking for them would read every installed package's.
 OWN = {
+    "files": "waybill.connectors.files.kind:KIND",
     "rest": "waybill.connectors.rest_kind:KIND",
     "service_layer": "waybill.connectors.service_layer.kind:KIND",
     "shopware": "waybill.connectors.shopware.kind:KIND",

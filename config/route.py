@@ -48,6 +48,7 @@ class Source(Model):
     change_filter: Conditions = []
     wait_until: Conditions = []
     on_exit: Literal["nothing", "deactivate", "review"] = "nothing"
+    options: Any = None  # its kind of connection says which
     message_id: Text | None = None
     acknowledge: Acknowledge | None = None
 
@@ -144,6 +145,7 @@ class Step(Model):
     read_back: ReadingBack | bool = True
     sample: Text | None = Field(None, exclude=True)  # a file with a document as the target takes it
     sample_response: Any = None
+    options: Any = None  # its kind of connection says which
 
 
 class Rule(Model):

@@ -14,6 +14,7 @@ from waybill.config.registry import OWN, Filled, registered
 from waybill.config.route import Source, Step
 from waybill.config.structure import RecordType, Structure
 from waybill.config.systems import without_secret_segments
+from waybill.connectors.listings import Listing
 from waybill.connectors.notices import Notice
 from waybill.connectors.protocols import Connector, Conventions, Feed, Problem, Procedures
 from waybill.connectors.read_back import ReadBack
@@ -41,6 +42,7 @@ class Kind(Generic[C]):
     false_utc = False  # it puts a Z behind its local time
     types_paths = False  # a filter's path can only be followed with the field structure
     shapes_requests = False  # a route may use `graphql`, and a bulk's `wrap` and `results`
+    takes_options = False  # a source and a step may have `options`, which the kind checks
     signature_header = ""  # in which its hooks carry their HMAC
     handshake_header = ""  # of a GET that tries a hook's address; its value is echoed as "Challenge"
 
@@ -79,6 +81,10 @@ class Kind(Generic[C]):
     def label(self, endpoint: str, record_type: RecordType | None) -> str:
         """The default of a source's `label`. Empty where people know a record by its key alone."""
         return ""
+
+    def listing(self, source: Source) -> Listing | None:
+        """For a list that comes in parts of untyped text."""
+        return None
 
     def is_saved_query(self, endpoint: str) -> bool:
         """Such a list has no field structure, and the system cannot narrow it."""

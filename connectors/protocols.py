@@ -10,6 +10,7 @@ from waybill.config import json_codec
 from waybill.config.conditions import Condition
 from waybill.config.errors import RunAborted, WaybillError
 from waybill.config.structure import RecordType, Structure
+from waybill.connectors.listings import Listing, Part
 from waybill.connectors.notices import Notice
 from waybill.delivery.outcomes import Outcome
 
@@ -37,6 +38,9 @@ class Query:
     sparse: bool = False  # nothing but the `trails` is read or stored, so other fields may be left out
     # With these, a page's records may hold just them, if the page has each whole record's text.
     first_fields: frozenset[str] | None = None
+    listing: Listing | None = None  # for a source whose kind gives one
+    with_archived: bool = False  # also the parts that have left the list, behind the others
+    options: Any = None  # to read back what a step has written: as in its Conventions
 
 
 class Page(NamedTuple):
@@ -45,6 +49,14 @@ class Page(NamedTuple):
     texts: Sequence[bytes] = ()  # where the records are abridged: the JSON of each, as it came
     total: int | None = None  # how many records the whole list has just now, if the system says
     shifted: bool = False  # unread records may have moved onto a page that has been read
+    part: Part | None = None
+
+
+class Ticket(NamedTuple):
+    """Under which a request was put aside. See `Staging`."""
+
+    area: str
+    requests: range
 
 
 class Change(Struct):
@@ -63,6 +75,8 @@ class Change(Struct):
     keep: Literal["ours", "theirs"] | None = None  # a person's decision on `conflicts`
     conflicts: Mapping[str, Any] | None = None  # as the person saw them
     graphql: str | None = None  # the mutation whose variables the body holds
+    options: Any = None  # as in Conventions
+    ticket: Ticket | None = None
     other_rows: Mapping[str, str] = {}  # by list: "review" or "remove", for rows that the document lacks
 
     @property
@@ -77,6 +91,7 @@ class Bulk(NamedTuple):
     wrap: Sequence[str] = ()  # the names that lead to the rows in the request
     results: Callable[[Any], Any] | None = None  # finds their entries in the answer
     size: int = 100  # rows in a request, at most
+    whole_run: bool = False  # the request waits for the run's last row
 
 
 class Answer(NamedTuple):
@@ -158,6 +173,10 @@ class Conventions:
     key_hint: str = ""  # for a person who must look a record's key up in the target
     number_field: str = ""  # in a create's answer: what people call the record, if not by its key
     action: bool = False  # the step calls an action, such as cancelling an order, and creates no record
+    updates_in_place: bool = False  # a record that a POST has created is updated at the same path
+    stages: bool = False  # the connector follows `Staging` for a create that is not safe to repeat
+    bulk: Bulk | None = None  # for a step that names none
+    options: Any = None  # comes back to the connector with each of the step's changes
     problem: str | None = None  # why the step cannot work, then "; " and a fix
 
 

@@ -31,7 +31,7 @@ async def complete_scan(connector: Connector, query: Query, *, unique: bool = Tr
 
     Without `unique`, the list may rightly hold a key several times.
     """
-    given: _KeySet | None = None
+    given: KeySet | None = None
     for number in count(1):
         walk, brought_more = _Walk(unique and len(query.alternatives) < 2), given is None
         async with aclosing(connector.scan(query)) as pages:  # type: ignore[type-var]
@@ -76,7 +76,7 @@ class _Walk:
     """One reading of a list, from its first page to its last."""
 
     def __init__(self, unique: bool) -> None:
-        self.keys = _KeySet()
+        self.keys = KeySet()
         self.changed = False  # the list did, so another walk may go better
         self._unique = unique
         self._rows = self._idle_pages = 0
@@ -114,7 +114,7 @@ class _Walk:
         return self._doubt
 
 
-class _KeySet:
+class KeySet:
     """A set of a million texts would take a hundred megabytes, so later keys take eight bytes each."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ async def read_by_key(
     plan: SourcePlan, connector: Connector, query: Query, keys: Sequence[str]
 ) -> AsyncIterator[Results]:
     """A result for each key, whether or not the record passes the data filter."""
-    query = replace(query, conditions=(), first_fields=plan.first_fields)
+    query = replace(query, conditions=(), first_fields=plan.first_fields, with_archived=True)
     if keys and plan.fetch_one is None:
         async for results in _by_scan(plan, connector, query, keys):
             yield results

@@ -116,6 +116,7 @@ class ReadBackPlan:
             alternatives=narrowing(alternatives, target.record_type, scope),
             thorough=True,
             trails=self.trails,
+            options=target.options,
         )
 
 

@@ -15,6 +15,7 @@ from waybill.connectors.kinds import kind_of
 from waybill.mapping import Scope, compile_conditions
 from waybill.mapping.shapes import sampled
 from waybill.planning.event_plan import compile_events
+from waybill.planning.field_uses import with_uses
 from waybill.planning.read_back import ReadBackPlan
 from waybill.planning.samples import read_sample, structure_of
 from waybill.planning.source_plan import SourcePlan
@@ -77,6 +78,9 @@ class RoutePlan:
             self.source.scope,
             place.at("steps"),
         )
+        if listing := self.source.listing:
+            types = [step.target.record_type for step in self.steps]
+            self.source.listing = with_uses(listing, route, types, structures.get(target), scope.settings)
         self.target_kind = kind_of(connections.get(target))
         self.makes_documents = any(
             plan.role.primary and self.target_kind.is_document(step)

@@ -119,6 +119,7 @@ class SourcePlan:
         self.connection = connection
         self._kind = kind = kind_of(connection)
         self.endpoint = kind.endpoint(_fixed_path(source.endpoint or "", scope, place.at("endpoint")))
+        self.listing = kind.listing(source)  # the route's plan adds what its steps do with the fields
         self.record_type = structure.record_type(self.endpoint) if structure else None
         if structure and not self.record_type and self.endpoint.replace("-", "_").isidentifier():
             place.at("endpoint").unknown("entity set", self.endpoint, structure.sets)
@@ -203,6 +204,7 @@ class SourcePlan:
             graphql=self._graphql,
             conditions=narrowing(self._conditions, self.record_type, self.scope),
             trails=reads.below("OriginalPayload"),
+            listing=self.listing,
         )
 
     def path_of(self, key: str) -> str:

@@ -152,7 +152,7 @@ class StepPlan:
         names = tuple(parse_target(key_to, place.at("key_to")) or ()) if key_to else ()
         call = call._replace(graphql=options.graphql, key_to=names, needs_key=call.needs_key or bool(names))
         if not (bulk := options.bulk):
-            return call
+            return call._replace(bulk=self.target.bulk)
         path = PathTemplate(bulk.path, self.scope, place.at("bulk", "path"))
         if path.names or any(header.names for header in self.headers.values()):
             place.at("bulk").error("a bulk request serves many records", "remove its placeholders")
@@ -172,6 +172,8 @@ class StepPlan:
             return Call("POST", path.render, step.idempotent or bool(step.update.key_to), False)
         if self.target.upserts and step.find and not step.update and (at := self.target.address):
             return Call(self.target.update_method, lambda _, key: at(key or ""), True, True, self.create.bulk)
+        if self.target.updates_in_place:
+            return self._call(step, self.target.update_method, self.path)
         derivable = self.key_in_answer and self.create.method == "POST" and not self.target.created_once
         if not step.update and (self.target.upserts or step.graphql or not derivable):
             return self.create if self.create.repeatable else None
@@ -225,6 +227,8 @@ class StepPlan:
 def _check_for_kind(step: Step, connection: Connection | None, place: Place) -> None:
     kind, update = kind_of(connection), step.update or Update()
     kind.check_step(step, place)
+    if step.options is not None and connection and not kind.takes_options:
+        place.at("options").error("this kind of connection takes no options here", "remove them")
     shaped = (
         step.graphql or update.graphql or update.bulk or (step.bulk and (step.bulk.wrap or step.bulk.results))
     )
@@ -311,7 +315,7 @@ def checked_rows(
 def _checked(row: Mapping, record_type: RecordType, structure: Structure, place: Place) -> Mapping:
     is_list = isinstance(row, ListMapping)
     text, at = (row.target, place.at("list")) if isinstance(row, ListMapping) else (row.to, place.at("to"))
-    field = _field(parse_target(text, Place("")) or (), record_type, structure, at)
+    field = target_field(parse_target(text, Place("")) or (), record_type, structure, at)
     if field is None:
         return row
     if is_list and not field.is_list and field.kind != "other":
@@ -330,7 +334,7 @@ def _checked(row: Mapping, record_type: RecordType, structure: Structure, place:
     return with_checked(row, place).model_copy(update={"rows": rows})
 
 
-def _field(
+def target_field(
     names: Sequence[str], record_type: RecordType, structure: Structure, place: Place
 ) -> FieldInfo | None:
     """None where nothing is known about it."""
@@ -341,5 +345,5 @@ def _field(
         place.unknown("target field", names[0], record_type.fields)
     elif len(names) > 1:
         inner = structure.types.get(field.type_name) if field.kind == "object" else None
-        return _field(names[1:], inner, structure, place) if inner else None
+        return target_field(names[1:], inner, structure, place) if inner else None
     return field

@@ -113,6 +113,8 @@ def _check_source(route: Route, connection: Connection | None, place: Place) -> 
         place.error('"key" is missing', "name the field that tells records apart")
     if source.graphql and connection and not kind.shapes_requests:
         place.at("graphql").error("GraphQL needs a REST connection", "remove it")
+    if source.options is not None and connection and not kind.takes_options:
+        place.at("options").error("this kind of connection takes no options here", "remove them")
     kind.check_source(source, place)
 
 

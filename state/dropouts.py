@@ -6,6 +6,7 @@ from itertools import count, starmap
 
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.database import Database
+from waybill.state.list_ends import ListEnds
 from waybill.state.rows import WAITING_STATUSES, Suspension
 
 _TRANSMITTED = f"FROM transmissions WHERE state IN {TRANSMITTED}"
@@ -15,6 +16,7 @@ _scans = count()
 class Dropouts:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.ends = ListEnds(database)
 
     def transmitted(self) -> int:
         """Those that the target has confirmed."""

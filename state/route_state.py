@@ -177,6 +177,9 @@ class RouteState:
         )
         return number
 
+    def run(self, run_id: int) -> RunRow | None:
+        return next(map(run_from_columns, self._db.run("SELECT * FROM runs WHERE id = ?", run_id)), None)
+
     def running_runs(self) -> list[RunRow]:
         return list(map(run_from_columns, self._db.run("SELECT * FROM runs WHERE status = 'running'")))
 

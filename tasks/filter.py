@@ -5,6 +5,7 @@ from itertools import filterfalse
 
 from waybill.config import json_codec
 from waybill.config.sizes import too_large
+from waybill.connectors.listings import is_flawed
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
@@ -64,7 +65,7 @@ class Filter:
         ):
             if isinstance(verdict, MappingFailed):
                 job.flaw = "clarification", f"the filter cannot be evaluated: {verdict}"
-            elif not verdict:
+            elif not verdict and not (job.flaw and is_flawed(job.message["OriginalPayload"])):
                 outside[job] = None
         return [job for job in batch if job not in outside], list(outside)
 
@@ -138,7 +139,7 @@ class Filter:
             overtaken = set(tracker.locks.overtaken(claimed))
             for job in [job for job in claimed if not (job.status or job in overtaken)]:
                 rows, before = job.known.values(), job.unfinished
-                needs_a_person = self._source.imports or any(row.in_doubt for row in rows)
+                needs_a_person = self._source.outlives_list or any(row.in_doubt for row in rows)
                 left = "it left the source or the data filter"
                 left += "" if any(row.state in TRANSMITTED for row in rows) else " before it was sent"
                 if not job.taken_up:  # whoever names a record is told why it does not go

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from waybill.config import json_codec
 from waybill.config.sizes import MAX_RECORD_BYTES
+from waybill.connectors.listings import ORIGIN
 from waybill.connectors.protocols import Bulk, Change
 from waybill.delivery.apply import Announced
 from waybill.delivery.decide import Intent
@@ -150,11 +151,11 @@ def _without(record: Any, fields: Collection[str]) -> Any:
 
 
 def _bare(value: Any) -> Any:
-    """Without row-level additional data, and without OData's annotations."""
+    """Without row-level additional data, and without OData's annotations or its place in a file."""
     if isinstance(value, dict):
         return {
             name: _bare(part)
             for name, part in value.items()
-            if name != "Enrichments" and "odata." not in name
+            if name not in ("Enrichments", ORIGIN) and "odata." not in name
         }
     return [_bare(part) for part in value] if isinstance(value, list) else value

@@ -34,6 +34,8 @@ class RouteLocks:
         self.work = work
         self.users = 0
         self.scanning, self.reconciling = asyncio.Lock(), asyncio.Lock()
+        self.settling = asyncio.Lock()  # of creates that were put aside
+        self._awaited: dict[object, set[str]] = {}  # by each claim that waits
         self._claims: dict[str, tuple[Job, Owner | None]] = {}
         self._touched: dict[str, float] = {}  # records that others had while a scan was reading
         self._waiters: list[asyncio.Event] = []
@@ -61,7 +63,15 @@ class RouteLocks:
             if free:
                 yield free
             if jobs := waiting:
-                await changed.wait()
+                self._awaited[changed] = {job.key for job in jobs}
+                try:
+                    await changed.wait()
+                finally:
+                    del self._awaited[changed]
+
+    def are_awaited(self, jobs: Batch) -> bool:
+        """Whether another job waits for one of their records."""
+        return any(job.key in keys for keys in self._awaited.values() for job in jobs)
 
     @asynccontextmanager
     async def holding(self, keys: list[str]) -> AsyncIterator[list[str]]:

@@ -8,6 +8,7 @@ from itertools import count
 
 from waybill.config.errors import WaybillError
 from waybill.connectors.answers import plain_failure
+from waybill.connectors.listings import origin_of
 from waybill.connectors.protocols import Answer
 from waybill.delivery.apply import Answered, Event, Left, Superseded
 from waybill.delivery.outcomes import NotApplied
@@ -131,10 +132,8 @@ class Tracker:
         if not job.id:
             self.store(job)
         event_type, pending = job.message["EventType"], self.work.pending
-        if self._last_words and reason and status in CASE_STATUSES:
-            said = (self._last_words.pop(row.attempted, "") for row in job.known.values() if row.in_doubt)
-            if words := next(filter(None, said), ""):
-                reason += f" (the target had answered {words})"
+        if reason and status in CASE_STATUSES:
+            reason += self._circumstances(job)
         reason = reason and reason.encode(errors="replace").decode()  # a user's function can say anything
         outcome = OutcomeRow(job.id, job.key, event_type, status, time.time(), job.target_key, step, reason)
         if status in _THROUGH:
@@ -152,6 +151,11 @@ class Tracker:
         if troubled and len(self.problems) < _PROBLEMS_KEPT:
             self.problems.append(outcome)
             self.names[job.key] = job.label or job.key
+
+    def _circumstances(self, job: Job) -> str:
+        said = (self._last_words.pop(row.attempted, "") for row in job.known.values() if row.in_doubt)
+        words, origin = next(filter(None, said), ""), origin_of(job.message.get("OriginalPayload"))
+        return f" (the target had answered {words})" * bool(words) + f" ({origin})" * bool(origin)
 
     async def block_unreached(self, event_type: str) -> None:
         """Gives a job to each named record that the run did not get to, so that a later run takes it up."""

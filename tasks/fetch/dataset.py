@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from waybill.config.sizes import BATCH_BYTES
+from waybill.connectors.listings import Part
 from waybill.connectors.protocols import Page
 from waybill.connectors.scans import complete_scan
 from waybill.planning.change_filter import Marks
@@ -24,8 +25,12 @@ async def scan(
     when_complete: Callable[[Marks], None],
     *,
     lazy: bool,
+    parts: list[Part] | None = None,
 ) -> Batches:
-    """Everything, or with `last` what has changed since then; and what failed before."""
+    """Everything, or with `last` what has changed since then; and what failed before.
+
+    `parts` gets each part of the list once all its records are on their way.
+    """
     changes = source.plan.change_filter
     query = source.query
     if last and (source.reviews_exits or source.settings.wait_until):
@@ -50,6 +55,8 @@ async def scan(
                 for job in jobs if waiting else ():
                     job.taken_up = waiting.pop(job.key, None) is not None
                 yield [job for job in jobs if job.taken_up or changed(job.message)] if changed else jobs
+            if page.part and parts is not None:
+                parts.append(page.part)
             asked_at = time.monotonic()
     for key in tracker.resting & waiting.keys() if last else ():  # a change would have brought it
         tracker.found += 1
@@ -124,7 +131,7 @@ async def _not_brought(
     """Failed records that the scan did not bring. Being absent from it proves nothing."""
     keyless = {key for key in failed if key.startswith(NO_KEY)}
     # Without a single fetch, a second scan tells. An import must arrive even if its list has moved on.
-    readable = source.plan.fetch_one is not None or (complete and not source.imports)
+    readable = source.plan.fetch_one is not None or (complete and not source.outlives_list)
     async for batch in by_key(source, tracker, [key for key in failed if readable and key not in keyless]):
         yield batch
     stored = [row.job_id for key, row in failed.items() if (not complete if key in keyless else not readable)]

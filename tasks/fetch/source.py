@@ -6,6 +6,7 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.config.errors import LoginRefused, RecordNotFound, RunAborted, TryLater, WaybillError
+from waybill.connectors.listings import FLAW, is_flawed, without_origin
 from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed
 from waybill.planning.by_key import read_by_key
@@ -20,7 +21,9 @@ NO_KEY = "(no key "
 class Source:
     def __init__(self, plan: RoutePlan, connector: Connector) -> None:
         self.plan, self.connector, self.query = plan.source, connector, plan.source.query()
-        self.imports = plan.imports
+        self.imports, self._listing = plan.imports, plan.source.listing
+        # A record that has failed is still due when the list no longer holds it.
+        self.outlives_list = self.imports or bool(self._listing and self._listing.archives)
         self.settings, self.primary_step = plan.route.source, plan.primary_step
         self.own_steps = {step.id for step in plan.steps if step.role.primary or step.one_record_each}
         self.reviews_exits = self.settings.on_exit == "review"
@@ -39,13 +42,16 @@ class Source:
         """With `text`, the record is abridged."""
         message, size = new_message(record), len(text or json_codec.encode(record))
         try:
-            return Job(self.plan.key.of(message), message, text, text is not None, size)
+            job = Job(self.plan.key.of(message), message, text, text is not None, size)
         except MappingFailed as error:
             record = json_codec.decode_or_none(text) if text else record
             # Named by its content, so that it has one case however often it is read.
-            name = f"{NO_KEY}{json_codec.fingerprint(record)[:8]})"
+            name = f"{NO_KEY}{json_codec.fingerprint(without_origin(record))[:8]})"
             flaw = f"this record cannot be told from others: {error}"
-            return Job(name, new_message(record), size=size, flaw=("clarification", flaw))
+            job = Job(name, new_message(record), size=size, flaw=("clarification", flaw))
+        if self._listing and is_flawed(record):
+            job.flaw = "clarification", str(record[FLAW])
+        return job
 
     async def read_again(self, jobs: Batch) -> Batches:
         """Fills in each job's record, or its flaw."""
@@ -63,6 +69,8 @@ class Source:
                             "blocked" if isinstance(result, TryLater) else "clarification",
                             f"{what}: {result}",
                         )
+                    elif self._listing and is_flawed(result):
+                        job.flaw = "clarification", str(result[FLAW])
                 yield [waiting[key] for key in results]
 
     async def stored_jobs(self, work: UnitOfWork, job_ids: Sequence[int], *, resume: bool = True) -> Batches:

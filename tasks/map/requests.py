@@ -110,6 +110,7 @@ class RequestBuilder:
             position=version.position,
             bulk=call.bulk,
             graphql=call.graphql,
+            options=step.target.options,
             other_rows=step.other_rows,
         )
         if len(write.body) > MAX_RECORD_BYTES:

@@ -125,7 +125,7 @@ class TargetReader:
     async def _one(self, key: str, message: Message) -> Held:
         try:
             path = self._plan.path(message, key)
-            answer = await self._connector.fetch_one(Query(path, trails=self._plan.trails), path)
+            answer = await self._fetch(path, self._plan.trails)
             record = self._plan.record_in_answer(answer)
         except RecordNotFound:
             return []
@@ -138,17 +138,21 @@ class TargetReader:
         self._answered_path = path
         return [record]
 
+    async def _fetch(self, path: str, trails: frozenset[tuple[str, ...]] = frozenset()) -> Any:
+        query = Query(path, trails=trails, options=self._step.target.options)
+        return await self._connector.fetch_one(query, path)
+
     async def _is_answering(self) -> bool:
         """A wrong path, or a gateway that has lost the system, is "not found" for every record."""
         try:
             if path := self._answered_path:
                 try:
-                    return await self._connector.fetch_one(Query(path), path) is not None
+                    return await self._fetch(path) is not None
                 except RecordNotFound:  # that one may have been deleted just now
                     pass
             if not self._plan.names_record:
                 return False
-            await self._connector.fetch_one(Query(self._plan.collection), self._plan.collection)
+            await self._fetch(self._plan.collection)
         except RecordRejected:
             return False
         return True

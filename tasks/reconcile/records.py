@@ -35,7 +35,7 @@ class Records:
         query = (
             replace(source.query, conditions=()) if period.is_bounded and period.by_own_date else source.query
         )
-        query = replace(period.narrowed(query), thorough=True)
+        query = replace(period.narrowed(query), thorough=True, with_archived=True)
         with source.reading():
             async for page in complete_scan(source.connector, query):
                 records = list(zip_longest(page.records, page.texts))

@@ -58,7 +58,7 @@ class Sender:
         tracker, job = self.tracker, write.job
         if not job.id:
             tracker.store(job)
-        request_id = next(tracker.request_ids)
+        request_id = self._request_id(write)
         tracker.work.pending.requests.append(
             RequestRow(
                 request_id,
@@ -75,6 +75,9 @@ class Sender:
             )
         )
         return request_id
+
+    def _request_id(self, write: Write) -> int:
+        return next(self.tracker.request_ids)
 
     async def announce(self, writes: Sequence[Write]) -> None:
         pending = self.tracker.work.pending

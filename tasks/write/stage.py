@@ -11,6 +11,7 @@ from waybill.tasks.fetch.source import BATCH_SIZE
 from waybill.tasks.job import Batch, Batches, Write
 from waybill.tasks.write.find import FindAndWrite
 from waybill.tasks.write.find_many import FindMany, shared_searches
+from waybill.tasks.write.gathering import gathered
 from waybill.tasks.write.sender import Sender
 
 _MOST_BATCHES = 20
@@ -26,6 +27,8 @@ async def write_step(
     per_request = min(max((bulk.size for bulk in sender.step.bulks), default=1), BATCH_SIZE)
     depth = 2 + ceil(sender.target.connector.concurrency * per_request / BATCH_SIZE)
     depth = 1 if sender.step.in_order else min(depth, _MOST_BATCHES)
+    if (bulk := sender.step.create.bulk) and bulk.whole_run:
+        batches = gathered(batches, bulk.size, sender.tracker.locks)
     async for batch in _overlapped(batches, _Lanes(sender, policy, verify).write, depth):
         yield batch
     sender.breaker.end()
@@ -42,7 +45,8 @@ class _Lanes:
 
     async def write(self, batch: Batch) -> None:
         rest = batch
-        if self._sender.target.locks.outage:
+        bulk = self._step.create.bulk
+        if self._sender.target.locks.outage and not (bulk and bulk.whole_run):
             rest = await self._sender.breaker.probe(batch, self._write)
         await self._write(rest)
         if self._verify:

@@ -127,6 +127,7 @@ class Session:
             own_lists=step.target.own_lists,
             success=step.success,
             graphql=call.graphql,
+            options=step.target.options,
         )
 
     async def write(self, records: Sequence[Record], *, through: Connector | None = None) -> list[Reply]:
@@ -156,7 +157,7 @@ class Session:
         address, call = step.target.address, step.update or step.create
         path = address(record.key or "") if address else call.path(record.message, record.key)
         (reply,) = await self.connector.deliver(
-            [Change("DELETE", path + self.subject.delete_query, b"")], None
+            [Change("DELETE", path + self.subject.delete_query, b"", options=step.target.options)], None
         )
         return reply
 

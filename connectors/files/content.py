@@ -1,0 +1,112 @@
+"""One file's records. It is read to its end before the first is given, so a cut file gives none."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from waybill.config.findings import Mistake
+from waybill.config.sizes import BATCH_BYTES
+from waybill.connectors.files import trees
+from waybill.connectors.files.csv_file import find_header, read_csv
+from waybill.connectors.files.grouping import Grouping
+from waybill.connectors.files.settings import Format, SourceOptions
+from waybill.connectors.files.tables import Record, Table, Wanted
+from waybill.connectors.files.values import NUMBERS, Typing
+from waybill.connectors.listings import Listing, Use
+from waybill.connectors.protocols import Query
+from waybill.mapping.paths import parse_path
+
+_FIRST_PAGE, _PAGE = 10, 2000
+
+
+class Content:
+    """Its methods block, so they are called in a thread. Between them, the records lie on the disk."""
+
+    def __init__(self, name: str, kind: Format, query: Query) -> None:
+        self._name, self._format, self._query = name, kind, query
+        self._listing = query.listing or Listing()
+        self._options: SourceOptions = self._listing.options or SourceOptions()
+        self._wanted = _wanted(query, self._options)
+        uses = {name: self._listing.uses.get(name, "text") for name in self._wanted.read}
+        self._uses: dict[str, Use] = uses | dict.fromkeys(self._wanted.key, "text")
+        self._usual = self._listing.separators.decimal if self._listing.separators else None
+        self._is_table = kind in ("csv", "xlsx")
+        head = {trail[0] for trail in query.trails if len(trail) == 1}
+        self._grouping = Grouping(query, self._options.lines if self._is_table else None, head)
+        self._spool = tempfile.SpooledTemporaryFile(BATCH_BYTES)  # noqa: SIM115
+        self._starts: list[int] = []
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def begin(self, file: IO[bytes]) -> Iterator[bool]:
+        """Reads a page for each step. Raises Mistake."""
+        records, count = self._records(file), _FIRST_PAGE
+        while page := list(islice(records, count)):
+            self._grouping.survey(page)
+            self._starts.append(self._spool.tell())
+            size = self._spool.write(pickle.dumps(page))
+            count = max(1, min(_PAGE, BATCH_BYTES * len(page) // size))
+            yield True
+
+    def pages(self) -> Iterator[list[Record]]:
+        """Each key comes once."""
+        return self._grouping.whole(self._typed())
+
+    def _typed(self) -> Iterator[list[Record]]:
+        typing = Typing(self._uses, self._spooled, self._options.decimal, self._usual)
+        for page in self._spooled():
+            if self._is_table:
+                typing.apply(page)
+            yield page
+
+    def _spooled(self) -> Iterator[list[Record]]:
+        first: list[Record] = []  # the small page that showed how wide records are goes with the next
+        for start in self._starts:
+            self._spool.seek(start)
+            page = first + pickle.load(self._spool)
+            first = page if not start and len(self._starts) > 1 else []
+            if not first:
+                yield page
+
+    def _records(self, file: IO[bytes]) -> Iterator[Record]:
+        options, name = self._options, self._name
+        if not file.read(1):
+            raise Mistake("it is empty", "have it sent again")
+        file.seek(0)
+        if self._format == "csv":
+            separator, header = find_header(file, options, self._wanted)
+            self._usual = self._usual or ("." if separator == "," else None)
+            yield from read_csv(file, name, options.encoding, separator, Table(header, self._wanted))
+        elif self._format == "xlsx":
+            from waybill.connectors.files.excel_file import read_workbook  # slow to import
+
+            numbers = frozenset(name for name, use in self._uses.items() if use in NUMBERS)
+            yield from read_workbook(file, name, options.sheet, self._wanted, numbers)
+        elif self._format == "jsonl":
+            for line, record in trees.read_json_lines(file, options.encoding):
+                yield trees.placed(record, f"{name}, line {line}")
+        else:
+            yield from self._records_of_a_tree(file)
+
+    def _records_of_a_tree(self, file: IO[bytes]) -> Iterator[Record]:
+        if self._format == "xml":
+            content = trees.read_xml(file, self._listing.lists)
+        else:
+            content = trees.read_json(file, self._options.encoding)
+        records = trees.records_in(content, self._query.records, next(iter(self._wanted.key), ""))
+        for number, record in enumerate(records, 1):
+            yield trees.placed(record, f"{self._name}, record {number}")
+
+
+def _wanted(query: Query, options: SourceOptions) -> Wanted:
+    key = [_first_name(parse_path(path).segments) for path in query.key]
+    trails = (trail[1:] if trail[:1] == (options.lines,) else trail for trail in query.trails)
+    read = {trail[0] for trail in trails if trail and not trail[0].startswith("#")} - {"Enrichments"}
+    return Wanted(key, frozenset(read.union(key)), frozenset(options.optional))
+
+
+def _first_name(segments: Any) -> str:
+    return str(next((one for one in segments if one != "OriginalPayload"), ""))

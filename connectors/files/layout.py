@@ -1,0 +1,184 @@
+"""What a step's files look like, and the bytes of a file with given documents."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any
+
+from waybill.config import json_codec
+from waybill.config.csv_rows import split_rows
+from waybill.config.errors import RecordRejected
+from waybill.config.findings import Mistake
+from waybill.config.model import as_list
+from waybill.connectors.files import trees
+from waybill.connectors.files.settings import Format, StepOptions
+from waybill.connectors.files.text import as_text
+from waybill.connectors.spreadsheets import CsvStyle, as_inert_text, check_cell, write_table
+from waybill.mapping import MappingFailed, to_text
+from waybill.mapping.targets import write
+
+Target = tuple[str, ...]
+Entry = Any  # of a file: a document or, in a table, a row
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    format: Format
+    options: StepOptions
+    per_run: bool = False
+    replaces: bool = False  # a file may go out again, and in place of one that is there
+    columns: Sequence[tuple[Target, Target]] = ()  # of a table: the list that each lies in, and its target
+    key: Target = ()
+
+    @property
+    def is_table(self) -> bool:
+        return self.format in ("csv", "xlsx")
+
+    @cached_property
+    def header(self) -> list[str]:
+        return [".".join(within if target == ("$",) else target) for within, target in self.columns]
+
+    def entries(self, body: bytes) -> list[Entry]:
+        """What one document adds to a file. Raises RecordRejected for what the format cannot hold."""
+        document = json_codec.decode(body)
+        try:
+            entries = list(self._rows(document)) if self.is_table else [document]
+        except MappingFailed as error:
+            raise RecordRejected(f"a cell cannot be written: {error}") from None
+        if self.format == "xlsx":
+            for cell in (cell for row in entries for cell in row):
+                check_cell(cell)
+        elif self.per_run and (self.format == "xml" or self.options.encoding != "utf-8"):
+            self.render(entries)  # so that it costs no other record its file
+        return entries
+
+    def render(self, entries: list[Entry]) -> bytes:
+        if self.is_table:
+            write_table(file := io.BytesIO(), f".{self.format}", self.header, entries, self._style)
+            return file.getvalue()
+        if self.format == "xml":
+            return self._xml(entries)
+        if self.format == "json":
+            text = json_codec.pretty(entries if self.per_run else entries[0]) + "\n"
+        else:
+            text = "".join(json_codec.encode(entry).decode() + "\n" for entry in entries)
+        try:
+            return text.encode(self.options.encoding)
+        except UnicodeEncodeError as error:
+            raise RecordRejected(f"{self.options.encoding} has no letter {text[error.start]!r}") from None
+
+    def merged(self, file: IO[bytes], entries: list[Entry]) -> list[Entry]:
+        """Those of the file, with the new ones in place of those that have their keys. Raises Mistake."""
+        by_key: dict[str, list[Entry]] = {}
+        for entry in entries:
+            by_key.setdefault(self._key_of(entry), []).append(entry)
+        replaced, kept = set(by_key), []
+        for entry in self.read(file):
+            key = self._key_of(entry)
+            kept += by_key.pop(key, []) if key in replaced else [entry]
+        return kept + [entry for some in by_key.values() for entry in some]
+
+    def read(self, file: IO[bytes]) -> list[Entry]:
+        """The entries of a file that this step has written."""
+        if self.format == "xml":
+            content = trees.read_xml(file, (), as_written=True)
+            if not self.per_run:
+                return [content.get(self.options.element, content)]
+            if self.options.root not in content:
+                raise Mistake(f"its root is not {self.options.root}", "move it away")
+            return list(as_list((content[self.options.root] or {}).get(self.options.element, [])))
+        if self.format == "json":
+            return list(as_list(trees.read_json(file, self.options.encoding)))
+        if self.format == "jsonl":
+            return [entry for _, entry in trees.read_json_lines(file, self.options.encoding)]
+        header, *rows = self._table_in(file) or [[]]
+        if header != self.header:
+            raise Mistake("it has other columns than the step", "move it away, and run with --force")
+        return rows
+
+    def documents(self, file: IO[bytes]) -> list[Any]:
+        """As `read`, with a table's rows put together again."""
+        if not self.is_table:
+            return self.read(file)
+        documents: dict[str, dict[str, Any]] = {}
+        for row in self.read(file):
+            document = documents.setdefault(self._key_of(row) if self.key else "", {})
+            line: dict[str, Any] = {}
+            for (within, target), cell in zip(self.columns, row, strict=False):
+                if type(cell) is str and as_inert_text(cell[1:]) == cell and self.format == "csv":
+                    cell = cell[1:]
+                if cell not in (None, ""):
+                    write(line if within else document, target, cell)
+            if line:
+                write(document, self._lines, [*(_at(document, self._lines) or ()), line.get("$", line)])
+        return list(documents.values())
+
+    @cached_property
+    def _lines(self) -> Target:
+        return next((within for within, _ in self.columns if within), ())
+
+    @cached_property
+    def _style(self) -> CsvStyle:
+        options = self.options
+        separator = options.separator or (";" if options.decimal == "," else ",")
+        return CsvStyle(separator, options.decimal, options.encoding, options.guard_formulas)
+
+    def _table_in(self, file: IO[bytes]) -> list[list[Any]]:
+        if self.format == "xlsx":
+            from waybill.connectors.files.excel_file import cells_as_written  # slow to import
+
+            return cells_as_written(file)
+        with as_text(file, self.options.encoding) as text:
+            return [cells for _, cells in split_rows(text, self._style.separator)]
+
+    def _key_of(self, entry: Entry) -> str:
+        key = entry[self.columns.index(((), self.key))] if self.is_table else _at(entry, self.key)
+        text = key if type(key) is str else json_codec.encode(key).decode()
+        return as_inert_text(text).strip() if self.format == "csv" else text
+
+    def _rows(self, document: Any) -> Iterator[list[Any]]:
+        """One for each element of its list, with the document's own fields repeated."""
+        for line in (self._lines and _at(document, self._lines)) or [None]:
+            row = [_at(line if within else document, target) for within, target in self.columns]
+            yield [to_text(cell) if isinstance(cell, dict | list) else cell for cell in row]
+
+    def _xml(self, entries: list[Entry]) -> bytes:
+        import xmltodict  # slow to import
+
+        options, content = self.options, _for_xml(entries)
+        if self.per_run:
+            content = {options.root: {options.element: content}}
+        elif "element" in options.model_fields_set or list(map(type, content[0].values())) != [dict]:
+            content = {options.element: content[0]}
+        else:
+            content = content[0]
+        try:
+            text: str = xmltodict.unparse(content, encoding=options.encoding, pretty=True, indent="  ")
+        except ValueError as error:
+            raise RecordRejected(f"it cannot be written as XML: {error}") from None
+        # A parser would read a bare carriage return as a line feed.
+        return f"{text}\n".replace("\r", "&#13;").encode(options.encoding, "xmlcharrefreplace")
+
+
+def _at(document: Any, target: Target) -> Any:
+    for name in target if target != ("$",) else ():
+        document = document.get(name) if isinstance(document, dict) else None
+    return document
+
+
+def _for_xml(value: Any) -> Any:
+    if isinstance(value, dict):
+        if odd := next((name for name in value if not re.fullmatch(r"#text|@?[^\W\d][\w.:-]*", name)), None):
+            raise RecordRejected(f'"{odd}" is no name that XML allows')
+        return {name: _for_xml(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_for_xml, value))
+    if odd_letter := _NOT_IN_XML.search(text := to_text(value)):
+        raise RecordRejected(
+            f"XML cannot hold the control character U+{ord(odd_letter[0]):04X} in {text!r:.60}"
+        )
+    return text

@@ -1,0 +1,124 @@
+"""From the rows of a CSV file or a sheet to records. The header is the row with the route's columns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from waybill.config.findings import Mistake, Position, closest
+from waybill.connectors.files import limits
+from waybill.connectors.listings import FLAW, ORIGIN
+
+Record = dict[str, Any]
+Row = tuple[int, list[Any]]  # its number, and its cells; an empty one is ""
+
+_SUMS = {
+    "total",
+    "totals",
+    "subtotal",
+    "grandtotal",
+    "sum",
+    "summe",
+    "zwischensumme",
+    "gesamt",
+    "gesamtsumme",
+}
+
+
+class Unreadable(str):
+    """In place of a cell: why it has no value."""
+
+
+class Wanted(NamedTuple):
+    """The columns as the route spells them."""
+
+    key: Sequence[str]
+    read: frozenset[str]  # the key's too
+    optional: frozenset[str] = frozenset()
+
+
+def folded(name: Any) -> str:
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def likeness(cells: list[Any], wanted: Wanted) -> int:
+    """How many of the route's columns this row names."""
+    return len(set(map(folded, cells[: limits.COLUMNS])) & set(map(folded, wanted.read)))
+
+
+def header_among(rows: Sequence[Row], wanted: Wanted) -> Row:
+    """Of equals, the first. Without any likeness, the widest, for the message."""
+    return max(rows, key=lambda row: likeness(row[1], wanted) or -1 / len(row[1]), default=(1, []))
+
+
+class Table:
+    def __init__(self, header: Row, wanted: Wanted) -> None:
+        self.line, self._cells = header
+        if self.width > limits.COLUMNS:
+            raise Mistake(
+                f"it has more than {limits.COLUMNS:,} columns", "remove some", Position(self.line, 1)
+            )
+        self.names = self._names(wanted)
+        self._read = [index for index, name in enumerate(self.names) if name in wanted.read]
+        self._key = self.names.index(wanted.key[0]) if wanted.key else 0
+
+    @property
+    def width(self) -> int:
+        return len(self._cells)
+
+    def records(self, rows: Iterable[Row], origin: str, *, commas: bool = False) -> Iterator[Record]:
+        """`commas` separate the cells, so a decimal comma without quotes makes one cell more."""
+        names, width, key, usual = self.names, self.width, self._key, 0
+        key_title, unnamed = self._cells[key], "" in names
+        for line, cells in rows:
+            if line <= self.line:
+                continue
+            record, usual = dict(zip(names, cells, strict=False)), usual or len(cells)
+            if unnamed:
+                record.pop("", None)
+            if len(cells) != width and (flaw := self._misfit(cells, commas and len(cells) != usual)):
+                record[FLAW] = flaw
+            elif len(cells) <= key:
+                pass
+            elif cells[key] == key_title and cells[:width] == self._cells:  # on top of each printed page
+                continue
+            elif cells[key][:1] in "TtSsGgZz" and folded(cells[key]).rstrip(":") in _SUMS:
+                record[FLAW] = f'"{cells[key]}" seems to be a row of sums, and no record'
+            record[ORIGIN] = f"{origin}, row {line}"
+            yield record
+
+    def without_unreadable(self, record: Record) -> Record:
+        for index in self._read:
+            if type(why := record.get(name := self.names[index])) is Unreadable:
+                record.setdefault(FLAW, f"{name} {why}")
+        return {name: "" if type(cell) is Unreadable else cell for name, cell in record.items()}
+
+    def _misfit(self, cells: list[Any], is_suspect: bool) -> str | None:
+        counts = f"the row has {len(cells)} cells, and the header {self.width}"
+        if len(cells) < self.width:
+            return f"{counts}; it lacks a separator" if len(cells) <= max(self._read, default=0) else None
+        if is_suspect or any(cell != "" for cell in cells[self.width :]):
+            return f"{counts}; put quotes around a value that holds the separator"
+        return None
+
+    def _names(self, wanted: Wanted) -> list[str]:
+        """A column that the route reads gets the route's spelling."""
+        titles, at = [str(cell) for cell in self._cells], Position(self.line, 1)
+        names, folds, missing = list(titles), list(map(folded, titles)), []
+        for name in sorted(wanted.read):
+            alike = [index for index, fold in enumerate(folds) if fold == folded(name)]
+            found = [index for index in alike if titles[index] == name] or alike
+            if len(found) > 1:
+                raise Mistake(f'{len(found)} columns are called "{name}"', "rename all but one", at)
+            if found and names[found[0]] in wanted.read - {name}:
+                raise Mistake(f'the route reads "{name}" and "{names[found[0]]}"', "spell them alike", at)
+            if found:
+                names[found[0]] = name
+            elif name not in wanted.optional or name in wanted.key:
+                missing.append(name)
+        if missing:
+            has = ", ".join(f'"{title[:40]}"' for title in titles[:20] if title) or "nothing"
+            meant = closest(missing[0], set(titles) - wanted.read)
+            fix = f'did you mean "{meant}"?' if meant else "add it, or name it under `options.optional`"
+            raise Mistake(f'there is no column "{missing[0]}": the header has {has}', fix, at)
+        return names

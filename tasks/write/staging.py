@@ -1,0 +1,119 @@
+"""Creates that a target takes in two moves: each is put aside before it is announced, and settled later."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import cast
+
+from waybill.config import json_codec
+from waybill.config.errors import WaybillError
+from waybill.connectors.protocols import Reply, Ticket
+from waybill.connectors.staging import Staging
+from waybill.delivery.apply import Found, Missed
+from waybill.delivery.states import Transmission
+from waybill.planning.step_plan import StepPlan
+from waybill.state.route_state import RouteState
+from waybill.state.rows import JOBS_PER_RUN, RunRow
+from waybill.tasks.job import Write
+from waybill.tasks.locks import RouteLocks
+from waybill.tasks.tracker import Tracker
+from waybill.tasks.write.sender import Sender, Target
+
+
+class Stager:
+    """For one run, and all its steps."""
+
+    def __init__(self, route_id: str, run: RunRow, connector: object, locks: RouteLocks) -> None:
+        self._route_id, self._run, self._target = route_id, run, cast(Staging, connector)
+        self._locks, self._work = locks, locks.work
+        self._has_staged = False
+
+    async def stage(self, writes: Sequence[Write], ids: range) -> list[Reply | None]:
+        """The writes of one request. Each that is not refused is announced under one of the ids."""
+        self._has_staged, ticket = True, Ticket(self._area_of(self._run), ids)
+        for write in writes:
+            write.ticket = ticket
+        return await self._target.stage(writes)
+
+    async def settle(self, *, at_the_end: bool) -> set[str]:
+        """Asks the target about the lost creates of ended runs. Returns the records that it has settled."""
+        work, settled = self._work, set[str]()
+        if work.failure or (at_the_end and not self._has_staged):
+            return settled
+        async with self._locks.settling:
+            await work.commit()
+            runs = await work.read(work.state.running_runs)
+            running = {run.id for run in runs if not (at_the_end and run.id == self._run.id)}
+            doubts = await work.read(_lost_creates, work.state)
+            if not (at_the_end or doubts.keys() - running):
+                return settled
+            with suppress(WaybillError):  # they keep their cases, and the next run asks again
+                for area in await self._target.areas():
+                    run = await work.read(self._run_of, area)
+                    if run and run.id not in running:
+                        settled |= await self._settle(area, doubts[run.id])
+        return settled
+
+    async def _settle(self, area: str, doubts: list[Transmission]) -> set[str]:
+        work, locks = self._work, self._locks
+        if not doubts or (aside := await self._target.withdraw(area)) is None:
+            await self._target.clear(area)
+            return set()
+        keys = {row.record_key for row in doubts}
+        async with locks.holding([key for key in keys if not locks.in_flight(key)]) as held:
+            rows, _ = await work.read(work.state.recall, held)
+            due = set(rows).intersection(doubts)  # unless a person has decided meanwhile
+            requests = await work.read(work.state.exchanges, [row.attempted for row in due])
+            for row in due:
+                if any(row.attempted in ids for ids in aside):
+                    work.pending.apply(row, Missed())
+                else:
+                    sent = requests[row.attempted].request
+                    work.pending.apply(row, Found(sent.id, sent.job_id, row.hash, row.target_key, True))
+        if len(held) == len(keys):
+            await self._target.clear(area)
+        return set(held)
+
+    def _area_of(self, run: RunRow) -> str:
+        """Another project may write to the same target, and after a restore a run's id comes again."""
+        return f"{run.id}-{json_codec.fingerprint([self._route_id, round(run.started_at * 1000)])[:16]}"
+
+    def _run_of(self, area: str) -> RunRow | None:
+        number = area.partition("-")[0]
+        run = self._work.state.run(int(number)) if number.isdecimal() and len(number) < 10 else None
+        return run if run and self._area_of(run) == area else None
+
+
+class StagingSender(Sender):
+    def __init__(self, step: StepPlan, target: Target, tracker: Tracker, stager: Stager) -> None:
+        super().__init__(step, target, tracker)
+        self._stager, self._ids = stager, dict[Write, int]()
+
+    def _request_id(self, write: Write) -> int:
+        return self._ids.pop(write, None) or super()._request_id(write)
+
+    async def _send(self, writes: Sequence[Write], limit: asyncio.Timeout) -> None:
+        if writes and not writes[0].repeatable:
+            limit.reschedule(None)
+            ids = list(islice(self.tracker.request_ids, len(writes)))
+            replies = await self._stager.stage(writes, range(ids[0], ids[-1] + 1))
+            for write, request_id, refusal in zip(writes, ids, replies, strict=True):
+                if not refusal:
+                    self._ids[write] = request_id
+                    continue
+                if refusal.abort:
+                    self.abort(refusal.abort)
+                self.conclude(write, refusal.outcome)
+            writes = [write for write in writes if write in self._ids]
+        await super()._send(writes, limit)
+
+
+def _lost_creates(state: RouteState) -> defaultdict[int, list[Transmission]]:
+    """By run. One that a restore has put in doubt was never announced, so it has no time."""
+    found = defaultdict(list)
+    for row in state.unsettled():
+        if row.state == "in_doubt" and row.attempted and (row.lost or row.on_wire):
+            found[row.attempted // JOBS_PER_RUN].append(row)
+    return found
