@@ -139,6 +139,7 @@ class Step(Model):
     bulk: Bulk | None = None
     for_each: Text | None = None
     idempotent: bool = False
+    resend_if: Conditions = []
     in_order: bool = False
     success: Conditions = []
     verify: Conditions = []

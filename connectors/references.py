@@ -10,3 +10,4 @@ class Referenced(NamedTuple):
     key: str  # the field of that record which holds the value
     names: tuple[str, ...]  # the fields by which people know it
     tax_rate: Callable[[Any], Decimal | int | None] = lambda _: None  # in percent, if the record is a tax
+    any_record: str | None = None  # a value that stands for all of them

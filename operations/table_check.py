@@ -18,7 +18,7 @@ from waybill.engine.active import checked_route
 from waybill.mapping import Scope, is_empty, to_text
 from waybill.mapping.numbers import Number, read_number
 from waybill.planning.lookup import Lookup
-from waybill.planning.table_uses import Column, StepTables
+from waybill.planning.table_uses import Column, StepTables, TableUse
 
 _DEFAULT = "the default"
 _MOST_READ, _MOST_SHOWN = 300, 10
@@ -88,20 +88,22 @@ def _cells_naming(project: Project, name: str, structure: Structure) -> dict[Ref
     kind, cells = kind_of(project.settings.connections[name]), defaultdict[Referenced, list[Cell]](list)
     for route in (checked_route(project, route_id) for route_id in project.route_files):
         for step in route.steps:
-            tables = StepTables(step)
+            tables = StepTables(route, step)
             uses = list(tables.sources()) if route.source.connection == name else []
             if route.target == name:
                 uses += tables.targets(kind.conventions(step, structure).record_type, structure)
             for use in uses:
                 if referenced := kind.referenced_by(use.field, use.owner, structure):
-                    cells[referenced] += _cells(project, use.table, use.column, use.entry)
+                    cells[referenced] += [
+                        one for one in _cells(project, use) if one.value != referenced.any_record
+                    ]
     return {referenced: list(dict.fromkeys(own)) for referenced, own in cells.items() if own}
 
 
-def _cells(project: Project, name: str, column: Column, only: str | None) -> list[Cell]:
-    table = project.tables[name]
+def _cells(project: Project, use: TableUse) -> list[Cell]:
+    name, column, only, table = use.table, use.column, use.entry, project.tables[use.table]
     if column == "source":
-        return [Cell(name, entry, column, entry) for entry in table.entries]
+        return [Cell(name, entry, column, entry) for entry in table.entries if entry != use.fallback]
     entries = {**table.entries, _DEFAULT: table.default}
     chosen = entries if only is None else [only if only in entries else _DEFAULT]
     return [Cell(name, one, column, to_text(entries[one])) for one in chosen if not is_empty(entries[one])]

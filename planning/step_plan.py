@@ -101,6 +101,9 @@ class StepPlan:
         if self.key_row and step.find and target.upserts:  # a record that is adopted keeps its own key
             self.create_only.append((self.key_row.to,))
         self.other_rows = _other_rows(step, target, place.at("mappings"))
+        self.resends = (
+            compile_conditions(step.resend_if, scope, place.at("resend_if")) if step.resend_if else None
+        )
         self.generates_key = key_is_generated(step.mappings)
         self.key_names_element = bool(self.elements and self.key_row and not self.generates_key)
         self.key_in_answer = _key_reader(step, place.at("key")) if step.key else target.key_in_answer
@@ -218,6 +221,8 @@ class StepPlan:
             place.at("bulk").error(
                 "`find` and a key from a header need one request for each record", "remove `bulk`"
             )
+        if step.resend_if and (self.reads or not (self.update and self.update.repeatable)):
+            place.at("resend_if").error("this step cannot safely write a record twice", "remove it")
         for name, header in self.headers.items():
             if is_secret_header(name) and not header.names:
                 fix = "move it to the connection's headers, with a ${NAME} reference"

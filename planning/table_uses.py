@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from waybill.config.findings import Place
 from waybill.config.mappings import Fallback, ListMapping, Mapping, Row
-from waybill.config.route import Step
+from waybill.config.route import Route, Step
 from waybill.config.structure import RecordType, Structure
 from waybill.mapping import parse_target, to_text
 
@@ -22,6 +22,7 @@ class TableUse(NamedTuple):
     field: str
     owner: RecordType | None = None  # of the field, where it is known
     entry: str | None = None  # the only one that is looked up
+    fallback: str | None = None  # an entry that stands for an empty field, and so for no record
 
 
 class _LookUp(NamedTuple):
@@ -33,20 +34,23 @@ class _LookUp(NamedTuple):
 class StepTables:
     """A value is followed by its name, from the row that reads it to the rows of `values` that set it."""
 
-    def __init__(self, step: Step) -> None:
-        self._step = step
+    def __init__(self, route: Route, step: Step) -> None:
+        self._step, self._rows = step, [*route.values, *step.values, *step.mappings]
         self._values = defaultdict[str, list[Row]](list)
         lists = (one for one in _flattened(step.mappings) if isinstance(one, ListMapping))
-        for row in _flattened([*step.values, *(value for one in lists for value in one.values)]):
+        for row in _flattened(
+            [*route.values, *step.values, *(value for one in lists for value in one.values)]
+        ):
             if isinstance(row, Row):
                 self._values[row.to].append(row)
 
     def sources(self) -> Iterator[TableUse]:
         """The source's fields that are looked up."""
-        for row in _flattened([*self._step.values, *self._step.mappings]):
+        for row in _flattened(self._rows):
             if isinstance(row, Row):
                 for table, path, _ in [*_converting(row, row.transform[:1]), *_operands_in(row.transform)]:
-                    yield from (TableUse(table, "source", field) for field in self._fields(path, set()))
+                    for field, fallback in self._fields(path, set()):
+                        yield TableUse(table, "source", field, fallback=fallback)
 
     def targets(self, record_type: RecordType | None, structure: Structure) -> Iterator[TableUse]:
         """The target's fields that get a table's value as it stands."""
@@ -84,12 +88,15 @@ class StepTables:
                 for earlier in self._setting(operand.get("from"), seen):
                     yield from self._results(earlier, seen)
 
-    def _fields(self, path: str | None, seen: set[str]) -> Iterator[str]:
+    def _fields(
+        self, path: str | None, seen: set[str], fallback: str | None = None
+    ) -> Iterator[tuple[str, str | None]]:
         if _last_name(path) in self._values and _last_name(path) not in seen:
             for row in self._setting(path, seen):
-                yield from () if row.transform else self._fields(row.source, seen)
+                own = str(row.empty.fallback) if isinstance(row.empty, Fallback) else fallback
+                yield from () if row.transform else self._fields(row.source, seen, own)
         elif path and not any(root in path for root in _NOT_THE_SOURCE):
-            yield _last_name(path)
+            yield _last_name(path), fallback
 
     def _setting(self, path: str | None, seen: set[str]) -> list[Row]:
         name = _last_name(path)

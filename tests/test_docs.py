@@ -15,7 +15,14 @@ from waybill.config.yaml_file import parse_yaml
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # These pages have tests of their own, which run their examples.
-RUN_ELSEWHERE = {"mapping.md", "transformations.md", "trying-mappings.md", "shopware.md", "recipes-orders.md"}
+RUN_ELSEWHERE = {
+    "mapping.md",
+    "transformations.md",
+    "trying-mappings.md",
+    "shopware.md",
+    "recipes-orders.md",
+    "recipes.md",
+}
 BLOCKS = [
     pytest.param(block, id=f"{page.name} {number}")
     for page in PAGES

@@ -21,7 +21,7 @@ _FIELDS = {
     Referenced("ItemGroups", "Number", ("GroupName",)): "ItemsGroupCode",
     Referenced("BusinessPartners", "CardCode", ("CardName",)): "CardCode",
     Referenced("BusinessPartnerGroups", "Code", ("Name",)): "GroupCode",
-    Referenced("Currencies", "Code", ("Name",)): "Currency DocCurrency",
+    Referenced("Currencies", "Code", ("Name",), any_record="##"): "Currency DocCurrency",
     Referenced("Countries", "Code", ("Name",)): "Country BillToCountry ShipToCountry",
     Referenced("Warehouses", "WarehouseCode", ("WarehouseName",)): "WarehouseCode DefaultWarehouse",
     Referenced("PriceLists", "PriceListNo", ("PriceListName",)): "PriceList PriceListNum",

@@ -195,6 +195,7 @@ DOCUMENT_LINE = Structure(
         **_all(TEXT, "ItemCode ItemDescription WarehouseCode FreeText VatGroup TaxCode Currency"),
         **_all(AMOUNT, "Quantity UnitPrice DiscountPercent Price LineTotal RowTotalFC"),
         "LineStatus": STATUS,
+        "UseBaseUnits": YES_NO,
         "BatchNumbers": BATCH,
     },
     key=("LineNum",),

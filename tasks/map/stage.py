@@ -165,7 +165,8 @@ class _Mapper:
             job.to_verify = job.to_verify or {}
             job.to_verify[element] = message
         digest = None if step.reads else self._builder.hash_of(message, mapped)
-        intent = Intent(digest, deleting, job.forced, job.may_be_stale and step.one_record_each)
+        force = job.forced or (step.resends is not None and step.resends(message))
+        intent = Intent(digest, deleting, force, job.may_be_stale and step.one_record_each)
         decision = Find() if step.reads else decide(known, intent, self._policy)
         match decision:
             case Skip():

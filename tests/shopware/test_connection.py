@@ -14,7 +14,7 @@ from tests.shopware.routes import (
     run,
     ship_deliveries,
 )
-from tests.site import counts
+from tests.site import counts, when
 from waybill.sandbox import Fault
 
 ITEMS = [item(f"A{number}") for number in range(30)]
@@ -83,6 +83,7 @@ def findings(site):
         ([], {"bulk": {"path": "product"}}, "takes a bulk at _action/sync"),
         ([], {"path": "product/{{key}}", "method": "DELETE", **BULK}, "an upsert by an id that we know"),
         ([], {"path": "product/{{key}}", **BULK, **FIND_PRODUCT}, "need one request for each record"),
+        ([], {"path": "_action/index", "resend_if": [when("ItemCode", "is_empty")]}, "a record twice"),
         ([TIERS | {"other_rows": "keep"}, TIERS | {"other_rows": "remove"}], {}, "target says keep"),
     ],
 )

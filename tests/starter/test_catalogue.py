@@ -67,6 +67,7 @@ def test_an_editors_list_price_and_other_currency_outlast_changes_in_the_erp(sta
     assert (sold["name"], euros["net"], euros["gross"]) == ("Renamed", 20, Decimal("23.80"))
     assert (euros["listPrice"]["net"], francs["net"], sold["isCloseout"]) == (99, 77, False)
     assert product(starter, "A00002")["isCloseout"]  # a new product stops selling at stock 0
+    assert starter.command("reconcile", "items").exit_code == 0
 
 
 @pytest.mark.parametrize("remedy", ["delete them", "remove", "keep"])
@@ -86,6 +87,22 @@ def test_an_adopted_products_own_tiers_are_a_review(starter, remedy):
     assert cases_after_a_run(starter) == {}
     assert (product(starter, "A00002")["id"], len(tiers(starter, "A00002"))) == (known, remedy == "keep")
     assert product(starter, "A00002")["name"] != "By hand"
+
+
+def test_an_order_that_is_cancelled_in_both_systems_leaves_the_stock_as_it_was(starter):
+    set_stock(starter, 10, 0)
+    starter.sync("items", "stock")
+    order = starter.shopware.place_order(products={"A00001": 4})
+    assert (starter.sync("stock"), product(starter)["stock"]) == ([], 6)
+    set_stock(starter, 10, 4)
+    starter.sync("stock")
+    set_stock(starter, 10, 0)
+    starter.sync("stock")
+    starter.shopware.transition("order", order["id"], "cancel")
+    assert product(starter)["stock"] == 14
+    (write,) = starter.sync("stock")
+    assert (product(starter)["stock"], len(write.json()[0]["payload"])) == (10, 1)
+    assert starter.sync("stock") == []
 
 
 def test_units_dates_and_currencies_are_read_or_give_a_case(starter):

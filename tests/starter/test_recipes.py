@@ -192,7 +192,9 @@ def test_an_item_in_boxes_is_sold_by_the_piece(project, shop):
     project.edit("routes/items.yaml", f"{rule}\n    mappings:\n", f"    mappings:\n{rows}")
     weight = '{multiply: {from: "Enrichments.WeightUnit'
     project.edit("routes/items.yaml", weight, f"{{divide: {{from: SalesItemsPerUnit}}}}, {weight}")
+    quantity = "          - {to: Quantity, from: charge.quantity}\n"
+    project.edit("routes/orders.yaml", quantity, quantity + "          - {to: UseBaseUnits, value: tYES}\n")
     project.sync("items")
     sold = project.product(code)
     assert (sold["minPurchase"], sold["purchaseSteps"], sold["weight"]) == (12, 12, Decimal("0.5"))
-    assert sold["price"][0]["net"] == 10
+    assert (sold["price"][0]["net"], project.workspace.validate()) == (10, [])

@@ -27,8 +27,10 @@ def test_each_id_that_a_system_lacks_is_named_with_what_it_has_instead(starter):
         "tables/customer_groups.yaml",
         {"entries": {"1OO": ids["customer_group"]["trade"]}, "default": OTHER_ID},
     )
+    starter.write("tables/currencies.yaml", {"entries": {"EUR": "EURO"}})
     starter.edit("tables/charges.yaml", "SHIPPING", "FREIGHT")
-    starter.edit("tables/gross_factors.yaml", "A1:", "B1:")
+    starter.edit("tables/gross_factors.yaml", "A1:", "none: 1.00\n  B1:")
+    starter.edit("routes/items.yaml", "# empty: {fallback: A2}", "empty: {fallback: none}")
 
     found = problems(starter)
     for connection, place, lacking, offer in (
@@ -39,6 +41,7 @@ def test_each_id_that_a_system_lacks_is_named_with_what_it_has_instead(starter):
         ("shop", '"countries", AT', OTHER_ID, f"it has: {ids['country']['AT']} (Austria, AT)"),
         ("shop", '"customer_groups", the default', OTHER_ID, "(Trade)"),
         ("erp", '"customer_groups", 1OO', "1OO", "100 (Customers)"),
+        ("erp", '"currencies", EUR', "EURO", "it has: EUR (Euro)"),
         ("erp", '"charges", shipping', "FREIGHT", "SHIPPING (Shipping costs)"),
         ("erp", '"gross_factors", B1', "B1", "A1 (Output tax A1, 7 %)"),
     ):

@@ -33,6 +33,9 @@ steps:
           - {subtract: {from: "ItemWarehouseInfoCollection[*].Committed", aggregate: sum}}
           - {clamp: {min: 0}}
           - {round_down: 0}   # the shop sells whole units
+    # A figure is sent when it changes in the ERP, and when the shop offers more than there is.
+    resend_if:
+      - {field: Steps.shown.stock, op: greater_than, value: {from: Values.sellable}}
     mappings:
       # An item that items.yaml has not sent yet waits for a later run.
       - {to: id, key: true, from: ItemCode, transform: [{target_key: items}]}
