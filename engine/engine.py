@@ -41,6 +41,7 @@ class Engine:
         self.live = LiveRuns(self.run)
         self.more_secrets: SecretLookup | None = None
         self.ask_prefect: Callable[..., object] | None = None  # the service's agent; it blocks
+        self.schedule_trouble: str | None = "the service runs without Prefect"  # why none can fire just now
         self.served = False
         self.when_changed: list[Callable[[], None]] = []  # after any call with Full rights, from any thread
         self._active: Active | None = None

@@ -4,15 +4,16 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.findings import Finding
 from waybill.engine.people import UNATTENDED
 from waybill.engine.reports import RunReport
 from waybill.planning.request import RunRequest
+from waybill.state.rows import JobStatus
 
 _KEPT_SECONDS = 600  # after its end, for a follower that is slow to ask
 
@@ -26,10 +27,29 @@ class Progress(NamedTuple):
     total: int | None = None  # None until the source has been read to its end
 
 
+@dataclass
+class Stage:
+    name: str
+    started_at: float
+    ended_at: float | None = None
+    failure: str | None = None
+    cut_short: bool = False  # the run was halted before this stage had ended
+    # Known at its end, unless it broke off. A record that has its outcome only passes the later stages.
+    taken: int | None = None
+    passed_on: int = 0
+    outcomes: dict[JobStatus, int] = field(default_factory=dict)  # those that this stage decided
+
+
+class RunId(NamedTuple):
+    route: str
+    id: int
+
+
 class Observer:
     """Whoever follows a run: a progress bar, Prefect, or nobody."""
 
     flow_run_id: str | None = None
+    counts_stages = False  # which takes a look at each record in each stage
 
     def notice(self, text: str) -> None:
         """Something that the user should know at once."""
@@ -37,11 +57,18 @@ class Observer:
     def begun(self, request: RunRequest) -> None:
         """With its type decided."""
 
+    def stored(self, run: RunId) -> None:
+        """The run has its number, or one that it has started, such as its cleanup."""
+
     async def progress(self, progress: Progress) -> None:
         """Called a few times a second, and once at the end."""
 
-    async def stage(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        await work()
+    def stage(self, stage: Stage) -> None:
+        """Called when it starts and when it has ended, and perhaps in between."""
+
+    async def around(self, run: Coroutine[Any, Any, RunReport]) -> RunReport:
+        """For an observer that has work of its own in the run's event loop."""
+        return await run
 
 
 @dataclass
@@ -52,9 +79,10 @@ class RunView:
     route: str
     type: str | None
     started_at: float
-    stages: dict[str, str | None] = field(default_factory=dict)  # None: running; then "" or why it failed
+    stages: dict[str, Stage] = field(default_factory=dict)
     progress: Progress = field(default=Progress(0, 0, False))
     notices: list[str] = field(default_factory=list)
+    runs: list[RunId] = field(default_factory=list)
     ended_at: float | None = None
     report: RunReport | None = None
     error: str | None = None  # in place of a report
@@ -63,12 +91,14 @@ class RunView:
     cancelled_by: str | None = None
 
 
-class LiveRun(Observer):
-    def __init__(self, route_id: str, request: RunRequest, flow_run_id: str | None, carry: Carry) -> None:
+class Recorder(Observer):
+    """Keeps what it is told as a view."""
+
+    counts_stages = True
+
+    def __init__(self, route_id: str, request: RunRequest, flow_run_id: str | None) -> None:
         self.request, self.flow_run_id = request, flow_run_id
         self.view = RunView(secrets.token_hex(8), route_id, request.type, time.time())
-        self.task = asyncio.create_task(self._carry_out(carry))
-        self.task.add_done_callback(self._ended)
 
     def notice(self, text: str) -> None:
         self.view.notices.append(text)
@@ -76,19 +106,30 @@ class LiveRun(Observer):
     def begun(self, request: RunRequest) -> None:
         self.view.type = self.view.type or request.type
 
+    def stored(self, run: RunId) -> None:
+        self.view.runs.append(run)
+
     async def progress(self, progress: Progress) -> None:
         if progress[:2] != self.view.progress[:2]:
             self.view.advanced_at = time.time()
         self.view.progress = progress._replace(final=False)
 
-    async def stage(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        self.view.stages[name] = None
-        try:
-            await work()
-        except Exception as error:
-            self.view.stages[name] = str(error) or repr(error)
-            raise
-        self.view.stages[name] = ""
+    def stage(self, stage: Stage) -> None:
+        same = self.view.stages.get(stage.name, stage).started_at == stage.started_at
+        self.view.stages[stage.name if same else f"{stage.name} {stage.started_at}"] = stage
+
+
+class LiveRun(Recorder):
+    def __init__(self, route_id: str, request: RunRequest, flow_run_id: str | None, carry: Carry) -> None:
+        super().__init__(route_id, request, flow_run_id)
+        self.task = asyncio.create_task(self._carry_out(carry))
+        self.task.add_done_callback(self._ended)
+
+    def cancel(self, by: str) -> None:
+        """Requests on the wire get their answers first, which a second call does not cut short."""
+        if not (self.task.cancelling() or self.task.done()):
+            self.view.cancelled_by = by
+            self.task.cancel(by)
 
     async def result(self) -> RunView:
         """Waits for the end, without the run being cancelled if the caller is."""
@@ -116,7 +157,8 @@ class LiveRuns:
     """Its methods belong to the event loop; `running` may be read from any thread."""
 
     def __init__(self, carry: Carry) -> None:
-        self.when_ended: list[Callable[[LiveRun], None]] = []  # called in the loop; they must not block
+        self.when_started: list[Callable[[LiveRun], None]] = []  # called in the loop; they must not block
+        self.when_ended: list[Callable[[LiveRun], None]] = []
         self._carry = carry
         self._runs: dict[str, LiveRun] = {}
 
@@ -124,6 +166,8 @@ class LiveRuns:
         run = LiveRun(route_id, request, flow_run_id, self._carry)
         self._runs[run.view.ticket] = run
         run.task.add_done_callback(lambda _: self._ended(run))
+        for listener in self.when_started:
+            listener(run)
         return run
 
     def find(self, ticket: str) -> LiveRun:

@@ -1,15 +1,18 @@
 """Runs stages side by side, joined by bounded queues of batches, so that memory stays flat."""
 
 import asyncio
+import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
 from operator import attrgetter
 
 from waybill.config.sizes import BATCH_BYTES, within_batch_bytes
-from waybill.engine.live import Observer, Progress
+from waybill.engine.live import Observer, Progress, Stage
+from waybill.state.rows import WAITING_STATUSES, JobStatus
 from waybill.tasks.job import Batch, Batches
-from waybill.tasks.tracker import Tracker
+from waybill.tasks.tracker import Tracker, describe_failure
 
 # Each commit has a fixed cost, so batches that queue up are merged, as far as memory allows.
 _MERGED_RECORDS = 4000
@@ -17,17 +20,20 @@ _PROGRESS_SECONDS = 0.2
 _COMMIT_SECONDS = 1
 _GRACE_SECONDS = 10
 _FILTER = 1  # the stage that makes records part of the run
-_SIZE = attrgetter("size")
+_SIZE, _STATUS = attrgetter("size"), attrgetter("status")
 
 StageWork = Callable[[AsyncIterator[Batch]], Batches]
-Stage = tuple[str, StageWork]  # with its name
+Stages = Sequence[tuple[str, StageWork]]  # each with its name
 
 
-async def run_pipeline(stages: Sequence[Stage], tracker: Tracker, observer: Observer) -> None:
+async def run_pipeline(stages: Stages, tracker: Tracker, observer: Observer) -> None:
     """A failure is left in `tracker`. What was read before it is still delivered."""
 
     async def report(final: bool = False) -> None:
-        await observer.progress(Progress(tracker.counts.total(), tracker.found, final, tracker.total))
+        unsent = sum(tracker.counts[status] for status in WAITING_STATUSES) if tracker.failure else 0
+        await observer.progress(
+            Progress(tracker.counts.total() - unsent, tracker.found, final, tracker.total)
+        )
 
     async def meanwhile(seconds: float, action: Callable[[], Awaitable[None]]) -> None:
         while not (await asyncio.wait([chain], timeout=seconds))[0]:
@@ -54,11 +60,11 @@ async def run_pipeline(stages: Sequence[Stage], tracker: Tracker, observer: Obse
     await report(final=True)
 
 
-async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) -> None:
-    pipes = [_Pipe() for _ in range(len(stages) + 1)]
+async def _chain(stages: Stages, tracker: Tracker, observer: Observer) -> None:
+    pipes = [_Pipe(counting=observer.counts_stages) for _ in range(len(stages) + 1)]
     await pipes[0].close()
 
-    async def work(index: int) -> None:
+    async def work(index: int, stage: Stage) -> None:
         try:
             async with aclosing(stages[index][1](pipes[index])) as batches:
                 async for batch in batches:
@@ -68,14 +74,16 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
                 tracker.total = tracker.found
         except Exception as error:
             tracker.fail(error, halt=index > 0)
-            raise
+            stage.failure = describe_failure(error)
 
     async def supervise(index: int) -> None:
+        observer.stage(stage := Stage(stages[index][0], time.time()))
         try:
-            await observer.stage(stages[index][0], partial(work, index))
-        except Exception as error:
-            if error is not tracker.failure:
-                tracker.fail(error, halt=True)
+            await work(index, stage)
+            _count(stage, pipes[index].statuses, pipes[index + 1].statuses)
+        finally:
+            stage.ended_at, stage.cut_short = time.time(), tracker.halted
+            observer.stage(stage)
         await pipes[index + 1].close()
         async for _ in pipes[index]:  # or the stage before would wait for room forever
             pass
@@ -88,6 +96,12 @@ async def _chain(stages: Sequence[Stage], tracker: Tracker, observer: Observer) 
     await asyncio.gather(*map(supervise, range(len(stages))), release())
 
 
+def _count(stage: Stage, taken: Counter[JobStatus | None], given: Counter[JobStatus | None]) -> None:
+    if not stage.failure or given.total() >= taken.total():
+        stage.taken, stage.passed_on = taken[None], given[None]
+        stage.outcomes = {status: count for status, count in (given - taken).items() if status}
+
+
 async def _commit(tracker: Tracker) -> None:
     try:
         await tracker.work.commit()
@@ -98,13 +112,17 @@ async def _commit(tracker: Tracker) -> None:
 class _Pipe:
     """Holds one batch."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, counting: bool) -> None:
+        self.statuses: Counter[JobStatus | None] = Counter()  # of all that was put in
+        self._counting = counting
         self._batch: Batch = []
         self._bytes = 0
         self._closed = False
         self._changed = asyncio.Condition()
 
     async def put(self, batch: Batch) -> None:
+        if self._counting:
+            self.statuses.update(map(_STATUS, batch))
         sizes = list(map(_SIZE, batch))
         if (size := sum(sizes)) <= BATCH_BYTES:
             await self._put(batch, size)

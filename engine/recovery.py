@@ -10,8 +10,10 @@ from waybill.state.route_state import RouteState
 from waybill.state.rows import JOBS_PER_RUN, AnswerRow, JobStatus, OutcomeRow
 from waybill.tasks.locks import now
 
+PROCESS_ENDED = "the process ended before the run did"
 
-def recover(state: RouteState, reason: str = "the process ended before the run did") -> None:
+
+def recover(state: RouteState, reason: str = PROCESS_ENDED) -> None:
     """While nothing works on the route, a run that is still "running" is dead."""
     for run in state.running_runs():
         end_jobs(state, run.id, "cancelled", reason)

@@ -10,7 +10,7 @@ from functools import partial
 
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.engine.binding import last_marks, position_scope
-from waybill.engine.live import Observer
+from waybill.engine.live import Observer, RunId
 from waybill.engine.people import canceller, person
 from waybill.engine.pipeline import StageWork, run_pipeline
 from waybill.engine.recovery import end_jobs
@@ -97,7 +97,10 @@ async def start_row(
     row = RunRow(route.state.next_run_id(), request.type or "full", route.active.snapshot.id, time.time())
     started_by = None if request.automatic else person()
     row = replace(row, parent_id=parent_id, flow_run_id=observer.flow_run_id, started_by=started_by)
-    return row if request.dry else await route.locks.work.read(route.state.start_run, row)
+    if not request.dry:
+        row = await route.locks.work.read(route.state.start_run, row)
+        observer.stored(RunId(route.id, row.id))
+    return row
 
 
 class Run:

@@ -1,83 +1,76 @@
-"""The process that deals with Prefect for the service, and hosts Prefect's runner."""
+"""The process that has Prefect's library loaded, and makes the service's calls to Prefect."""
 
 import asyncio
 import inspect
 import os
 import pickle
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import prefect.blocks.notifications  # noqa: F401  (registers the types of block)
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 from prefect.client.orchestration import PrefectClient, get_client
+from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.events import Event
 from prefect.events.clients import get_events_client
-from prefect.runner import Runner
+from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 
-from waybill.engine.live import RunView
-from waybill.flows import reporting
-from waybill.flows.definitions import Definition
-from waybill.flows.deployments import Deployments, ensure_work_pool
+from waybill.flows.client import request, trouble_of
+from waybill.flows.leftovers import SERVICE_GONE
 from waybill.flows.processes import kill_with_offspring, pipe_from_parent
+from waybill.flows.rest import Json, set_state, state
+from waybill.flows.route_flow import form
 from waybill.flows.secret_blocks import read_secret_block
 
 _REQUEST_SECONDS = 60
 _SEND_SECONDS = 15
-_SIGN_OF_LIFE = timedelta(seconds=20)  # keeps the deployments Ready; each poll writes to Prefect's database
-_RUNS_AT_ONCE = 16  # each is a process that only follows a run of the service
-
-Request = tuple[str, tuple[Any, ...]]
+_LAST_SECONDS = 5
+_REQUESTS_AT_ONCE = 3  # more would only wait for the lock of a SQLite database
 
 
 class Agent:
-    def __init__(self, client: PrefectClient, stack: AsyncExitStack) -> None:
-        self._client, self._stack = client, stack
-        self._deployments = Deployments(client, Path("deployments.json"))
-        self._runner: Runner | None = None
-        self._polled_at = datetime.min.replace(tzinfo=UTC)
+    """It keeps nothing that the service would miss if it were killed."""
+
+    def __init__(self, client: PrefectClient) -> None:
+        self._client, self._turn = client, asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._deployment_ids: dict[str, str] = {}
+        self._running: Sequence[str] = ()
 
     async def connect(self, work_pool: str | None) -> str | None:
         """Returns the address of the UI."""
-        await self.settle(work_pool)
-        if work_pool:
-            await ensure_work_pool(self._client, work_pool)
-        elif not self._runner:
-            runner = Runner("waybill", 1, prefetch_seconds=0, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
-            self._runner = await self._stack.enter_async_context(runner)
+        await self.request("POST", "/flows/count", {})
+        try:
+            if work_pool:
+                await self._client.read_work_pool(work_pool)
+        except ObjectNotFound:
+            from prefect.workers.process import ProcessWorker
+
+            template = ProcessWorker.get_default_base_job_template()
+            pool = WorkPoolCreate(name=work_pool or "", type="process", base_job_template=template)
+            await self._client.create_work_pool(pool)
         return get_current_settings().ui_url
 
-    async def settle(self, work_pool: str | None) -> None:
-        await self._deployments.settle_dead_runs(on_workers=bool(work_pool))
+    async def request(self, method: str, path: str, body: Any = None) -> Any:
+        async with self._turn:
+            return await request(self._client, method, path, body)
 
-    async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> Mapping[str, bool]:
-        return await self._deployments.keep_in_step(wanted, automated)
+    async def form(self, offers: Sequence[str]) -> Json:
+        return form(offers)
 
-    async def start_due_runs(self) -> None:
-        due = await self._deployments.runs_due_soon()
-        await self._deployments.drop_needless_runs(due)
-        now = datetime.now(UTC)
-        anything_due = any((run.next_scheduled_start_time or now) <= now for run in due)
-        if self._runner and (anything_due or now - self._polled_at > _SIGN_OF_LIFE):
-            self._polled_at = now
-            # The runner's own loop would start missed runs before they are dropped, and gives up for good
-            # when the server is away for a few seconds. This reaches past it, so Prefect's version is pinned.
-            for route_id, deployment_id in self._deployments.ids.items():
-                self._runner._deployment_registry.register_deployment(deployment_id, route_id)
-            await self._runner._get_and_submit_flow_runs()  # type: ignore[no-untyped-call]
+    async def remember(self, deployment_ids: dict[str, str], running: Sequence[str]) -> None:
+        self._deployment_ids, self._running = deployment_ids, running
 
-    async def report(self, views: Sequence[RunView]) -> str | None:
-        """Returns the flow run's id, or None for a route that is gone."""
-        deployment_id = self._deployments.ids.get(views[0].route)
-        return str(await reporting.report_runs(self._client, deployment_id, views)) if deployment_id else None
+    async def crash_running(self) -> None:
+        """When the service was killed, a server that others run would show its runs as running."""
+        for flow_run_id in self._running:
+            await set_state(self.request, flow_run_id, state("CRASHED", SERVICE_GONE))
 
     async def emit(self, name: str, scope: str, subject: str, payload: dict[str, str]) -> None:
-        deployment_id = self._deployments.ids.get(subject) if scope == "route" else None
+        deployment_id = self._deployment_ids.get(subject) if scope == "route" else None
         resource = f"waybill.{scope}.{subject}"
         deployment = {
             "prefect.resource.id": f"prefect.deployment.{deployment_id}",
@@ -122,31 +115,34 @@ async def _notification_block(slug: str) -> NotificationBlock:
 
 
 async def _answer(requests: BinaryIO, answers: BinaryIO) -> None:
-    loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Request]()
+    async def carry_out(number: int, method: str, arguments: tuple[Any, ...]) -> None:
+        result = trouble = None
+        try:
+            async with asyncio.timeout(_REQUEST_SECONDS):
+                result = await getattr(agent, method)(*arguments)
+        except Exception as error:
+            trouble = trouble_of(error)
+        with suppress(OSError):  # the service is gone, which `listen` sees too
+            answers.write(pickle.dumps((number, result, trouble)))
+            answers.flush()
 
     def listen() -> None:
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
-                loop.call_soon_threadsafe(waiting.put_nowait, pickle.load(requests))
-        kill_with_offspring(os.getpid())  # the service is gone
+                loop.call_soon_threadsafe(tasks.create_task, carry_out(*pickle.load(requests)))
+        with suppress(Exception):
+            asyncio.run_coroutine_threadsafe(agent.crash_running(), loop).result(_LAST_SECONDS)
+        kill_with_offspring(os.getpid())
 
-    threading.Thread(target=listen, daemon=True).start()
-    async with get_client() as client, AsyncExitStack() as stack:
-        agent = Agent(client, stack)
-        while True:
-            method, arguments = await waiting.get()
-            result = trouble = None
-            try:
-                async with asyncio.timeout(_REQUEST_SECONDS):
-                    result = await getattr(agent, method)(*arguments)
-            except Exception as error:
-                trouble = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}".removesuffix(": ")
-            answers.write(pickle.dumps((result, trouble)))
-            answers.flush()
+    loop = asyncio.get_running_loop()
+    async with get_client() as client, asyncio.TaskGroup() as tasks:
+        agent = Agent(client)
+        threading.Thread(target=listen, daemon=True).start()
+        await asyncio.Event().wait()
 
 
 def main() -> None:
-    # The pipes are put out of reach of whatever prints or reads, here or in a flow run's process.
+    # The pipes are put out of reach of whatever prints or reads.
     requests, answers = pipe_from_parent(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     asyncio.run(_answer(requests, answers))

@@ -3,68 +3,86 @@
 Nothing here imports Prefect.
 """
 
-import hashlib
-import json
 import re
 from pathlib import Path
-from typing import Any
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
 import yaml
 
+from waybill.config import json_codec
+from waybill.config.environments import project_name
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
-from waybill.config.triggers import Schedule
 from waybill.engine.active import checked_draft, checked_route
+from waybill.flows.parameters import parameters_of
+from waybill.flows.rest import Json, as_text
+from waybill.flows.summary import plain, table
 from waybill.planning.request import runs_incrementally
-from waybill.planning.schedules import interval_anchor, request_of, schedules_of
-
-Definition = dict[str, Any]  # an entry of `deployments` in prefect.yaml
+from waybill.planning.timings import NamedSchedule, named_schedules
+from waybill.state.deployments import Timing, read_deployments
 
 _HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
+_NOT_IN_NAMES = re.compile(r"[/%&<>]")  # Prefect refuses these
 
 
-def _entrypoint(route_id: str, offers: list[str], name: str) -> str:
-    """Spells out all that the route's flow is made from, so that a worker needs no project."""
-    parts = (route_id, "+".join(offers), name)
-    escaped = (re.sub(r"[%/.:{}\x00-\x1f]", lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts)
-    return f"waybill.flows.deployed.{'/'.join(escaped)}"
+class Definition(NamedTuple):
+    route: str
+    title: str
+    offers: list[str]  # the run types and the fields of its form
+    schedules: list[NamedSchedule]
+    work_pool: str | None
+
+    @property
+    def entrypoint(self) -> str:
+        return f"waybill.flows.deployed.{self.route.replace('%', '%25').replace('.', '%2E')}"
+
+    @property
+    def description(self) -> str:
+        """Prefect's list of schedules does not say what each one runs."""
+        rows = [[plain(one.in_words.capitalize()), one.slug] for one in self.schedules]
+        schedules = table(["Schedule", "Slug"], rows) if rows else "The route has no schedule."
+        return f"The Waybill route `{self.route}`.\n\n{schedules}\n"
+
+    @property
+    def version(self) -> str:
+        return f"waybill-{json_codec.fingerprint(repr(self))[:10]}"
 
 
-def definition(
-    project: Project, route_id: str, route: Route, work_pool: str | None, *, scheduled: bool = True
-) -> Definition:
-    source, zone = project.settings.connections[route.source.connection], ZoneInfo(project.settings.timezone)
-    dataset = route.source.origin == "dataset"
-    fitting = {  # run types and the form's fields
+def definition(project: Project, route_id: str, route: Route, work_pool: str | None = None) -> Definition:
+    source = project.settings.connections[route.source.connection]
+    dataset, reconciles = route.source.origin == "dataset", not route.dispatch
+    fitting = {
         "incremental": runs_incrementally(route, source),
         "full": dataset,
+        "queue": route.source.origin == "queue",
+        "reconcile": reconciles,
         "cleanup": route.source.on_exit == "deactivate",
         "force": dataset,
         "maximum": route.source.origin == "queue",
         "keys": dataset,
         "record": True,
+        **dict.fromkeys(["repair", "since", "until"], reconciles),
     }
-    entrypoint = _entrypoint(route_id, [name for name in fitting if fitting[name]], route.name or route_id)
-    schedules = []
-    for schedule in schedules_of(route) if scheduled else ():
-        request = request_of(schedule).checked(route, source)
-        wanted = {"run": dataset and request.type, "cleanup": request.cleanup, "maximum": request.max}
-        parameters = {name: value for name, value in wanted.items() if value}
-        schedules.append(schedule_entry(schedule, zone) | {"parameters": parameters})
-    entry: Definition = {"name": route_id, "entrypoint": entrypoint, "schedules": schedules}
-    if work_pool:
-        entry["work_pool"] = {"name": work_pool}
-    return entry | {"version": f"waybill-{hashlib.sha256(json.dumps(entry).encode()).hexdigest()[:10]}"}
+    offers = [name for name in fitting if fitting[name]]
+    return Definition(
+        route_id, route.name or route_id, offers, named_schedules(project.settings, route), work_pool
+    )
 
 
-def schedule_entry(schedule: Schedule, zone: ZoneInfo) -> dict[str, Any]:
-    if not schedule.interval:
-        return {"cron": schedule.expression, "timezone": zone.key}
-    # In any other zone, Prefect stretches an interval of a day or more when the clocks change.
-    seconds = int(schedule.interval.total_seconds())
-    return {"interval": seconds, "anchor_date": interval_anchor(zone).isoformat(), "timezone": "UTC"}
+def name_in_prefect(root: Path) -> str:
+    return read_deployments(root).project or project_name(root)
+
+
+def flow_name(title: str, project: str) -> str:
+    """With the project, so that projects on one server keep apart."""
+    return _NOT_IN_NAMES.sub("-", f"{title} ({project})")
+
+
+def timing_entry(timing: Timing) -> Json:
+    if timing.seconds is None:
+        return {"cron": timing.cron, "timezone": timing.zone}
+    return {"interval": int(timing.seconds), "anchor_date": as_text(timing.anchor), "timezone": timing.zone}
 
 
 def write_prefect_yaml(root: Path, work_pool: str, *, force: bool = False) -> Path:
@@ -80,7 +98,23 @@ def write_prefect_yaml(root: Path, work_pool: str, *, force: bool = False) -> Pa
 
 def prefect_yaml(root: Path, work_pool: str) -> str:
     draft = checked_draft(root)
-    routes = {name: checked_route(draft, name) for name in sorted(draft.route_files)}
-    file = {"pull": [], "deployments": [definition(draft, *route, work_pool) for route in routes.items()]}
+    wanted = [
+        definition(draft, name, checked_route(draft, name), work_pool) for name in sorted(draft.route_files)
+    ]
+    file = {"name": name_in_prefect(root), "pull": [], "deployments": list(map(_entry, wanted))}
     content = yaml.safe_dump(file, sort_keys=False, allow_unicode=True, width=200)
     return f"{_HEADING}\n# Workers need Waybill installed, and WAYBILL_URL and WAYBILL_TOKEN set.\n{content}"
+
+
+def _entry(wanted: Definition) -> Json:
+    """It says nothing of `paused` and `active`, so applying it switches nothing."""
+    return {
+        "name": wanted.route,
+        "entrypoint": wanted.entrypoint,
+        "version": wanted.version,
+        "work_pool": {"name": wanted.work_pool},
+        "schedules": [
+            {"slug": one.slug, **timing_entry(one.timing), "parameters": parameters_of(one.request)}
+            for one in wanted.schedules
+        ],
+    }

@@ -1,16 +1,24 @@
-"""The entrypoints of all deployments: an attribute is named ROUTE/OFFERS/TITLE, and is that flow."""
+"""The entrypoints of all deployments: the attribute named as a route is that route's flow.
+
+`prefect deploy` finds the route in the project's folder, and takes the flow's name and form from it. A worker
+needs neither, and so no project.
+"""
 
 import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from waybill.flows.route_flow import RouteFlow, route_flow
+from waybill.config.environments import settings_path
+from waybill.engine.active import checked_draft, checked_route
+from waybill.flows.definitions import definition
+from waybill.flows.route_flow import RouteFlow, deployed_flow
 
 
 def __getattr__(name: str) -> RouteFlow:
-    try:
-        route_id, offers, title = map(unquote, name.split("/"))
-    except ValueError:
-        raise AttributeError(name) from None
-    root = Path(os.environ.get("WAYBILL_PROJECT", "")).resolve()  # unused where WAYBILL_URL is set
-    return route_flow(root, route_id, title, offers=offers.split("+"))
+    if name.startswith("__"):
+        raise AttributeError(name)
+    route_id, root = unquote(name), Path(os.environ.get("WAYBILL_PROJECT", "")).resolve()
+    if os.environ.get("PREFECT__FLOW_RUN_ID") or not settings_path(root).is_file():
+        return deployed_flow(root, route_id)
+    draft = checked_draft(root)
+    return deployed_flow(root, route_id, definition(draft, route_id, checked_route(draft, route_id)))

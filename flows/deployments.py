@@ -1,157 +1,223 @@
-"""Keeps Prefect's deployments in step with the routes, and ends the flow runs that nobody should wait for."""
+"""Keeps Prefect's deployments in step with the routes. What people have set in Prefect stays as it is."""
 
+import asyncio
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Any
-from uuid import UUID
+from copy import deepcopy
 
-from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
-from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterId, FlowRunFilter
-from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.responses import DeploymentResponse
-from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
-from prefect.exceptions import ObjectNotFound
-from prefect.flows import load_flow_from_entrypoint
-from prefect.states import Cancelled, Crashed
-from prefect.workers.process import ProcessWorker
+from waybill.config import json_codec
+from waybill.config.environments import project_name
+from waybill.engine.engine import Engine
+from waybill.flows.definitions import Definition, flow_name, timing_entry
+from waybill.flows.parameters import parameters_of
+from waybill.flows.rest import Api, Json, among, read_all
+from waybill.flows.switches import all_off, note_schedules, switched_on, switched_to, timing_from
+from waybill.planning.timings import kind_of_slug
+from waybill.state.deployments import Deployment, prefect_home, read_deployments, write_deployments
 
-from waybill.flows.definitions import Definition
-from waybill.flows.route_flow import RouteFlow
-from waybill.planning.schedules import thoroughness
+_OWNER = "waybill-"  # begins the tag that says whose a flow is
+_KEPT_IN_A_MOVE = ("parameters", "tags", "job_variables", "work_pool_name", "paused")
 
-_PAGE = 200  # the most that Prefect's API returns at once
-_AHEAD = timedelta(seconds=30)  # workers take a run ten seconds early
+Form = Callable[[list[str]], Awaitable[Json]]  # the parameters' schema for these offers
+Switch = Callable[[str, bool, str | None], Awaitable[None]]  # a route's automation, with a reason for a pause
 
 
-class Deployments:
-    def __init__(self, client: PrefectClient, note: Path) -> None:
-        self.ids: dict[str, UUID] = {}  # by route
-        self._client, self._note = client, note
-        # Our deployments, each with whether it was on when both sides last agreed. That tells who has
-        # switched since, and which deployments of a shared server are ours to remove.
-        self._agreed: dict[str, bool] = {}
-        with suppress(OSError, ValueError):
-            self._agreed = json.loads(note.read_text())
+class DeploymentSync:
+    def __init__(self, engine: Engine, api: Api, form: Form, switch: Switch) -> None:
+        self.by_route: dict[str, Json] = {}  # as Prefect had them in the last round
+        self.noted = read_deployments(engine.root)
+        self._engine, self._api, self._form, self._switch = engine, api, form, switch
+        self._written = deepcopy(self.noted)
+        self.noted.project = self.noted.project or project_name(engine.root)
+        # The first activation's time tells projects apart, and outlasts a move and a restore.
+        self._tag = _OWNER + json_codec.fingerprint(repr(engine.store.snapshot(1).created_at))[:8]
 
-    @property
-    def _known_ids(self) -> list[UUID]:
-        return list(map(UUID, self._agreed))
+    async def keep_in_step(self, wanted: Sequence[Definition]) -> None:
+        try:
+            await self._take_over_earlier_note()
+            ids = [known.id for known in self.noted.routes.values() if known.id]
+            found = {one["id"]: one for one in await self._read(ids)}
+            if len(found) < len(ids):
+                await self._notice_deletions(found)
+            automated = await asyncio.to_thread(self._engine.store.switches.automated)
+            for one in wanted:
+                known = self.noted.routes.setdefault(one.route, Deployment())
+                self.by_route[one.route] = await self._keep(
+                    one, known, found.get(known.id), one.route in automated
+                )
+            for route_id in self.noted.routes.keys() - {one.route for one in wanted}:
+                self.by_route.pop(route_id, None)
+                if self.noted.routes[route_id].id in found:
+                    await self._api("DELETE", f"/deployments/{self.noted.routes[route_id].id}")
+                del self.noted.routes[route_id]
+        finally:
+            if self.noted != self._written:
+                write_deployments(self._engine.root, self.noted)
+                self._written = deepcopy(self.noted)
 
-    async def keep_in_step(self, wanted: Sequence[Definition], automated: set[str]) -> dict[str, bool]:
-        """Also mirrors the automation switch. Returns the routes that someone has switched in Prefect."""
-        found = await self._read()
-        by_name = {one.name: one for one in found}
-        ids, agreed, switched = {}, {}, {}
-        for definition in wanted:
-            route_id = definition["name"]
-            current, on = by_name.get(route_id), route_id in automated
-            if current and self._agreed[str(current.id)] == current.paused:
-                on = switched[route_id] = not current.paused
-            if current and current.paused == on:
-                await (self._client.resume_deployment if on else self._client.pause_deployment)(current.id)
-            if current and _is_applied(definition, current):
-                ids[route_id] = current.id
-            else:
-                ids[route_id] = await self._apply(definition, paused=not on)
-            agreed[str(ids[route_id])] = on
-        for deployment in found:
-            if str(deployment.id) not in agreed:
-                await self._client.delete_deployment(deployment.id)
-        if agreed != self._agreed:
-            self._note.write_text(json.dumps(agreed))
-        self.ids, self._agreed = ids, agreed
-        return switched
+    async def _keep(self, wanted: Definition, known: Deployment, current: Json | None, on: bool) -> Json:
+        if current and (chosen := switched_to(known, current)) is not None:
+            if chosen != on:
+                await self._switch(wanted.route, chosen, None)
+            on = known.automated = chosen
+        if not current or known.version != self._version(wanted):
+            current = await self._apply(wanted, known, current)
+            if on and known.automated and all_off(current):
+                on = False
+                await self._switch(wanted.route, False, "all its schedules are switched off in Prefect")
+        if on == (current["paused"] or all_off(current)):
+            current = await self._mirror(known, current, on)
+        known.automated, known.paused = on, current["paused"]
+        note_schedules(known, current, wanted.schedules)
+        return current
 
-    async def settle_dead_runs(self, *, on_workers: bool) -> None:
-        """No run outlives the service. Only a worker may still be about to start one."""
-        states = ["RUNNING", "CANCELLING", *([] if on_workers else ["PENDING"])]
-        for run in await self._runs(states):
-            crashed: Any = Crashed(message="The service was stopped. The next run takes up what is left.")
-            await self._client.set_flow_run_state(run.id, crashed, force=True)
+    def _version(self, wanted: Definition) -> str:
+        return f"{wanted.version} {self.noted.project}"
 
-    async def runs_due_soon(self) -> list[FlowRun]:
-        soon = {"before_": datetime.now(UTC) + _AHEAD}
-        return await self._runs(["SCHEDULED"], next_scheduled_start_time=soon)
+    async def _mirror(self, known: Deployment, current: Json, on: bool) -> Json:
+        path = f"/deployments/{current['id']}"
+        if on and all_off(current):  # one that was off before the pause stays off
+            ids = [one["id"] for one in current["schedules"]]
+            for schedule_id in [one for one in ids if one in known.last_on] or ids:
+                await self._api("PATCH", f"{path}/schedules/{schedule_id}", {"active": True})
+        if current["paused"] == on:
+            await self._api("POST", f"{path}/{'resume' if on else 'pause'}_deployment")
+        return await self._get(path)
 
-    async def drop_needless_runs(self, due: list[FlowRun]) -> None:
-        """Of a route's scheduled runs that were missed or fall on one moment, only the most thorough is kept.
-
-        A route scans once at a time, so the weekly full run could otherwise lose to an incremental one.
-        """
-        now = datetime.now(UTC)
-        rivals: dict[object, list[FlowRun]] = defaultdict(list)
-        for run in due:
-            if run.auto_scheduled:
-                rivals[run.deployment_id, max(run.expected_start_time or now, now)].append(run)
-        for runs in rivals.values():
-            *needless, kept = sorted(runs, key=_rank)
-            for run in needless:
-                state: Any = Cancelled(name="Superseded", message=f"The run {kept.id} does its work.")
-                try:
-                    await self._client.set_flow_run_state(run.id, state)
-                except ObjectNotFound:  # its deployment was paused meanwhile
-                    break
-
-    async def _runs(self, states: list[str], **criteria: Any) -> list[FlowRun]:
-        wanted = FlowRunFilter.model_validate(
-            {"deployment_id": {"any_": self._known_ids}, "state": {"type": {"any_": states}}, **criteria}
-        )
-        found: list[FlowRun] = []
-        while page := await self._client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):
-            found += page
-        return found
-
-    async def _read(self) -> list[DeploymentResponse]:
-        ids, found = self._known_ids, []
-        for start in range(0, len(ids), _PAGE):
-            among = DeploymentFilter(id=DeploymentFilterId(any_=ids[start : start + _PAGE]))
-            found += await self._client.read_deployments(deployment_filter=among)
-        return found
-
-    async def _apply(self, definition: Definition, *, paused: bool) -> UUID:
-        """What `prefect deploy` does with the same entry of prefect.yaml."""
-        flow: RouteFlow = load_flow_from_entrypoint(definition["entrypoint"])
-        schedules = []
-        for entry in definition["schedules"]:
-            timing = {name: value for name, value in entry.items() if name != "parameters"}
-            schedule = (CronSchedule if "cron" in timing else IntervalSchedule)(**timing)
-            schedules.append(
-                DeploymentScheduleCreate(schedule=schedule, active=True, parameters=entry["parameters"])
+    async def _apply(self, wanted: Definition, known: Deployment, old: Json | None) -> Json:
+        """Only what comes from the route is written, and only when the route has changed."""
+        flow = await self._flow(wanted)
+        fields: Json = {
+            "version": wanted.version,
+            "entrypoint": wanted.entrypoint,
+            "description": wanted.description,
+            "parameter_openapi_schema": await self._form(wanted.offers),
+        }
+        if wanted.work_pool or known.work_pool:  # otherwise it is the person's, from `prefect deploy`
+            fields["work_pool_name"] = wanted.work_pool
+        named = {"flows": {"id": among([flow["id"]])}, "deployments": {"name": among([wanted.route])}}
+        if current := next(iter(await self._api("POST", "/deployments/filter", named)), None):
+            await self._api(
+                "PATCH", f"/deployments/{current['id']}", fields | _kept_defaults(current, wanted)
             )
-        return await self._client.create_deployment(
-            flow_id=await self._client.create_flow(flow),
-            name=definition["name"],
-            version=definition["version"],
-            entrypoint=definition["entrypoint"],
-            description=flow.description,
-            schedules=schedules,
-            parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
-            work_pool_name=definition.get("work_pool", {}).get("name"),
-            pull_steps=[],
-            paused=paused,
+            await self._renew_schedules(wanted, known, current, deleted=current["id"] == known.id)
+            current = await self._get(f"/deployments/{current['id']}")
+        elif old:
+            kept = {name: old[name] for name in _KEPT_IN_A_MOVE} | _kept_defaults(old, wanted)
+            current = await self._create(flow, wanted, kept | fields, _moved_schedules(old, wanted))
+            await self._renew_schedules(wanted, known, current, deleted=True)
+            current = await self._get(f"/deployments/{current['id']}")
+        else:
+            schedules = [_schedule(wanted, one.slug, one.slug not in known.off) for one in wanted.schedules]
+            current = await self._create(flow, wanted, fields | {"paused": True}, schedules)
+        if old and old["id"] != current["id"]:
+            await self._api("DELETE", f"/deployments/{old['id']}")
+        else:
+            known.automated = known.automated and old is not None
+        known.id, known.version, known.work_pool = current["id"], self._version(wanted), wanted.work_pool
+        known.slugs, known.paused = [one.slug for one in wanted.schedules], current["paused"]
+        return current
+
+    async def _create(self, flow: Json, wanted: Definition, fields: Json, schedules: list[Json]) -> Json:
+        names = {"flow_id": flow["id"], "name": wanted.route, "pull_steps": [], "schedules": schedules}
+        created: Json = await self._api("POST", "/deployments/", fields | names)
+        return created
+
+    async def _renew_schedules(
+        self, wanted: Definition, known: Deployment, current: Json, *, deleted: bool
+    ) -> None:
+        """With `deleted`, one of ours that is missing was deleted by a person, and stays so.
+
+        A schedule that takes the place of one of its kind that was off is off too.
+        """
+        path, slugs = f"/deployments/{current['id']}/schedules", [one.slug for one in wanted.schedules]
+        present, on = (
+            {one["slug"] for one in current["schedules"]},
+            {one["slug"] for one in switched_on(current)},
+        )
+        dropped = [slug for slug in known.slugs if slug not in slugs]
+        stay_off = {kind_of_slug(slug) for slug in dropped if slug not in on}
+        new = [slug for slug in slugs if slug not in present and not (deleted and slug in known.slugs)]
+        if new:
+            paused = all_off(current)
+            schedules = [
+                _schedule(wanted, slug, not paused and kind_of_slug(slug) not in stay_off) for slug in new
+            ]
+            await self._api("POST", path, schedules)
+        for schedule in current["schedules"]:
+            if schedule["slug"] in dropped:
+                await self._api("DELETE", f"{path}/{schedule['id']}")
+
+    async def _flow(self, wanted: Definition) -> Json:
+        """Where another project has the name, this one gets a longer one."""
+        name = flow_name(wanted.title, self.noted.project)
+        flow: Json = await self._api("POST", "/flows/", {"name": name, "tags": [self._tag]})
+        if self._tag not in flow["tags"]:
+            mark = f" {self._tag.removeprefix(_OWNER)}"
+            if any(tag.startswith(_OWNER) for tag in flow["tags"]) and not self.noted.project.endswith(mark):
+                self.noted.project += mark
+                return await self._flow(wanted)
+            await self._api("PATCH", f"/flows/{flow['id']}", {"tags": [*flow["tags"], self._tag]})
+        if flow["id"] not in self.noted.flows:
+            self.noted.flows.append(flow["id"])
+        return flow
+
+    async def _notice_deletions(self, found: dict[str, Json]) -> None:
+        """A server that has none of the project's flows is a new one, and nobody has deleted anything."""
+        same_server = await self._api("POST", "/flows/count", {"flows": {"id": among(self.noted.flows)}})
+        for route_id, known in self.noted.routes.items():
+            if known.id and known.id not in found:
+                if same_server and known.automated:
+                    await self._switch(route_id, False, "its deployment was deleted in Prefect")
+                self.by_route.pop(route_id, None)
+                known.id, known.automated = "", False
+
+    async def _take_over_earlier_note(self) -> None:
+        """An earlier Waybill noted only its deployments' ids, each with whether it was on."""
+        path = prefect_home(self._engine.root) / "deployments.json"
+        if not self._written.project and not self.noted.routes:
+            with suppress(OSError, ValueError):
+                agreed = json.loads(path.read_text())
+                for one in await self._read(list(agreed)):
+                    self.noted.routes[one["name"]] = Deployment(
+                        one["id"], automated=agreed[one["id"]], paused=True
+                    )
+                    self.noted.flows.append(one["flow_id"])
+
+    async def _read(self, ids: list[str]) -> list[Json]:
+        return (
+            await read_all(self._api, "/deployments/filter", {"deployments": {"id": among(ids)}})
+            if ids
+            else []
         )
 
-
-def _is_applied(definition: Definition, deployment: DeploymentResponse) -> bool:
-    """The version is not proof enough: `prefect deploy` leaves the old schedules where the file has none."""
-    same_count = len(deployment.schedules) == len(definition["schedules"])
-    return same_count and deployment.version == definition["version"]
+    async def _get(self, path: str) -> Json:
+        deployment: Json = await self._api("GET", path)
+        return deployment
 
 
-async def ensure_work_pool(client: PrefectClient, name: str) -> None:
-    try:
-        await client.read_work_pool(name)
-    except ObjectNotFound:
-        template = ProcessWorker.get_default_base_job_template()
-        await client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
+def _schedule(wanted: Definition, slug: str, active: bool) -> Json:
+    (one,) = [one for one in wanted.schedules if one.slug == slug]
+    parameters = parameters_of(one.request)
+    return {"slug": slug, "schedule": timing_entry(one.timing), "parameters": parameters, "active": active}
 
 
-def _rank(run: FlowRun) -> tuple[Any, ...]:
-    given = run.parameters
-    rank = thoroughness(given.get("run"), bool(given.get("cleanup")), given.get("maximum"))
-    return rank, run.expected_start_time
+def _moved_schedules(old: Json, wanted: Definition) -> list[Json]:
+    """Those of an earlier Waybill have no slug, and are known by their times."""
+    unnamed = {one.timing: one.slug for one in wanted.schedules if one.slug not in str(old["schedules"])}
+    return [
+        {name: one[name] for name in ("schedule", "parameters", "active")}
+        | {"slug": one["slug"] or unnamed.pop(timing_from(one["schedule"]), None)}  # type: ignore[arg-type]
+        for one in old["schedules"]
+    ]
+
+
+def _kept_defaults(deployment: Json, wanted: Definition) -> Json:
+    """Prefect refuses a form that a person's default values no longer fit."""
+    given = deployment["parameters"].items()
+    return {
+        "parameters": {
+            name: value for name, value in given if (value if name == "run" else name) in wanted.offers
+        }
+    }

@@ -2,14 +2,15 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from waybill.config.errors import WaybillError
 from waybill.config.route import Route
 from waybill.engine.active import Active
 from waybill.engine.engine import Engine
-from waybill.planning.schedules import next_runs
+from waybill.planning.timings import changes_in_prefect, next_in_force
+from waybill.state.deployments import Deployment, read_deployments
 
 OVERDUE_SECONDS = 4 * 3600
 _STALLED_SECONDS = 60
@@ -25,9 +26,17 @@ class IncomingEvents:
     overdue: bool
 
 
-def first_execution_after(active: Active, route: Route, moment: float) -> datetime | None:
-    zone = active.project.settings.timezone
-    return next(iter(next_runs(route, zone, datetime.fromtimestamp(moment, UTC), 1)), None)
+def first_execution_after(active: Active, route: Route, moment: float, route_id: str = "") -> datetime | None:
+    """By the schedules as people have left them in Prefect."""
+    return next_in_force(active.project.settings, route, _deployment(active, route_id), moment)
+
+
+def schedule_changes(active: Active, route_id: str) -> list[str]:
+    return changes_in_prefect(active.project.settings, active.route(route_id), _deployment(active, route_id))
+
+
+def _deployment(active: Active, route_id: str) -> Deployment:
+    return read_deployments(active.project.root).routes.get(route_id) or Deployment()
 
 
 def incoming_events(engine: Engine, route_id: str) -> IncomingEvents | None:

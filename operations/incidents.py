@@ -221,7 +221,7 @@ def _missed_start(engine: Engine, route_id: str) -> float | None:
         run.ended_at for kind, run in engine.store.history(route_id).last_runs().items() if kind in _SCHEDULED
     ]
     due = first_execution_after(
-        active, active.route(route_id), max(automated_at, active.snapshot.created_at, *ends)
+        active, active.route(route_id), max(automated_at, active.snapshot.created_at, *ends), route_id
     )
     return due.timestamp() if due else None
 
@@ -235,6 +235,9 @@ def _success_due_since(engine: Engine, route_id: str) -> float | None:
     route = engine.active.route(route_id)
     sending = [one for one in schedules_of(route) if one.run != "reconcile"]
     due = first_execution_after(
-        engine.active, route.model_copy(update={"triggers": sending}), max(automated_at, succeeded_at or 0)
+        engine.active,
+        route.model_copy(update={"triggers": sending}),
+        max(automated_at, succeeded_at or 0),
+        route_id,
     )
     return min(filter(None, [failed_at, due.timestamp() if due else None]), default=None)

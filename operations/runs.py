@@ -1,7 +1,6 @@
 """Starts, follows and cancels runs: in the service, or else in this process."""
 
 import asyncio
-from functools import partial
 
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.connectors.kinds import prepare_to_connect
@@ -42,9 +41,7 @@ async def follow_run(engine: Engine, ticket: str) -> RunView:
 @operation("execution", "full")
 async def cancel_run(engine: Engine, ticket: str) -> RunView:
     run = _live(engine).find(ticket)
-    if not run.task.cancelling():
-        run.view.cancelled_by = None if run.task.done() else person()
-        run.task.cancel(person())
+    run.cancel(person())
     return await run.result()
 
 
@@ -56,10 +53,10 @@ def _live(engine: Engine) -> LiveRuns:
 
 def run_route(access: Access, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
     if service := access.service():
-        return run_blocking(_run_in_service(service, route_id, request, observer))
+        return run_blocking(observer.around(_run_in_service(service, route_id, request, observer)))
     prepare_to_connect()
     with access.held(f"a run of {route_id}") as engine:
-        report = with_pool(engine.pool, engine.run(route_id, request, observer))
+        report = with_pool(engine.pool, observer.around(engine.run(route_id, request, observer)))
         if not request.dry:
             apply_retention_if_due(engine)
         return report
@@ -78,8 +75,6 @@ async def _run_in_service(
     except asyncio.CancelledError:
         await mirror.show(await asyncio.to_thread(ask, service, cancel_run, view.ticket))
         raise
-    finally:
-        await mirror.close()
     if view.wrong_configuration is not None:
         raise ConfigError(view.error or "", view.wrong_configuration)
     if view.report is None:
@@ -92,30 +87,14 @@ class _Mirror:
 
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
-        self._notices = 0
-        self._ends: dict[str, asyncio.Future[str]] = {}
-        self._stages: list[asyncio.Task[None]] = []
+        self._notices = self._runs = 0
 
     async def show(self, view: RunView) -> None:
         for notice in view.notices[self._notices :]:
             self._observer.notice(notice)
-        self._notices = len(view.notices)
-        for name, outcome in view.stages.items():
-            if name not in self._ends:
-                self._ends[name] = asyncio.get_running_loop().create_future()
-                self._stages.append(
-                    asyncio.create_task(self._observer.stage(name, partial(self._stage, name)))
-                )
-            if outcome is not None and not self._ends[name].done():
-                self._ends[name].set_result(outcome)
+        for run in view.runs[self._runs :]:
+            self._observer.stored(run)
+        self._notices, self._runs = len(view.notices), len(view.runs)
+        for stage in view.stages.values():
+            self._observer.stage(stage)
         await self._observer.progress(view.progress._replace(final=view.ended_at is not None))
-
-    async def close(self) -> None:
-        for end in self._ends.values():
-            if not end.done():
-                end.set_result("its end was not seen")
-        await asyncio.gather(*self._stages, return_exceptions=True)
-
-    async def _stage(self, name: str) -> None:
-        if failure := await self._ends[name]:
-            raise RunAborted(failure)

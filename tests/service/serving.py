@@ -7,6 +7,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
 
 from tests.site import wait_until
 
@@ -40,6 +41,9 @@ class Served:
     def post(self, path, token=None, **options):
         headers = ({"authorization": f"Bearer {token}"} if token else {}) | options.pop("headers", {})
         return httpx.post(self.url + path, headers=headers, trust_env=False, timeout=60, **options)
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
 
     def kill(self):
         """kill -9 of the service and of all in its process group."""

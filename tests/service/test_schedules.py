@@ -11,8 +11,9 @@ import pytest
 from prefect.server.schemas.schedules import CronSchedule, IntervalSchedule
 
 from waybill.config.route import Route
-from waybill.flows.definitions import schedule_entry
+from waybill.flows.definitions import timing_entry
 from waybill.planning.schedules import next_runs
+from waybill.planning.timings import timing_of
 
 BERLIN = "Europe/Berlin"
 CHANGES = {"change_filter": [{"field": "UpdateDate", "op": "since_last_run"}]}
@@ -30,7 +31,7 @@ def preview(schedule, after, count):
 
 def assert_as_prefect(schedule, zone, after, count=6):
     route = scheduled(schedule)
-    entry = schedule_entry(route.triggers[0], ZoneInfo(zone))
+    entry = timing_entry(timing_of(route.triggers[0], ZoneInfo(zone)))
     theirs = (CronSchedule if "cron" in entry else IntervalSchedule)(**entry)
     # Prefect's dates are out of order within a skipped hour, so it is asked for more of them.
     dates = asyncio.run(theirs.get_dates(count + 70, start=after + timedelta(seconds=1)))

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from waybill.flows.processes import AgentLink
+from waybill.flows.agent_link import AgentLink
 from waybill.operations.alerts import raise_alerts, send_through
 from waybill.operations.channels import channels
 from waybill.operations.service import Service

@@ -24,12 +24,14 @@ _BLOCK_CHECK_SECONDS = 5
 _ROOM_CHECK_SECONDS = 2
 
 
-async def pause(wake: asyncio.Event, seconds: float | None = None) -> None:
-    """Until the event is set or the time is over."""
+async def pause(wake: asyncio.Event, seconds: float | None = None) -> bool:
+    """Until the event is set, which gives True, or the time is over."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await wake.wait()
+    woken = wake.is_set()
     wake.clear()
+    return woken
 
 
 async def keep_going(name: str, work: Callable[[], Awaitable[None]]) -> None:

@@ -3,170 +3,174 @@
 import asyncio
 import os
 import time
-from collections import deque
-from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from waybill.config.errors import WaybillError
 from waybill.config.secrets import Secrets
+from waybill.console.rendering import ROOT
 from waybill.engine.engine import Engine
-from waybill.engine.live import LiveRun, RunView
+from waybill.flows.agent_link import AgentLink
 from waybill.flows.definitions import Definition, definition
-from waybill.flows.processes import AgentLink, PrefectTrouble, stop_child
+from waybill.flows.deployments import DeploymentSync
+from waybill.flows.flow_runs import FlowRuns
+from waybill.flows.leftovers import prune
+from waybill.flows.processes import stop_child
+from waybill.flows.rest import PrefectTrouble, Refused
 from waybill.flows.server import STOP_SECONDS, PrefectServer
 from waybill.operations.service import Service
-from waybill.service.duties import log, pause
-from waybill.state.folder import state_folder
+from waybill.service.duties import keep_going, log, pause
+from waybill.state.deployments import prefect_home
 
 _ROUND_SECONDS = 1
 _SECRET_SECONDS = 5
 _RESTART_SECONDS = 5
-_QUIET_SECONDS = 2  # ends a burst
-_LONGEST_BURST_SECONDS = 30
-_BURST_RUNS = 2000
-_KEPT = 1000  # while Prefect is away; `waybill history` has them all
-_ATTEMPTS = 3  # each just after Prefect answered, so it is this run that it will not take
-_AT_ONCE = 10  # so that schedules get their turn
+_SIGN_OF_LIFE_SECONDS = 20  # keeps the deployments Ready; each one writes to Prefect's database
+_TIDY_SECONDS = 600
+_CLOSE_SECONDS = 15
+_DEPLOYMENTS_A_SECOND = 10  # that are read to see what people have switched
 
 
 def own_server(engine: Engine, port: int | None, service_port: int) -> PrefectServer | None:
     """None where PREFECT_API_URL names the server to join."""
     if os.environ.get("PREFECT_API_URL"):
         return None
-    return PrefectServer.at_home(state_folder(engine.root) / "prefect", port, first_choice=service_port + 1)
+    return PrefectServer.at_home(prefect_home(engine.root), port, first_choice=service_port + 1)
 
 
 class PrefectSync:
     def __init__(self, service: Service, server: PrefectServer | None, work_pool: str | None) -> None:
-        self._service, self._server, self._work_pool = service, server, work_pool
-        home = state_folder(service.engine.root) / "prefect"
+        self._service, self._engine, self._server, self._work_pool = (
+            service,
+            service.engine,
+            server,
+            work_pool,
+        )
+        home = prefect_home(service.engine.root)
         home.mkdir(mode=0o700, exist_ok=True)
         environment = (server.whole_environment if server else dict(os.environ)) | {
-            "WAYBILL_URL": service.url,
-            "WAYBILL_TOKEN": service.owner_token,
-            "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the runs' logs go to the server
+            "PREFECT_CLIENT_MAX_RETRIES": "1",  # the service repeats its calls itself
         }
         service.prefect_url = server.url if server else environment["PREFECT_API_URL"].removesuffix("/api")
         self._process, self._started_at = server.start() if server else None, time.monotonic()
         self.agent = AgentLink(home, environment)
-        self._reporting = _RunReporting(service, self.agent)
-        self._changes = service.changes()
-        self._definitions: tuple[object, list[Definition]] = None, []
-        self._secrets_due = 0.0
+        self._deployments = DeploymentSync(
+            self._engine, self._api, partial(self.agent.ask, "form"), self._switch
+        )
+        self._flow_runs = FlowRuns(self._engine, self._api, self._deployments, service.url + ROOT)
+        self._changes, self._in_step = service.changes(), asyncio.Event()
+        self._definitions: tuple[int, list[Definition]] = 0, []
+        self._due = dict.fromkeys(["secrets", "deployments", "sign of life"], 0.0)
+        self._ready: list[str] = []
+        self._trouble: str | None = "Prefect is starting"
+        self._engine.schedule_trouble = self._trouble
 
     async def keep_in_step(self, service: Service) -> None:
-        said = None
-        while True:
-            try:
-                self.agent.revive()
-                if await self._server_is_up():
-                    await self._round(service.engine)
-                    if said != "":
-                        log.info("Prefect has the routes' deployments.")
-                    said = ""
-            except PrefectTrouble as trouble:
-                if said != str(trouble):
-                    log.warning("Prefect cannot be used just now, so schedules wait (%s)", trouble)
-                said = str(trouble)
-            await pause(self._changes, _ROUND_SECONDS)
+        tidying = asyncio.create_task(keep_going("tidying up Prefect", self._tidy))
+        try:
+            while True:
+                try:
+                    self.agent.revive()
+                    await self._round()
+                    self._say(None)
+                except PrefectTrouble as trouble:
+                    self._say(str(trouble))
+                if await pause(self._changes, _ROUND_SECONDS):
+                    self._due["deployments"] = 0
+        finally:
+            tidying.cancel()
 
     async def close(self) -> None:
         """Once the service's runs have ended."""
-        with suppress(WaybillError, TimeoutError):
-            async with asyncio.timeout(STOP_SECONDS):
-                if self.agent.connected:
-                    await self._reporting.send(everything=True)
-                    await self.agent.ask("settle", self._work_pool)
+        await self._flow_runs.close(0 if self._trouble else _CLOSE_SECONDS)
         await asyncio.to_thread(self.agent.close)
         if self._process:
             await asyncio.to_thread(stop_child, self._process, STOP_SECONDS)
 
-    async def _server_is_up(self) -> bool:
+    async def _api(self, method: str, path: str, body: Any = None) -> Any:
+        return await self.agent.ask("request", method, path, body)
+
+    def _say(self, trouble: str | None) -> None:
+        if trouble != self._trouble:
+            if trouble:
+                log.warning("Prefect cannot be used just now, so schedules wait (%s)", trouble)
+            else:
+                log.info("Prefect has the routes' deployments.")
+        self._trouble = self._engine.schedule_trouble = trouble
+
+    async def _round(self) -> None:
+        await self._keep_server()
+        if not self.agent.connected:
+            self._service.prefect_url = await self.agent.ask("connect", self._work_pool)
+        if self._is_due("secrets", _SECRET_SECONDS) and (
+            variables := await asyncio.to_thread(self._unset_variables)
+        ):
+            self._service.block_secrets.update(await self.agent.ask("read_secrets", variables))
+        refusal = None
+        if (
+            self._is_due("deployments", len(self._definitions[1]) / _DEPLOYMENTS_A_SECOND - 0.5)
+            or self._trouble
+        ):
+            try:
+                await self._deployments.keep_in_step(await asyncio.to_thread(self._wanted))
+            except Refused as refused:  # the deployments that Prefect has taken still run
+                refusal = refused
+        deployments = self._deployments.by_route
+        ids = {route_id: one["id"] for route_id, one in deployments.items()}
+        await self.agent.ask("remember", ids, self._flow_runs.running)
+        self.agent.connected = True
+        await self._flow_runs.round()
+        self._in_step.set()
+        noted = self._deployments.noted.routes
+        ready = [
+            ids[name] for name in ids if noted[name].automated and not deployments[name]["work_pool_name"]
+        ]
+        if ready != self._ready or self._is_due("sign of life", _SIGN_OF_LIFE_SECONDS):
+            if ready:
+                await self._api(
+                    "POST", "/deployments/get_scheduled_flow_runs", {"deployment_ids": ready, "limit": 0}
+                )
+            self._ready = ready
+        if refusal:
+            raise refusal
+
+    def _is_due(self, work: str, seconds: float) -> bool:
+        if due := time.monotonic() >= self._due[work]:
+            self._due[work] = time.monotonic() + seconds
+        return due
+
+    async def _keep_server(self) -> None:
         if not (self._server and self._process):
-            return True
+            return
         if self._process.poll() is not None and time.monotonic() - self._started_at > _RESTART_SECONDS:
             log.warning("The Prefect server has ended, and starts again; see %s", self._server.log)
             stop_child(self._process)
             self._process, self._started_at = self._server.start(), time.monotonic()
-        return await asyncio.to_thread(self._server.listens)
+        if self._trouble and not await asyncio.to_thread(self._server.listens):
+            raise PrefectTrouble("Prefect is starting")
 
-    async def _round(self, engine: Engine) -> None:
-        if not self.agent.connected:
-            self._service.prefect_url = await self.agent.ask("connect", self._work_pool)
-        if time.monotonic() >= self._secrets_due:
-            if variables := await asyncio.to_thread(self._unset_variables, engine):
-                self._service.block_secrets.update(await self.agent.ask("read_secrets", variables))
-            self._secrets_due = time.monotonic() + _SECRET_SECONDS
-        wanted, automated = await asyncio.to_thread(self._wanted, engine)
-        switched: dict[str, bool] = await self.agent.ask("keep_in_step", wanted, automated)
-        self.agent.connected = True
-        for route_id, on in switched.items():
-            await asyncio.to_thread(engine.store.switches.automate, route_id, on)
-            log.info("The automation of %s was %s in Prefect.", route_id, "resumed" if on else "paused")
-            engine.changed()
-        await self.agent.ask("start_due_runs")
-        await self._reporting.send()
+    async def _tidy(self) -> None:
+        await self._in_step.wait()
+        while True:
+            await self._flow_runs.catch_up()
+            days = self._engine.active.project.settings.retention.history_days
+            while await prune(self._api, self._deployments.noted.flows, time.time() - days * 86_400):
+                await asyncio.sleep(_ROUND_SECONDS)
+            await asyncio.sleep(_TIDY_SECONDS)
 
-    def _unset_variables(self, engine: Engine) -> list[str]:
-        return Secrets(engine.root).unset_in(engine.active.project.settings_text)
+    async def _switch(self, route_id: str, on: bool, reason: str | None) -> None:
+        await asyncio.to_thread(self._engine.store.switches.automate, route_id, on, reason)
+        log.info("The automation of %s was %s in Prefect.", route_id, "resumed" if on else "paused")
+        self._engine.changed()
 
-    def _wanted(self, engine: Engine) -> tuple[list[Definition], set[str]]:
-        """While a connection is held its routes have no schedules, and their switches stay as they are."""
-        active, held = engine.active, set(engine.store.switches.holds())
-        if self._definitions[0] != (basis := (active.snapshot.id, held)):
-            wanted = [
-                definition(
-                    active.project, name, route, self._work_pool, scheduled=held.isdisjoint(route.connections)
-                )
-                for name, route in active.routes().items()
-            ]
-            self._definitions = basis, wanted
-        return self._definitions[1], engine.store.switches.automated()
+    def _unset_variables(self) -> list[str]:
+        return Secrets(self._engine.root).unset_in(self._engine.active.project.settings_text)
 
-
-class _RunReporting:
-    """Collects the runs that had no flow run, and has them shown in Prefect afterwards."""
-
-    def __init__(self, service: Service, agent: AgentLink) -> None:
-        self._store, self._agent = service.engine.store, agent
-        self._bursts: dict[tuple[str, str | None], list[RunView]] = {}
-        self._ready: deque[list[RunView]] = deque(maxlen=_KEPT)
-        self._failures = 0
-        service.engine.live.when_ended.append(self._note)
-
-    async def send(self, *, everything: bool = False) -> None:
-        now = time.time()
-        for key, views in list(self._bursts.items()):
-            quiet = now - (views[-1].ended_at or now) > _QUIET_SECONDS
-            if everything or quiet or now - views[0].started_at > _LONGEST_BURST_SECONDS:
-                self._ready.append(self._bursts.pop(key))
-        for views in list(self._ready)[: None if everything else _AT_ONCE]:
-            try:
-                if flow_run_id := await self._agent.ask("report", views):
-                    await asyncio.to_thread(self._link, views, flow_run_id)
-            except PrefectTrouble as trouble:
-                self._failures += 1
-                if self._failures < _ATTEMPTS:
-                    raise
-                log.warning("A run of %s cannot be shown in Prefect (%s)", views[0].route, trouble)
-            self._failures = 0
-            if self._ready and self._ready[0] is views:
-                self._ready.popleft()
-
-    def _note(self, run: LiveRun) -> None:
-        view = run.view
-        if run.flow_run_id or run.request.dry:
-            return
-        if run.request.type not in ("event", "dispatch"):
-            self._ready.append([view])
-            return
-        burst = self._bursts.setdefault((view.route, view.error), [])
-        burst.append(view)
-        if len(burst) >= _BURST_RUNS:
-            self._ready.append(self._bursts.pop((view.route, view.error)))
-
-    def _link(self, views: list[RunView], flow_run_id: str) -> None:
-        parts = [part for view in views if view.report for part in view.report.parts]
-        for route_id in {part.route for part in parts}:
-            run_ids = [part.id for part in parts if part.route == route_id]
-            with suppress(WaybillError):  # a damaged route must not hold up the schedules
-                self._store.route(route_id, create=False).link_runs(run_ids, flow_run_id)
+    def _wanted(self) -> list[Definition]:
+        active = self._engine.active
+        if self._definitions[0] != active.snapshot.id:
+            routes = active.routes().items()
+            self._definitions = (
+                active.snapshot.id,
+                [definition(active.project, *one, self._work_pool) for one in routes],
+            )
+        return self._definitions[1]
