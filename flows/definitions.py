@@ -46,7 +46,8 @@ class Definition(NamedTuple):
 
     @property
     def version(self) -> str:
-        return f"waybill-{json_codec.fingerprint(repr(self))[:10]}"
+        parts = [self.entrypoint, self.title, self.offers, self.description, self.work_pool]
+        return f"waybill-{json_codec.fingerprint(parts)[:10]}"
 
 
 def definition(project: Project, route_id: str, route: Route, work_pool: str | None = None) -> Definition:
