@@ -74,9 +74,8 @@ def wrong_rates(project: Project, own: Compared, everywhere: Mapping[Cell, Numbe
         if cell.entry not in table.entries:
             continue
         if cell.column == "target":
-            theirs = everywhere.get(
-                Cell(cell.table, cell.entry, "source", cell.entry), read_number(cell.entry)
-            )
+            named = read_number(cell.entry.rpartition(" ")[2])  # a country may stand before it
+            theirs = everywhere.get(Cell(cell.table, cell.entry, "source", cell.entry), named)
             if theirs is not None and theirs != rate:
                 yield Problem("wrong_tax_rate", f"{where}: {has}", f"name one with {_plain(theirs)} %")
         elif isinstance(number := table.entries[cell.entry], Decimal) and number not in (rate, _factor(rate)):

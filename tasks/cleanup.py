@@ -7,6 +7,7 @@ from typing import NamedTuple
 from waybill.config.errors import RunAborted
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.route_state import RouteState
+from waybill.tasks.exits import as_last_sent
 from waybill.tasks.fetch.dataset import by_key
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.filter import Filter
@@ -72,7 +73,9 @@ class Cleanup:
                     if not any(row.state in TRANSMITTED or row.in_doubt for row in job.known.values()):
                         tracker.settle(job, "skipped")
                 self._leaving |= {job.key for job in jobs if not job.status}
-                await self._as_last_sent([job for job in jobs if job.gone and not job.status])
+                gone = [job for job in jobs if job.gone and not job.status]
+                rows = [row for job in gone for row in job.known.values()]
+                await as_last_sent(self._source, self._work, gone, rows)
                 async for decided in self._spare_those_in_use(jobs):
                     yield decided
 
@@ -88,16 +91,6 @@ class Cleanup:
                     f'source.fetch_one does not find "{controls[0]}", which the list holds, '
                     'so its "not found" proves nothing'
                 )
-
-    async def _as_last_sent(self, jobs: Batch) -> None:
-        """A record that the source no longer has."""
-        work, rows = self._work, [row for job in jobs for row in job.known.values()]
-        lost = await work.read(work.state.exchanges, [row.attempted for row in rows if not row.confirmed_job])
-        ids = [row.confirmed_job or 0 for row in rows] + [one.request.job_id for one in lost.values()]
-        stored = await work.read(work.state.jobs, ids)
-        last_sent = {row.record_key: row.record for row in sorted(stored, key=lambda row: row.started_at)}
-        for job in jobs:
-            job.replace_record(last_sent.get(job.key) or self._source.plan.key.as_record(job.key))
 
     async def _spare_those_in_use(self, jobs: Batch) -> Batches:
         """A record that moved to another route, or got a new source key, is still alive in the target."""

@@ -1,9 +1,10 @@
 """Records outside a route's filter that still matter: those that were sent, and those that wait."""
 
-from waybill.delivery.states import TRANSMITTED
+from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import DELETE, Batch, Job
 from waybill.tasks.tracker import Tracker
+from waybill.tasks.unit_of_work import UnitOfWork
 
 
 async def sent_among(source: Source, tracker: Tracker, jobs: Batch) -> Batch:
@@ -13,7 +14,21 @@ async def sent_among(source: Source, tracker: Tracker, jobs: Batch) -> Batch:
     rows, _ = await tracker.work.read(tracker.work.state.recall, [job.key for job in jobs])
     sent = {row.record_key for row in rows if row.step in source.own_steps and row.state in TRANSMITTED}
     sent -= {row.record_key for row in rows if row.in_doubt}  # their case must stay one to resolve
+    if gone := {job.key: job for job in jobs if job.gone and job.key in sent}:
+        await as_last_sent(
+            source, tracker.work, list(gone.values()), [row for row in rows if row.record_key in gone]
+        )
     return [job for job in jobs if job.key in sent]
+
+
+async def as_last_sent(source: Source, work: UnitOfWork, jobs: Batch, rows: list[Transmission]) -> None:
+    """Gives each job the record that the source no longer has."""
+    lost = await work.read(work.state.exchanges, [row.attempted for row in rows if not row.confirmed_job])
+    ids = [row.confirmed_job or 0 for row in rows] + [one.request.job_id for one in lost.values()]
+    stored = await work.read(work.state.jobs, ids)
+    last_sent = {row.record_key: row.record for row in sorted(stored, key=lambda row: row.started_at)}
+    for job in jobs:
+        job.replace_record(last_sent.get(job.key) or source.plan.key.as_record(job.key))
 
 
 def review_exit(source: Source, tracker: Tracker, job: Job) -> None:

@@ -257,6 +257,10 @@ def test_what_happens_to_an_order_after_booking_opens_a_case(starter):
     for order, word in zip(placed, words, strict=False):
         assert word in found[order["orderNumber"]]
     assert "left the source" in found["deleted"]
+    assert (
+        starter.workspace.cases(keys=[deleted["id"]], details=True)[0].source["amountTotal"]
+        == deleted["amountTotal"]
+    )
     assert (totals(starter), starter.erp.writes, waiting(starter)) == (paid_totals(placed), [], 0)
 
 
@@ -268,7 +272,7 @@ def test_a_company_with_branches_and_without_vat_groups_needs_one_setting_each(s
     starter.edit("routes/orders.yaml", "branch, value: 0}", "branch, value: 3}")
     starter.run("orders")
     assert "TaxCode" in cases(starter)[order["orderNumber"]]
-    starter.edit("routes/orders.yaml", "{to: tax_field, value: VatGroup}", "{to: tax_field, value: TaxCode}")
+    starter.edit("routes/orders.yaml", "to: VatGroup", "to: TaxCode")
     starter.sync("orders")
     assert totals(starter) == paid_totals([order])
     assert starter.erp.records("Orders")[0]["BPL_IDAssignedToInvoice"] == 3

@@ -31,8 +31,7 @@ source:
 values:
   # Your company's settings.
   - {to: local_currency, value: EUR}
-  - {to: branch, value: 0}             # with several branches: the number (BPLID) of the shop's
-  - {to: tax_field, value: VatGroup}   # TaxCode, in a company without VAT groups
+  - {to: branch, value: 0}   # with several branches: the number (BPLID) of the shop's
 
   - {to: currency, from: currency.isoCode, transform: [{table: currencies}]}
   - {to: bill_to, from: billingAddress}
@@ -200,7 +199,7 @@ steps:
                 then: {from: "deliveries[0].shippingDateLatest"}
               - {otherwise: {from: orderDateTime}}
           - {format_date: iso_date}
-      - {to: DocCurrency, from: Values.currency}
+      - {to: DocCurrency, from: currency.isoCode, transform: [{table: currencies}]}
       - {to: DiscountPercent, value: 0}   # or the ERP would take off the partner's own
       - {to: FederalTaxID, from: "orderCustomer.vatIds[0]"}
       - {to: BPL_IDAssignedToInvoice, from: Values.branch, if: [{field: Values.branch, op: greater_than, value: 0}]}
@@ -223,8 +222,7 @@ steps:
           # A company may keep fewer decimal places of a price, so the line's total is given too.
           - {to: LineTotal, from: net, if: [{field: Values.currency, op: equals, value: {from: Values.local_currency}}]}
           - {to: RowTotalFC, from: net, if: [{field: Values.currency, op: not_equals, value: {from: Values.local_currency}}]}
-          - {to: VatGroup, from: tax, transform: [{table: vat_groups}], if: [{field: Values.tax_field, op: equals, value: VatGroup}]}
-          - {to: TaxCode, from: tax, transform: [{table: vat_groups}], if: [{field: Values.tax_field, op: equals, value: TaxCode}]}
+          - {to: VatGroup, from: tax, transform: [{table: vat_groups}]}   # NO VAT GROUPS in your company: write to TaxCode
 
       # The addresses of this order alone. Empty parts are sent too, or the partner's would stay.
       - {to: AddressExtension.ShipToAddress2, from: Values.ship_to.company, empty: {fallback: ""}}
