@@ -9,6 +9,7 @@ from waybill.sandbox.wire import Record
 
 _CHARGES = {"SHIPPING": "Shipping costs", "DISCOUNT": "Discount"}
 _VOLUME_DISCOUNTS = {10: 5, 100: 10}  # percent, from this quantity
+_INVOICES = 30
 _KNOWN_BUYER = "office@c10001.example"
 
 
@@ -32,6 +33,21 @@ def open_for_business(box: Sandbox) -> None:
             "lines": [{"sku": "A00001", "quantity": 4, "netPrice": Decimal("12.50")}],
         }
         box.shop.enqueue("orders", order)
+
+
+def write_invoices(box: Sandbox) -> None:
+    """One for each of the first deliveries. The older half is paid, and every tenth is cancelled."""
+    copied = ("CardCode", "CardName", "NumAtCard", "DocDate", "DocDueDate", "VatSum", "DocTotal")
+    in_a_line = ("ItemCode", "ItemDescription", "Quantity", "UnitPrice", "LineTotal", "WarehouseCode")
+    for number, delivery in enumerate(box.erp.records("DeliveryNotes")[:_INVOICES], 1):
+        is_paid = number <= _INVOICES // 2
+        invoice = {name: delivery[name] for name in copied} | {
+            "DocumentStatus": "bost_Close" if is_paid else "bost_Open",
+            "PaidToDate": delivery["DocTotal"] if is_paid else 0,
+            "Cancelled": "tNO" if number % 10 else "tYES",
+            "DocumentLines": [{name: line[name] for name in in_a_line} for line in delivery["DocumentLines"]],
+        }
+        box.erp.add("Invoices", invoice)
 
 
 def _volume_prices(item: Record) -> Record:

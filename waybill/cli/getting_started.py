@@ -39,7 +39,7 @@ def demo(serve: bool) -> None:
 )
 def sandbox(erp_port: int, shop_port: int, shopware_port: int, items: int, seed: int, delay: float) -> None:
     """Serve the practice ERP and shops on this machine, with a few orders to import."""
-    from waybill.sandbox import Sandbox, open_for_business
+    from waybill.sandbox import Sandbox, open_for_business, write_invoices
 
     with plain_errors(), ExitStack() as stack, suppress(KeyboardInterrupt):
         try:
@@ -48,6 +48,7 @@ def sandbox(erp_port: int, shop_port: int, shopware_port: int, items: int, seed:
             fix = "choose --erp-port, --shop-port and --shopware-port"
             raise ConfigError(f"the sandbox cannot listen: {error.strerror}; {fix}") from None
         open_for_business(box)
+        write_invoices(box)
         box.shop.delay = delay
         erp = box.erp
         say(f"ERP   {erp.url('v2')}  company {erp.company}, user {erp.username}, password {erp.password}")
