@@ -6,7 +6,7 @@ from typing import Any
 from unicodedata import normalize
 
 from waybill.config.conditions import Aggregate, Reference, Today
-from waybill.config.findings import Place
+from waybill.config.findings import Place, suggestion
 from waybill.mapping.numbers import extreme, total
 from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
@@ -97,7 +97,8 @@ def as_elements(value: Any) -> list[Any]:
 
 def compile_table(name: str, scope: Scope, place: Place) -> Convert:
     if name not in scope.tables:
-        place.unknown("table", name, scope.tables)
+        fix = suggestion(name, scope.tables) if scope.tables else f"save it as tables/{name}.csv"
+        place.error(f'no table "{name}"', fix)
         return nothing
     entries, default = scope.tables[name].entries, scope.tables[name].default
     if scope.wants_number:

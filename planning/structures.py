@@ -8,7 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from waybill.config.environments import name_in_project
-from waybill.config.errors import ConfigError
+from waybill.config.errors import ConfigError, WaybillError
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.secrets import Secrets
@@ -53,6 +53,26 @@ def last_fetched(project: Project, name: str) -> Fetched | None:
         place.warn(f"the field structure cannot be read ({error})", f"fetch it again: waybill fields {name}")
         return None
     return Fetched(kept, kept.fetched_at.timestamp()) if kept.type == connection.type else None
+
+
+def keep_first_structures(project: Project) -> None:
+    """Those that have been fetched, where the project keeps none yet and can be written to."""
+    for name, fetched in fetched_structures(project).items():
+        if not _path(project, name).exists():
+            with suppress(WaybillError):
+                keep_structure(project, name, fetched.structure)
+
+
+def unchecked_sources(project: Project) -> list[str]:
+    """The routes whose source fields neither a field structure nor a sample names."""
+    structures = known_structures(project)
+    routes = {route_id: project.route(route_id, [])[0] for route_id in project.route_files}
+    return [
+        route_id
+        for route_id, route in routes.items()
+        if route
+        and not (route.source.sample or (route.source.endpoint and structures.get(route.source.connection)))
+    ]
 
 
 def keep_structure(project: Project, name: str, structure: Structure) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -41,7 +42,7 @@ from waybill.operations.status import StatusReport, status
 from waybill.operations.switching import switch
 from waybill.operations.tokens import create_token, list_tokens, revoke_token
 from waybill.planning.request import RunRequest
-from waybill.planning.structures import keep_structure
+from waybill.planning.structures import keep_first_structures, keep_structure
 from waybill.planning.validation import Validation
 from waybill.state.history import JobSearch
 from waybill.state.reconciliations import Reconciliation
@@ -163,7 +164,9 @@ class Workspace:
         """Try the draft's connections. One that works is no longer blocked; a paused one stays paused."""
         from waybill.operations.checking import check_connections
 
-        return check_connections(self.access, connection, self.secrets())
+        checks = check_connections(self.access, connection, self.secrets())
+        keep_first_structures(Project.read(self.root))
+        return checks
 
     def fields(self, connection: str | None = None) -> dict[str, Structure]:
         """Fetch the field structures anew, also into `structures/`. Validation and runs use them from now."""
@@ -312,6 +315,8 @@ class Route(RouteBench):
     def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""
         jobs = () if job is None else (self._access.call(stored_job, self.id, job),)
+        if repeated := [key for key, count in Counter(map(str, keys)).items() if count > 1]:
+            self._access.notice(f"Named more than once, and sent once: {', '.join(repeated)}")
         return self._start(
             RunRequest("targeted", keys=tuple(map(str, keys)), record=exact(record), jobs=jobs)
         )

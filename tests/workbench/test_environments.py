@@ -7,10 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 import waybill
+from tests.starter.project import Starter
 from waybill import ConfigError
 from waybill.cli import cli
 from waybill.config.secrets import Secrets
-from waybill.sandbox import Sandbox
+from waybill.sandbox import Sandbox, open_for_business
 
 
 def dotenv(box):
@@ -130,3 +131,42 @@ def test_a_secret_cannot_be_put_into_a_route_or_a_table(desk, name):
     result = desk.command("validate")
     assert result.output.count("is taken for a secret") == 2
     assert "hush" not in result.output + desk.command("map", "items", typed="{}").output
+
+
+def test_the_starter_runs_against_two_sets_of_systems_and_nothing_crosses(tmp_path):
+    routes = ("items", "stock", "customers", "orders")
+    with Sandbox(items=12) as first, Sandbox(items=12) as second:
+        for box in (first, second):
+            open_for_business(box)
+        second.shopware.place_order(email="only-live@example.com")  # the other orders are the same in both
+        starter = Starter(first, tmp_path / "sync", "shopware")
+        starter.workspace.add_environment("live")
+        values = (starter.folder / ".env").read_text()
+        for name in ("erp", "shopware"):
+            values = values.replace(getattr(first, name).origin, getattr(second, name).origin)
+        starter.write("environments/live/.env", values)
+        route = (starter.folder / "routes/orders.yaml").read_text()
+        starter.write("routes/orders.yaml", re.sub(r"[\d-]+(?=\} +# FIRST DAY)", '"${FIRST_DAY}"', route))
+        starter.write("variables.yaml", "FIRST_DAY: 2020-01-01")
+        starter.write("environments/live/variables.yaml", "FIRST_DAY: 2021-01-01")
+        live = waybill.load(starter.folder, "live")
+
+        def sync(workspace, own, other):
+            other.erp.requests.clear()
+            other.shopware.requests.clear()
+            workspace.activate()
+            assert [one for one in workspace.status().routes if one.transmitted] == []
+            reports = [workspace.route(route).run() for route in routes]
+            assert [(one.id, one.status) for one in reports] == [(1, "succeeded")] * len(routes)
+            assert other.erp.requests == other.shopware.requests == []
+            booked = {str(one["DocEntry"]) for one in own.erp.records("Orders")[60:]}
+            assert {job.target_key for job in workspace.history("orders")} == booked
+            return booked
+
+        in_test = sync(starter.workspace, first, second)
+        assert "full scope" not in starter.workspace.status("orders").routes[0].next_incremental_run
+        live.activate()
+        assert "full scope" in live.status("orders").routes[0].next_incremental_run
+        assert "2021-01-01" in live.snapshot_files(1)["variables.yaml"]
+        assert len(sync(live, second, first)) == len(in_test) + 1
+        assert len(first.shopware.records("product")) == len(second.shopware.records("product"))

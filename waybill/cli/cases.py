@@ -56,9 +56,12 @@ def list_cases(workspace: "Workspace", route: str | None, **wanted: Any) -> Resu
     from waybill.cli.views import show_jobs
 
     found = workspace.cases(route, **wanted)
-    return Result(
-        {"cases": found}, lambda: show_jobs(found, details=False) if found else say("No open cases.")
-    )
+
+    def show() -> None:
+        show_jobs(found, details=False)
+        say("To see one: waybill cases show ROUTE KEY. Once its cause is gone: waybill cases retry ROUTE KEY")
+
+    return Result({"cases": found}, show if found else lambda: say("No open cases."))
 
 
 @cases.command()

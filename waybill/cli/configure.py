@@ -22,16 +22,23 @@ _NUMBER = click.IntRange(1, 10**9)
 def validate(workspace: "Workspace") -> Result:
     """Report every mistake in the files. Needs no secret or network."""
     from waybill.cli.views import show_findings
+    from waybill.config.project import Project
+    from waybill.planning.structures import unchecked_sources
 
-    findings = workspace.validate()
+    findings, unchecked = workspace.validate(), unchecked_sources(Project.read(workspace.root))
     errors = len(errors_among(findings))
     warnings = len(findings) - errors
 
     def show() -> None:
         show_findings(findings)
         say(f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}.")
+        if unchecked:
+            how = "Fetch them with `waybill fields`, or else with `waybill sample ROUTE`."
+            say(f"The source's field names are not known for {', '.join(unchecked)}. {how}", err=True)
 
-    return Result({"valid": not errors, "findings": findings}, show, WRONG_CALL if errors else 0)
+    return Result(
+        {"valid": not errors, "findings": findings, "unchecked": unchecked}, show, WRONG_CALL if errors else 0
+    )
 
 
 _repeatable = partial(click.Option, multiple=True)

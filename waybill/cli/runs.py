@@ -112,6 +112,7 @@ def status(workspace: "Workspace", route: str | None, check: bool) -> Result:
 @click.option("--key", help="Only this record, by its source or target key.")
 @click.option("--search", default="", metavar="TEXT", help=SEARCH_HELP)
 @click.option("--run", type=click.IntRange(1, JOBS_PER_RUN), metavar="N", help="Only this run.")
+@click.option("--since", metavar="TIME", help='From this day or time on, as in "2027-03-01 22:00".')
 @click.option("--status", multiple=True, type=click.Choice(JOB_STATUSES), help="Only this outcome.")
 @click.option(
     "--limit", type=click.IntRange(1, 1_000_000), default=50, metavar="N", help="At most N; 50 by default."

@@ -13,17 +13,18 @@ from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.yaml_file import parse_yaml
 from waybill.mapping import Message
+from waybill.mapping.values import is_annotation
 
 Names = tuple[str, ...]
 
 # Searched in a field's name, in small letters and with a space between its words.
 _PERSONAL = re.compile(
-    r"name|mail|phone|fax|mobil|cellular|handy|pager|\btel|street|stra(ss|ß)e|house|building|address|adress"
-    r"|zip|post ?(al|code)|plz|city|\bort\b|town|county|\bblock\b|company|firma|contact|kontakt|partner$"
+    r"name|mail|phone|fax|mobil|cellular|handy|pager|\btel|street|stra(ss|ß)e|\bhouse|building|address|adress"
+    r"|zip|post ?(al|code)|plz|\bcity|\bort\b|town|county|\bblock\b|company|firma|contact|kontakt|partner$"
     r"|iban|\bbic\b|swift|bank|account ?n|credit ?card|card ?n[ou]|(vat|tax|ust) ?(id|n[ro]|num|reg)|steuern"
     r"|birth|geburt|\bdob\b|gender|passport|\bssn\b|social|\bid ?n[ou]|latitude|longitude"
     r"|\b(lat|lon|lng|ip)\b|user|login|passw|secret|token|hash|deep ?link|(access|api) ?key|session|tracking"
-    r"|salary|signature|(buyer|customer|owner|author|recipient|person|by)$"
+    r"|salary|signature|(buyer|customer|owner|author|recipient|person|\bby)$"
 )
 _NAME_OF_A_THING = re.compile(r"\b(name|label|title|description)$")
 _THING = re.compile(r"item|product|article|group|warehouse|list|currency|method|categor|unit|state|country")
@@ -74,6 +75,7 @@ class _Masker:
             return {
                 self._address(name) if _EMAIL.fullmatch(name) else name: self.mask(inner, (*names, name))
                 for name, inner in value.items()
+                if not is_annotation(name)  # they hold addresses of the server
             }
         if isinstance(value, list):
             return [self.mask(inner, names) for inner in value]

@@ -55,6 +55,7 @@ class MapResult:
     skipped: list[str] = field(default_factory=list)  # the steps whose `if` does not hold
     warnings: list[str] = field(default_factory=list)
     in_filter: bool | None = True  # None where it takes the source to tell
+    unanswered: list[str] = field(default_factory=list)  # the steps whose response is read, but not given
     dispatched: list[str] | None = None  # of a dispatch route: the routes that would get the record
 
     @property
@@ -63,6 +64,10 @@ class MapResult:
         remarks = [error.message for error in self.errors if not error.step]
         if self.in_filter is False:
             remarks.append("A run would leave this record out, because it does not pass the filter.")
+        remarks += [
+            f'Steps.{step} is empty here. Give a response, or a `sample_response` in the step "{step}".'
+            for step in self.unanswered
+        ]
         if self.dispatched:
             remarks.append(f"The record is handed to {', '.join(self.dispatched)}.")
         return remarks
@@ -183,6 +188,7 @@ class Panel:
             raise ConfigError(f'the route "{route_id}" cannot be tried until that is corrected', findings)
         self._route = route
         self.step_ids = [step.id for step in route.steps]
+        self._read_steps = {trail[0] for trail in self.plan.source.scope.reads.below("Steps") if trail}
 
     def sample(self) -> Message:
         if not self.plan.samples:
@@ -217,7 +223,8 @@ class Panel:
         for step, step_plan in zip(self._route.steps, plan.steps, strict=True):
             _map_step(step_plan, message, result)
             if step.id in result.documents:
-                message["Steps"].setdefault(step.id, exact_copy(step.sample_response))
+                response = message["Steps"].setdefault(step.id, exact_copy(step.sample_response))
+                result.unanswered += [step.id] * (response is None and step.id in self._read_steps)
         return result
 
     def unused_input(self, trial: Trial) -> list[str]:
