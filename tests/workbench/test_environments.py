@@ -164,9 +164,9 @@ def test_the_starter_runs_against_two_sets_of_systems_and_nothing_crosses(tmp_pa
             return booked
 
         in_test = sync(starter.workspace, first, second)
-        assert "full scope" not in starter.workspace.status("orders").routes[0].next_incremental_run
+        assert "no position" not in starter.workspace.status("orders").routes[0].next_incremental_run
         live.activate()
-        assert "full scope" in live.status("orders").routes[0].next_incremental_run
+        assert "no position" in live.status("orders").routes[0].next_incremental_run
         assert "2021-01-01" in live.snapshot_files(1)["variables.yaml"]
         assert len(sync(live, second, first)) == len(in_test) + 1
         assert len(first.shopware.records("product")) == len(second.shopware.records("product"))
