@@ -29,6 +29,7 @@ class WaybillError(Exception):
     may_land_late = False  # and whether the target may still be working on it
     outage = False  # the system is away, rather than failing on this one request
     answer: tuple[int, str] | None = None  # the status and body that it stands for, without secrets
+    sent: bytes | None = None  # what went out, if not the document as it was; empty if the write never did
 
     def after(self, earlier: "WaybillError | None") -> Self:
         """An earlier try's doubt remains, and so does its answer for a rejection that has none."""
@@ -42,6 +43,7 @@ class WaybillError(Exception):
     def before_sending(self) -> Self:
         """For the failure of a login or a read that a write needed first."""
         self.maybe_applied = self.may_land_late = False
+        self.sent = b""
         return self
 
 

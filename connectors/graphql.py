@@ -109,7 +109,9 @@ def request_failure(body: Any) -> WaybillError | None:
     if "INTERNAL_SERVER_ERROR" in codes:
         return TryLater(reason, maybe_applied=True, outage=False)
     if "MAX_COST_EXCEEDED" in codes:
-        return TooMuch(reason, timed_out=False).before_sending()
+        refused = TooMuch(reason, timed_out=False)
+        refused.maybe_applied = refused.may_land_late = False
+        return refused
     error = RecordRejected(reason)
     error.maybe_applied = "data" in body  # which is left out only if the server never began
     return error

@@ -126,6 +126,8 @@ class HttpConnector:
             answer, failure = await self._retry(attempt, failure, repeatable)
         except TryLater as error:
             self._health.gave_up(error)
+            if error.outage:
+                error.args = (f'"{self.name}" is not available: {error}',)
             raise
         return answer._replace(earlier_failure=failure)
 

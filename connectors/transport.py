@@ -202,4 +202,6 @@ async def _read(answer: aiohttp.ClientResponse, most: int) -> bytes:
 
 
 def _broken(error: Exception) -> httpx.ReadError:
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return httpx.ReadError("the connection broke before an answer came")
     return httpx.ReadError(f"the connection broke ({type(error).__name__})")

@@ -172,6 +172,8 @@ def _reply(error: WaybillError, cause: Cause = "rejected") -> Reply:
     error.__traceback__ = None  # a cycle, which would keep the records until the next collection
     reason = str(error)
     answer = Answer(error.answer[0], {}, error.answer[1].encode()) if error.answer else None
+    if answer and (error.sent or not error.maybe_applied):
+        answer = answer._replace(sent=error.sent)
     abort = error if isinstance(error, RunAborted) else None
     away = error.outage or abort is not None
     if error.maybe_applied:

@@ -30,6 +30,7 @@ class ExchangeReport:
     request: Any
     status: int | None
     response: Any
+    is_earlier: bool = False  # of an earlier job, whose outcome is still in doubt
 
 
 @dataclass(frozen=True)
@@ -196,16 +197,23 @@ def job_report(route_id: str, row: OutcomeRow, labels: Mapping[str, str]) -> Job
 
 
 def with_details(report: JobReport, job_id: int, state: RouteState, snapshot: int | None) -> JobReport:
+    """Only what went over the wire. A case about a doubt also has the request that it is about."""
+    rows = state.recall([report.key])[0] if report.status in CASE_STATUSES else []
+    doubts = [
+        row.attempted for row in rows if row.in_doubt and (row.attempted or 0) < report.run * JOBS_PER_RUN
+    ]
     exchanges = [
         ExchangeReport(
             request.step,
             request.method,
             request.path,
-            _shown(request.body.decode() if answer is None or answer.sent is None else answer.sent),
+            None if request.method == "FIND" else _shown((answer and answer.sent) or request.body.decode()),
             answer.status if answer else None,
             _shown(answer.body if answer else None),
+            request.job_id != job_id,
         )
-        for request, answer in state.exchanges(state.requests_of([job_id])).values()
+        for request, answer in state.exchanges([*doubts, *state.requests_of([job_id])]).values()
+        if not (answer and answer.sent == "")
     ]
     source = next((json_codec.decode(job.source) for job in state.jobs([job_id])), None)
     return replace(report, source=source, exchanges=exchanges, snapshot=snapshot)

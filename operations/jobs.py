@@ -8,9 +8,9 @@ from waybill.config.errors import ConfigError, RunAborted, each_alone
 from waybill.engine.engine import Engine
 from waybill.engine.reports import JobReport, job_report, moment, with_details
 from waybill.operations.access import operation
-from waybill.operations.cases import cases_of
+from waybill.operations.cases import Case, cases_of
 from waybill.operations.causes import Cause, group
-from waybill.state.history import History, JobSearch
+from waybill.state.history import History, JobSearch, OpenRecord
 from waybill.state.rows import JOBS_PER_RUN, OutcomeRow
 from waybill.state.search import patterns
 
@@ -114,6 +114,29 @@ def stored_job(engine: Engine, route_id: str, label: str) -> int:
     return job_id
 
 
+def completed_cases(
+    engine: Engine, route_id: str, found: list[Case], records: list[OpenRecord]
+) -> list[JobReport]:
+    """Each with its label, its attempt and its first failure."""
+    since = {one.record_key: moment(one.opened_at) for one in records}
+    reports = [
+        replace(
+            job_report(route_id, one.outcome, {}), attempt=one.attempt, since=since[one.outcome.record_key]
+        )
+        for one in found
+    ]
+    return _labelled(engine, route_id, reports)
+
+
+def _labelled(engine: Engine, route_id: str, reports: list[JobReport]) -> list[JobReport]:
+    stored, keys = engine.store.route(route_id, create=False).labels, [one.key for one in reports]
+    labels, numbers = stored.of(keys), stored.numbers_of(keys)
+    return [
+        replace(one, label=labels.get(one.key, one.key), document_number=numbers.get(one.key))
+        for one in reports
+    ]
+
+
 def _routes(engine: Engine, route_id: str | None, text: str = "") -> list[str]:
     patterns(text)  # refuses one that is too long, which is no route's fault
     return list(engine.active.routes(route_id) if route_id else engine.active.project.route_files)
@@ -140,12 +163,7 @@ def _newest(
     }
 
     def completed(name: str, reports: list[JobReport]) -> list[JobReport]:
-        stored, keys = store.route(name, create=False).labels, [one.key for one in reports]
-        labels, numbers = stored.of(keys), stored.numbers_of(keys)
-        reports = [
-            replace(one, label=labels.get(one.key, one.key), document_number=numbers.get(one.key))
-            for one in reports
-        ]
+        reports = _labelled(engine, name, reports)
         return [
             with_details(
                 one, job_ids[name, one.id], store.route(name), store.history(name).snapshot_id(one.run)

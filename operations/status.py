@@ -19,6 +19,7 @@ from waybill.operations.access import operation
 from waybill.operations.delays import IncomingEvents, first_execution_after, incoming_events
 from waybill.operations.incidents import Incident, damaged_route, incidents
 from waybill.state.history import Period
+from waybill.state.reconciliations import Reconciliation
 
 _PERIOD_SECONDS = 24 * 3600
 _STEP_SECONDS = 900  # the periods move on in steps, so that an idle route's figures are not worked out anew
@@ -71,6 +72,7 @@ class RouteSummary:
     target: str
     open_cases: int
     backlog: int
+    awaited: int  # records that do not meet `wait_until` yet
     automation: str
     pause_reason: str | None  # only if no person paused it
     restored_from: datetime | None  # the backup's time, until the restore's mark is lifted
@@ -83,6 +85,9 @@ class RouteSummary:
     last_error: JobReport | None
     suspended_cleanup: dict[str, int] | None
     last_success: datetime | None
+    last_reconcile: Reconciliation | None
+    last_proof: Reconciliation | None  # the last whole reconcile that left no finding
+    open_findings: int
     recent_runs: list[RunReport]
 
 
@@ -174,6 +179,7 @@ class _Survey:
             target=route.target or ", ".join(route.supplied_routes),
             open_cases=waiting.open_cases,
             backlog=waiting.backlog,
+            awaited=state.awaited.count() if route.source.wait_until else 0,
             automation="active" if automated else "paused",
             pause_reason=self._pause_reasons.get(route_id),
             restored_from=restored and datetime.fromtimestamp(restored.backup_at, UTC),
@@ -188,6 +194,9 @@ class _Survey:
             else None,
             suspended_cleanup=suspension._asdict() if suspension and not is_released else None,
             last_success=datetime.fromtimestamp(succeeded_at, UTC) if succeeded_at else None,
+            last_reconcile=state.reconciliations.last(),
+            last_proof=state.reconciliations.last_proof(),
+            open_findings=state.reconciliations.standing(),
             recent_runs=[run_report(route_id, row) for row in history.runs(_RECENT_RUNS)],
         )
 

@@ -141,8 +141,11 @@ class ServiceLayerConnector(WritingConnector):
             answer = await super()._write(patch)
             if closing:
                 await self._close_rows(change.path, closing)
-        except RecordNotFound as error:  # the record was just read, so it is one that the patch refers to
-            raise RecordRejected(str(error)).after(error) from None
+        except WaybillError as error:
+            # The record was just read, so one that is not found is one that the patch refers to.
+            failure = RecordRejected(str(error)).after(error) if isinstance(error, RecordNotFound) else error
+            failure.sent = read.sent
+            raise failure from None
         plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
         return answer._replace(sent=read.sent, record=current | plain)
 

@@ -25,9 +25,12 @@ class Clerk:
         assert self._errors == []
         assert "Traceback" not in self.served.log.read_text()
 
-    def follow_first_link(self):
+    def open_first_link(self):
         self.page.goto(wait_until(lambda: re.search(r"http\S+code=\w+", self.served.log.read_text()))[0])
-        self.press("Open the console")
+
+    def follow_first_link(self):
+        self.open_first_link()
+        self.page.locator("main button").click()
 
     def sign_in(self, token):
         self.page.get_by_label("Token").fill(token)
@@ -40,6 +43,28 @@ class Clerk:
         for name in names:
             button, link = (self.page.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
             button.or_(link).first.click()
+
+    def double_click(self, name):
+        """Two posts of one form, of which the browser shows the second answer. No script of ours helps."""
+        button = self.page.get_by_role("button", name=name, exact=True).first
+        with self.page.expect_navigation():
+            button.evaluate(
+                """async (button) => {
+                    const body = new URLSearchParams(new FormData(button.form, button));
+                    await fetch(button.form.action, {method: "POST", body, redirect: "manual", credentials});
+                    button.click();
+                }""".replace("credentials", 'credentials: button.name == "code" ? "omit" : "same-origin"')
+            )
+
+    def search(self, text):
+        box = self.page.locator("header").get_by_role("searchbox")
+        box.fill(text)
+        with self.page.expect_navigation():
+            box.press("Enter")
+
+    def does_not_see(self, *texts):
+        shown = self.page.locator("main").inner_text()
+        assert [text for text in texts if text in shown] == []
 
     def sees(self, *texts):
         for text in texts:

@@ -3,7 +3,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.console.situations import deactivated, reject_items, suspend_cleanup
-from waybill.console import case_pages, history_pages, route_pages
+from waybill.console.routing import PAGES
 
 MARKUP = '"><img src=x id=injected></pre></textarea><b id=injected>'
 
@@ -26,13 +26,20 @@ def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
     clerk.sees("A00001")
     (cookie,) = page.context.cookies()
     assert (cookie["httpOnly"], cookie["sameSite"], reader in cookie["value"]) == (True, "Lax", False)
-    for path in ["", "cases", "routes/items", "routes/items/cleanup", "routes/items/case?key=A00001"]:
+    for path in [
+        *("", "cases", "routes/items", "routes/items/cleanup", "routes/items/cases"),
+        *("routes/items/record?key=A00001", "routes/items/record?key=A00002"),
+    ]:
         clerk.visit(path)
         assert page.locator("main button:disabled").count() > 0
-        assert page.locator("main button:enabled").count() == 0
+        assert page.locator("main form[method=post] button:enabled").count() == 0
 
-    pages = [*route_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
-    posts = [path[1:].format(route="items") for method, path, _ in pages if method == "POST"]
+        forms = page.locator("main form[method=post]")
+        assert forms.count() == forms.locator("[name=once]").count()
+    clerk.visit("search?q=A000&sources=yes")
+    clerk.sees("In the source systems")
+
+    posts = [path[1:].format(route="items") for method, path, _ in PAGES if method == "POST"]
     form = {"to": "active", "key": "A00002", "keys": "A00002", "every": "on", "decision": "dismiss"}
     assert {clerk.post(path, form | {"confirmed": "yes"}).status_code for path in posts} == {403}
 
@@ -42,7 +49,7 @@ def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
     assert clerk.post("routes/items/automation", form).headers["location"] == "/console/sign-in"
 
     clerk.follow_first_link()
-    clerk.sees("Routes")
+    clerk.sees("Something is waiting")
     for foreign in [
         {"origin": site.shop.url},
         {"origin": "null"},
@@ -68,7 +75,9 @@ def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
 
 
 def test_markup_shows_as_text_and_pages_fit_a_phone(site, open_console):
-    site.rest_route([{"ItemCode": MARKUP, "ItemName": MARKUP}], name=MARKUP)
+    site.rest_route(
+        [{"ItemCode": MARKUP, "ItemName": MARKUP}], source={"label": "{{ItemName}}!"}, name=MARKUP
+    )
     site.shop.reject = lambda _, article: f"{article['name']} is not allowed"
     (job,) = site.run().problems
     clerk = open_console(viewport={"width": 375, "height": 700})
@@ -83,12 +92,13 @@ def test_markup_shows_as_text_and_pages_fit_a_phone(site, open_console):
     for path in [
         *("", "routes/items", "routes/items/start", "routes/items/transfer", "cases"),
         *(f"history?key={key}", "history?route=items&run=1", f"routes/items/job?key={key}&run=1&id={job.id}"),
-        f"routes/items/case?key={key}",
+        *(f"search?q={key}", f"search?q={key}&sources=yes", f"history?q={key}", f"cases?q={key}"),
+        *("routes/items/cases", f"routes/items/record?key={key}"),
     ]:
         clerk.visit(path)
         shows_it_as_text()
     clerk.press("Dismiss")
     shows_it_as_text()
-    clerk.press("Cancel", MARKUP, "Retry with stored data")
+    clerk.press("Cancel", "Retry with stored data")
     clerk.sees("Run ended")
     shows_it_as_text()

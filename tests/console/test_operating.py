@@ -16,21 +16,22 @@ def test_a_cleanup_is_discarded_and_then_released_without_javascript(site, open_
     clerk.press("Decide")
     first = clerk.page.locator("[name=run]").input_value()
     clerk.press("Discard")
-    clerk.sees("Nothing was sent", "Cleanup declined")
+    clerk.sees("15 records stay as they are", "Cleanup declined", "Discarded by owner")
 
     clerk.press("Start run")
     clerk.page.get_by_label("Report records outside the data filter").check()
     clerk.press("Start")
     clerk.sees("Cleanup suspended")
-    assert clerk.post("routes/items/cleanup", {"run": first, "decision": "release"}).status_code == 409
+    stale = {"run": first, "count": 15, "decision": "release"}
+    assert clerk.post("routes/items/cleanup", stale).status_code == 409
     assert deactivated(site) == 0
     site.shop.delay = 0.6  # so that the page has to refresh itself
     clerk.press("Decide", "Release")
-    clerk.sees("15 jobs succeeded")
+    clerk.sees("15 succeeded")
     assert deactivated(site) == 15
 
     clerk.visit(f"history?route=items&run={int(first) - 1}")
-    clerk.sees("Full #", "Cleanup declined")
+    clerk.sees("Full run #", "Cleanup declined")
     clerk.press(f"Run {first}")
     clerk.sees("Cleanup for")
 
@@ -39,7 +40,7 @@ def test_cases_are_offered_what_fits_them_and_are_settled(site, open_console):
     reject_items(site, "bad", "A00001", "A00002", "A00003")
     doubt_orders(site)
     clerk = open_console()
-    page, offered = clerk.page, clerk.page.locator("main button")
+    page, offered = clerk.page, clerk.page.locator("main form[method=post] button")
     clerk.follow_first_link()
 
     clerk.press("See cases", "W1")
@@ -47,28 +48,30 @@ def test_cases_are_offered_what_fits_them_and_are_settled(site, open_console):
     expect(offered).to_have_text(["It is there", "It is not there", "Dismiss"])
     clerk.press("It is there")
     entry = str(site.erp.records("Orders")[0]["DocEntry"])
+    page.get_by_label("Its key in the target").fill("999999")
+    clerk.press("Confirm")
+    clerk.sees("The target has no record")
     page.get_by_label("Its key in the target").fill(entry)
     clerk.press("Confirm")
     clerk.sees("Run ended")
     clerk.press("Cases", "W2", "It is not there", "Confirm")
-    clerk.sees("1 job succeeded")
+    clerk.sees("1 succeeded")
     assert booked(site) == {"W1": 1, "W2": 1}
-    clerk.visit(f"history?key={entry}")
-    clerk.sees("W1")
+    clerk.search(entry)
+    clerk.press("W1")
+    clerk.sees("owner decided: It is there")
 
     clerk.press("Cases")
     expect(offered).to_have_text(["Retry with fresh data", "Retry with stored data", "Dismiss"])
-    clerk.press("Dismiss")
-    clerk.sees("Tick at least one case")
+    clerk.press("List all 3, or choose some")
     page.get_by_label("Select A00001").check()
     clerk.press("Dismiss", "Confirm")
     clerk.sees("1 case dismissed")
     again = {"key": "A00001", "decision": "dismiss", "confirmed": "yes"}
     assert clerk.post("routes/items/decide", again).status_code == 409
     site.shop.reject = None
-    page.get_by_label("All 2 cases").check()
     clerk.press("Retry with fresh data", "Confirm")
-    clerk.sees("2 jobs succeeded")
+    clerk.sees("2 succeeded")
     assert site.workspace.cases() == []
     assert "A00001" not in site.articles()
 
@@ -88,7 +91,7 @@ def test_a_conflict_is_decided_and_a_pasted_record_is_transferred(site, open_con
     clerk.press("Cases", "W1")
     expect(clerk.page.locator("main button")).to_have_text(["Keep ours", "Keep theirs", "Dismiss"])
     clerk.press("Keep ours", "Confirm")
-    clerk.sees("1 job succeeded")
+    clerk.sees("1 succeeded")
     assert buyers(site)[0]["Phone1"] == "3"
 
     clerk.visit("routes/orders/transfer")
@@ -98,7 +101,7 @@ def test_a_conflict_is_decided_and_a_pasted_record_is_transferred(site, open_con
     expect(clerk.page.get_by_label("Source record")).to_have_value("{oops")
     clerk.page.get_by_label("Source record").fill(json_codec.pretty(record))
     clerk.press("Transfer")
-    clerk.sees("1 job succeeded")
+    clerk.sees("1 succeeded")
     assert booked(site)["W9"] == 1
 
 
@@ -137,10 +140,12 @@ def test_runs_are_started_followed_and_cancelled_and_switches_work(site, open_co
     assert len(site.articles()) == 40
 
     site.shop.requests.clear()
-    clerk.press("Routes", "Items", "Transfer individually")
+    clerk.press("Overview", "Items", "Transfer individually")
     page.get_by_label("Keys").fill("A00002\n A00003 \n\nA00002")
-    clerk.press("Transfer", "Open in history", "A00002", "Reprocess with stored data")
-    clerk.sees("1 job succeeded")
+    clerk.press("Transfer", "Open in history")
+    clerk.page.get_by_role("link", name="A00002").click()
+    clerk.press("Reprocess with stored data")
+    clerk.sees("1 succeeded")
     assert site.written() == ["A00002", "A00002", "A00003"]
 
 
@@ -166,8 +171,8 @@ def test_a_route_tells_what_holds_it_up_and_pausing_a_dispatch_asks_first(site, 
     clerk.sees(
         "The connection erp is blocked", "Would be", "03:07", "1 waiting", "No jobs in the last 24 hours"
     )
-    clerk.press("Routes", "notes")
+    clerk.press("Overview", "notes")
     clerk.sees("Transfer individually")
     expect(clerk.page.get_by_text("Start run")).to_have_count(0)
-    clerk.press("Routes", "inbound", "Start run")
+    clerk.press("Overview", "inbound", "Start run")
     clerk.sees("Empty the queue", "Maximum records")

@@ -1,68 +1,88 @@
-"""Open cases, and the decisions on them."""
+"""Open cases by their cause, and the decisions on them."""
+
+from itertools import starmap
 
 from fastapi import Response
 
 from waybill.config.errors import ConfigError
-from waybill.console.questions import Decision, open_cases
+from waybill.console.case_questions import Decision, OpenCase, cases_by_cause, select_cases
+from waybill.console.language import _, ngettext
 from waybill.console.rendering import address
 from waybill.console.visit import Pages, Visit
-from waybill.console.wording import DECISIONS, counted
+from waybill.console.wording import DECISIONS
 from waybill.operations.cases import Attempts, dismiss, resolve, retries
-from waybill.operations.status import status
+from waybill.operations.incidents import damaged_route
+from waybill.operations.source_check import source_changes
+from waybill.state.rows import CASE_STATUSES
 
-_LISTED = 25  # of each route, while all routes are shown
-_LISTED_ALONE = 500
+_CAUSES_LISTED = 20
+_CASES_LISTED = 50
 _DECIDED_AT_ONCE = 10_000  # their keys travel in the confirmation's form
 
 
+async def cause_list(visit: Visit) -> Response:
+    wanted = visit.text("route") or None, visit.text("q"), visit.text("state")
+    found = await visit.ask(cases_by_cause, *wanted, _CAUSES_LISTED, visit.offset(_CAUSES_LISTED))
+    damaged = list(starmap(damaged_route, found.left_out.items()))
+    return await visit.page("causes", found=found, size=_CAUSES_LISTED, states=CASE_STATUSES, damaged=damaged)
+
+
 async def case_list(visit: Visit) -> Response:
-    only = visit.text("route") or None
-    report = await visit.ask(status, only)
-    groups = [
-        (route, await visit.ask(open_cases, route.route, [], _LISTED_ALONE if only else _LISTED))
-        for route in report.routes
-        if route.open_cases
-    ]
-    damaged = [one for one in report.incidents if one.kind == "route_damaged"]
-    return await visit.page("cases", groups=groups, damaged=damaged, only=only, at_once=_DECIDED_AT_ONCE)
-
-
-async def case_page(visit: Visit) -> Response:
-    key = visit.text("key")
-    if not (found := await visit.ask(open_cases, visit.route_id, [key], 1, details=True)):
-        return visit.go(address("history", key=key, route=visit.route_id), "This record has no open case.")
-    return await visit.page("case", job=found[0].job, decisions=found[0].decisions)
+    wanted = visit.text("cause"), visit.text("q"), _CASES_LISTED, visit.offset(_CASES_LISTED)
+    found = await visit.ask(select_cases, visit.route_id, [], *wanted)
+    return await visit.page("cases", found=found, size=_CASES_LISTED, at_once=_DECIDED_AT_ONCE)
 
 
 async def decide(visit: Visit) -> Response:
-    back, every = address("cases", route=visit.route_id), bool(visit.text("every"))
+    """For the records that the form names, or else with `every` for all of its cause and search."""
     decision = next((name for name in DECISIONS if name == visit.text("decision")), None)
-    chosen = [] if every else visit.fields.getlist("key")
-    if not (decision and (chosen or every)):
-        return visit.go(back, "Tick at least one case, then choose what to do.", "bad")
-    found = await visit.ask(open_cases, visit.route_id, chosen, _DECIDED_AT_ONCE)
-    jobs = [case.job for case in found if decision in case.decisions]
-    if every and decision == "not_there":  # never a draft, which is there though it may not look so
-        jobs = [job for job in jobs if job.status != "review"]
-    if not (keys := [job.key for job in jobs]):  # to the operations, no keys would mean all
-        raise ConfigError("that does not fit the chosen cases, or they are no longer open")
+    chosen = visit.fields.getlist("key")
+    if not (decision and (chosen or visit.text("every"))):
+        return visit.go(address("cases"), _("Tick at least one case, then choose what to do."), "bad")
+    scope = ("", "") if chosen else (visit.text("cause"), visit.text("q"))
+    found = await visit.ask(select_cases, visit.route_id, chosen, *scope, _DECIDED_AT_ONCE)
+    cases = [case for case in found.cases if decision in case.decisions]
+    if not chosen and decision == "not_there":  # never a draft, which is there though it may not look so
+        cases = [case for case in cases if case.job.status != "review"]
+    if not cases:  # to the operations, no keys would mean all
+        raise ConfigError(_("That does not fit the chosen cases, or they are no longer open."))
     # As the first page showed them, so that a decision never applies to a later attempt.
     seen = dict(zip(visit.fields.getlist("seen"), visit.fields.getlist("attempt"), strict=False))
-    attempts: Attempts = {job.key: seen.get(job.key, job.attempt) for job in jobs}
-    plain_retry = decision in ("fresh", "stored") and len(keys) == len(chosen)
-    if not (plain_retry or visit.text("confirmed")):
-        return await visit.page(
-            "decide", decision=decision, keys=keys, attempts=attempts, left_out=len(found) - len(keys)
-        )
-    return await _carry_out(visit, decision, attempts)
+    attempts: Attempts = {case.job.key: seen.get(case.job.key, case.job.attempt) for case in cases}
+
+    async def question(status_code: int = 200, **values: object) -> Response:
+        shown = {"decision": decision, "cases": cases, "attempts": attempts, "changes": []} | values
+        left_out = found.count - len(cases)
+        return await visit.page("decide", status_code, left_out=left_out, back=_way_back(visit), **shown)
+
+    if not visit.text("confirmed"):
+        job_ids = [case.job_id for case in cases]
+        changes = await visit.ask(source_changes, visit.route_id, job_ids) if decision == "stored" else []
+        if changes or decision not in ("fresh", "stored") or len(cases) != (len(chosen) or 1):
+            return await question(changes=changes)
+    try:
+        return await _carry_out(visit, decision, cases, attempts)
+    except ConfigError as problem:
+        if decision != "there":
+            raise
+        return await question(422, problem=str(problem))  # the key can be put right
 
 
-async def _carry_out(visit: Visit, decision: Decision, attempts: Attempts) -> Response:
-    route_id, keys = visit.route_id, list(attempts)
+def _way_back(visit: Visit) -> str:
+    """To the page that asked, with its ticks."""
+    back = visit.own_address("back") or address("cases")
+    ticked = visit.fields.getlist("key") if visit.text("every") else []
+    query = address(ticked=ticked[:_CASES_LISTED]).partition("?")[2]
+    return back + ("&" if "?" in back else "?") + query if query else back
+
+
+async def _carry_out(visit: Visit, decision: Decision, cases: list[OpenCase], attempts: Attempts) -> Response:
+    route_id, keys = visit.route_id, [case.job.key for case in cases]
     match decision:
         case "dismiss":
             closed = await visit.ask(dismiss, route_id, keys, attempts)
-            return visit.go(address("cases"), f"{counted(closed, 'case')} dismissed.")
+            said = ngettext("%(count)s case dismissed.", "%(count)s cases dismissed.", closed)
+            return visit.go(address("cases"), said)
         case "fresh" | "stored":
             return await visit.start(await visit.ask(retries, route_id, keys, decision == "fresh"))
         case _:
@@ -72,7 +92,7 @@ async def _carry_out(visit: Visit, decision: Decision, attempts: Attempts) -> Re
 
 
 PAGES: Pages = [
-    ("GET", "/cases", case_list),
-    ("GET", "/routes/{route}/case", case_page),
+    ("GET", "/cases", cause_list),
+    ("GET", "/routes/{route}/cases", case_list),
     ("POST", "/routes/{route}/decide", decide),
 ]

@@ -1,28 +1,33 @@
 """Operations that tell the pages what to offer. Like all others, they need the caller's rights."""
 
+import re
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from waybill.config.environments import environment_name
 from waybill.config.errors import ConfigError
-from waybill.config.route import Route
-from waybill.delivery.states import Resolution
+from waybill.console.language import _
 from waybill.engine.engine import Engine
-from waybill.engine.reports import JobReport, RunReport, run_report
+from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
-from waybill.operations.cases import Case, cases_of
-from waybill.operations.jobs import cases
-from waybill.planning.request import RunRequest
+from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.planning.schedules import request_of, schedules_of
-from waybill.tasks.job import DELETE
 
-Decision = Literal["fresh", "stored", "dismiss"] | Resolution
+
+@dataclass(frozen=True)
+class RouteNames:
+    name: str
+    source: str
+    target: str
+    has_queue: bool
+    dispatches: bool
 
 
 @dataclass(frozen=True)
 class Company:
     timezone: str
-    environment: str | None
-    route_names: dict[str, str]
+    environment: str | None  # Test, Live or Development
+    environment_name: str | None
+    routes: dict[str, RouteNames]
 
 
 @dataclass(frozen=True)
@@ -34,20 +39,25 @@ class Offers:
     cleanup: bool
     queue: bool
     keys: bool
+    reconcile: bool
     maximum: int | None  # as its schedule has it
-
-
-@dataclass(frozen=True)
-class OpenCase:
-    job: JobReport
-    decisions: list[Decision]
 
 
 @operation("execution", "read")
 def company(engine: Engine) -> Company:
     active = engine.active
-    names = {route_id: route.name or route_id for route_id, route in active.routes().items()}
-    return Company(active.project.settings.timezone, active.project.settings.environment, names)
+    names = {
+        name: RouteNames(
+            route.name or name,
+            route.source.connection,
+            route.target or ", ".join(route.supplied_routes),
+            route.source.origin == "queue",
+            route.dispatch is not None,
+        )
+        for name, route in active.routes().items()
+    }
+    settings = active.project.settings
+    return Company(settings.timezone, settings.environment, environment_name(engine.root), names)
 
 
 @operation("execution", "read")
@@ -72,6 +82,7 @@ def route_offers(engine: Engine, route_id: str) -> Offers:
         cleanup=fits(RunRequest("full", cleanup=True)),
         queue=fits(RunRequest("queue")),
         keys=fits(RunRequest("targeted", keys=("any",))),
+        reconcile=fits(RunRequest("reconcile")),
         maximum=next(filter(None, limits), None),
     )
 
@@ -83,32 +94,17 @@ def past_run(engine: Engine, route_id: str, run_id: int) -> RunReport:
     try:
         report = run_report(route_id, history.run(run_id))
     except IndexError:
-        raise ConfigError(f"this route has no run {run_id}, or it is no longer kept") from None
+        raise ConfigError(_("This route has no such run, or it is no longer kept.")) from None
     cleanup = history.cleanup_of(run_id)
     return replace(report, cleanup=run_report(route_id, cleanup)) if cleanup else report
 
 
 @operation("execution", "read")
-def open_cases(
-    engine: Engine, route_id: str, keys: list[str], limit: int, details: bool = False
-) -> list[OpenCase]:
-    """Each with the decisions that fit it."""
-    route, jobs = engine.active.route(route_id), cases(engine, route_id, keys, limit, details)
-    found = cases_of(engine, route_id, engine.store.history(route_id).cases(limit, keys))
-    decisions = {case.outcome.record_key: _decisions(route, case) for case in found}
-    return [OpenCase(job, decisions[job.key]) for job in jobs if job.key in decisions]
-
-
-def _decisions(route: Route, case: Case) -> list[Decision]:
-    retries: list[Decision] = ["fresh", "stored"]
-    if route.source.origin != "dataset":
-        retries = ["stored"]
-    elif case.outcome.event_type == DELETE:  # always checked against the source anew
-        retries = ["fresh"]
-    if case.row.decided == "there":  # taking that back is for the command, which has --anyway
-        return [*retries, "dismiss"]
-    if not (case.row.in_doubt or case.outcome.status == "conflict"):
-        return [*retries, *case.resolutions, "dismiss"]
-    # A retry never resends what is in doubt; it helps only where `find` can look again.
-    looks = not case.row.confirmed_job and any(step.id == case.row.step and step.find for step in route.steps)
-    return [*case.resolutions, *(retries if looks else []), "dismiss"]
+def typed_keys(engine: Engine, route_id: str, text: str) -> list[str]:
+    """One to a line, or with commas or semicolons between them unless those are part of a key."""
+    state, lines = engine.store.route(route_id, create=False), list(map(str.strip, text.splitlines()))
+    if len(engine.active.route(route_id).source.key or ()) > 1 or "," in state.binding().get("key", ""):
+        return list(filter(None, lines))
+    known = {row.record_key for rows in state.recall(lines[: MAX_KEYS + 1]) for row in rows}
+    parts = (part for line in lines for part in ([line] if line in known else re.split("[,;]", line)))
+    return list(filter(None, map(str.strip, parts)))

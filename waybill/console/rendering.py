@@ -5,10 +5,12 @@ from urllib.parse import quote, urlencode
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from waybill.config import json_codec
 from waybill.console import wording
-from waybill.engine.reports import composition, duration
+from waybill.console.explanations import explain
+from waybill.console.language import _, language, number, plural
 
 ROOT = "/console"
 
@@ -20,6 +22,21 @@ def address(*parts: str, **query: object) -> str:
     return f"{ROOT}/{path}" + f"?{given}" * bool(given)
 
 
+def _gettext(message: str, **values: object) -> Markup:
+    """A value may be markup that a template has made."""
+    return escape(_(message)) % values if values else escape(_(message))
+
+
+def _ngettext(one: str, many: str, count: int, **values: object) -> Markup:
+    return escape(plural(one, many, count)) % {"count": number(count), **values}
+
+
+def _value(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or "—"
+    return json_codec.encode(value).decode()
+
+
 _templates = Environment(
     loader=PackageLoader("waybill.console"),
     autoescape=True,
@@ -28,17 +45,28 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(address=address, OUTCOMES=wording.OUTCOMES, DECISIONS=wording.DECISIONS)
+_templates.globals.update(
+    _=_gettext,
+    ngettext=_ngettext,
+    address=address,
+    explain=explain,
+    language=language,
+    DECISIONS=wording.DECISIONS,
+    FINDINGS=wording.FINDINGS,
+    OUTCOMES=wording.OUTCOMES,
+    RUN_TYPES=wording.RUN_TYPES,
+    STANDINGS=wording.STANDINGS,
+    TERMS=wording.TERMS,
+)
 _templates.filters.update(
     company_time=wording.company_time,
-    composition=composition,
-    counted=wording.counted,
-    duration=duration,
+    composition=wording.composition,
+    day=wording.day,
     length_of_time=wording.length_of_time,
-    number="{:,}".format,
+    number=number,
     pretty=json_codec.pretty,
-    run_type=wording.run_type,
     sentence=wording.sentence,
+    value=_value,
 )
 
 

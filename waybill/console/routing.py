@@ -5,6 +5,7 @@ import hmac
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from urllib.parse import urlsplit
@@ -14,9 +15,11 @@ from fastapi.datastructures import QueryParams
 from fastapi.responses import RedirectResponse
 
 from waybill.config.errors import WaybillError
-from waybill.console import case_pages, history_pages, route_pages
+from waybill.console import case_pages, history_pages, reconcile_pages, record_pages, route_pages
+from waybill.console.language import _, number, preferred_language, speaking
 from waybill.console.rendering import ROOT, address, render
-from waybill.console.visit import Page, Session, Visit
+from waybill.console.repeats import Repeats
+from waybill.console.visit import Message, Page, Session, Visit
 from waybill.operations.service import Service
 from waybill.operations.tokens import allows
 
@@ -38,19 +41,24 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 
+PAGES = [
+    page
+    for part in (route_pages, case_pages, record_pages, history_pages, reconcile_pages)
+    for page in part.PAGES
+]
+
 Answer = Callable[[Request], Awaitable[Response]]
 
 
 def console_routes(service: Service) -> APIRouter:
     routes, sign_in = APIRouter(), _SignIn(service)
-    pages = [*route_pages.PAGES, *case_pages.PAGES, *history_pages.PAGES]
     answers: list[tuple[str, str, Answer]] = [
         ("GET", "/static/{name}", _static),
         ("GET", "/sign-in", sign_in.page),
         ("POST", "/sign-in", sign_in.begin),
         ("POST", "/sign-out", sign_in.end),
-        *((method, path, partial(sign_in.admit, page)) for method, path, page in pages),
-        ("GET", "/{other:path}", _no_such_page),
+        *((method, path, partial(sign_in.admit, page)) for method, path, page in PAGES),
+        ("GET", "/{other:path}", partial(sign_in.admit, _no_such_page)),
     ]
     routes.add_api_route("/", lambda: RedirectResponse(address()))
     for method, path, answer in answers:
@@ -60,10 +68,11 @@ def console_routes(service: Service) -> APIRouter:
 
 def _guarded(answer: Answer) -> Answer:
     async def guarded(request: Request) -> Response:
-        try:
-            response = await answer(request)
-        except HTTPException as refusal:
-            response = render("problem", refusal.status_code, problem=refusal.detail)
+        with speaking(preferred_language(request.headers.get("accept-language", ""))):
+            try:
+                response = await answer(request)
+            except HTTPException as refusal:
+                response = render("problem", refusal.status_code, problem=refusal.detail)
         response.headers.update(_HEADERS)
         return response
 
@@ -72,12 +81,13 @@ def _guarded(answer: Answer) -> Answer:
 
 async def _static(request: Request) -> Response:
     if (name := request.path_params["name"]) not in _STATIC:
-        return await _no_such_page(request)
+        raise HTTPException(404, _("There is no such page."))
     return Response((files("waybill.console") / "static" / name).read_bytes(), media_type=_STATIC[name])
 
 
-async def _no_such_page(request: Request) -> Response:
-    raise HTTPException(404, "There is no such page.")
+async def _no_such_page(visit: Visit) -> Response:
+    """Also where a form's address is opened again, as from the browser's history."""
+    return await visit.page("problem", 404, problem=_("There is no such page."), back=None)
 
 
 class _SignIn:
@@ -87,23 +97,31 @@ class _SignIn:
         self._service = service
         self._sessions: dict[str, Session] = {}
         self._link_ends = time.monotonic() + _LINK_SECONDS
+        self._repeats = Repeats[Response]()
         # Browsers share cookies between the ports of a host, where another project may be served.
         self._cookie = f"waybill_{urlsplit(service.url).port}"
 
     async def page(self, request: Request) -> Response:
         """The first link is used up by its button, and not by a program that only previews it."""
-        query = request.query_params
-        return render("sign_in", code=query.get("code"), then=query.get("then", ""), problem=None)
+        query, session = request.query_params, self._session(request.cookies.get(self._cookie, ""))
+        if query.get("code") and session and session.token == self._service.owner_token:
+            return RedirectResponse(address(), 303)
+        return _sign_in_page(200, code=query.get("code"), then=query.get("then", ""), problem=None)
 
     async def begin(self, request: Request) -> Response:
         fields = await _read_fields(request, _SIGN_IN_BYTES)
+        if not self._is_link_code(fields.get("code", "")):  # a stranger's forms are not remembered
+            return await self._begin(request, fields)
+        return await self._repeats.once("", fields, partial(self._begin, request, fields))
+
+    async def _begin(self, request: Request, fields: QueryParams) -> Response:
         code, then = fields.get("code"), fields.get("then", "")
         token = (self._redeem(code) if code else fields.get("token", "").strip()) or ""
         rights = await asyncio.to_thread(self._service.rights, token)
         if not (rights and allows(rights, "execution", "read")):
-            problem = "This link is used up or has expired." if code else "This token is not valid."
-            problem = "This token has no rights on execution." if rights else problem
-            return render("sign_in", 403, code=None, then=then, problem=problem)
+            problem = _("This link is used up or has expired.") if code else _("This token is not valid.")
+            problem = _("This token has no rights on execution.") if rights else problem
+            return _sign_in_page(403, code=None, then=then, problem=problem)
         response = RedirectResponse(then if then.startswith(address()) else address(), 303)
         secure = request.headers.get("origin", "").startswith("https:")  # true behind a TLS proxy too
         name = self._new_session(token)
@@ -124,17 +142,25 @@ class _SignIn:
             wanted = None if acting else f"{request.url.path}?{request.url.query}".removesuffix("?")
             return RedirectResponse(address("sign-in", then=wanted), 303)
         visit = Visit(self._service, request, session, rights, await _read_fields(request, _FORM_BYTES))
-        if acting and not visit.may_act:
-            return await visit.page("problem", 403, problem="Your token may look, but not change anything.")
-        try:
-            return await page(visit)
-        except WaybillError as error:
-            return await visit.page("problem", 409 if acting else 404, problem=str(error))
+        if not acting:
+            return await _answer(page, visit, 404)
+        if not visit.may_act:
+            refusal = _("Your token may look, but not change anything.")
+            return await visit.page("problem", 403, problem=refusal, back=_page_before(request))
+
+        async def act() -> tuple[Response, Message | None]:
+            session.actions += 1
+            return await _answer(page, visit, 409), session.message
+
+        response, session.message = await session.repeats.once(request.url.path, visit.fields, act)
+        return response
+
+    def _is_link_code(self, code: str) -> bool:
+        return secrets.compare_digest(code.encode(errors="replace"), _link_code(self._service).encode())
 
     def _redeem(self, code: str) -> str | None:
         """The owner's token, for the code of the first link."""
-        right = secrets.compare_digest(code.encode(errors="replace"), _link_code(self._service).encode())
-        if not right or time.monotonic() >= self._link_ends:
+        if not self._is_link_code(code) or time.monotonic() >= self._link_ends:
             return None
         self._link_ends = float("-inf")
         return self._service.owner_token
@@ -156,18 +182,40 @@ class _SignIn:
         return session
 
 
+def _sign_in_page(status_code: int, **values: object) -> Response:
+    return render("sign_in", status_code, once=secrets.token_urlsafe(16), **values)
+
+
+async def _answer(page: Page, visit: Visit, refusal_status: int) -> Response:
+    try:
+        return await page(visit)
+    except WaybillError as error:
+        return await visit.page(
+            "problem", refusal_status, problem=str(error), back=_page_before(visit.request)
+        )
+
+
+def _page_before(request: Request) -> str | None:
+    """Unless it was itself the answer to a form."""
+    with suppress(ValueError):
+        before = urlsplit(request.headers.get("referer", ""))
+        if before.path.startswith(address()) and before.path != request.url.path:
+            return f"{before.path}?{before.query}".removesuffix("?")
+    return None
+
+
 async def _read_fields(request: Request, limit: int) -> QueryParams:
     """The query of a page, or the form of a post from one of our own pages."""
     if request.method != "POST":
         return request.query_params
     if not _from_our_own_page(request):
-        raise HTTPException(403, "This request came from another site, so nothing was done.")
+        raise HTTPException(403, _("This request came from another site, so nothing was done."))
     # The server passes on no more than the declared length, and browsers always declare it.
     length = request.headers.get("content-length", "")
     if "transfer-encoding" in request.headers or not length.isdecimal():
-        raise HTTPException(411, "A form has to state its length.")
+        raise HTTPException(411, _("A form has to state its length."))
     if int(length) > limit:
-        raise HTTPException(413, f"A form may hold up to {limit:,} bytes.")
+        raise HTTPException(413, _("A form may hold up to %(count)s bytes.", count=number(limit)))
     return QueryParams(await request.body())
 
 

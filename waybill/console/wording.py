@@ -1,14 +1,43 @@
 """The console's words for states, decisions and figures."""
 
 import re
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import date, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from waybill.console.questions import Decision
-from waybill.engine.reports import duration
+from babel.dates import format_date, format_datetime
 
-RUN_TYPES = {"queue": "Drain queue", "dispatch": "Dispatch inbox"}  # the others are named as they are
+from waybill.console.case_questions import Decision
+from waybill.console.language import N_, _, language, ngettext, number
+from waybill.console.phrases import translated
+from waybill.engine.reports import duration
+from waybill.state.rows import JOB_STATUSES, JobStatus
+
+RUN_TYPES = {
+    "full": N_("Full run"),
+    "incremental": N_("Incremental run"),
+    "queue": N_("Drain queue"),
+    "dispatch": N_("Dispatch inbox"),
+    "event": N_("Event run"),
+    "targeted": N_("Targeted run"),
+    "cleanup": N_("Cleanup"),
+    "reconcile": N_("Reconcile"),
+    None: N_("New run"),
+}
+TERMS = {  # directions, types of route, and event types
+    "export": N_("Export"),
+    "import": N_("Import"),
+    "transfer": N_("Between systems"),
+    "processing": N_("Processing"),
+    "dispatch": N_("Dispatch"),
+    "Create": N_("New record"),
+    "Change": N_("Change"),
+    "Delete": N_("Deletion"),
+    "Test": N_("Test"),
+    "Live": N_("Live"),
+    "Development": N_("Development"),
+}
 
 
 class Outcome(NamedTuple):
@@ -17,21 +46,51 @@ class Outcome(NamedTuple):
 
 
 OUTCOMES = {  # of runs and of jobs
-    "running": Outcome("Running", "busy"),
-    "succeeded": Outcome("Succeeded", "good"),
-    "partially_succeeded": Outcome("Partially succeeded", "warn"),
-    "failed": Outcome("Failed", "bad"),
-    "configuration_not_runnable": Outcome("Configuration not runnable", "bad"),
-    "conflict": Outcome("Conflict", "warn"),
-    "skipped": Outcome("Skipped", "quiet"),
-    "not_started": Outcome("Not started (another run active)", "quiet"),
-    "cleanup_suspended": Outcome("Cleanup suspended", "warn"),
-    "cleanup_declined": Outcome("Cleanup declined", "quiet"),
-    "clarification": Outcome("Awaiting clarification", "bad"),
-    "blocked": Outcome("Blocked", "warn"),
-    "review": Outcome("For review", "warn"),
-    "cancelled": Outcome("Cancelled", "quiet"),
-    "dismissed": Outcome("Dismissed", "quiet"),
+    "running": Outcome(N_("Running"), "busy"),
+    "succeeded": Outcome(N_("Succeeded"), "good"),
+    "partially_succeeded": Outcome(N_("Partially succeeded"), "warn"),
+    "failed": Outcome(N_("Failed"), "bad"),
+    "configuration_not_runnable": Outcome(N_("Configuration not runnable"), "bad"),
+    "conflict": Outcome(N_("Conflict"), "warn"),
+    "skipped": Outcome(N_("Nothing sent"), "quiet"),
+    "up_to_date": Outcome(N_("Nothing to do"), "good"),  # a scan that is "skipped"
+    "not_started": Outcome(N_("Not started (another run active)"), "quiet"),
+    "cleanup_suspended": Outcome(N_("Cleanup suspended"), "warn"),
+    "cleanup_declined": Outcome(N_("Cleanup declined"), "quiet"),
+    "clarification": Outcome(N_("Awaiting clarification"), "bad"),
+    "blocked": Outcome(N_("Blocked"), "warn"),
+    "review": Outcome(N_("For review"), "warn"),
+    "cancelled": Outcome(N_("Cancelled"), "quiet"),
+    "dismissed": Outcome(N_("Dismissed"), "quiet"),
+}
+STANDINGS = {
+    "case": Outcome(N_("Waits for a decision"), "bad"),
+    "waiting": Outcome(N_("Waits for the next run"), "warn"),
+    "dismissed": Outcome(N_("Dismissed"), "quiet"),
+    "sent": Outcome(N_("In the target"), "good"),
+    "left": Outcome(N_("Reported as deleted"), "quiet"),
+    "handed_on": Outcome(N_("Read for other routes"), "good"),
+    "unsent": Outcome(N_("Never sent"), "quiet"),
+}
+FINDINGS = {
+    "duplicate": N_("Duplicate"),
+    "missing": N_("Missing"),
+    "cancelled": N_("Cancelled in the target"),
+    "never_sent": N_("Never sent"),
+    "differs": N_("Differs"),
+    "orphaned": N_("No longer in the source"),
+    "unrecorded": N_("Not recorded"),
+    "not_checked": N_("Not checked"),
+}
+_JOB_COUNTS: dict[JobStatus, str] = {
+    "clarification": N_("%(count)s awaiting clarification"),
+    "conflict": N_("%(count)s in conflict"),
+    "blocked": N_("%(count)s blocked"),
+    "review": N_("%(count)s for review"),
+    "succeeded": N_("%(count)s succeeded"),
+    "skipped": N_("%(count)s with nothing to send"),
+    "cancelled": N_("%(count)s cancelled"),
+    "dismissed": N_("%(count)s dismissed"),
 }
 
 
@@ -41,47 +100,65 @@ class Choice(NamedTuple):
 
 
 DECISIONS: dict[Decision, Choice] = {
-    "fresh": Choice("Retry with fresh data", "Reads the record from the source again and sends it."),
-    "stored": Choice("Retry with stored data", "Sends the record again as it was first read."),
-    "there": Choice("It is there", "You have found the record in the target. It is not created again."),
-    "not_there": Choice(
-        "It is not there",
-        "You have checked that the target lacks the record. It is sent again; "
-        "if it is there after all, it will exist twice.",
+    "fresh": Choice(N_("Retry with fresh data"), N_("Reads the record from the source again and sends it.")),
+    "stored": Choice(N_("Retry with stored data"), N_("Sends the record again as it was read back then.")),
+    "there": Choice(
+        N_("It is there"), N_("You have found the record in the target. It is not created again.")
     ),
-    "ours": Choice("Keep ours", "Sends our version, which overwrites the fields that the case names."),
+    "not_there": Choice(
+        N_("It is not there"),
+        N_(
+            "You have checked that the target lacks the record. It is sent again; "
+            "if it is there after all, it will exist twice."
+        ),
+    ),
+    "ours": Choice(
+        N_("Keep ours"), N_("Sends our version, which overwrites the fields that the case names.")
+    ),
     "theirs": Choice(
-        "Keep theirs", "Leaves the fields that the case names as they are. Our other changes are sent."
+        N_("Keep theirs"),
+        N_("Leaves the fields that the case names as they are. Our other changes are sent."),
     ),
     "dismiss": Choice(
-        "Dismiss", "Closes the case and sends nothing, until the record changes in the source."
+        N_("Dismiss"), N_("Closes the case and sends nothing, until the record changes in the source.")
     ),
 }
 
+# The pages have a button or a link where a message points to a command.
+_COMMANDS = re.compile(
+    r"; see `waybill [^`]*`|; to go on: waybill \S+ \S+| See `waybill [^`]*`\.|; `waybill cases [^;]*now"
+    r"|, to try the same again: waybill resume \S+"
+    r"|\. If it is right, add --anyway|; to create it again, add --anyway"
+)
 
-def run_type(name: str | None) -> str:
-    return RUN_TYPES.get(name or "", (name or "new").capitalize())
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def sentence(text: str) -> str:
-    """A message of the product as a sentence, without its pointer to a command."""
-    text = re.sub(r"; (see `waybill [^`]*`|to go on: waybill .*)$", "", text.strip())
+def sentence(text: str | None) -> str:
+    """A message of the product as a sentence in the reader's language."""
+    text = _COMMANDS.sub("", (text or "").strip()).replace(" Correct its settings or", "")
+    text = translated(text).replace("`", "")
     # A message may begin with a field's name, whose case matters.
     start = text[:1] if re.match(r"\S*[:_.]", text) else text[:1].upper()
-    return start + text[1:] + "." * text[-1:].isalnum()
+    return start + text[1:] + "." * bool(re.search(r'[\w"“)]$', text))
+
+
+def composition(jobs: Mapping[JobStatus, int]) -> str:
+    parts = [_(_JOB_COUNTS[one], count=number(jobs[one])) for one in JOB_STATUSES if jobs.get(one)]
+    if len(parts) < 2:
+        return parts[0] if parts else _("None")
+    return f"{ngettext('%(count)s job', '%(count)s jobs', sum(jobs.values()))}: {', '.join(parts)}"
 
 
 def length_of_time(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 10 else duration(seconds)
+    return f"{number(round(seconds, 1))} s" if seconds < 10 else translated(duration(seconds))
 
 
 def company_time(moment: datetime | float, zone: str) -> str:
     seconds = moment.timestamp() if isinstance(moment, datetime) else moment
     local = datetime.fromtimestamp(seconds, ZoneInfo(zone))
-    return f"{local.day} {local:%b %Y, %H:%M}"
+    return format_datetime(local, _("d MMM y, HH:mm"), locale=language())
+
+
+def day(value: date) -> str:
+    return format_date(value, _("d MMM y"), locale=language())
