@@ -20,10 +20,12 @@ from waybill.tasks.job import DELETE, Batch, Batches, Job
 from waybill.tasks.reconcile.check import Checker
 from waybill.tasks.reconcile.findings import Findings
 from waybill.tasks.reconcile.pairs import Checked
+from waybill.tasks.reconcile.reader import in_lanes
 from waybill.tasks.reconcile.records import Records
 from waybill.tasks.reconcile.repair import Repairs, is_unproven
 
 _FINDINGS_SHOWN = 50
+_PART, _PARTS_AT_A_TIME = 400, 2  # only these records are held decoded, with their documents
 _NOTHING_READ = "no step of this route can be read back, so nothing is proven"
 
 
@@ -132,6 +134,15 @@ class Reconcile(Run):
     ) -> None:
         tracker, checker = self._tracker, self._checker
 
+        async def compare_part(jobs: Batch) -> None:
+            checked = await checker.check(jobs, fresh=fresh)
+            await self._spare_orphans(checked)
+            await note(checked)
+            for job in jobs:
+                job.drop_decoded()
+                if not job.status:
+                    tracker.count(job, "skipped")
+
         async def compare(batches: AsyncIterator[Batch]) -> Batches:
             async for batch in batches:
                 if tracker.halted:
@@ -141,12 +152,9 @@ class Reconcile(Run):
                 ):
                     checker.forget_lists()  # a run has written since
                 tracker.found += len(batch)
-                checked = await checker.check(batch, fresh=fresh)
-                await self._spare_orphans(checked)
-                await note(checked)
-                for job in batch:
-                    if not job.status:
-                        tracker.count(job, "skipped")
+                parts = [batch[start : start + _PART] for start in range(0, len(batch), _PART)]
+                # A repair looks at what the part before it has stored.
+                await in_lanes(1 if fresh else _PARTS_AT_A_TIME, compare_part, parts)
                 yield batch if fresh else []  # to have the claims released
 
         stages: dict[str, StageWork] = {"fetch": lambda _: fetch, "filter": self._records.sort_out}

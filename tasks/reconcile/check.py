@@ -40,6 +40,8 @@ class Checker:
 
     async def check(self, batch: Batch, *, fresh: bool) -> Checked:
         """A record that has left the route comes as a Delete. `fresh`: what is found will be reported."""
+        for job in batch:
+            job.decode()
         checked: Checked = {
             job: [unmapped(job, self.primary, job.flaw[1])] if job.flaw else [] for job in batch
         }
@@ -125,7 +127,9 @@ class Checker:
             hits = await find_all(step, self.connector, list(searches.values()), frozenset())
             found = dict(zip(searches, hits, strict=True))
         else:
-            found = dict(zip(pairs, await in_lanes(self.connector, at_its_path, pairs), strict=True))
+            found = dict(
+                zip(pairs, await in_lanes(self.connector.concurrency, at_its_path, pairs), strict=True)
+            )
         for pair in pairs:
             held = found.get(pair, MappingFailed("a value of `find` is empty"))
             if isinstance(held, WaybillError):

@@ -34,6 +34,7 @@ class TargetReader:
         self._step, self._plan, self._connector = step, plan, connector
         self.why_not = plan.why_not
         self._spools: dict[str, Spool] = {}  # the step's list by key, and that of its `find`
+        self._filling = asyncio.Lock()
         self._answered_path: str | None = None  # at which a record was last read
 
     def forget_lists(self) -> None:
@@ -52,7 +53,9 @@ class TargetReader:
         found = list[Held](await self._listed("key", self._plan.query(), self._plan.key_of, keys))
         if fresh and self._plan.has_path:  # a list may leave out inactive records, or end after one page
             unlisted = [index for index, held in enumerate(found) if not held]
-            asked = await in_lanes(self._connector, lambda index: self._one(*wanted[index]), unlisted)
+            asked = await in_lanes(
+                self._connector.concurrency, lambda index: self._one(*wanted[index]), unlisted
+            )
             for index, held in zip(unlisted, asked, strict=True):
                 found[index] = [] if isinstance(held, WaybillError) and _has_no_get(held) else held
         return found
@@ -88,16 +91,16 @@ class TargetReader:
 
     async def _listed(self, which: str, query: Query, name_of: NameOf, names: list[str]) -> list[list[Any]]:
         """The list is read once, however many batches ask."""
-        if which not in self._spools:
-            self._spools[which] = Spool()
-            await self._fill(self._spools[which], query, name_of)
+        async with self._filling:
+            if which not in self._spools:
+                self._spools[which] = await self._spool(query, name_of)
         found: defaultdict[str, list[Any]] = defaultdict(list)
         for name, text in self._spools[which].get(names):
             found[name].append(json_codec.decode(text))
         return [found[name] for name in names]
 
-    async def _fill(self, spool: Spool, query: Query, name_of: NameOf) -> None:
-        any_record = any_name = False
+    async def _spool(self, query: Query, name_of: NameOf) -> Spool:
+        spool, any_record, any_name = Spool(), False, False
         async for page in complete_scan(self._connector, query, unique=False):
             if not all(type(record) is dict for record in page.records):
                 raise RunAborted(f"{query.endpoint} does not answer with a list of records")
@@ -108,9 +111,10 @@ class TargetReader:
             names = ", ".join(self._plan.key_fields)
             raise RunAborted(f'no listed record has "{names}"; name the field of its key as `read_back.key`')
         await asyncio.to_thread(spool.seal)
+        return spool
 
     async def _one_by_one(self, wanted: Sequence[Wanted], *, proven: bool) -> list[Held]:
-        results = await in_lanes(self._connector, lambda one: self._one(*one), wanted)
+        results = await in_lanes(self._connector.concurrency, lambda one: self._one(*one), wanted)
         refusals = [one for one in results if isinstance(one, WaybillError) and one.answer]
         if not self._answered_path and len(refusals) == len(results):
             if all(map(_has_no_get, refusals)):
@@ -190,11 +194,11 @@ async def find_all(
 
     size = len(searches) if finder.has_index else _UNINDEXED_SEARCHES
     bundles = [some[start : start + size] for some in by_path.values() for start in range(0, len(some), size)]
-    await in_lanes(connector, at, bundles)
+    await in_lanes(connector.concurrency, at, bundles)
     return results
 
 
-async def in_lanes(connector: Connector, read: Callable[[A], Awaitable[R]], wanted: Sequence[A]) -> list[R]:
+async def in_lanes(count: int, read: Callable[[A], Awaitable[R]], wanted: Sequence[A]) -> list[R]:
     """In order. The first error ends all lanes."""
     results: dict[int, R] = {}
     queue = iter(enumerate(wanted))
@@ -203,7 +207,7 @@ async def in_lanes(connector: Connector, read: Callable[[A], Awaitable[R]], want
         for index, one in queue:
             results[index] = await read(one)
 
-    lanes = [asyncio.create_task(lane()) for _ in range(min(connector.concurrency, len(wanted)))]
+    lanes = [asyncio.create_task(lane()) for _ in range(min(count, len(wanted)))]
     try:
         await asyncio.gather(*lanes)
     finally:

@@ -35,7 +35,9 @@ class Records:
         query = (
             replace(source.query, conditions=()) if period.is_bounded and period.by_own_date else source.query
         )
-        query = replace(period.narrowed(query), thorough=True, with_archived=True)
+        is_lazy = not (period.is_bounded or source.plan.enrichments)  # these need whole records early
+        first_fields = source.plan.first_fields if is_lazy else None
+        query = replace(period.narrowed(query), thorough=True, with_archived=True, first_fields=first_fields)
         with source.reading():
             async for page in complete_scan(source.connector, query):
                 records = list(zip_longest(page.records, page.texts))

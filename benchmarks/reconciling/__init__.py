@@ -1,0 +1,1 @@
+"""A reconcile beside the bare reading of both sides."""
