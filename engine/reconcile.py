@@ -193,6 +193,9 @@ class Reconcile(Run):
     async def _clean_up(self, plan: RoutePlan, orphans: Sequence[str]) -> None:
         """Under the guard of a full run's cleanup, which only a whole scan can satisfy."""
         route, dropped = self._route, sorted({*self._left, *orphans})
+        if plan.route.source.on_exit == "review":  # which opens cases, and sends nothing
+            await self._follow_up(RunRequest("cleanup", keys=tuple(orphans)))
+            return
         if self._records.period.is_bounded:
             self._tracker.notes["only a reconcile without a period cleans up"] = 1
             return

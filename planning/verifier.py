@@ -11,7 +11,7 @@ from waybill.mapping import Message, Scope, compile_conditions, compile_operand,
 from waybill.mapping.path_syntax import is_singular
 from waybill.mapping.paths import element_reader, resolve, value_reader
 from waybill.planning.lookup import their_scope
-from waybill.planning.narrowing import argument, changed, rewritten
+from waybill.planning.narrowing import argument, changed, comparisons, rewritten
 
 
 class Compared(NamedTuple):
@@ -49,6 +49,11 @@ class Verifier:
     def failures(self, message: Message, record: Any) -> list[Compared]:
         """Empty if the record is as it should be."""
         return list(self._failures(self._conditions, message, record))
+
+    def wanted_in(self, fields: Sequence[str], message: Message) -> Any:
+        """The value that one of these fields must equal, if a condition says so."""
+        tests = (one for one in comparisons(self._conditions) if one.op == "equals" and one.field in fields)
+        return next((self._tests[id(one)](message, {}).wanted for one in tests), None)
 
     def _failures(self, conditions: Sequence[Condition], message: Message, record: Any) -> Iterator[Compared]:
         for condition in conditions:

@@ -159,17 +159,16 @@ class Reconciliations:
     def note_repairs(
         self, run_id: int, keys: Sequence[str], drifts: Sequence[Drift], bookings: Sequence[Booking]
     ) -> None:
-        """What a new look at these records has found. What it has not found again is repaired."""
+        """What a new look at these records has found. Only one that is wholly right is repaired."""
+        wrong = {one.key for one in drifts}
+        right = [(key,) for key in set(keys) - {one.key for one in drifts if one.result == "open"}]
         with self._db.transaction():
-            self._db.run(
-                "UPDATE drifts SET result = 'repaired' WHERE result = 'open' "
-                "AND record_key IN (SELECT unnest(?::VARCHAR[])) "
-                "AND concat_ws(' ', kind, place, record_key) NOT IN (SELECT unnest(?::VARCHAR[]))",
-                list(keys),
-                [f"{one.kind} {_place(one)} {one.key}" for one in drifts],
+            self._db.delete("drifts", ["run_id", "record_key"], Packed([(run_id, key) for key in wrong]))
+            self._db.query_with(
+                "UPDATE drifts SET result = 'repaired' "
+                "WHERE result = 'open' AND record_key IN (SELECT c0 FROM incoming)",
+                Packed(right),
             )
-            again = Packed([(run_id, one.key, one.kind, _place(one)) for one in drifts])
-            self._db.delete("drifts", ["run_id", "record_key", "kind", "place"], again)
             self._db.delete(
                 "bookings", ["run_id", "record_key"], Packed([(run_id, one.key) for one in bookings])
             )
@@ -252,10 +251,13 @@ class Reconciliations:
         )
 
     def latest_jobs(self, keys: Sequence[str]) -> list[int]:
-        """For each of these records, the job with the version that was last sent, or that waits."""
+        """For each of these records, the job with the version that was last sent, or that waits.
+
+        By the order of storing, because clocks are set back, and runs overlap.
+        """
         rows = self._db.query_with(
             """
-            SELECT arg_max(id, (started_at, id)) FROM jobs WHERE record_key IN (SELECT c0 FROM incoming)
+            SELECT arg_max(id, rowid) FROM jobs WHERE record_key IN (SELECT c0 FROM incoming)
             AND id IN (SELECT confirmed_job FROM transmissions UNION ALL SELECT job_id FROM unfinished)
             GROUP BY record_key""",
             Packed([(key,) for key in keys]),

@@ -1,6 +1,7 @@
 """Makes findings and bookings of what a check has seen."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -8,13 +9,14 @@ from typing import Any
 
 from waybill.config import json_codec
 from waybill.connectors.kinds import kind_of
-from waybill.mapping.values import is_number
+from waybill.mapping import MappingFailed, show
 from waybill.state.history import History
 from waybill.state.reconciliations import Booking, Drift, FieldDrift
 from waybill.state.rows import JOB_STATUSES
 from waybill.tasks.job import DELETE, Job
 from waybill.tasks.reconcile.check import Checker
 from waybill.tasks.reconcile.pairs import Checked, Pair
+from waybill.tasks.reconcile.projection import read_number
 from waybill.tasks.reconcile.records import Records
 from waybill.tasks.unit_of_work import UnitOfWork
 from waybill.tasks.write.sender import key_text
@@ -39,8 +41,8 @@ class Findings:
     async def store_anew(self, checked: Checked) -> None:
         """After a repair."""
         drifts, bookings = list((await self._drifts(checked)).values()), self._bookings(checked)
-        read = {job.key for job in checked} - {one.key for one in drifts if one.kind == "not_checked"}
-        await self._work.write(self._results.note_repairs, self._run_id, list(read), drifts, bookings)
+        keys = [job.key for job in checked]
+        await self._work.write(self._results.note_repairs, self._run_id, keys, drifts, bookings)
 
     async def _drifts(self, checked: Checked) -> dict[Pair, Drift]:
         if not (jobs := [job for job, pairs in checked.items() if any(pair.kind for pair in pairs)]):
@@ -56,11 +58,8 @@ class Findings:
             for pair in (pair for pair in checked[job] if pair.kind):
                 pair.reason = reasons.get(job.key, pair.reason) if pair.kind == "never_sent" else pair.reason
                 drift = _drift_of(self._checker, pair)
-                # A person has seen this very finding, or has said that the target's values stay.
-                seen = job in dismissed and (
-                    not pair.known.in_dispute or pair.known.conflicts in (None, drift.in_words)
-                )
-                accepted = seen or (job.key in kept and drift.kind == "differs" and not drift.is_due)
+                is_kept = job.key in kept and drift.kind == "differs" and not drift.is_due
+                accepted = is_kept or (job in dismissed and _was_its_case(pair, drift))
                 drifts[pair] = replace(drift, result="accepted") if accepted else drift
         return drifts
 
@@ -79,11 +78,26 @@ class Findings:
             job.label = job.label_by(label)
 
 
+def _was_its_case(pair: Pair, drift: Drift) -> bool:
+    """A dismissal covers what the person saw, and not what has happened in the target since."""
+    if pair.known.in_dispute:
+        return pair.known.conflicts in (None, drift.in_words)  # None once it has been erased
+    is_news = drift.kind in ("missing", "cancelled", "duplicate")
+    return not (is_news and pair.known.confirmed_job and pair.known.state != "missing")
+
+
 def _drift_of(checker: Checker, pair: Pair) -> Drift:
     assert pair.kind
     is_behind = (
         pair.kind == "differs" and pair.known.confirmed_job and checker.hash_of(pair) != pair.known.hash
     )
+    values = [(one.field, one.after, one.before) for one in pair.fields]
+    named = {one.field for one in pair.fields}
+    values += [
+        (one.field, one.wanted if one.op == "equals" else f"{one.op} {show(one.wanted)}", one.stored)
+        for one in pair.unmet
+        if one.field not in named and pair.kind == "differs"
+    ]
     return Drift(
         pair.kind,
         pair.job.key,
@@ -93,8 +107,8 @@ def _drift_of(checker: Checker, pair: Pair) -> Drift:
         pair.key,
         "the source has changed since it was sent" if is_behind else pair.reason,
         [
-            FieldDrift(one.field, one.after, without_secrets(checker, one.before))
-            for one in pair.fields[:_FIELDS_KEPT]
+            FieldDrift(name, ours, without_secrets(checker, theirs))
+            for name, ours, theirs in values[:_FIELDS_KEPT]
         ],
         is_due=bool(is_behind)
         or pair.kind in ("never_sent", "unrecorded")
@@ -107,6 +121,9 @@ def _booking_of(checker: Checker, job: Job, pairs: Sequence[Pair], day: date | N
     pair = next((one for one in pairs if one.step is step), None)
     record = (pair and pair.record) or {}
     ours = _total(job.decode(), kind_of(plan.source.connection).total_fields)
+    if ours is None and pair and pair.mapped and step.verifier:
+        with suppress(MappingFailed):
+            ours = _amount([step.verifier.wanted_in(plan.target_kind.total_fields, pair.message)])
     theirs = None if step.target.is_void(record) else _total(record, plan.target_kind.total_fields)
     return Booking(
         job.key,
@@ -128,5 +145,10 @@ def without_secrets(checker: Checker, value: Any) -> Any:
 
 
 def _total(record: Any, fields: Sequence[str]) -> Decimal | None:
-    totals = [record[name] for name in fields if isinstance(record, dict) and is_number(record.get(name))]
-    return Decimal(next(filter(None, totals), 0)) if totals else None
+    return _amount([record.get(name) for name in fields] if isinstance(record, dict) else [])
+
+
+def _amount(values: Sequence[Any]) -> Decimal | None:
+    """The first that is not 0. Some shops send an amount as text."""
+    amounts = [amount for amount in map(read_number, values) if amount is not None]
+    return next(filter(None, amounts), Decimal(0)) if amounts else None

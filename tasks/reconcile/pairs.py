@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from waybill.delivery.drift import DriftKind
 from waybill.delivery.states import Transmission
-from waybill.mapping import Mapped, Message
+from waybill.mapping import Mapped, MappingFailed, Message
 from waybill.planning.step_plan import StepPlan
+from waybill.planning.verifier import Compared
 from waybill.tasks.compare import FieldDifference
 from waybill.tasks.job import Job
 from waybill.tasks.write.sender import key_text
@@ -31,6 +32,7 @@ class Pair(Struct, eq=False):
     kind: DriftKind | None = None
     reason: str = ""
     fields: Sequence[FieldDifference] = ()  # `before` is theirs, and `after` ours
+    unmet: Sequence[Compared] = ()  # of the step's `verify`
     theirs: Any = None  # the record in the shape of our document, where the two differ
 
     def drifts(self, kind: DriftKind, reason: str) -> None:
@@ -64,12 +66,19 @@ class Pair(Struct, eq=False):
         self.drifts("cancelled", "it is cancelled in the target" + self._successor)
 
     def judge_present(self) -> None:
+        try:
+            self.unmet = self.step.verifier.failures(self.message, self.record) if self.step.verifier else ()
+        except MappingFailed as error:
+            self.drifts("not_checked", f"it could not be verified: {error}")
+            return
         if self.others and self.step.one_record_each:
             self.drifts("duplicate", f'the target has it as "{self.key}", and again as {self._others}')
         elif self.others and not self.known.confirmed_job:
             self.drifts("duplicate", f'`find` leads to "{self.key}", and also to {self._others}')
         elif self.fields:
             self.drifts("differs", "the target has other values")
+        elif self.unmet:
+            self.drifts("differs", "it fails `verify`")
         elif not self.known.confirmed_job:
             self.drifts("unrecorded", "the target has it, but the state does not know that")
         else:
@@ -92,5 +101,5 @@ def unmapped(job: Job, step: StepPlan, reason: str) -> Pair:
     pair = Pair(job, step, job.message, job.known.get((step.id, "")) or Transmission(job.key, step.id, ""))
     sent = any(row.confirmed_job for row in job.known.values() if row.step == step.id)
     pair.key = pair.known.target_key
-    pair.drifts("not_checked" if sent else "never_sent", reason)
+    pair.drifts("not_checked" if sent or job.decode() is None else "never_sent", reason)
     return pair

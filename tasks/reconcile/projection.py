@@ -126,7 +126,7 @@ class Projection:
             return False
         if type(ours) is bool or type(theirs) is bool:
             return read_truth(ours) == read_truth(theirs)
-        if (first := _number(ours)) is not None and (second := _number(theirs)) is not None:
+        if (first := read_number(ours)) is not None and (second := read_number(theirs)) is not None:
             error = 0 if first == first.to_integral_value() and abs(first) > 10**9 else _FLOAT_ERROR
             if abs(first - second) <= abs(first) * error:
                 return True
@@ -150,6 +150,6 @@ def _member(block: Any, field: str) -> Any:
     return block.get(field) if type(block) is dict else UNREAD if block is UNREAD else None
 
 
-def _number(value: Any) -> Decimal | None:
+def read_number(value: Any) -> Decimal | None:
     """Text with leading zeros is a code, and no number."""
     return Decimal(value) if is_number(value) or (type(value) is str and _NUMERAL.fullmatch(value)) else None

@@ -67,9 +67,14 @@ class Repairs:
         assert pair.kind
         may_be_stale = self._are_stored and (self._is_restored or pair.known.state == "unverified")
         risks = Risks(self._checker.plan.read_backs[pair.step.id].is_unique, may_be_stale, self._may_be_there)
-        if pair.known.in_dispute and self._are_stored:
-            return "case"
-        return remedy(pair.kind, pair.known, self._policies[pair.step.id], risks)
+        how = remedy(pair.kind, pair.known, self._policies[pair.step.id], risks)
+        was_dismissed = pair.job.unfinished is not None and pair.job.unfinished.status == "dismissed"
+        needs_a_person = (
+            (pair.known.in_dispute and self._are_stored)
+            or (how == "create" and was_dismissed)
+            or (how == "update" and not pair.fields)  # no value of ours would mend what `verify` finds
+        )
+        return "case" if needs_a_person else how
 
     def _mend(
         self, job: Job, pairs: Sequence[Pair], found: Mapping[Pair, Drift], remedies: Mapping[Pair, Remedy]

@@ -11,6 +11,9 @@
 
 Also: a run that reports success leaves the target right, a dry run writes nothing, and nothing
 ends in an unexpected error.
+
+What somebody else has edited in the target is no run's fault. A reconcile must find just what is
+wrong, must send nothing unless it repairs, and once faults stop its repair must make rule 2 hold.
 """
 
 import asyncio
@@ -31,6 +34,7 @@ class Run:
     route: Route
     request: RunRequest
     versions: dict  # the place of each record's newest version when it began
+    stirred: set = field(default_factory=set)  # records that others have touched in the target since
     misled: bool = False  # the source gave it an empty list
     overtaken: set = field(default_factory=set)  # records that an event has taken over from it
 
@@ -48,12 +52,18 @@ def doubts_create(route, case):
     return creates and not updates and any(word in case.reason for word in ("unknown", "doubt"))
 
 
+def is_dispute(case):
+    return case.reason.startswith("reconcile:") or "the target no longer has it" in case.reason
+
+
 class Invariants:
     def __init__(self, world, routes):
         self.world, self.routes = world, {route.id: route for route in routes}
         self.violations = []
         self.cases = {}  # by route and key, as last seen
         self.announced = {}  # by key: the version of which an event was acknowledged
+        self.edits = {}  # by key: how somebody has changed the target's record since our last write
+        self._may_recreate = set()  # a person has said that it is not there
         self._runs, self._running = 0, []
         self._held_version = defaultdict(int)  # by key: the oldest that the target's document can stand for
         self._stored_values = set()
@@ -101,13 +111,20 @@ class Invariants:
     def writing(self, run, what):
         self.require(not (run and run.request.dry), f"a dry run writes: {run}, {what}")
 
+    def edited(self, key, how):
+        self.edits[key] = how
+        for run in self._running:
+            run.stirred.add(key)
+
     def sent(self, write):
         run, route = write.run, write.run.route
+        self.require(run.request.type != "reconcile" or run.request.repair, f"{run} only reports, and writes")
         if write.collection != route.collection and write.ref not in route.keys:
             return  # a customer, whom records share
         key, versions = write.ref, self.world.versions[write.ref]
         self._sent.add((route.id, key))
         if write.document.get("active") is False:
+            self.require(route.deactivates, f"5: {run} sends a Delete for {key}")
             left = not all(map(route.covers, versions[run.versions[key] :]))
             self.require(left, f"5: {run} sends a Delete for {key}, which is in scope")
         # On a queue, one message is dismissed. After a lost state, an older one can be delivered behind it.
@@ -125,11 +142,17 @@ class Invariants:
         if creates:
             unknowable = self.is_forgotten(route, key) and route.id not in self._marked
             self.require(not held or unknowable, f"1: {write.collection} {key} is created a second time")
+            if self.edits.get(key) == "deleted" and write.collection == "invoices":  # which has no `find`
+                self.require(unknowable or key in self._may_recreate, f"1: {key} is created again unasked")
         elif target_key != key:
             self.require(held and held["id"] == target_key, f"1: {key} is written over {target_key}")
         if write.collection != route.collection:
             return
         self._stored.add((route.id, key))
+        self._may_recreate.discard(key)
+        self.edits.pop(key, None)
+        for run in self._running:
+            run.stirred.add(key)
         self._unknown_writes.discard((route.id, key))
         self._owed.discard(key)
         self._stored_values.add(write.document.get("value"))
@@ -190,6 +213,9 @@ class Invariants:
             for reason in [part.reason, *(job.reason for job in part.problems)]:
                 self.require("unexpected error" not in (reason or ""), f"{run} reports: {reason}")
         route, request = run.route, run.request
+        if request.type == "reconcile":
+            self._judge_findings(run, report.reconciliation)
+            return
         if report.status not in ("succeeded", "skipped") or request.dry or run.misled or route.is_queue:
             return
         tally["work", "successful runs judged"] += 1
@@ -203,9 +229,55 @@ class Invariants:
                 case = self.cases.get((route.id, key))
                 is_its_own &= not (case and doubts_create(route, case))  # that waits for a person
             self.require(
-                not is_its_own or self._is_right(route, key) or self._excused(route, key),
+                not is_its_own
+                or self._is_right(route, key)
+                or self._excused(route, key)
+                or key in self.edits,
                 f"{run} reports success, but {self._difference(route, key)}",
             )
+
+    def _judge_findings(self, run, result):
+        route = run.route
+        if not result.has_ended or run.misled:
+            return
+        tally["work", "reconciles judged"] += 1
+        for key in route.keys:
+            if len(self.world.versions[key]) - 1 > run.versions[key] or key in run.stirred:
+                continue
+            own = [one for one in result.findings if one.key == key and one.result != "repaired"]
+            record, held = self.world.record(key), self.held(route, key)
+            for one in own:
+                tally["finding", one.kind] += 1
+            if route.is_queue:  # its newest message may not have been taken yet
+                is_wrong, is_known = key in self.edits and self._has_taken_all(route, key), True
+            else:
+                is_wrong = not self._is_right(route, key)
+                # Outside the scope, only the state can tell that a record was this route's.
+                is_known = route.covers(record) or not (
+                    self._excused(route, key) or self._other_senders(route, key)
+                )
+                is_known &= route.covers(record) or not self._is_in_doubt(route, key)
+            self.require(
+                own or not (is_wrong and is_known), f"{run} misses that {self._difference(route, key)}"
+            )
+            for one in own if not (is_wrong or route.is_queue) else ():
+                is_fair = one.kind == "orphaned" and held and not route.covers(record)
+                self.require(
+                    is_fair or one.kind in ("unrecorded", "not_checked") or self._is_unknown(route, one),
+                    f"{run} finds {one}, but {self._difference(route, key)}",
+                )
+
+    def _is_in_doubt(self, route, key):
+        return bool(case := self._unclosed.get((route.id, key))) and doubts_create(route, case)
+
+    def _is_unknown(self, route, finding):
+        """Without its key, a record of a step that has no `find` cannot be looked for."""
+        return finding.kind == "never_sent" and route.collection == "invoices"
+
+    def _has_taken_all(self, route, key):
+        last = self.world.record(key)
+        forgotten = any(one["value"] in self._forgotten_messages for one in self.world.versions[key][1:])
+        return self.arrived(last) and not forgotten and not self.matches(route, last, self.held(route, key))
 
     # Cases and decisions
 
@@ -232,6 +304,8 @@ class Invariants:
 
     def deciding(self, case, how):
         """Told beforehand: a call that fails may have taken effect all the same."""
+        if how == "not_there":
+            self._may_recreate.add(case.key)
         if how == "dismiss":
             self._decided.add((case.route, case.key))
             self._dismissed[case.route, case.key] = case
@@ -254,6 +328,8 @@ class Invariants:
                 self._left_alone.pop((run.route.id, key), None)
 
     def _may_close(self, route, key, case):
+        if key in self.edits and not is_dispute(case):
+            return True  # perhaps just after the write that has closed it
         if route.is_queue:
             return self.arrived(case.source)
         versions = self.world.versions[key]
@@ -311,9 +387,24 @@ class Invariants:
                     self._check_messages(route, key)
                     continue
                 self.require(self._is_settled(route, key), f"2: {self._difference(route, key)}")
+                if route.reviews_exits and self.held(route, key) and not route.covers(self.world.record(key)):
+                    is_told = (route.id, key) in {*self.cases, *self._dismissed, *self._forgotten}
+                    self.require(is_told, f"2: no case says that {self._difference(route, key)}")
                 if key in self._owed and route.covers(self.world.record(key)):
                     has_case = (route.id, key) in self.cases or self._excused(route, key)
                     self.require(has_case, f"2: the forced write of {key} never arrived")
+
+    def check_repairs(self):
+        edits, self.edits = self.edits, {}
+        for route in self.routes.values():
+            for key in edits.keys() & route.keys:
+                if route.is_queue:
+                    has_case = (route.id, key) in self.cases or (route.id, key) in self._dismissed
+                    is_settled = has_case or not self._has_taken_all(route, key)
+                else:
+                    is_settled = self._is_settled(route, key)
+                self.require(is_settled, f"2: after a repair, {self._difference(route, key)}")
+        self.edits = edits
 
     def _check_messages(self, route, key):
         case = self.cases.get((route.id, key))
@@ -324,7 +415,7 @@ class Invariants:
             self.require(self.arrived(message) or waits or excused, f"6: the message {message} is lost")
 
     def _is_settled(self, route, key):
-        if self._is_right(route, key):
+        if self._is_right(route, key) or key in self.edits:
             return True
         # Outside every filter, the record is the concern of each route that has sent it.
         concerned = [

@@ -23,7 +23,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.simulation.invariants import Invariants, doubts_create
+from tests.simulation.invariants import Invariants, doubts_create, is_dispute
 from tests.simulation.model import FAULTS, WRITE_FAULTS, World, tally
 from tests.simulation.process import Died, Process
 from tests.simulation.project import PROJECTS, SETTLE, buyer_of, write_project
@@ -136,7 +136,30 @@ class Simulation(RuleBasedStateMachine):
             route = pick(self.routes, route)
             self.start(route, RunRequest(cleanup=cleanup and route.deactivates))
 
+    # The target
+
+    @precondition(lambda self: any(self.world.target.values()))
+    @rule(
+        key=picks,
+        how=st.sampled_from(["edited", "switched", "deleted"]),
+        then=st.sampled_from([None, "report", "repair", "repair"]),
+        under=conditions,
+    )
+    def edit_the_target(self, key, how, then, under):
+        with self.step(f"outside edit{f' and {then}' if then else ''}", under):
+            key = pick(self.keys, key)
+            route = pick([route for route in self.routes if key in route.keys], under.dice)
+            if self.world.edit_target(route.collection, key, how):
+                self.watcher.edited(key, how)
+            if then:
+                self.start(route, RunRequest("reconcile", repair=then == "repair"))
+
     # Runs
+
+    @rule(route=picks, repair=st.booleans(), under=conditions)
+    def reconcile(self, route, repair, under):
+        with self.step("reconcile: repair" if repair else "reconcile", under):
+            self.start(pick(self.routes, route), RunRequest("reconcile", repair=repair))
 
     @rule(
         route=picks,
@@ -349,6 +372,9 @@ class Simulation(RuleBasedStateMachine):
         route = self.watcher.routes[case.route]
         if self.world.on_the_way:
             return None
+        if is_dispute(case):
+            held, options = self.watcher.held(route, case.key), {"attempts": {case.key: case.attempt}}
+            return Decision(case, "dismiss", {}) if held else Decision(case, "not_there", options)
         if not doubts_create(route, case):
             return Decision(case, "retry", {})
         held = self.world.target[case.step].get(buyer_of(case.key) if case.step == "customers" else case.key)
@@ -422,7 +448,7 @@ class Simulation(RuleBasedStateMachine):
         self.restoring = False
 
     def converge(self):
-        """Faults stop. First the events must get through, then a full run must put everything right."""
+        """Faults stop. First the events must get through, then a full run and a repair must mend all."""
         self.world.faults = ()
         self.world.log("--- faults stop")
         if self.restoring:
@@ -440,6 +466,12 @@ class Simulation(RuleBasedStateMachine):
         if self.watcher.cases:  # which must not hide anything
             self.work_off_cases()
             self.run_in_full()
+        if self.watcher.edits:  # which no run can see
+            for route in self.routes:
+                report = self.run_to_end(route, RunRequest("reconcile", repair=True))
+                if report and report.status == "cleanup_suspended":
+                    self.run_to_end(route, RunRequest("cleanup"))
+            self.watcher.check_repairs()
 
     def run_in_full(self):
         for route in self.routes:

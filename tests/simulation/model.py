@@ -80,7 +80,7 @@ class World:
         self.versions = defaultdict(lambda: [None])  # by key; None while the record does not exist
         self.queue, self.delivered, self.acknowledged = [], set(), set()
         self.target = defaultdict(dict)  # by collection and `ref`
-        self.on_the_way = []
+        self.on_the_way, self._deleted_ids = [], set()
         self._numbers = count(1)
         self._paging_faults = {}  # by run
 
@@ -111,6 +111,20 @@ class World:
             record["group"] = how
         self.versions[key].append(None if how == "deleted" else record)
         self.log(f"source {key}: {self.record(key)}")
+
+    def edit_target(self, collection, key, how):
+        """As a person in the shop would. False if there is nothing to edit."""
+        rows = self.target[collection]
+        if not (held := rows.get(key)):
+            return False
+        if how == "deleted":
+            self._deleted_ids.add(rows.pop(key)["id"])
+        elif "on" in held:
+            rows[key] = held | {"on": not held["on"]}
+        else:
+            rows[key] = held | ({"active": not held["active"]} if how == "switched" else {"value": -1})
+        self.log(f"somebody edits {collection}/{key}: {rows.get(key)}")
+        return True
 
     def catch_up(self):
         """Carries out the requests whose time has come, whether or not their sender is still there."""
@@ -209,6 +223,8 @@ class World:
             key = (
                 f"{path[0]}-{next(self._numbers)}" if creates else write.ref if path[1] == "bulk" else path[1]
             )
+            if key != write.ref and key in self._deleted_ids:
+                return 404, {"message": "no such record"}  # somebody has deleted it
             self.log(f"the target stores {write.collection}/{key} {write.document}")
             self.watcher.storing(write, key, creates)
             rows[write.ref] = write.document | {"id": key}

@@ -26,6 +26,7 @@ class Route:
     source: str = "source"
     target: str = "shop"
     deactivates: bool = True
+    reviews_exits: bool = False
     fetches_one: bool = True
     is_queue: bool = False
 
@@ -52,8 +53,8 @@ class Route:
             return route
         source["filter"] = [equals("group", self.group)]
         source["change_filter"] = [{"field": "changed", "op": "since_last_run"}]
-        if self.deactivates:
-            source["on_exit"] = "deactivate"
+        if self.deactivates or self.reviews_exits:
+            source["on_exit"] = "deactivate" if self.deactivates else "review"
         if self.fetches_one:
             source["fetch_one"] = self.endpoint + "/{{key}}"
         return route | {"triggers": [{"type": "event", "operations": ["changed"]}]}
@@ -96,7 +97,7 @@ def switch(name, on):
 ORDER_STEPS = [
     post("customers", [{"to": "ref", "from": "buyer"}], find="buyer"),
     post("orders", [REF, *FIELDS, {"to": "customer", "from": "Steps.customers.id"}], find="ref")
-    | {"primary": True},
+    | {"primary": True, "verify": [equals("value", {"from": "value"})]},
 ]
 PAYMENT_STEPS = [{"id": "accounts", "path": "accounts", "mappings": [REF]}, put("balances")]
 
@@ -112,7 +113,7 @@ PROJECTS = {
             "prices",
             KEYS[:4],
             "prices",
-            [put("prices", bulk={"path": "prices/bulk", "size": 3})],
+            [put("prices", bulk={"path": "prices/bulk", "size": 3}, read_back={"list": "prices"})],
             fetches_one=False,
         )
     ],
@@ -121,7 +122,15 @@ PROJECTS = {
     ],
     "create with find": [
         Route("web_orders", KEYS[::2], "orders", ORDER_STEPS),
-        Route("phone_orders", KEYS[1::2], "orders", ORDER_STEPS, target="same_shop", deactivates=False),
+        Route(
+            "phone_orders",
+            KEYS[1::2],
+            "orders",
+            ORDER_STEPS,
+            target="same_shop",
+            deactivates=False,
+            reviews_exits=True,
+        ),
     ],
     "create without find": [Route("invoices", KEYS, "invoices", [post("invoices", [REF, *FIELDS])])],
     "conditional steps": [
