@@ -165,7 +165,14 @@ def _show_overview(report: StatusReport) -> None:
     counts = ["Transmitted", "Open cases", "Backlog"]
     columns = ["Route", "Systems", "Automation", "Last run", "Outcome", *counts]
     table(columns, map(_overview_row, report.routes))
+    for route in report.routes:
+        _show_awaited(route)
     _show_holds({name: hold for route in report.routes for name, hold in route.connection_holds.items()})
+
+
+def _show_awaited(route: RouteStatus) -> None:
+    if route.awaited:
+        say(f"{route.route}: {route.awaited:,} waiting to meet `wait_until`, as for a payment")
 
 
 def _overview_row(route: RouteStatus) -> list[object]:
@@ -190,6 +197,7 @@ def _show_route(route: RouteStatus) -> None:
     _show_operational_information(route)
     say()
     say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
+    _show_awaited(route)
     _show_figures(route.figures)
     if route.recent_runs:
         say()
