@@ -1,5 +1,6 @@
 """Compares the ids and codes in a project's value tables with the records that its systems have."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,12 +17,13 @@ from waybill.connectors.protocols import Connector, Problem
 from waybill.connectors.references import Referenced
 from waybill.engine.active import checked_route
 from waybill.mapping import Scope, is_empty, to_text
-from waybill.mapping.numbers import Number, read_number
+from waybill.mapping.numbers import Number
 from waybill.planning.lookup import Lookup
 from waybill.planning.table_uses import Column, StepTables, TableUse
 
 _DEFAULT = "the default"
 _MOST_READ, _MOST_SHOWN = 300, 10
+_RATE_AT_THE_END = re.compile(r"(?:^| )([0-9]+\.[0-9]+)$")  # a whole number may be a code
 _NOWHERE = Place("")
 
 
@@ -74,8 +76,9 @@ def wrong_rates(project: Project, own: Compared, everywhere: Mapping[Cell, Numbe
         if cell.entry not in table.entries:
             continue
         if cell.column == "target":
-            named = read_number(cell.entry.rpartition(" ")[2])  # a country may stand before it
-            theirs = everywhere.get(Cell(cell.table, cell.entry, "source", cell.entry), named)
+            written = _RATE_AT_THE_END.search(cell.entry)
+            source = Cell(cell.table, cell.entry, "source", cell.entry)
+            theirs = everywhere.get(source, Decimal(written[1]) if written else None)
             if theirs is not None and theirs != rate:
                 yield Problem("wrong_tax_rate", f"{where}: {has}", f"name one with {_plain(theirs)} %")
         elif isinstance(number := table.entries[cell.entry], Decimal) and number not in (rate, _factor(rate)):

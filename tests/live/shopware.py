@@ -122,7 +122,8 @@ class Shop:
         visit["sw-context-token"] = self.last_headers["sw-context-token"]
         products = self.products()
         for number, quantity in quantities.items():  # the starter's products do not sell without stock
-            self.call("PATCH", f"product/{products[number]['id']}", {"stock": quantity})
+            if products[number]["stock"] < quantity:
+                self.call("PATCH", f"product/{products[number]['id']}", {"stock": quantity})
         lines = [
             {"type": "product", "referencedId": products[number]["id"], "quantity": quantity}
             for number, quantity in quantities.items()

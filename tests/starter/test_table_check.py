@@ -57,7 +57,7 @@ def test_a_tax_with_another_rate_is_a_problem(starter):
     taxes = starter.shopware.ids["tax"]
     starter.edit("tables/shop_taxes.yaml", taxes["19"], taxes["7"])
     starter.edit("tables/gross_factors.yaml", "1.07", "1.05")
-    starter.write("tables/vat_groups.yaml", {"entries": {"DE 7.0": "A2", "19.0": "A2"}})
+    starter.edit("tables/vat_groups.yaml", "DE 7.0: A1", "DE 7.0: A2")
     assert {name: sorted(found) for name, found in problems(starter).items()} == {
         "erp": [
             'the table "gross_factors", A1: "A1" has a rate of 7 %; write 1.07 in place of 1.05',
