@@ -29,7 +29,10 @@ _MOST_FIELDS = 20
 class Unsent:
     key: str
     label: str
-    is_outside: bool  # of the data filter; otherwise no run has read it yet
+    why: Literal[
+        "outside", "awaited", "unread"
+    ]  # outside the data filter, waiting for `wait_until`, or neither
+    unmet: str  # what it holds in the fields of the condition that it fails
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,16 @@ async def _unsent(source: Source, state: RouteState, hits: dict[str, Job]) -> di
     known |= {row.record_key for row in unfinished}
     jobs = [job for key, job in hits.items() if key not in known]
     outside = await _outside(source, jobs)
-    return {job.key: Unsent(job.key, job.label or job.key, job.key in outside) for job in jobs}
+    awaited = await asyncio.to_thread(state.awaited.among, list(outside))
+    return {
+        job.key: Unsent(
+            job.key,
+            job.label or job.key,
+            "awaited" if job.key in awaited else "outside" if job.key in outside else "unread",
+            source.plan.filter.unmet(job.decode()) if job.key in outside else "",
+        )
+        for job in jobs
+    }
 
 
 async def _outside(source: Source, jobs: list[Job]) -> set[str]:

@@ -16,7 +16,7 @@ from waybill.engine.engine import Engine
 from waybill.engine.live import RunView
 from waybill.engine.reports import JobReport, RunReport, job_report, run_report
 from waybill.operations.access import operation
-from waybill.operations.delays import IncomingEvents, first_execution_after, incoming_events
+from waybill.operations.delays import IncomingEvents, first_execution_after, incoming_events, schedule_changes
 from waybill.operations.incidents import Incident, damaged_route, incidents
 from waybill.state.history import Period
 from waybill.state.reconciliations import Reconciliation
@@ -81,6 +81,7 @@ class RouteSummary:
     next_execution: datetime | None  # while the automation is paused, when it would be
     no_execution_reason: str | None
     held_back: str | None  # why the next execution will not take place, though the automation is active
+    schedule_changes: list[str]  # that people have made in Prefect
     incoming_events: IncomingEvents | None
     last_error: JobReport | None
     suspended_cleanup: dict[str, int] | None
@@ -163,7 +164,10 @@ class _Survey:
         restored, holds = state.restore_mark(), [(name, self._holds.get(name)) for name in route.connections]
         succeeded_at, _ = history.last_success()
         newest_case = history.newest_case() if waiting.open_cases else None
-        direction, execution = self._direction(route), first_execution_after(self._active, route, now)
+        direction, execution = (
+            self._direction(route),
+            first_execution_after(self._active, route, now, route_id),
+        )
         running = [
             RunningRun(**vars(view), elapsed_seconds=round(max(now - view.started_at, 0), 3))
             for view in live.running(route_id)
@@ -188,6 +192,7 @@ class _Survey:
             next_execution=execution,
             no_execution_reason=None if execution else _no_execution_reason(route, automated),
             held_back=self._held_back(route) if execution and automated else None,
+            schedule_changes=schedule_changes(self._active, route_id),
             incoming_events=incoming_events(self._engine, route_id),
             last_error=job_report(route_id, newest_case, state.labels.of([newest_case.record_key]))
             if newest_case
@@ -206,11 +211,7 @@ class _Survey:
                 return f'the connection "{name}" is {hold.kind}'
         if not self._engine.served:
             return "no service is running to keep the schedules"
-        return (
-            None
-            if self._engine.ask_prefect
-            else "the service runs without Prefect, which keeps the schedules"
-        )
+        return self._engine.schedule_trouble
 
     def _direction(self, route: Route) -> Direction:
         connections = self._active.project.settings.connections

@@ -13,6 +13,11 @@ class Awaited:
         number: int = self._db.remembered("SELECT count(DISTINCT record_key) FROM awaited")[0][0]
         return number
 
+    def among(self, keys: Sequence[str]) -> set[str]:
+        return {
+            row[0] for row in self._db.select("awaited", ["record_key"], Packed([(key,) for key in keys]))
+        }
+
     def note(self, read: Sequence[str], waiting: Sequence[str], run_id: int) -> None:
         """Of the records that a run has read, these wait."""
         with self._db.transaction():

@@ -219,11 +219,14 @@ def _show_operational_information(route: RouteStatus) -> None:
     for run in route.running:
         say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run.progress)}")
     if route.next_execution:
-        would_be = "would be " * (route.automation == "paused")
+        would_be = "none at " if route.held_back else "would be " * (route.automation == "paused")
+        why_not = f", because {route.held_back}" if route.held_back else ""
         zone = route.next_execution.astimezone().tzname()  # the schedule's own may be another
-        say(f"Next execution: {would_be}{_local_time(route.next_execution)} {zone}")
+        say(f"Next execution: {would_be}{_local_time(route.next_execution)} {zone}{why_not}")
     else:
         say(f"Next execution: {route.no_execution_reason}")
+    for change in route.schedule_changes:
+        say(change)
     if route.pause_reason:
         say(f"Paused automatically: {route.pause_reason}", colour="yellow")
     if route.restored_from:

@@ -67,6 +67,7 @@ _templates.filters.update(
     pretty=json_codec.pretty,
     sentence=wording.sentence,
     value=_value,
+    values_in_words=wording.values_in_words,
 )
 
 

@@ -141,6 +141,11 @@ def sentence(text: str | None) -> str:
     return start + text[1:] + "." * bool(re.search(r'[\w"“)]$', text))
 
 
+def values_in_words(text: str) -> str:
+    """As in "state is open", where only the verb is ours."""
+    return re.sub(r"(^|, )(\S+) is ", lambda one: one[1] + _("%(field)s is", field=one[2]) + " ", text)
+
+
 def composition(jobs: Mapping[JobStatus, int]) -> str:
     parts = [_(_JOB_COUNTS[one], count=number(jobs[one])) for one in JOB_STATUSES if jobs.get(one)]
     if len(parts) < 2:
