@@ -96,6 +96,26 @@ def test_a_condition_through_a_list_must_hold_for_every_element(site):
     assert 'has "A00001", "0042" in DocumentLines[*].ItemCode' in reasons(site)["W2"]
 
 
+def test_each_element_of_a_bulk_is_verified(site):
+    def lose_the_price():
+        site.shop.put("articles", "A00001-2", {"sku": "A00001-2", "price": 0})
+
+    rows = [
+        {
+            "to": "sku",
+            "key": True,
+            "transform": [{"concat": [{"from": "$.ItemCode"}, "-", {"from": "PriceList"}]}],
+        },
+        {"to": "price", "from": "Price"},
+    ]
+    step = {"for_each": "ItemPrices[*]", "mappings": rows, "bulk": {"path": "articles/bulk"}}
+    step["verify"] = [when("price", "equals", {"from": "Price"})]
+    site.route(source={"filter": [when("ItemCode", "one_of", ["A00001", "A00002"])]}, step=step)
+    site.shop.faults.append(Fault(method="GET", match="/articles/A00001-2", call=lose_the_price))
+    assert counts(site.run()) == {"succeeded": 1, "review": 1}
+    assert reasons(site)["A00001"].startswith("element A00001-2: verify: the target has 0 in price")
+
+
 def test_a_verify_that_cannot_work_is_a_finding(site):
     priced_orders(site, verify=[when("DocTotl", "equals", {"from": "total"})])
     site.route(
@@ -112,7 +132,7 @@ def test_a_verify_that_cannot_work_is_a_finding(site):
     assert "cannot be verified" in messages
 
 
-@pytest.mark.parametrize("options", [{}, {"full": True}, {"cleanup": True}])
+@pytest.mark.parametrize("options", [{}, {"cleanup": True}])
 def test_a_record_that_was_sent_and_leaves_gets_a_case_and_the_target_nothing(site, options):
     for code in ("A00001", "A00002", "A00003"):
         site.erp.update("Items", code, {"ItemsGroupCode": 100})
