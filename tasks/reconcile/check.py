@@ -106,8 +106,10 @@ class Checker:
             else pair.known.hash
         )
 
-    def projection(self, step: StepPlan) -> Projection:
-        return Projection(self.plan.read_backs[step.id].rules, step.scope.zone)
+    def projection(self, step: StepPlan, *other_rows: str) -> Projection:
+        """It minds the rows that others have added to the lists with one of these `other_rows` rules."""
+        lists = [name for name, rule in step.other_rows.items() if rule in other_rows]
+        return Projection(self.plan.read_backs[step.id].rules, step.scope.zone, lists)
 
     async def _read(self, step: StepPlan, pairs: list[Pair]) -> None:
         """For a step that only reads."""
@@ -140,7 +142,7 @@ class Checker:
                 pair.job.respond(step.id, pair.position, live[0] if live else None)
 
     async def _compare(self, step: StepPlan, pairs: list[Pair], fresh: bool) -> None:
-        reader, projection = self.readers[step.id], self.projection(step)
+        reader, projection = self.readers[step.id], self.projection(step, "remove")
         if pairs and not reader.why_not:
             await self._locate(step, pairs, fresh)
         doubted = []
@@ -168,8 +170,18 @@ class Checker:
             if pair not in overwritten and self._differs(pair, projection, sent):
                 pair.fields = list(field_differences(pair.theirs, self._owned(pair, sent)))
             pair.judge_present()
+        if "review" in step.other_rows.values():
+            self._note_rows_to_review(step, pairs)
         if step.role.response_needed:
             self._respond(step, pairs, RequestBuilder(step, self._tracker, earlier))
+
+    def _note_rows_to_review(self, step: StepPlan, pairs: list[Pair]) -> None:
+        """A run would not adopt such a record, so neither may a repair."""
+        lenient, strict = self.projection(step), self.projection(step, "review")
+        for pair in pairs:
+            if pair.kind in ("differs", "unrecorded") and not pair.known.confirmed_job:
+                ours = self._owned(pair, None)
+                pair.has_rows_to_review = strict.of(ours, pair.record) != lenient.of(ours, pair.record)
 
     def _respond(self, step: StepPlan, pairs: list[Pair], builder: RequestBuilder) -> None:
         """Later steps read what they would in a run."""

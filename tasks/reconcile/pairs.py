@@ -34,6 +34,7 @@ class Pair(Struct, eq=False):
     fields: Sequence[FieldDifference] = ()  # `before` is theirs, and `after` ours
     unmet: Sequence[Compared] = ()  # of the step's `verify`
     theirs: Any = None  # the record in the shape of our document, where the two differ
+    has_rows_to_review: bool = False  # of the target's own, in a record that is yet to be adopted
 
     def drifts(self, kind: DriftKind, reason: str) -> None:
         self.kind, self.reason = kind, reason

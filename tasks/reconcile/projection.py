@@ -1,7 +1,7 @@
 """The target's record in the shape of our document, so that the two can be compared field by field."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -17,8 +17,9 @@ UNREAD: Any = object()  # for `sent`: any row of theirs may be one that we sent
 
 
 class Projection:
-    def __init__(self, rules: ReadBack, zone: tzinfo) -> None:
-        self._rules, self._zone = rules, zone
+    def __init__(self, rules: ReadBack, zone: tzinfo, whole_lists: Collection[str] = ()) -> None:
+        """`whole_lists`: those in which no row of somebody else's may stand."""
+        self._rules, self._zone, self._whole_lists = rules, zone, whole_lists
 
     def of(self, ours: Any, theirs: Any, sent: Any = None, name: str = "") -> Any:
         """Equal to ours unless the target has drifted. A row that they lack is None.
@@ -50,7 +51,7 @@ class Projection:
         if not free:
             return rows
         foreign = {at for at, row in free.items() if type(row) is dict and self._rules.is_foreign(name, row)}
-        if sent is UNREAD:
+        if sent is UNREAD or name in self._whole_lists:
             foreign.clear()
         elif foreign:
             named = [row for row in before if self._identity(row, name)]

@@ -19,7 +19,6 @@ def starter(tmp_path):
     with Sandbox(items=12) as box:
         open_for_business(box)
         starter = Starter(box, tmp_path / "sync", "shopware")
-        starter.sync(*FLOWS)
         yield starter
 
 
@@ -77,6 +76,7 @@ def test_drifted_documents_become_cases_and_none_is_created_twice(site):
 
 
 def test_the_starter_is_right_after_its_first_load_and_its_catalogue_is_repaired(starter):
+    starter.sync(*FLOWS)
     for route in FLOWS:
         result = reconcile(starter, route)
         assert (result.findings, result.not_checked) == ([], {}) and result.checked
@@ -100,24 +100,41 @@ def test_the_starter_is_right_after_its_first_load_and_its_catalogue_is_repaired
     assert reconcile(starter).findings == reconcile(starter, "stock").findings == starter.sync(*FLOWS) == []
 
 
+def test_a_tier_that_the_shop_has_added_is_drift_only_if_other_rows_are_to_be_removed(starter):
+    starter.sync("items")
+    ours = starter.in_shopware("product_price")
+    added = {name: ours[0][name] for name in ("productId", "ruleId", "price")} | {"quantityStart": 5000}
+    starter.shopware.upsert("product_price", added)
+    assert reconcile(starter).findings == []
+
+    starter.edit("routes/items.yaml", "other_rows: review", "other_rows: remove")
+    starter.workspace.activate()
+    assert found(reconcile(starter, repair=True), "repaired") == {"A00001": "differs"}
+    assert [row["id"] for row in starter.in_shopware("product_price")] == [row["id"] for row in ours]
+
+
 def test_a_deleted_state_is_rebuilt_and_no_order_is_booked_twice(starter):
+    starter.sync(*FLOWS)
     first, *_ = numbers = [one["orderNumber"] for one in starter.in_shopware("order")][:3]
     cancel(starter, document(starter, first))  # a run alone would book it again
     keys = {(job.route, job.key): job.target_key for job in starter.workspace.history(limit=1000)}
     shutil.rmtree(starter.folder / ".waybill")
 
-    assert starter.command("activate").exit_code == 0
+    assert starter.command("activate").exit_code == starter.command("recover", "--outdated").exit_code == 0
     for route in FLOWS:
         result = reconcile(starter, route, repair=True)
         assert list(found(result).values()) == ["cancelled"] * (route == "orders") and not all_writes(starter)
 
     assert {(job.route, job.key): job.target_key for job in starter.workspace.history(limit=1000)} == keys
     for route in FLOWS:
+        starter.workspace.route(route).run()
+        starter.workspace.lift_restore_mark(route)
         starter.workspace.route(route).run(full=True)
     assert not all_writes(starter) and [len(starter.booked(number)) for number in numbers] == [1, 1, 1]
 
 
 def test_the_statement_lists_each_order_of_the_period_with_both_totals(starter):
+    starter.sync("orders")
     *paid, unpaid = starter.in_shopware("order")
     cancel(starter, document(starter, paid[0]["orderNumber"]))
     path = starter.folder / "orders.csv"
