@@ -54,7 +54,10 @@ async def run_schedules(engine, route, begin, end, tally):
     """The most thorough run that is due takes place. The others are stored as idle runs."""
     active, after = engine.active, datetime.fromtimestamp(begin, UTC)
     firings = upcoming(active.project.settings, active.route(route), after, int(end - begin) // 300 + 1)
-    if not (due := list(takewhile(lambda one: one.at.timestamp() <= end, firings))):
+    due = list(takewhile(lambda one: one.at.timestamp() <= end, firings))
+    for one in [one for one in due if one.run == "reconcile"][-1:]:  # it takes place beside the others
+        await engine.run(route, RunRequest("reconcile", repair=one.repair, automatic=True), Observer())
+    if not (due := [one for one in due if one.run != "reconcile"]):
         return
     chosen = max(due, key=lambda one: thoroughness(one.run, one.cleanup, one.max))
     if len(due) > 1 and (last := engine.store.history(route).runs(1)):

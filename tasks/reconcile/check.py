@@ -170,15 +170,14 @@ class Checker:
             if pair not in overwritten and self._differs(pair, projection, sent):
                 pair.fields = list(field_differences(pair.theirs, self._owned(pair, sent)))
             pair.judge_present()
-        if "review" in step.other_rows.values():
-            self._note_rows_to_review(step, pairs)
+        self._note_rows_to_review(step, pairs)
         if step.role.response_needed:
             self._respond(step, pairs, RequestBuilder(step, self._tracker, earlier))
 
     def _note_rows_to_review(self, step: StepPlan, pairs: list[Pair]) -> None:
         """A run would not adopt such a record, so neither may a repair."""
         lenient, strict = self.projection(step), self.projection(step, "review")
-        for pair in pairs:
+        for pair in pairs if "review" in step.other_rows.values() else ():
             if pair.kind in ("differs", "unrecorded") and not pair.known.confirmed_job:
                 ours = self._owned(pair, None)
                 pair.has_rows_to_review = strict.of(ours, pair.record) != lenient.of(ours, pair.record)

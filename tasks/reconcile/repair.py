@@ -54,7 +54,10 @@ class Repairs:
             if job.message["EventType"] == DELETE:
                 self._left(job, found)
             else:
-                remedies = {pair: "run" if pair in taken or pair.has_rows_to_review else self._remedy(pair) for pair in found}
+                remedies = {
+                    pair: "run" if pair in taken or pair.has_rows_to_review else self._remedy(pair)
+                    for pair in found
+                }
                 self._mend(job, pairs, found, remedies)
 
     def _waits_for_a_person(self, job: Job) -> bool:

@@ -40,7 +40,10 @@ def test_a_first_load_has_no_findings_and_edits_are_exactly_found(shopware, box,
         shop.call("PATCH", f"product/{products[code]['id']}", values)
 
     patch(codes[0], name="Edited")
-    patch(codes[1], price=[{"currencyId": price["currencyId"], "net": 1, "gross": float(price["gross"]), "linked": True}])
+    patch(
+        codes[1],
+        price=[{"currencyId": price["currencyId"], "net": 1, "gross": float(price["gross"]), "linked": True}],
+    )
     patch(codes[2], active=False)
     patch(codes[3], stock=77)
     patch(codes[4], keywords="The shop's own", metaTitle="Not mapped")
@@ -54,9 +57,18 @@ def test_a_first_load_has_no_findings_and_edits_are_exactly_found(shopware, box,
     assert found(reconcile("stock")) == {codes[3]: "differs", codes[5]: "missing"}
     assert list(fields(reconcile("customers"))) == [(partner["CardCode"], "addresses[0].city")]
 
-    assert [reconcile(route, repair=True).repaired for route in ROUTES[:3]] == [4, 1, 1]  # the new product has no stock
+    assert [reconcile(route, repair=True).repaired for route in ROUTES[:3]] == [
+        4,
+        1,
+        1,
+    ]  # the new product has no stock
     assert [reconcile(route).findings for route in ROUTES] == [[]] * len(ROUTES)
     now = shop.products()
-    assert (now[codes[0]]["name"], now[codes[4]]["keywords"]) == (products[codes[0]]["name"], "The shop's own")
+    assert (now[codes[0]]["name"], now[codes[4]]["keywords"]) == (
+        products[codes[0]]["name"],
+        "The shop's own",
+    )
     untouched = codes[6:]
-    assert [now[code]["updatedAt"] for code in untouched] == [products[code]["updatedAt"] for code in untouched]
+    assert [now[code]["updatedAt"] for code in untouched] == [
+        products[code]["updatedAt"] for code in untouched
+    ]

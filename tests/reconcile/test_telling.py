@@ -1,6 +1,7 @@
 """How a reconcile reaches people: the command, its files, the status and the alerts."""
 
 import csv
+import re
 from decimal import Decimal
 
 from openpyxl import load_workbook
@@ -24,7 +25,10 @@ def test_findings_reach_the_command_and_its_files_with_text_kept_as_text(site):
     exit_code, result = site.json("reconcile", "items", "--out", str(site.folder / "found.xlsx"))
     (finding,) = result["findings"]
     assert (exit_code, result["checked"], finding["kind"], finding["key"]) == (1, 40, "differs", "0042")
-    assert (finding["label"], finding["fields"]) == (f"0042 {name}", [{"field": "name", "ours": name, "theirs": FORMULA}])
+    assert (finding["label"], finding["fields"]) == (
+        f"0042 {name}",
+        [{"field": "name", "ours": name, "theirs": FORMULA}],
+    )
     header, row = load_workbook(site.folder / "found.xlsx").active.rows
     cells = {title.value: (cell.value, cell.data_type) for title, cell in zip(header, row, strict=True)}
     assert (cells["Key"], cells["Theirs"]) == (("0042", "s"), (FORMULA, "s"))
@@ -51,7 +55,9 @@ def test_new_findings_alert_and_old_ones_do_not(site):
     assert alerts(site) == []
     (route,) = site.workspace.status().routes
     assert (route.last_proof.run, route.last_reconcile.run) == (proof.run, last.run)
-    assert "1 differs" in site.command("status", "items").stdout
+    assert re.search(
+        "Last reconcile: .*1 differs\nLast proven right: 2", site.command("status", "items").stdout
+    )
 
     site.shop.delete("articles", second)
     reconcile(site)

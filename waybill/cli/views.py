@@ -163,7 +163,7 @@ def show_check(report: StatusReport) -> None:
 
 def _show_overview(report: StatusReport) -> None:
     counts = ["Transmitted", "Open cases", "Backlog"]
-    columns = ["Route", "Systems", "Automation", "Last run", "Outcome", *counts]
+    columns = ["Route", "Systems", "Automation", "Last run", "Outcome", *counts, "Proven"]
     table(columns, map(_overview_row, report.routes))
     for route in report.routes:
         _show_awaited(route)
@@ -182,7 +182,28 @@ def _overview_row(route: RouteStatus) -> list[object]:
     elif route.recent_runs:
         last = [_local_time(route.recent_runs[0].started_at), in_words(route.recent_runs[0].status)]
     counts = [f"{count:,}" for count in (route.transmitted, route.open_cases, route.backlog)]
-    return [route.route, f"{route.source} -> {route.target}", route.automation, *last, *counts]
+    return [
+        route.route,
+        f"{route.source} -> {route.target}",
+        route.automation,
+        *last,
+        *counts,
+        _proven(route),
+    ]
+
+
+def _proven(route: RouteStatus) -> str:
+    when = f"{route.last_proof.finished_at.astimezone():%Y-%m-%d}" if route.last_proof else "never"
+    return f"{when}; {route.open_findings:,} open" if route.open_findings else when
+
+
+def _show_reconciles(route: RouteStatus) -> None:
+    last, proof = route.last_reconcile, route.last_proof
+    if last:
+        colour = "yellow" if last.needs_attention else None
+        say(f"Last reconcile: {_local_time(last.finished_at)}, {last.in_words}", colour=colour)
+    if route.type == "processing":
+        say(f"Last proven right: {_local_time(proof.finished_at) if proof else 'never'}")
 
 
 def _show_route(route: RouteStatus) -> None:
@@ -195,6 +216,7 @@ def _show_route(route: RouteStatus) -> None:
         say(f"Cleanup suspended: {notice}.", colour="yellow")
         _show_decision(route.route)
     _show_operational_information(route)
+    _show_reconciles(route)
     say()
     say(f"Transmitted: {route.transmitted:,}   Open cases: {route.open_cases:,}   Backlog: {route.backlog:,}")
     _show_awaited(route)
@@ -314,7 +336,7 @@ def show_restore(report: RestoreReport) -> None:
 
 def show_steps_under_mark() -> None:
     say("so a create without `find` opens a case. For each route:")
-    say("  1. waybill run ROUTE")
+    say("  1. waybill reconcile ROUTE --repair, and then waybill run ROUTE")
     say("  2. waybill cases resolve ROUTE KEY --key TARGET_KEY, or --not-there, for its cases")
     say("  3. waybill restore --lift ROUTE")
     say("  4. waybill resume ROUTE")

@@ -37,3 +37,5 @@ steps:
 triggers:
   - {type: schedule, cron: "*/15 * * * *", run: full}
   - {type: schedule, cron: "50 3 * * *", run: full, cleanup: true}
+  # Each night, what somebody has changed or deleted in the shop is put right.
+  - {type: schedule, cron: "20 4 * * *", run: reconcile, repair: true}

@@ -49,3 +49,4 @@ steps:
 
 triggers:
   - {type: schedule, cron: "*/5 * * * *"}
+  - {type: schedule, cron: "32 5 * * *", run: reconcile}   # only reports

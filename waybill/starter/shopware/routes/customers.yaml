@@ -70,3 +70,4 @@ triggers:
   - {type: event, operations: [created, changed]}
   - {type: schedule, cron: "20 * * * *", run: incremental}
   - {type: schedule, cron: "50 3 * * *", run: full, cleanup: true}
+  - {type: schedule, cron: "10 5 * * *", run: reconcile}   # only reports

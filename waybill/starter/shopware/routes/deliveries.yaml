@@ -64,3 +64,4 @@ steps:
 triggers:
   - {type: event, operations: [created, changed]}
   - {type: schedule, cron: "*/15 * * * *", run: incremental}
+  - {type: schedule, cron: "50 5 * * *", run: reconcile}   # only reports

@@ -174,3 +174,5 @@ triggers:
   - {type: schedule, cron: "*/10 * * * *", run: incremental}
   # Only a full run sees a deletion, a date that has passed, and a price that did not move the item's UpdateDate.
   - {type: schedule, cron: "35 */2 * * *", run: full, cleanup: true}
+  # Each night, what somebody has changed or deleted in the shop is put right.
+  - {type: schedule, cron: "5 3 * * *", run: reconcile, repair: true}

@@ -256,3 +256,4 @@ steps:
 triggers:
   - {type: schedule, cron: "*/5 * * * *", run: incremental}
   - {type: schedule, weekly: [sun], at: "04:10", run: full}   # notices orders that were deleted
+  - {type: schedule, cron: "32 5 * * *", run: reconcile}   # only reports

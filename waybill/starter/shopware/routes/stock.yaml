@@ -43,3 +43,5 @@ steps:
 
 triggers:
   - {type: schedule, cron: "5-59/10 * * * *", run: full}
+  # Each night the shop's figure is set to the ERP's, also where an unpaid order has lowered it.
+  - {type: schedule, cron: "28 3 * * *", run: reconcile, repair: true}
