@@ -4,10 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
+from http import HTTPStatus
 
 from msgspec import structs
 
-from waybill.config.errors import RecordRejected, RunAborted, TryLater, WaybillError
+from waybill.config.errors import RecordRejected, RunAborted, WaybillError
 from waybill.delivery.decide import Miss, Policy, Send, decide
 from waybill.planning.finder import Search
 from waybill.planning.lookup import Found
@@ -78,10 +79,10 @@ class FindMany:
                 async with searching(self._sender, {write.job for write in writes}, self._lanes):
                     found = await finder.hits_of_each(connector, list(map(_search_of, writes)))
         except WaybillError as error:
-            # One record's value may have spoilt the search, so each asks again unless the system is away.
-            if isinstance(error, RunAborted) or (isinstance(error, TryLater) and error.outage):
-                for write in writes:
-                    self._alone(write).give_up(error)
+            # One record's value may have spoilt the search, so each asks again unless none can be the cause.
+            forbidden = error.answer is not None and error.answer[0] == HTTPStatus.FORBIDDEN
+            if isinstance(error, RunAborted) or error.outage or forbidden:
+                self._end_run(writes, error)
         results = []
         for write, hits in zip(writes, found, strict=False):
             try:
@@ -89,6 +90,17 @@ class FindMany:
             except RecordRejected as error:
                 self._alone(write).give_up(error)
         return results
+
+    def _end_run(self, writes: list[Write], error: WaybillError) -> None:
+        """The next run brings the records again, so a long outage need not store each of them every time."""
+        sender = self._sender
+        if not (sender.tracker.halted or isinstance(error, RunAborted)):
+            # Only a write ends an outage, and after a step that reads there may be none to send.
+            is_away, error = error.outage and not sender.step.reads, RunAborted(str(error))
+            error.outage = is_away
+        for write in writes:
+            sender.tracker.leave_due(write.job)
+            self._alone(write).give_up(error)
 
     def _alone(self, write: Write) -> FindAndWrite:
         return FindAndWrite(self._sender, write, self._lanes, lambda: None)

@@ -40,13 +40,15 @@ class _Lanes:
     def __init__(self, sender: Sender, policy: Policy, verify: Verify | None) -> None:
         self._sender, self._policy, self._step = sender, policy, sender.step
         self._verify = verify
+        self._may_share = sender.step.finder is not None and not sender.step.in_order
         self._count = 1 if sender.step.in_order else sender.target.connector.concurrency
         self._lanes = asyncio.Semaphore(self._count)
 
     async def write(self, batch: Batch) -> None:
         rest = batch
         bulk = self._step.create.bulk
-        if self._sender.target.locks.outage and not (bulk and bulk.whole_run):
+        in_one_request = (bulk and bulk.whole_run) or (self._step.reads and self._may_share)
+        if self._sender.target.locks.outage and not in_one_request:
             rest = await self._sender.breaker.probe(batch, self._write)
         await self._write(rest)
         if self._verify:
@@ -87,8 +89,8 @@ class _Lanes:
                 tasks.create_task(self._search_together(writes))
 
     def _shares_search(self, write: Write) -> bool:
-        alone = self._step.in_order or write.known.in_doubt
-        return bool(write.find and (self._step.reads or write.bulk) and not alone)
+        plain = self._may_share and write.find and not write.known.in_doubt
+        return bool(plain and (self._step.reads or write.bulk))
 
     async def _search_together(self, writes: list[Write]) -> None:
         if len(writes) > 1:

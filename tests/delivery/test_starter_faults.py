@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.delivery.situations import MAINTENANCE, open_cases, rename
-from tests.site import counts
+from tests.site import REPOSITORY, counts
 from tests.starter.project import Starter
 from waybill.sandbox import Fault, Sandbox, open_for_business
 
@@ -53,6 +53,8 @@ def test_a_product_that_was_deleted_by_hand_can_be_created_again(starter):
 
 
 def test_a_create_that_only_ever_meets_a_page_has_a_case_with_its_words(starter):
+    # That route creates by POST, which is not safe to repeat.
+    starter.write("routes/items.yaml", (REPOSITORY / "tests/starter/earlier/routes/items.yaml").read_text())
     starter.shopware.faults.append(Fault(method="POST", match="/api/product", body=MAINTENANCE, times=None))
     starter.run("items")
     reasons = {case.key: case.reason for case in starter.workspace.cases()}

@@ -228,6 +228,27 @@ def test_a_load_whose_answers_are_lost_makes_each_product_once(starter, arrived)
     )
 
 
+@pytest.mark.parametrize("status", [503, 403])
+def test_a_shop_that_cannot_be_searched_fills_neither_the_history_nor_the_cases(starter, status):
+    def run_while_it_fails(route):
+        starter.shopware.faults.append(Fault(match="/search/", status=status, times=None))
+        report = starter.workspace.route(route).run(full=True)
+        starter.shopware.faults.clear()
+        assert (report.status, counts(report), f"HTTP {status}" in report.reason) == (
+            "failed",
+            {"blocked": 12},
+            True,
+        )
+        return len(starter.json("history", route)[1]["jobs"]), starter.workspace.cases()
+
+    starter.edit("waybill.yaml", "    type: shopware\n", "    type: shopware\n    retries: 0\n")
+    starter.workspace.activate()
+    assert run_while_it_fails("items") == (0, [])
+    starter.sync("items", "stock")
+    assert run_while_it_fails("stock") == (12, [])
+    assert (starter.sync("stock"), len(starter.shopware.requests) < 6) == ([], True)
+
+
 def test_an_earlier_project_keeps_working_and_takes_over_the_new_routes(starter):
     def take(routes):
         for name, text in routes.items():
