@@ -40,6 +40,7 @@ class ReadBackPlan:
             self._records = compile_plain_path(options.records, place.at("records"))
         self.trails = frozenset(_trails(step.mappings)) | plan.scope.reads.below("Steps", plan.id)
         self.trails |= plan.verifier.trails if plan.verifier else frozenset()
+        self.field_names = frozenset(trail[0] for trail in self.trails if trail)
         self.replaces = plan.update is not None and plan.update.method == "PUT" and not plan.target.upserts
 
         text = (step.update and step.update.path) or step.path
@@ -110,7 +111,7 @@ class ReadBackPlan:
         return Query(
             self.rules.endpoint or self.collection,
             self.key_fields,
-            None if whole else frozenset(trail[0] for trail in self.trails if trail),
+            None if whole else self.field_names,
             target.record_type,
             self._records,
             alternatives=narrowing(alternatives, target.record_type, scope),

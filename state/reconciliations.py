@@ -250,19 +250,22 @@ class Reconciliations:
             step,
         )
 
-    def latest_jobs(self, keys: Sequence[str]) -> list[int]:
-        """For each of these records, the job with the version that was last sent, or that waits.
+    def latest_jobs(self, keys: Sequence[str]) -> dict[int, float]:
+        """For each record, the job with the version that was last sent or waits, and when its first began.
 
         By the order of storing, because clocks are set back, and runs overlap.
         """
         rows = self._db.query_with(
             """
-            SELECT arg_max(id, rowid) FROM jobs WHERE record_key IN (SELECT c0 FROM incoming)
-            AND id IN (SELECT confirmed_job FROM transmissions UNION ALL SELECT job_id FROM unfinished)
-            GROUP BY record_key""",
+            SELECT arg_max(id, rowid) FILTER (is_current), min(started_at) FROM (
+                SELECT id, rowid, record_key, started_at,
+                    id IN (SELECT confirmed_job FROM transmissions UNION ALL SELECT job_id FROM unfinished)
+                    AS is_current
+                FROM jobs WHERE record_key IN (SELECT c0 FROM incoming))
+            GROUP BY record_key HAVING bool_or(is_current)""",
             Packed([(key,) for key in keys]),
         )
-        return [job_id for (job_id,) in rows]
+        return dict(rows)
 
     def kept_as_theirs(self, keys: Sequence[str]) -> set[str]:
         """Those whose last write followed a person's word that the target's values stay."""

@@ -139,12 +139,22 @@ class TargetReader:
             return error
         if not isinstance(record, dict):
             return RecordRejected("the answer is not a record; say where it holds one as `read_back.record`")
+        if wrapper := self._wrapper_in(record):
+            return RecordRejected(
+                f"the answer has the record inside; write `read_back: {{record: $.{wrapper}}}`"
+            )
         self._answered_path = path
         return [record]
 
     async def _fetch(self, path: str, trails: frozenset[tuple[str, ...]] = frozenset()) -> Any:
         query = Query(path, trails=trails, options=self._step.target.options)
         return await self._connector.fetch_one(query, path)
+
+    def _wrapper_in(self, answer: dict[str, Any]) -> str | None:
+        """Or else every field would be called drift, and every record be written again."""
+        ours = self._plan.field_names
+        inner = (name for name, one in answer.items() if type(one) is dict and not ours.isdisjoint(one))
+        return next(inner, None) if ours.isdisjoint(answer) else None
 
     async def _is_answering(self) -> bool:
         """A wrong path, or a gateway that has lost the system, is "not found" for every record."""

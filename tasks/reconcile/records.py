@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from itertools import zip_longest
 
 from waybill.connectors.protocols import Connector
@@ -27,9 +27,12 @@ class Records:
     async def all(self) -> Batches:
         """Of the period. An accountant's period also has the orders that the data filter leaves out."""
         if self.are_stored:
+            zone = self._source.plan.scope.zone
             for keys in await self._work.read(lambda: list(self._work.state.record_keys())):
                 async for batch in self.stored(keys):
-                    yield [job for job in batch if self.period.holds(self.day_of(job) or date.max)]
+                    if erased := sum(job.flaw is not None for job in batch):
+                        self._tracker.notes["a record is left out, because it has been erased"] += erased
+                    yield [job for job in batch if not job.flaw and self.period.holds(_day_sent(job, zone))]
             return
         source, period = self._source, self.period
         query = (
@@ -105,11 +108,11 @@ class Records:
 
     async def _as_stored(self, jobs: Batch) -> Batch:
         state, by_key = self._work.state, {job.key: job for job in jobs}
-        ids = await self._work.read(state.reconciliations.latest_jobs, list(by_key)) if jobs else []
-        for row in await self._work.read(state.jobs, ids) if ids else ():
+        ids = await self._work.read(state.reconciliations.latest_jobs, list(by_key)) if jobs else {}
+        for row in await self._work.read(state.jobs, list(ids)) if ids else ():
             job = by_key[row.record_key]
             job.replace_record(row.record)
-            job.size, job.label, job.read_at = len(row.source), row.label or None, row.started_at
+            job.size, job.label, job.read_at = len(row.source), row.label or None, ids[row.id]
         for job in jobs:
             if job.gone:
                 job.flaw = None
@@ -121,5 +124,9 @@ class Records:
 
     def day_of(self, job: Job) -> date | None:
         if self.are_stored:
-            return datetime.fromtimestamp(job.read_at, self._source.plan.scope.zone).date()
+            return _day_sent(job, self._source.plan.scope.zone)
         return next(iter(self.period.days_of(job.decode())), None)
+
+
+def _day_sent(job: Job, zone: tzinfo) -> date:
+    return datetime.fromtimestamp(job.read_at, zone).date()

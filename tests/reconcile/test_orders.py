@@ -72,11 +72,14 @@ def test_drifted_documents_become_cases_and_none_is_created_twice(site):
     assert booked(site)["W3"] == 1 and len(buyers(site)) == 6 and not site.workspace.status().incidents
 
     cancel(site, orders[4])  # nobody has accepted that
+    site.workspace.erase("W6")
     assert found(reconcile(site, "orders")) == {"W4": "cancelled"}
 
 
 def test_the_starter_is_right_after_its_first_load_and_its_catalogue_is_repaired(starter):
     starter.sync(*FLOWS)
+    starter.erp.delete("Items", "A00005")
+    starter.sync("items", cleanup=True)
     for route in FLOWS:
         result = reconcile(starter, route)
         assert (result.findings, result.not_checked) == ([], {}) and result.checked
@@ -88,12 +91,18 @@ def test_the_starter_is_right_after_its_first_load_and_its_catalogue_is_repaired
     )
     shop.upsert("product", {"id": products["A00003"]["id"], "stock": 99_999})
     shop.delete("product", products["A00004"]["id"])
+    shop.upsert("product", {"id": products["A00005"]["id"], "active": True})
 
     result = reconcile(starter, repair=True)
-    assert found(result, "repaired") == {"A00001": "differs", "A00002": "differs", "A00004": "missing"}
+    assert found(result, "repaired") == {
+        "A00001": "differs",
+        "A00002": "differs",
+        "A00004": "missing",
+        "A00005": "orphaned",
+    }
     assert shop.record("product", products["A00002"]["id"])["description"] == "The shop's own"
     assert set(found(reconcile(starter, "stock", repair=True), "repaired")) == {"A00003", "A00004"}
-    for name in ("name", "stock", "price"):
+    for name in ("name", "stock", "price", "active"):
         assert {one["productNumber"]: one[name] for one in starter.in_shopware("product")} == {
             code: one[name] for code, one in products.items()
         }

@@ -188,6 +188,19 @@ def test_a_period_bounds_the_reads(site):
     assert site.command("reconcile", "items", "--since", "1.3.2026").exit_code == 2
 
 
+def test_an_answer_that_wraps_the_record_is_named_and_not_repaired(site):
+    site.run()
+    for code, article in site.articles().items():
+        site.shop.put("articles", code, {"data": article})
+    result = reconcile(site, repair=True)
+    assert result.remaining == {"not_checked": 40} and "record: $.data" in result.findings[0].reason
+    assert not all_writes(site)
+
+    site.route(step={"read_back": {"record": "$.data"}})
+    site.workspace.activate()
+    assert reconcile(site).findings == []
+
+
 def test_a_refused_repair_stays_a_finding(site):
     code = catalogue(site)[0]
     edit(site, code, name="Edited")
