@@ -1,6 +1,7 @@
 """Times a webhook's way to the target: `python -m benchmarks.event_latency`.
 
 Events go one by one to a real `waybill serve`, first idle and then while a full run of their route is going.
+Its own Prefect server runs too, and is shown every run.
 """
 
 import argparse
@@ -14,7 +15,8 @@ from urllib.parse import unquote
 
 import httpx
 
-from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, listening, rename
+from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, rename
+from tests.service.serving import serving
 from tests.site import Site, wait_until
 from waybill.operations.runs import start_run
 from waybill.planning.request import RunRequest
@@ -28,6 +30,7 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=100, help="for each of the two situations")
     parser.add_argument("--items", type=int, default=20_000)
     parser.add_argument("--target-delay", type=float, default=0.02, help="seconds for each write")
+    parser.add_argument("--no-prefect", action="store_true", help="serve without Prefect")
     options = parser.parse_args()
     with Sandbox(items=options.items) as box, tempfile.TemporaryDirectory() as folder:
         site = Site(box, Path(folder) / "project")
@@ -37,7 +40,7 @@ def main() -> None:
         codes = [code for code in site.codes() if code.isascii() and code.isalnum()]
         headers = {"authorization": f"Bearer {SECRET}"}
         with (
-            listening(site, "items") as served,
+            serving(site, env={"HOOK_SECRET": SECRET}, prefect=not options.no_prefect) as served,
             httpx.Client(base_url=served.url, headers=headers, trust_env=False) as client,
         ):
 
@@ -49,6 +52,8 @@ def main() -> None:
                     time.sleep(random.uniform(0.05, 0.15))
                 return samples
 
+            site.workspace.resume("items")
+            wait_until(lambda: options.no_prefect or "Prefect has the" in served.log.read_text(), 300)
             _one_event(site, client, codes[0])  # logs in and reads the field structure
             _print("idle", series(lambda: None))
             _print("during a full run", series(lambda: _keep_scanning(site)))

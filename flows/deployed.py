@@ -8,6 +8,8 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
+from prefect.runtime import flow_run
+
 from waybill.config.environments import settings_path
 from waybill.engine.active import checked_draft, checked_route
 from waybill.flows.definitions import definition
@@ -18,7 +20,7 @@ def __getattr__(name: str) -> RouteFlow:
     if name.startswith("__"):
         raise AttributeError(name)
     route_id, root = unquote(name), Path(os.environ.get("WAYBILL_PROJECT", "")).resolve()
-    if os.environ.get("PREFECT__FLOW_RUN_ID") or not settings_path(root).is_file():
+    if flow_run.id or not settings_path(root).is_file():
         return deployed_flow(root, route_id)
     draft = checked_draft(root)
     return deployed_flow(root, route_id, definition(draft, route_id, checked_route(draft, route_id)))

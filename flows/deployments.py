@@ -11,7 +11,7 @@ from waybill.config.environments import project_name
 from waybill.engine.engine import Engine
 from waybill.flows.definitions import Definition, flow_name, timing_entry
 from waybill.flows.parameters import parameters_of
-from waybill.flows.rest import Api, Json, among, read_all
+from waybill.flows.rest import Api, Json, Refused, among, read_all
 from waybill.flows.switches import all_off, note_schedules, switched_on, switched_to, timing_from
 from waybill.planning.timings import kind_of_slug
 from waybill.state.deployments import Deployment, prefect_home, read_deployments, write_deployments
@@ -33,7 +33,9 @@ class DeploymentSync:
         # The first activation's time tells projects apart, and outlasts a move and a restore.
         self._tag = _OWNER + json_codec.fingerprint(repr(engine.store.snapshot(1).created_at))[:8]
 
-    async def keep_in_step(self, wanted: Sequence[Definition]) -> None:
+    async def keep_in_step(self, wanted: Sequence[Definition]) -> list[str]:
+        """Returns what Prefect has refused."""
+        refusals = []
         try:
             await self._take_over_earlier_note()
             ids = [known.id for known in self.noted.routes.values() if known.id]
@@ -42,10 +44,11 @@ class DeploymentSync:
                 await self._notice_deletions(found)
             automated = await asyncio.to_thread(self._engine.store.switches.automated)
             for one in wanted:
-                known = self.noted.routes.setdefault(one.route, Deployment())
-                self.by_route[one.route] = await self._keep(
-                    one, known, found.get(known.id), one.route in automated
-                )
+                known, on = self.noted.routes.setdefault(one.route, Deployment()), one.route in automated
+                try:
+                    self.by_route[one.route] = await self._keep(one, known, found.get(known.id), on)
+                except Refused as refusal:  # the other routes go on
+                    refusals.append(f"the deployment of {one.route} was refused: {refusal}")
             for route_id in self.noted.routes.keys() - {one.route for one in wanted}:
                 self.by_route.pop(route_id, None)
                 if self.noted.routes[route_id].id in found:
@@ -55,6 +58,7 @@ class DeploymentSync:
             if self.noted != self._written:
                 write_deployments(self._engine.root, self.noted)
                 self._written = deepcopy(self.noted)
+        return refusals
 
     async def _keep(self, wanted: Definition, known: Deployment, current: Json | None, on: bool) -> Json:
         if current and (chosen := switched_to(known, current)) is not None:
@@ -62,8 +66,9 @@ class DeploymentSync:
                 await self._switch(wanted.route, chosen, None)
             on = known.automated = chosen
         if not current or known.version != self._version(wanted):
-            current = await self._apply(wanted, known, current)
-            if on and known.automated and all_off(current):
+            was_on, current = known.automated, await self._apply(wanted, known, current)
+            known.automated = not (current["paused"] or all_off(current))  # which is no person's switch
+            if on and was_on and all_off(current):
                 on = False
                 await self._switch(wanted.route, False, "all its schedules are switched off in Prefect")
         if on == (current["paused"] or all_off(current)):
@@ -113,8 +118,6 @@ class DeploymentSync:
             current = await self._create(flow, wanted, fields | {"paused": True}, schedules)
         if old and old["id"] != current["id"]:
             await self._api("DELETE", f"/deployments/{old['id']}")
-        else:
-            known.automated = known.automated and old is not None
         known.id, known.version, known.work_pool = current["id"], self._version(wanted), wanted.work_pool
         known.slugs, known.paused = [one.slug for one in wanted.schedules], current["paused"]
         return current

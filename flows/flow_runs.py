@@ -46,7 +46,7 @@ _WORKER_SECONDS = 30  # that a worker's flow may be without its run
 _RESUME_SECONDS = 4  # before a pause is over, when Prefect would fail the run
 _STARTS_AT_ONCE = 2  # more would only keep the ends of the first ones waiting
 _DROPPED_AT_ONCE = 50
-_WAITING = 1000  # while Prefect is away; later ones are entered from the state
+_WAITING = 10_000  # runs, while Prefect is away; later ones are entered from the state
 
 
 class FlowRuns:
@@ -55,7 +55,7 @@ class FlowRuns:
         self._new = partial(Followed, engine, api, console)
         self._followed: dict[Followed, asyncio.Task[None]] = {}
         self._bursts: dict[str, Followed] = {}  # each route's last of events or of dispatches
-        self._starting = asyncio.Semaphore(_STARTS_AT_ONCE)
+        self._starting, self._entering = (asyncio.Semaphore(_STARTS_AT_ONCE) for _ in range(2))
         self._paused: set[str] = set()  # the deployments that have a paused flow run
         self._unfollowed: dict[str, float] = {}  # the flow runs of workers, and since when
         self._looked_at = 0.0
@@ -114,7 +114,7 @@ class FlowRuns:
         if last and last.has_room and last in self._followed:
             last.lingers = True
             last.add(run)
-        elif len(self._followed) < _WAITING:
+        elif sum(len(one.views) for one in self._followed) < _WAITING:
             followed = self._new(route_id)
             followed.add(run)
             if many:
@@ -141,7 +141,8 @@ class FlowRuns:
         return self._followed[followed]
 
     async def _enter(self, followed: Followed) -> None:
-        await followed.enter(partial(self._deployment_id, followed.route))
+        async with self._entering:
+            await followed.enter(partial(self._deployment_id, followed.route))
         await followed.follow()
 
     def _deployment_id(self, route_id: str) -> str:

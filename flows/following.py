@@ -52,7 +52,7 @@ class Followed:
     @property
     def has_room(self) -> bool:
         young = time.time() - self.began_at < _LONGEST_BURST_SECONDS
-        return young and not (self.ended or self._stop) and len(self.runs) < _BURST_RUNS
+        return young and not (self.ended or self._stop or self._gone) and len(self.runs) < _BURST_RUNS
 
     def add(self, run: LiveRun) -> None:
         run.flow_run_id = self.id

@@ -13,7 +13,8 @@ from waybill.state.rows import CASE_STATUSES
 
 MOST_CAUSES = 20
 _LONGEST_TEXT = 1000
-_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
+# Prefect's UI makes a link of any address, however it is escaped, unless it is code.
+_MARKUP = re.compile(rf"((?:https?://|www\.|@)[\w.:/@+-]*)|[{re.escape(string.punctuation)}]", re.I)
 
 
 def summary(result: Result, console: str | None) -> str:
@@ -37,7 +38,7 @@ def plain(text: str | None) -> str:
     """Labels and reasons come from other systems, and must not turn into links, images or markup."""
     words = " ".join((text or "").split())
     words = words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}…"
-    return _PUNCTUATION.sub(lambda match: f"&#{ord(match[0])};", words)
+    return _MARKUP.sub(lambda match: f"`{match[1]}`" if match[1] else f"&#{ord(match[0])};", words)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

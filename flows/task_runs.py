@@ -71,6 +71,8 @@ def _counts(stage: Stage) -> str | None:
     decided = sum(stage.outcomes.values())
     if not stage.taken:  # it brings the records itself, or none was left for it
         return _records(stage.passed_on + decided)
+    if stage.passed_on == stage.taken:
+        return f"{_records(stage.taken)} passed on"
     if decided == stage.taken:
         return composition(stage.outcomes)
     parts = [f"{stage.passed_on:,} passed on", composition(stage.outcomes) if decided else ""]

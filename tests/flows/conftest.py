@@ -93,7 +93,10 @@ def chromium():
     if not program:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        # Drawing the graph of a run without a graphics card takes a whole core.
+        browser = playwright.chromium.launch(
+            executable_path=program, args=[] if FULL else ["--disable-3d-apis"]
+        )
         yield browser
         browser.close()
 

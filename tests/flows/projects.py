@@ -23,7 +23,7 @@ class Project:
     api: PrefectApi = None
     early_report: object = None
 
-    def route(self, name, **options):
+    def route(self, name, /, **options):
         add_route(self.site, name, **options)
         self.site.workspace.activate()
 

@@ -49,7 +49,7 @@ def test_a_custom_run_keeps_its_name_and_does_as_the_command_does(project, ui):
     site.shop.requests.clear()
     ui.open_deployment("items", "/run")
     page.get_by_label("Run Name").fill("Resend all")
-    page.get_by_role("switch", name="force").click()
+    page.get_by_role("switch", name=re.compile("^force")).click()
     ui.shows("Send unchanged records too", "form")
     page.get_by_role("button", name="Submit").click()
     (run,) = eventually(lambda: [run for run in api.runs("items") if run["name"] == "Resend all"])
@@ -57,6 +57,8 @@ def test_a_custom_run_keeps_its_name_and_does_as_the_command_does(project, ui):
     assert (api.progress(run["id"])[0], sorted(api.tasks(run["id"]))) == (100, STAGES)
     ui.open_run(run["id"], "Task Runs")
     ui.shows("write article", "completed")
+    nodes = dict(api(f"/flow_runs/{run['id']}/graph-v2", method="GET")["nodes"])
+    assert sorted(node["label"] for node in nodes.values()) == STAGES
     assert project.status("items").recent_runs[0].started_by == "Prefect"
 
     cleanup = api.ended(api.start("items", parameters={"cleanup": True}))
@@ -156,6 +158,7 @@ def test_rejected_records_are_red_with_causes_and_a_retry_runs_though_the_route_
 
     ui.open(f"artifacts/artifact/{api.artifacts(run['id'], 'markdown')[0]['id']}")
     ui.shows(MARKUP, "summary")
+    expect(ui.page.get_by_role("link", name="x.png")).to_have_count(0)
     row = ui.page.get_by_role("row").filter(has_text="no such tax")
     expect(row).to_contain_text(re.compile(f"{site.codes()[1]} the item.*and 9 more"))
     (cause,) = [one for one in site.workspace.causes("rejected") if one.count == 12]
@@ -168,7 +171,10 @@ def test_rejected_records_are_red_with_causes_and_a_retry_runs_though_the_route_
     ui.choose("Retry")
     eventually(lambda: api.run(run["id"])["state_type"] == "COMPLETED")
     assert (project.in_target("rejected"), project.status("rejected").open_cases) == (40, 0)
-    assert api.tasks(run["id"], 8)["write article (try 2)"]["state"]["message"] == "13 jobs succeeded"
+    assert (
+        api.tasks(run["id"], 8)["write article (try 2)"]["state"]["message"]
+        == "40 jobs: 13 succeeded, 27 skipped"
+    )
 
 
 def test_the_switches_of_schedules_are_honoured_and_all_off_is_a_pause(project, ui):

@@ -15,7 +15,7 @@ from waybill.flows.deployments import DeploymentSync
 from waybill.flows.flow_runs import FlowRuns
 from waybill.flows.leftovers import prune
 from waybill.flows.processes import stop_child
-from waybill.flows.rest import PrefectTrouble, Refused
+from waybill.flows.rest import PrefectTrouble
 from waybill.flows.server import STOP_SECONDS, PrefectServer
 from waybill.operations.service import Service
 from waybill.service.duties import keep_going, log, pause
@@ -61,6 +61,7 @@ class PrefectSync:
         self._definitions: tuple[int, list[Definition]] = 0, []
         self._due = dict.fromkeys(["secrets", "deployments", "sign of life"], 0.0)
         self._ready: list[str] = []
+        self._refusals: list[str] = []
         self._trouble: str | None = "Prefect is starting"
         self._engine.schedule_trouble = self._trouble
 
@@ -105,15 +106,11 @@ class PrefectSync:
             variables := await asyncio.to_thread(self._unset_variables)
         ):
             self._service.block_secrets.update(await self.agent.ask("read_secrets", variables))
-        refusal = None
         if (
             self._is_due("deployments", len(self._definitions[1]) / _DEPLOYMENTS_A_SECOND - 0.5)
             or self._trouble
         ):
-            try:
-                await self._deployments.keep_in_step(await asyncio.to_thread(self._wanted))
-            except Refused as refused:  # the deployments that Prefect has taken still run
-                refusal = refused
+            self._refusals = await self._deployments.keep_in_step(await asyncio.to_thread(self._wanted))
         deployments = self._deployments.by_route
         ids = {route_id: one["id"] for route_id, one in deployments.items()}
         await self.agent.ask("remember", ids, self._flow_runs.running)
@@ -130,8 +127,8 @@ class PrefectSync:
                     "POST", "/deployments/get_scheduled_flow_runs", {"deployment_ids": ready, "limit": 0}
                 )
             self._ready = ready
-        if refusal:
-            raise refusal
+        if self._refusals:
+            raise PrefectTrouble("; ".join(self._refusals))
 
     def _is_due(self, work: str, seconds: float) -> bool:
         if due := time.monotonic() >= self._due[work]:
