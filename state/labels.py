@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from waybill.state.database import Database, Packed
-from waybill.state.search import job_matches
+from waybill.state.database import Database, Packed, id_list
+from waybill.state.search import job_matches, transmission_matches
 
 _NOT_ERASED = "label IS DISTINCT FROM ''"
-_JOBS_PER_RECORD = 100
+_JOBS_PER_RECORD = 20
+_RECENT_JOBS = 20_000
 
 
 class Labelling(NamedTuple):
@@ -29,20 +30,33 @@ class Labels:
         return {key: label for key, label in rows if label}
 
     def find(self, text: str, limit: int) -> dict[str, float]:
-        """The records that a search finds, each with the start of its newest job, the newest first."""
+        """The newest records that a search finds, each with the start of the job by which it was found."""
+        recent = self._db.value("SELECT id FROM jobs ORDER BY id DESC LIMIT 1 OFFSET ?", _RECENT_JOBS) or 0
+        found = self._newest(f"id > {recent} AND {job_matches(text)}", limit)
+        is_full = len(found) >= limit  # a short text is in many, and the recent ones fill the page
+        if recent and not is_full:
+            found = self._newest(f"id <= {recent} AND {job_matches(text)}", limit) | found
+        in_target = self._db.column(
+            "SELECT confirmed_job FROM transmissions WHERE confirmed_job >= ? "
+            f"AND {transmission_matches(text)} ORDER BY 1 DESC LIMIT ?",
+            *(recent if is_full else 0, limit * _JOBS_PER_RECORD),
+        )
+        found = self._newest(f"id IN {id_list(in_target)}", limit) | found
+        return dict(sorted(found.items(), key=lambda pair: -pair[1])[:limit])
+
+    def _newest(self, condition: str, limit: int) -> dict[str, float]:
+        """Grouping a million jobs by record would take longer than asking again now and then."""
         found: dict[str, float] = {}
-        newest = f"""
-            SELECT record_key, started_at FROM jobs
-            WHERE {job_matches(text)} AND record_key NOT IN (SELECT unnest($1::VARCHAR[]))
-            ORDER BY id DESC LIMIT $2"""
-        # Grouping a million jobs by record would take longer than asking again now and then.
         while len(found) < limit:
-            jobs = self._db.run(newest, list(found), asked := limit * _JOBS_PER_RECORD)
-            for key, started_at in jobs:
-                found.setdefault(key, started_at)
+            jobs = self._db.run(
+                f"SELECT record_key, started_at FROM jobs WHERE {condition} "
+                "AND record_key NOT IN (SELECT unnest($1::VARCHAR[])) ORDER BY id DESC LIMIT $2",
+                *(list(found), asked := limit * _JOBS_PER_RECORD),
+            )
+            found = dict(reversed(jobs)) | found
             if len(jobs) < asked:
                 break
-        return dict(list(found.items())[:limit])
+        return found
 
     def with_key(self, key: str) -> list[tuple[str, str | None]]:
         """The records that have just this key or document number, each with the step that gave it, if any."""

@@ -46,7 +46,12 @@ def test_no_german_is_missing_or_left_over_and_each_has_the_values_of_its_englis
 
 
 def test_each_phrase_is_recognised_as_itself():
-    samples = {"count": ("1,200", "1.200"), "total": ("7", "7"), "time": ("3 days", "3 Tagen")}
+    samples = {
+        "count": ("1,200", "1.200"),
+        "total": ("7", "7"),
+        "time": ("3 days", "3 Tagen"),
+        "day": ("2026-12-31", "31.12.2026"),
+    }
     for entry in filter(lambda one: one.id, catalogue("de", "phrases")):
         names = re.findall(r"\{(\w+)\}", entry.id)
         english, german = (

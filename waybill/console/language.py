@@ -4,10 +4,12 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import date
 from functools import cache
 from gettext import GNUTranslations, NullTranslations
 from importlib.resources import files
 
+from babel.dates import format_date
 from babel.messages import Catalog
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po
@@ -72,3 +74,7 @@ def ngettext(one: str, many: str, count: int, **values: object) -> str:
 
 def number(value: float) -> str:
     return format_decimal(value, locale=language())
+
+
+def day(value: date) -> str:
+    return format_date(value, _("d MMM y"), locale=language())

@@ -5,10 +5,12 @@ that none fits, such as a target's refusal, stays as it is.
 """
 
 import re
+from contextlib import suppress
+from datetime import date
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from waybill.console.language import catalogue, language, number
+from waybill.console.language import catalogue, day, language, number
 
 _LONGEST = 4000  # characters; the rest of a text stays as it is
 _NAME = re.compile(r"\{(\w+)\}")
@@ -18,6 +20,7 @@ _PARTS = {
     "count": r"\d[\d,]*",
     "total": r"\d[\d,]*",
     "time": r"\d+ \w+",
+    "day": r"\d{4}-\d\d-\d\d",
     "words": r".{1,500}?",  # clauses themselves
 }
 _VALUE = r"""(?:"[^"]{0,300}"|(?![;:] )[^"]){1,300}?"""
@@ -52,6 +55,9 @@ def _translated(text: str, name: str) -> str:
 def _part(name: str, value: str) -> str:
     if name in ("count", "total"):
         return number(int(value.replace(",", "")))
+    if name == "day":
+        with suppress(ValueError):
+            return day(date.fromisoformat(value))
     return translated(value) if name in ("time", "words") else value
 
 

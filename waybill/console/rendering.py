@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from waybill.config import json_codec
 from waybill.console import wording
 from waybill.console.explanations import explain
-from waybill.console.language import _, language, number, plural
+from waybill.console.language import _, day, language, number, plural
 
 ROOT = "/console"
 
@@ -61,7 +61,7 @@ _templates.globals.update(
 _templates.filters.update(
     company_time=wording.company_time,
     composition=wording.composition,
-    day=wording.day,
+    day=day,
     length_of_time=wording.length_of_time,
     number=number,
     pretty=json_codec.pretty,

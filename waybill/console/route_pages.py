@@ -56,8 +56,8 @@ async def switch_automation(visit: Visit) -> Response:
     await visit.ask(switch, f"route:{route.route}", on)
     back = address() if visit.text("from") == "overview" else address("routes", route.route)
     if on:
-        return visit.go(back, _("The automation of %(route)s is active.", route=route.name))
-    return visit.go(back, _("The automation of %(route)s is paused.", route=route.name))
+        return visit.go(back, _("The automation of “%(route)s” is active.", route=route.name))
+    return visit.go(back, _("The automation of “%(route)s” is paused.", route=route.name))
 
 
 async def free_connection(visit: Visit) -> Response:

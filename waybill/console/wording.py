@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from babel.dates import format_date, format_datetime
+from babel.dates import format_datetime
 
 from waybill.console.case_questions import Decision
 from waybill.console.language import N_, _, language, ngettext, number
@@ -32,7 +32,6 @@ TERMS = {  # directions, types of route, and event types
     "processing": N_("Processing"),
     "dispatch": N_("Dispatch"),
     "Create": N_("New record"),
-    "Change": N_("Change"),
     "Delete": N_("Deletion"),
     "Test": N_("Test"),
     "Live": N_("Live"),
@@ -78,7 +77,7 @@ FINDINGS = {
     "cancelled": N_("Cancelled in the target"),
     "never_sent": N_("Never sent"),
     "differs": N_("Differs"),
-    "orphaned": N_("No longer in the source"),
+    "orphaned": N_("Left over in the target"),
     "unrecorded": N_("Not recorded"),
     "not_checked": N_("Not checked"),
 }
@@ -88,7 +87,7 @@ _JOB_COUNTS: dict[JobStatus, str] = {
     "blocked": N_("%(count)s blocked"),
     "review": N_("%(count)s for review"),
     "succeeded": N_("%(count)s succeeded"),
-    "skipped": N_("%(count)s with nothing to send"),
+    "skipped": N_("%(count)s needed nothing"),
     "cancelled": N_("%(count)s cancelled"),
     "dismissed": N_("%(count)s dismissed"),
 }
@@ -163,7 +162,3 @@ def company_time(moment: datetime | float, zone: str) -> str:
     seconds = moment.timestamp() if isinstance(moment, datetime) else moment
     local = datetime.fromtimestamp(seconds, ZoneInfo(zone))
     return format_datetime(local, _("d MMM y, HH:mm"), locale=language())
-
-
-def day(value: date) -> str:
-    return format_date(value, _("d MMM y"), locale=language())

@@ -6,6 +6,7 @@ source:
   records: $.items
   message_id: id
   key: number
+  label: "{{number}} {{buyer.company}}"
   acknowledge:
     endpoint: orders/confirm
     mappings:

@@ -9,6 +9,7 @@ source:
   records: $.items
   message_id: id
   key: number
+  label: "{{number}} {{buyer.company}}, {{buyer.email}}"   # what people call the order
   acknowledge:
     endpoint: orders/confirm
     mappings:
