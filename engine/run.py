@@ -29,6 +29,7 @@ from waybill.tasks.enrich import enrich
 from waybill.tasks.fetch.dataset import named, read_anew, scan
 from waybill.tasks.fetch.messages import drain
 from waybill.tasks.fetch.source import Source
+from waybill.tasks.field_watch import watch_fields
 from waybill.tasks.filter import Filter
 from waybill.tasks.job import CHANGE, DELETE, Batches, Job
 from waybill.tasks.labelling import Relabelling, number_documents
@@ -194,6 +195,7 @@ class Run:
             tracker.resting = await self._work.read(
                 self._state.resting_cases, self._row.snapshot_id, time.time()
             )
+        fetch = watch_fields(plan, fetch, tracker.notes, is_scan=request.type in ("full", "queue"))
         while True:
             await self._pipeline(plan, fetch, Filter(source, tracker, seen).run, observer)
             if tracker.failure or not self._route.keys.have_arrived():

@@ -86,3 +86,15 @@ def test_a_change_goes_to_the_record_that_a_location_header_named(site):
     assert site.run().jobs["succeeded"] == 1
     assert [one["name"] for one in site.articles().values() if one["sku"] == "A00001"] == ["Renamed"]
     assert len(site.articles()) == 40
+
+
+def test_a_saved_test_may_expect_the_failure_of_a_row_whose_key_is_not_given(desk):
+    desk.rows("- {to: id, from: a, transform: [{target_key: items}]}")
+    case = {
+        "record": {"a": 1},
+        "documents": {"article": {}},
+        "errors": [{"target": "id", "message": "during a run"}],
+    }
+    other = {"name": "stand-in", "record": {"a": 1}, "documents": {"article": {"id": "0"}}}
+    desk.write("tests/items.yaml", {"route": "items", "cases": [case | {"name": "unknown"}, other]})
+    assert desk.json("test")[1]["passed"] == 2

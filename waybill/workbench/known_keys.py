@@ -20,6 +20,7 @@ class KnownKeys:
     """Those that are given come first, then the recorded ones. Where a route has neither, one stands in."""
 
     def __init__(self, look_up: LookUp | None) -> None:
+        self.stands_in = True
         self._look_up = look_up
         self._given: GivenKeys = {}
         self._warnings: list[str] = []
@@ -42,6 +43,8 @@ class KnownKeys:
         if self._look_up and route_id not in self._without_keys:
             self._asked[route_id].add(key)
             return None
+        if not self.stands_in:
+            raise MappingFailed(f'the keys that the route "{route_id}" recorded are known only during a run')
         warning = (
             f'{STANDS_IN} the keys of the route "{route_id}", as none is known here; give them as `keys`'
         )

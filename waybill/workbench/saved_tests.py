@@ -107,7 +107,11 @@ def _check_case(case: SavedCase, panel: Panel, place: Place) -> None:
 
 
 def _run(case: SavedCase, panel: Panel, place: Place) -> CaseResult:
+    panel.keys.stands_in = True
     result = panel.map(case.trial)
+    if not all(any(map(expected.matches, result.errors)) for expected in case.errors):
+        panel.keys.stands_in = False  # the case may expect a row to fail for want of a key
+        result = panel.map(case.trial)
     _compare_documents(case, result, place.at("documents"))
     for index, expected in enumerate(case.errors):
         if not any(map(expected.matches, result.errors)):
