@@ -182,7 +182,9 @@ class SystemLocks:
     def holds_back(self, at: StepAt, write: Write) -> bool:
         """A Delete that is decided comes first; and a lost write of another document could land after it."""
         address, moment = at.address(write.known, write.target_key), time.monotonic()
-        if (delete := self.deleting.get(address)) and not (delete.status or write.deleting):
+        if (delete := self.deleting.get(address)) and not (
+            delete.status or write.deleting or delete is write.job
+        ):
             return True
         ours = write.hash, write.deleting
         return any(until > moment and lost != ours for lost, until in self._lost.get(address, {}).items())

@@ -31,6 +31,10 @@ from waybill.tasks.locks import RouteLocks, now
 
 _PROBLEMS_KEPT = 50
 _KEYS_AT_A_TIME = 5000
+_NOTHING_NEW = (
+    "it has left, but its Delete tells the target nothing new; "
+    "map EventType and retry, or settle it in the target and dismiss the case"
+)
 _THROUGH = ("succeeded", "skipped")
 
 
@@ -201,7 +205,9 @@ class Tracker:
 
     def finish(self, job: Job) -> None:
         """For a job that is through its last step."""
-        if job.message["EventType"] == DELETE and not job.status:
+        if job.tells_of_exit is False:
+            self.settle(job, "review", _NOTHING_NEW)
+        elif job.message["EventType"] == DELETE and not job.status:
             if not (job.wrote or job.remark):
                 self.remark(job, "no step sent its Delete, so the target has not been told that it left")
             for row in list(job.known.values()):

@@ -167,6 +167,7 @@ class _Mapper:
         digest = None if step.reads else self._builder.hash_of(message, mapped)
         force = job.forced or (step.resends is not None and step.resends(message))
         intent = Intent(digest, deleting, force, job.may_be_stale and step.one_record_each)
+        intent = self._as_delete(job, known, intent) if deleting else intent
         decision = Find() if step.reads else decide(known, intent, self._policy)
         match decision:
             case Skip():
@@ -183,6 +184,18 @@ class _Mapper:
                 raise self._case(decision, Version(job, message, mapped, intent, position), known)
             case _:
                 assert_never(decision)
+
+    def _as_delete(self, job: Job, known: Transmission, intent: Intent) -> Intent:
+        """A Delete that the target cannot tell from what it has goes as an update, and so stays due."""
+        step = self._step
+        if step.reads:
+            return intent
+        is_plain = step.scope.reads.event_type or (step.update or step.create).method == "DELETE"
+        tells = (
+            is_plain or known.state in ("absent", "deleted") or not (job.gone or known.hash == intent.hash)
+        )
+        job.tells_of_exit = job.tells_of_exit or tells
+        return intent if tells else Intent(intent.hash, False, not job.unfinished, intent.may_be_stale)
 
     def _case(self, case: OpenCase, version: Version, known: Transmission) -> _Stop:
         if case.suspects_write:
