@@ -9,7 +9,7 @@ from typing import Any, Literal
 from waybill.config import json_codec
 from waybill.delivery.outcomes import Applied, Outcome
 from waybill.planning.step_plan import StepPlan
-from waybill.tasks.job import DELETE, Job, Write
+from waybill.tasks.job import Job, Write
 from waybill.tasks.map.requests import document_of
 from waybill.tasks.tracker import Tracker
 from waybill.tasks.write.sender import Sender, Target
@@ -101,12 +101,7 @@ class Comparer(Sender):
         action: Action = "created" if adds or write.known.state == "deleted" else "changed"
         if reply.answer.sent != b"":
             self._note(
-                write,
-                "deactivated" if write.job.message["EventType"] == DELETE else action,
-                write.method,
-                write.path,
-                before,
-                after,
+                write, "deactivated" if write.deleting else action, write.method, write.path, before, after
             )
         return reply.outcome
 

@@ -112,7 +112,7 @@ def test_a_first_dry_run_leaves_no_state_and_can_try_the_draft(site):
 
 
 def test_a_dry_run_says_that_a_cleanup_would_be_suspended(site):
-    site.route(source={"on_exit": "deactivate"})
+    site.route(source={"on_exit": "deactivate"}, rows=[{"to": "event", "from": "EventType"}])
     site.run()
     site.erp.clear("Items")
     report = site.run(dry_run=True, cleanup=True)
