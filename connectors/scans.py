@@ -87,7 +87,7 @@ class _Walk:
     def note(self, page: Page, keys: list[str | None]) -> None:
         repeated = self.keys.add(keys)
         self._rows += len(keys) - (len(repeated) if self._unique else 0)
-        self._idle_pages = 0 if not repeated.issuperset(keys) else self._idle_pages + 1
+        self._idle_pages = 0 if page.part or not repeated.issuperset(keys) else self._idle_pages + 1
         if self._idle_pages == MOST_IDLE_PAGES:
             raise RunAborted(
                 f"the list does not end: {MOST_IDLE_PAGES:,} pages in a row brought no new record"

@@ -28,6 +28,7 @@ from waybill.tasks.dispatch import dispatch
 from waybill.tasks.enrich import enrich
 from waybill.tasks.fetch.dataset import named, read_anew, scan
 from waybill.tasks.fetch.messages import drain
+from waybill.tasks.fetch.parts import Parts
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.field_watch import watch_fields
 from waybill.tasks.filter import Filter
@@ -38,6 +39,7 @@ from waybill.tasks.tracker import Tracker, describe_failure
 from waybill.tasks.verify import verify
 from waybill.tasks.write.sender import Sender
 from waybill.tasks.write.stage import write_step
+from waybill.tasks.write.staging import Stager, StagingSender
 
 
 async def carry_out(
@@ -85,7 +87,8 @@ async def carry_out(
 
 def needs_release(dropouts: Dropouts, keys: Sequence[str], transmitted: int, found: int) -> bool:
     """Whether a person must agree before these records get their Delete."""
-    return looks_wrong(len(keys), transmitted, found) or dropouts.is_rest_of_a_release(keys)
+    may_be_cut = dropouts.ends.doubt_about(keys) is not None
+    return may_be_cut or looks_wrong(len(keys), transmitted, found) or dropouts.is_rest_of_a_release(keys)
 
 
 async def _start(route: OpenRoute, request: RunRequest, observer: Observer, parent_id: int | None) -> "Run":
@@ -113,12 +116,18 @@ class Run:
         self._tracker = Tracker(row.id, request, route.locks)
         self._dry_run = DryRun() if request.dry else None
         self._numbered: list[StepPlan] = []
+        self._stager: Stager | None = None
+        self._parts: Parts | None = None
 
     async def prepare(self, plan: RoutePlan) -> None:
         self._tracker.label = plan.source.label
         if not self._request.dry:
             self._tracker.relabelling = await Relabelling.begin(plan.source.label, self._work)
             self._numbered = [step for step in plan.steps if step.target.number_field]
+            if any(step.target.stages for step in plan.steps):
+                connector = self._route.target(plan.primary_step).connector
+                self._stager = Stager(self._route.id, self._row, connector, self._route.locks)
+                await self._stager.settle(at_the_end=False)
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)
@@ -139,7 +148,13 @@ class Run:
         scope = position_scope(self._route.active.project, self._route.route)
         last = last_marks(self._state, scope) if self._request.type == "incremental" else None
         lazy = not (plan.source.enrichments or plan.rules)  # these need whole records before the map stage
-        await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy), seen)
+        if listing := plan.source.listing:
+            cleans_up = source.settings.on_exit == "deactivate" and last is None
+            self._parts = Parts(listing, source.connector, tracker, cleans_up=cleans_up)
+        read = self._parts.read if self._parts else None
+        await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy, parts=read), seen)
+        if self._parts:
+            await self._parts.end(complete=bool(marks))
         if source.reviews_exits and seen and last is None and marks and not tracker.failure:
             unseen = await self._work.read(self._state.dropouts.unseen, seen)
             await self._pipeline(
@@ -165,7 +180,8 @@ class Run:
         await self._work.write(self._state.dropouts.suspend, suspension, keys)
         if self._dry_run:  # shows what a release would send
             await self.clean_up(plan, ends_suspension=False)
-        report = await self._close("cleanup_suspended", suspension_notice(suspension))
+        reasons = [suspension_notice(suspension), self._state.dropouts.ends.doubt_about(keys)]
+        report = await self._close("cleanup_suspended", "; ".join(filter(None, reasons)))
         return replace(report, dropped=len(keys), transmitted=transmitted, dry_run=self._dry_run)
 
     async def clean_up(self, plan: RoutePlan, *, ends_suspension: bool) -> RunReport:
@@ -197,7 +213,8 @@ class Run:
             )
         fetch = watch_fields(plan, fetch, tracker.notes, is_scan=request.type in ("full", "queue"))
         while True:
-            await self._pipeline(plan, fetch, Filter(source, tracker, seen).run, observer)
+            keep = Filter(source, tracker, seen).run
+            await self._pipeline(plan, fetch, self._parts.watching(keep) if self._parts else keep, observer)
             if tracker.failure or not self._route.keys.have_arrived():
                 return
             fetch, observer = self._blocked_again(plan, source), Observer()
@@ -231,6 +248,7 @@ class Run:
         for index, step in enumerate(plan.steps):
             parts, policy = (step, route.target(step.id), tracker), route.policy(step)
             sender = Comparer(*parts, dry_run, actions) if dry_run else Sender(*parts)
+            sender = StagingSender(*parts, self._stager) if self._stager else sender
             check = partial(verify, sender, plan.read_backs[step.id]) if step.verifier else None
             stages[f"map {step.id}"] = partial(map_step, plan.steps[index:], policy, tracker)
             stages[f"{'read' if step.reads else 'write'} {step.id}"] = partial(
@@ -254,6 +272,8 @@ class Run:
                 tracker.counts.update(tracker.unstored)
         finally:
             self._route.locks.release_all(tracker, by_scan=self._request.exclusive)
+        if self._stager and not isinstance(failure, asyncio.CancelledError):
+            await self._stager.settle(at_the_end=True)
         if failure and self._keeps_unreached(failure):
             await tracker.block_unreached(DELETE if self._request.type == "cleanup" else CHANGE)
         self._route.connections.note_failure(failure)

@@ -16,6 +16,7 @@ from waybill.config.yaml_file import parse_yaml
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # These pages have tests of their own, which run their examples.
 RUN_ELSEWHERE = {
+    "files.md",
     "tutorial.md",
     "mapping.md",
     "transformations.md",

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import dlt
 import requests
@@ -48,7 +49,7 @@ def send_with_aiohttp(writes: list[Write]) -> None:
     uvloop.run(send_all(iter(writes)))
 
 
-def sync(sender: str, mode: str) -> None:
+def shop_destination(sender: str, mode: str) -> Any:
     send = {"threads": send_with_threads, "aiohttp": send_with_aiohttp}[sender]
 
     @dlt.destination(
@@ -62,6 +63,10 @@ def sync(sender: str, mode: str) -> None:
         send(writes_for(documents, mode))
 
     os.environ["DATA_WRITER__DISABLE_COMPRESSION"] = "true"
+    return shop
+
+
+def sync(sender: str, mode: str) -> None:
     paginator = {"type": "json_link", "next_url_path": "'@odata.nextLink'"}
     items = {
         "name": "items",
@@ -71,7 +76,7 @@ def sync(sender: str, mode: str) -> None:
     source = rest_api_source(
         {"client": {"base_url": f"{ERP_URL}/", "paginator": paginator}, "resources": [items]}
     )
-    dlt.pipeline("items", destination=shop).run(source)
+    dlt.pipeline("items", destination=shop_destination(sender, mode)).run(source)
 
 
 if __name__ == "__main__":

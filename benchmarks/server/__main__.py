@@ -40,10 +40,10 @@ class Systems:
         self._erp, self._shop = Erp(self._catalogue), Shop(self._delay_seconds, lean=self._lean)
         gc.collect()
 
-    def _observation(self, writes_expected: bool) -> Observation:
+    def _observation(self, writes_expected: bool, reads_expected: bool) -> Observation:
         erp, shop, catalogue = self._erp, self._shop, self._catalogue
         faults = faults_in(shop.writes(), catalogue.due if writes_expected else range(0), catalogue.document)
-        if erp.items_read < len(catalogue):
+        if reads_expected and erp.items_read < len(catalogue):
             faults.append(f"only {erp.items_read:,} of {len(catalogue):,} items were read")
         if shop.peak_in_flight > IN_FLIGHT:
             faults.append(f"{shop.peak_in_flight} requests were in flight, and {IN_FLIGHT} are allowed")

@@ -27,9 +27,12 @@ class Server:
         url = f"http://{HOST}:{self.port}"
         return {"BENCHMARK_ERP_URL": f"{url}/b1s/v2", "BENCHMARK_SHOP_URL": url}
 
-    def finish_run(self, contender: str, *, writes_expected: bool = True) -> Observation:
+    def finish_run(
+        self, contender: str, *, writes_expected: bool = True, reads_expected: bool = True
+    ) -> Observation:
         """Checks all that has happened since the last call."""
-        observation = Observation(**self._ask("/finish", {"writes_expected": writes_expected}))
+        expected = {"writes_expected": writes_expected, "reads_expected": reads_expected}
+        observation = Observation(**self._ask("/finish", expected))
         if observation.faults:
             raise BenchmarkFailed("\n  ".join([f"{contender} failed the check:", *observation.faults]))
         return observation

@@ -53,8 +53,7 @@ class FilesConnector:
                     yield page
             elif query.options:  # the list that a step keeps
                 yield Page(await self._written(query.endpoint, query.options) or [])
-            else:  # `waybill check`, for a step
-                await self._folder.make_folder("")
+            elif not self._folder.is_ours:  # `waybill check`, for a step
                 await self._folder.entries("")
                 yield Page([])
 

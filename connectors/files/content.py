@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 from waybill.config.findings import Mistake
@@ -18,7 +18,8 @@ from waybill.connectors.listings import Listing, Use
 from waybill.connectors.protocols import Query
 from waybill.mapping.paths import parse_path
 
-_FIRST_PAGE, _PAGE = 10, 2000
+_PAGE = 2000
+_SAMPLE = 10  # records that show how many fit a page
 
 
 class Content:
@@ -31,24 +32,28 @@ class Content:
         self._wanted = _wanted(query, self._options)
         uses = {name: self._listing.uses.get(name, "text") for name in self._wanted.read}
         self._uses: dict[str, Use] = uses | dict.fromkeys(self._wanted.key, "text")
-        self._usual = self._listing.separators.decimal if self._listing.separators else None
-        self._is_table = kind in ("csv", "xlsx")
+        usual = self._listing.separators.decimal if self._listing.separators else None
+        is_table = kind in ("csv", "xlsx")
+        self._typing = Typing(self._uses if is_table else {}, self._options.decimal, usual)
         head = {trail[0] for trail in query.trails if len(trail) == 1}
-        self._grouping = Grouping(query, self._options.lines if self._is_table else None, head)
+        self._grouping = Grouping(query, self._options.lines if is_table else None, head)
         self._spool = tempfile.SpooledTemporaryFile(BATCH_BYTES)  # noqa: SIM115
-        self._starts: list[int] = []
+        self._count = 0  # of pages
 
     def close(self) -> None:
         self._spool.close()
 
     def begin(self, file: IO[bytes]) -> Iterator[bool]:
         """Reads a page for each step. Raises Mistake."""
-        records, count = self._records(file), _FIRST_PAGE
-        while page := list(islice(records, count)):
+        records = self._records(file)
+        first = list(islice(records, _SAMPLE))
+        size = max(1, min(_PAGE, BATCH_BYTES * len(first) // len(pickle.dumps(first))))
+        records = chain(first, records)
+        while page := list(islice(records, size)):
             self._grouping.survey(page)
-            self._starts.append(self._spool.tell())
-            size = self._spool.write(pickle.dumps(page))
-            count = max(1, min(_PAGE, BATCH_BYTES * len(page) // size))
+            self._typing.survey(page)
+            pickle.dump(page, self._spool)
+            self._count += 1
             yield True
 
     def pages(self) -> Iterator[list[Record]]:
@@ -56,20 +61,10 @@ class Content:
         return self._grouping.whole(self._typed())
 
     def _typed(self) -> Iterator[list[Record]]:
-        typing = Typing(self._uses, self._spooled, self._options.decimal, self._usual)
-        for page in self._spooled():
-            if self._is_table:
-                typing.apply(page)
+        self._spool.seek(0)
+        for _ in range(self._count):
+            self._typing.apply(page := pickle.load(self._spool))
             yield page
-
-    def _spooled(self) -> Iterator[list[Record]]:
-        first: list[Record] = []  # the small page that showed how wide records are goes with the next
-        for start in self._starts:
-            self._spool.seek(start)
-            page = first + pickle.load(self._spool)
-            first = page if not start and len(self._starts) > 1 else []
-            if not first:
-                yield page
 
     def _records(self, file: IO[bytes]) -> Iterator[Record]:
         options, name = self._options, self._name
@@ -78,7 +73,7 @@ class Content:
         file.seek(0)
         if self._format == "csv":
             separator, header = find_header(file, options, self._wanted)
-            self._usual = self._usual or ("." if separator == "," else None)
+            self._typing.usual = self._typing.usual or ("." if separator == "," else None)
             yield from read_csv(file, name, options.encoding, separator, Table(header, self._wanted))
         elif self._format == "xlsx":
             from waybill.connectors.files.excel_file import read_workbook  # slow to import

@@ -24,6 +24,7 @@ class Entry(NamedTuple):
 
 class Folder(Protocol):
     refusal: LoginRefused | None
+    is_ours: bool  # it lies in the project, and is made when it is first written to
     clock_error: float  # how far its times may lie behind our clock, in seconds
 
     async def entries(self, path: str) -> list[Entry]: ...
@@ -60,7 +61,7 @@ class LocalFolder:
     def __init__(self, root: Path, url: str) -> None:
         self._path = root / url
         # Any other may be a share that is not mounted, and nobody would collect from its mount point.
-        self._is_ours = not (Path(url).is_absolute() or ".." in Path(url).parts)
+        self.is_ours = not (Path(url).is_absolute() or ".." in Path(url).parts)
 
     async def entries(self, path: str) -> list[Entry]:
         def read() -> list[Entry]:
@@ -95,7 +96,7 @@ class LocalFolder:
 
     async def make_folder(self, path: str) -> None:
         def make() -> None:
-            if not self._is_ours:
+            if not self.is_ours:
                 self._path.stat()
             (self._path / path).mkdir(parents=True, exist_ok=True)
 

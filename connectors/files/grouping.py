@@ -58,7 +58,8 @@ class Grouping:
             if key is None:
                 yield from ([row] for row in rows)
             elif not is_due:
-                held.setdefault(key, []).extend(rows)
+                held[key] = held.pop(key, [])  # in the order of their last rows
+                held[key] += rows
         yield from held.values()
         yield from [before] * is_due  # the last, by which a cut is noticed
 

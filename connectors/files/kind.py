@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from waybill.config.errors import LoginRefused, WaybillError
 from waybill.config.findings import Place
@@ -63,6 +63,8 @@ class Files(Kind[FilesConnection]):
             place.at("endpoint").error("Waybill does not read this format", "have the file saved as .xlsx")
         elif not kind:
             place.at("endpoint").error(_NO_FORMAT[0], f"{_NO_FORMAT[1]}, or set `options.format`")
+        if "%" in source.endpoint and re.search(r"(^|/)\.\.(/|$)|^/|\\", unquote(source.endpoint)):
+            place.at("endpoint").error("a path stays below the connection's url", "write it without %")
         if re.search(r"[*?].*/", source.endpoint):
             place.at("endpoint").error("only the file's own name may hold * or ?", "name one folder")
         if kind and kind not in ("xml", "json"):

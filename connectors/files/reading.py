@@ -19,8 +19,12 @@ from waybill.connectors.scans import KeySet, keys_of
 
 T = TypeVar("T")
 
-_UPLOADING = Mistake("it is still being written", "a later run reads it")
 _PROBLEMS_TOLD = 5
+
+
+class _Uploading(Mistake):
+    def __init__(self) -> None:
+        super().__init__("it is still being written", "a later run reads it")
 
 
 class Reader:
@@ -40,11 +44,11 @@ class Reader:
         for entry, is_ready in files.items():
             try:
                 if not is_ready:
-                    raise _UPLOADING.with_traceback(None)
+                    raise _Uploading
                 async for page in self._pages(entry, query, options, newer):
                     yield page
             except Mistake as mistake:
-                if mistake is not _UPLOADING or not options.archive or query.with_archived:
+                if not (isinstance(mistake, _Uploading) and options.archive) or query.with_archived:
                     problems.append(described(entry.path, mistake))
             except ConnectionError:
                 raise
@@ -118,12 +122,13 @@ class Reader:
                     records = [one for one, key in zip(records, keys, strict=True) if key not in known]
                     superseded = True
                 flawed = flawed or any(FLAW in record for record in records)
-                yield Page(records)
+                if records:
+                    yield Page(records)
         yield Page([], part=Part(name, kind not in ("csv", "jsonl"), flawed, superseded, entry))
 
     async def _check_unchanged(self, entry: Entry) -> None:
         if await self._folder.entry(entry.path) != entry:
-            raise _UPLOADING.with_traceback(None)
+            raise _Uploading
 
 
 def described(path: str, mistake: Mistake) -> str:

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import asyncssh
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from waybill.config.errors import ConfigError, LoginRefused, RunAborted
+from waybill.config.errors import ConfigError, LoginRefused, SystemAway
 from waybill.connectors.files.folder import Entry, joined
 from waybill.connectors.files.settings import FilesConnection
 
@@ -26,11 +26,8 @@ _HOST_KEYS = [
 ]
 
 
-class UnknownHost(RunAborted):
-    pass
-
-
 class SftpFolder:
+    is_ours = False
     clock_error = 26 * 3600.0  # some servers give their local time for UTC
 
     def __init__(self, name: str, connection: FilesConnection, root: Path) -> None:
@@ -210,7 +207,7 @@ class SftpFolder:
                 )
         if not host.shown:
             raise asyncssh.KeyExchangeFailed("the server offers no key or cipher that Waybill accepts")
-        raise UnknownHost(
+        raise SystemAway(
             f'the server of "{self._name}" shows the key {host.shown[0]}, which is not the trusted one; '
             "have its operator confirm that key, and write it as the connection's `fingerprint`"
         )
@@ -219,7 +216,7 @@ class SftpFolder:
         try:
             return asyncssh.read_known_hosts(str(self._root / (self._settings.known_hosts or "")))
         except (OSError, ValueError) as error:
-            raise RunAborted(f'known_hosts of "{self._name}" cannot be read: {_words(error)}') from None
+            raise SystemAway(f'known_hosts of "{self._name}" cannot be read: {_words(error)}') from None
 
     def _private_keys(self) -> list[asyncssh.SSHKey]:
         if not (key := self._settings.private_key):

@@ -82,7 +82,7 @@ class Table:
                 pass
             elif cells[key] == key_title and cells[:width] == self._cells:  # on top of each printed page
                 continue
-            elif cells[key][:1] in "TtSsGgZz" and folded(cells[key]).rstrip(":") in _SUMS:
+            elif not cells[key][-1:].isdigit() and folded(cells[key]).rstrip(":") in _SUMS:
                 record[FLAW] = f'"{cells[key]}" seems to be a row of sums, and no record'
             record[ORIGIN] = f"{origin}, row {line}"
             yield record

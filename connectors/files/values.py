@@ -1,9 +1,9 @@
 """Gives the cells of a table the type that the route uses them as. What has two readings is a flaw."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from decimal import Decimal
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 from waybill.config.findings import Mistake
@@ -22,56 +22,52 @@ from waybill.mapping.typed_input import typed_date
 NUMBERS: tuple[Use, ...] = ("number", ".", ",")
 
 _READINGS = {".": POINT, ",": COMMA}
-_PLAIN = re.compile(r"-?[0-9]{1,30}\.([0-9]{1,2}|[0-9]{4,30})")
-_SHORTENED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")  # as Excel saves a long code, such as an EAN
+_PLAIN = re.compile(r"-?[0-9]{1,30}[.,]([0-9]{1,2}|[0-9]{4,30})")
+_SHORTENED = re.compile(
+    r"[0-9]([.,][0-9]+)?E\+(1[1-9]|[2-9][0-9])"
+)  # as Excel saves a long code, such as an EAN
 _TIME = re.compile(r" ([0-9]{1,2}):([0-9]{2})(:[0-9]{2})?(?: ?([AP])M)?\Z")
 _SAY_WHICH = "name the file's decimal separator under `options.decimal`"
 
 
 class Typing:
-    """For one file, whose records `everything` gives once more."""
+    """For one file. All its pages are surveyed before the first is converted."""
 
-    def __init__(
-        self,
-        uses: dict[str, Use],
-        everything: Callable[[], Iterable[list[Record]]],
-        stated: str | None,
-        usual: str | None,
-    ) -> None:
+    def __init__(self, uses: dict[str, Use], stated: str | None, usual: str | None) -> None:
         """`stated` is the file's decimal separator, if the route says; `usual` the company's."""
-        self._uses, self._everything, self._stated, self._usual = uses, everything, stated, usual
+        self._uses, self._stated, self.usual = uses, stated, usual
+        # For each column, the decimal separators that some number of it can only be read with.
+        self._proven: dict[str, set[str]] = {name: set() for name in uses}
+
+    def survey(self, records: list[Record]) -> None:
+        for name, use in self._uses.items():
+            if use in NUMBERS or (use == "as_it_is" and self._has_commas):
+                texts = _texts(records, name)
+                if use in NUMBERS or self._are_amounts(texts):
+                    proven = self._proven[name]
+                    proven.update([mark for mark in _READINGS.keys() - proven if _proves(texts, mark)])
 
     def apply(self, records: list[Record]) -> None:
         for name, use in self._uses.items():
-            texts = [text if type(text := record.get(name)) is str else "" for record in records]
+            texts = _texts(records, name)
             together = "".join(texts)
-            if use in NUMBERS:
-                self._convert(records, name, texts, self._number)
-            elif use == "date":
-                self._convert(records, name, texts, self._date)
-            elif use == "as_it_is" and "," in together and self._are_amounts(texts):
-                self._convert(records, name, texts, self._respelt)
             if "E+" in together:
-                self._convert(records, name, texts, None)
+                _convert(records, name, texts, _unless_shortened)
+            if use in NUMBERS:
+                _convert(records, name, texts, partial(self._number, name))
+            elif use == "date":
+                _convert(records, name, texts, _date)
+            elif use == "as_it_is" and self._has_commas and "," in together and self._are_amounts(texts):
+                _convert(records, name, texts, partial(self._respelt, name))
 
-    def _convert(
-        self, records: list[Record], name: str, texts: list[str], read: Callable[[str, str], Any] | None
-    ) -> None:
-        for record, text in zip(records, texts, strict=True):
-            try:
-                if text and read:
-                    record[name] = read(name, text)
-                elif _SHORTENED.fullmatch(text):
-                    raise Mistake(f'"{text}" has lost digits in a spreadsheet', "format the column as text")
-            except Mistake as mistake:
-                record.setdefault(FLAW, f"{name}: {mistake}; {mistake.fix}")
-            except MappingFailed as error:
-                record.setdefault(FLAW, f"{name}: {error}")
+    @property
+    def _has_commas(self) -> bool:
+        return "," in (self._stated, self.usual)
 
     def _number(self, name: str, text: str) -> Any:
         """Text that is none stays, for the mapping to refuse or a fallback to replace."""
         if _PLAIN.fullmatch(text):
-            return Decimal(text)
+            return Decimal(text.replace(",", "."))
         if text.isascii() and text.isdigit():
             return int(text) if len(text) < 19 and (text[0] != "0" or text == "0") else text
         if has_two_readings(text):
@@ -84,7 +80,7 @@ class Typing:
 
     def _are_amounts(self, texts: list[str]) -> bool:
         """With the company's decimal comma, which no target would read."""
-        filled = list(filter(None, texts)) if "," in (self._stated, self._usual) else []
+        filled = list(filter(None, texts))
         return 2 * sum(read_number(text, COMMA) is not None for text in filled) > len(filled)
 
     def _decimal_of(self, name: str, text: str) -> str:
@@ -96,31 +92,49 @@ class Typing:
         marks = self._proven[name] or set().union(*self._proven.values())
         if len(marks) == 1:
             return min(marks)
-        if not marks and self._usual and self._usual in text:
-            return self._usual
+        if not marks and self.usual and self.usual in text:
+            return self.usual
         raise Mistake(str(AmbiguousNumber(text)), _SAY_WHICH)
 
-    @cached_property
-    def _proven(self) -> dict[str, set[str]]:
-        """For each column, the decimal separators that some number of it can only be read with."""
-        proven: dict[str, set[str]] = {name: set() for name in self._uses}
-        for records in self._everything():
-            for name, use in self._uses.items():
-                texts = [text for record in records if type(text := record.get(name)) is str]
-                if use in NUMBERS or (use == "as_it_is" and self._are_amounts(texts)):
-                    proven[name].update(
-                        mark
-                        for text in set(texts)
-                        if ("." in text or "," in text) and not has_two_readings(text)
-                        for mark, reading in _READINGS.items()
-                        if read_number(text, reading) is not None
-                    )
-        return proven
 
-    def _date(self, name: str, text: str) -> str:
-        if text[4:5] == "-" == text[7:8] or not (day := typed_date(text)):
-            return text
-        if not (time := _TIME.search(text)):
-            return text if ":" in text else day.isoformat()
-        hour = int(time[1]) % 12 + 12 * (time[4] == "P") if time[4] else int(time[1])
-        return f"{day}T{hour:02}:{time[2]}{time[3] or ':00'}"
+def _texts(records: list[Record], name: str) -> list[str]:
+    return [text if type(text := record.get(name)) is str else "" for record in records]
+
+
+def _proves(texts: list[str], mark: str) -> bool:
+    reading, together = _READINGS[mark], "".join(texts)
+    if mark not in together and not re.search(rf"[{reading.thousands}][0-9]{{3}}[.,]", " ".join(texts)):
+        return False
+    marked = (text for text in texts if ("." in text or "," in text) and not has_two_readings(text))
+    return any(read_number(text, reading) is not None for text in marked)
+
+
+def _convert(records: list[Record], name: str, texts: list[str], read: Callable[[str], Any]) -> None:
+    values, flaws = {}, {}
+    for text in set(texts) - {""}:
+        try:
+            values[text] = read(text)
+        except Mistake as mistake:
+            flaws[text] = f"{name}: {mistake}; {mistake.fix}"
+        except MappingFailed as error:
+            flaws[text] = f"{name}: {error}"
+    for record, text in zip(records, texts, strict=True):
+        if text in values:
+            record[name] = values[text]
+        elif text:
+            record.setdefault(FLAW, flaws[text])
+
+
+def _unless_shortened(text: str) -> str:
+    if _SHORTENED.fullmatch(text):
+        raise Mistake(f'"{text}" has lost digits in a spreadsheet', "format the column as text")
+    return text
+
+
+def _date(text: str) -> str:
+    if text[4:5] == "-" == text[7:8] or not (day := typed_date(text)):
+        return text
+    if not (time := _TIME.search(text)):
+        return text if ":" in text else day.isoformat()
+    hour = int(time[1]) % 12 + 12 * (time[4] == "P") if time[4] else int(time[1])
+    return f"{day}T{hour:02}:{time[2]}{time[3] or ':00'}"

@@ -118,7 +118,7 @@ class Writer:
         layout: Layout = change.options
         if any(len(part.encode()) > _MOST_NAME_BYTES for part in name.split("/")):
             raise RecordRejected(f"its file's name would be longer than {_MOST_NAME_BYTES} bytes")
-        if layout.replaces:
+        if layout.replaces or ("*" in change.path and not change.ticket):
             return
         is_there = await self._folder.entry(name) is not None
         if change.method == "PUT" and not is_there:

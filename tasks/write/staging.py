@@ -1,6 +1,7 @@
 """Creates that a target takes in two moves: each is put aside before it is announced, and settled later."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,11 +16,14 @@ from waybill.delivery.apply import Found, Missed
 from waybill.delivery.states import Transmission
 from waybill.planning.step_plan import StepPlan
 from waybill.state.route_state import RouteState
-from waybill.state.rows import JOBS_PER_RUN, RunRow
+from waybill.state.rows import JOBS_PER_RUN, OutcomeRow, RunRow
 from waybill.tasks.job import Write
 from waybill.tasks.locks import RouteLocks
 from waybill.tasks.tracker import Tracker
 from waybill.tasks.write.sender import Sender, Target
+
+_ARRIVED = "the target shows that it has arrived"
+_DID_NOT_ARRIVE = "the target shows that it did not arrive, so it is sent again"
 
 
 class Stager:
@@ -37,44 +41,49 @@ class Stager:
             write.ticket = ticket
         return await self._target.stage(writes)
 
-    async def settle(self, *, at_the_end: bool) -> set[str]:
-        """Asks the target about the lost creates of ended runs. Returns the records that it has settled."""
-        work, settled = self._work, set[str]()
+    async def settle(self, *, at_the_end: bool) -> None:
+        """Asks the target about the lost creates of ended runs, and clears their areas."""
+        work = self._work
         if work.failure or (at_the_end and not self._has_staged):
-            return settled
+            return
         async with self._locks.settling:
             await work.commit()
             runs = await work.read(work.state.running_runs)
             running = {run.id for run in runs if not (at_the_end and run.id == self._run.id)}
             doubts = await work.read(_lost_creates, work.state)
             if not (at_the_end or doubts.keys() - running):
-                return settled
+                return
             with suppress(WaybillError):  # they keep their cases, and the next run asks again
                 for area in await self._target.areas():
                     run = await work.read(self._run_of, area)
-                    if run and run.id not in running:
-                        settled |= await self._settle(area, doubts[run.id])
-        return settled
+                    if run and run.id not in running and await self._settle(area, doubts[run.id]):
+                        await self._target.clear(area)
 
-    async def _settle(self, area: str, doubts: list[Transmission]) -> set[str]:
+    async def _settle(self, area: str, doubts: list[Transmission]) -> bool:
+        """Whether the area has nothing more to tell."""
         work, locks = self._work, self._locks
         if not doubts or (aside := await self._target.withdraw(area)) is None:
-            await self._target.clear(area)
-            return set()
+            return True
         keys = {row.record_key for row in doubts}
         async with locks.holding([key for key in keys if not locks.in_flight(key)]) as held:
-            rows, _ = await work.read(work.state.recall, held)
+            rows, unfinished = await work.read(work.state.recall, held)
             due = set(rows).intersection(doubts)  # unless a person has decided meanwhile
             requests = await work.read(work.state.exchanges, [row.attempted for row in due])
+            cases = {one.record_key: one for one in unfinished if one.status == "clarification"}
             for row in due:
-                if any(row.attempted in ids for ids in aside):
-                    work.pending.apply(row, Missed())
-                else:
-                    sent = requests[row.attempted].request
-                    work.pending.apply(row, Found(sent.id, sent.job_id, row.hash, row.target_key, True))
-        if len(held) == len(keys):
-            await self._target.clear(area)
-        return set(held)
+                sent, arrived = (
+                    requests[row.attempted].request,
+                    not any(row.attempted in ids for ids in aside),
+                )
+                found = Found(sent.id, sent.job_id, row.hash, row.target_key, as_it_is=True)
+                work.pending.apply(row, found if arrived else Missed())
+                if case := cases.pop(row.record_key, None):  # nobody need decide, so any run takes it up
+                    reason = _ARRIVED if arrived else _DID_NOT_ARRIVE
+                    job = case.job_id, case.record_key, case.event_type
+                    work.pending.leave_unfinished(
+                        OutcomeRow(*job, "blocked", time.time(), None, row.step, reason)
+                    )
+        return len(held) == len(keys)
 
     def _area_of(self, run: RunRow) -> str:
         """Another project may write to the same target, and after a restore a run's id comes again."""

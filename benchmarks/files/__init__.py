@@ -1,0 +1,1 @@
+"""A large CSV into the shop, beside dlt."""
