@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -105,6 +105,8 @@ class Engine:
         """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
         active = on_trial(self.root, self.store) if request.draft else self.active
         differs = not (request.draft or request.automatic) and await asyncio.to_thread(active.draft_differs)
+        if repeated := [key for key, count in Counter(request.keys).items() if count > 1]:
+            observer.notice(f"Named more than once, and sent once: {', '.join(repeated)}")
         if differs:
             observer.notice(f"The draft differs from snapshot {active.snapshot.id}, which this run uses.")
         return replace(await self._run(active, route_id, request, observer), draft_differs=differs)

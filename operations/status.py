@@ -57,6 +57,7 @@ def _period_figures(period: Period) -> PeriodFigures:
 @dataclass
 class RunningRun(RunView):
     elapsed_seconds: float = 0
+    status: Literal["pending", "running"] = "running"  # pending while it logs in or waits for its turn
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,11 @@ class _Survey:
             first_execution_after(self._active, route, now, route_id),
         )
         running = [
-            RunningRun(**vars(view), elapsed_seconds=round(max(now - view.started_at, 0), 3))
+            RunningRun(
+                **vars(view),
+                elapsed_seconds=round(max(now - view.started_at, 0), 3),
+                status="running" if view.stages else "pending",
+            )
             for view in live.running(route_id)
         ]
         is_released = any(run.type == "cleanup" for run in running)
@@ -215,8 +220,12 @@ class _Survey:
 
     def _direction(self, route: Route) -> Direction:
         connections = self._active.project.settings.connections
-        is_erp = [kind_of(connections[name]).is_erp for name in route.connections]
-        return "export" if is_erp[0] else "import" if is_erp[-1] else "transfer"
+        if kind_of(connections[route.source.connection]).is_erp:
+            return "export"
+        # A dispatch route has no target, so it goes the way of the routes that it supplies.
+        supplied = [self._direction(self._active.route(name)) for name in route.supplied_routes]
+        imports = "import" in supplied or kind_of(connections.get(route.target or "")).is_erp
+        return "import" if imports else "transfer"
 
 
 def _object_of(route: Route, direction: Direction) -> str | None:

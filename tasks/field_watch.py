@@ -47,8 +47,8 @@ async def _watched(
         if examples and trail[-1] not in _names_within(examples):
             meant = closest(trail[-1], {name for one in examples for name in one})
             if meant or not only_near_misses:
-                hint = f'; did you mean "{meant}"?' if meant else ""
-                notes[f'no record had the field "{".".join(trail)}"{hint}'] = 1
+                note = f'no record had the field "{".".join(trail)}"'
+                notes[f'{note}; did you mean "{meant}"?' if meant else note] = 1
 
 
 def _objects_at(values: list[Any], trail: Trail) -> list[dict[str, Any]]:

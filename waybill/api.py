@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -315,8 +314,6 @@ class Route(RouteBench):
     def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""
         jobs = () if job is None else (self._access.call(stored_job, self.id, job),)
-        if repeated := [key for key, count in Counter(map(str, keys)).items() if count > 1]:
-            self._access.notice(f"Named more than once, and sent once: {', '.join(repeated)}")
         return self._start(
             RunRequest("targeted", keys=tuple(map(str, keys)), record=exact(record), jobs=jobs)
         )

@@ -178,7 +178,7 @@ def _show_awaited(route: RouteStatus) -> None:
 def _overview_row(route: RouteStatus) -> list[object]:
     last = ["never", ""]
     if route.running:
-        last = ["now", f"running, {_progress(route.running[0].progress)}"]
+        last = ["now", f"{route.running[0].status}, {_progress(route.running[0].progress)}"]
     elif route.recent_runs:
         last = [_local_time(route.recent_runs[0].started_at), in_words(route.recent_runs[0].status)]
     counts = [f"{count:,}" for count in (route.transmitted, route.open_cases, route.backlog)]
@@ -239,7 +239,8 @@ def _show_holds(holds: dict[str, str]) -> None:
 
 def _show_operational_information(route: RouteStatus) -> None:
     for run in route.running:
-        say(f"Running: {run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run.progress)}")
+        what = f"{run.type or 'a'} run, for {duration(run.elapsed_seconds)}, {_progress(run.progress)}"
+        say(f"{run.status.capitalize()}: {what}")
     if route.next_execution:
         would_be = "none at " if route.held_back else "would be " * (route.automation == "paused")
         why_not = f", because {route.held_back}" if route.held_back else ""

@@ -80,7 +80,7 @@ def route_offers(engine: Engine, route_id: str) -> Offers:
         full=fits(RunRequest("full")),
         incremental=fits(RunRequest("incremental")),
         cleanup=fits(RunRequest("full", cleanup=True)),
-        queue=fits(RunRequest("queue")),
+        queue=fits(RunRequest("queue")) and bool(engine.active.route(route_id).source.endpoint),
         keys=fits(RunRequest("targeted", keys=("any",))),
         reconcile=fits(RunRequest("reconcile")),
         maximum=next(filter(None, limits), None),

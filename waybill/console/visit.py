@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, overload
 from urllib.parse import quote, urlencode
@@ -122,7 +122,9 @@ class Visit:
     async def start(self, requests: Sequence[RunRequest]) -> Response:
         """Starts runs of the route, and leads to their progress."""
         checked = [await self.ask(checked_request, self.route_id, request) for request in requests]
-        views = [await self.ask(start_run, self.route_id, request) for request in checked]
+        # With the keys as they were typed, so that the run can name the repeated ones.
+        typed = [replace(one, keys=request.keys) for one, request in zip(checked, requests, strict=True)]
+        views = [await self.ask(start_run, self.route_id, request) for request in typed]
         return self.go(address("progress", ticket=[view.ticket for view in views]))
 
 

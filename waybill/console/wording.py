@@ -45,6 +45,7 @@ class Outcome(NamedTuple):
 
 
 OUTCOMES = {  # of runs and of jobs
+    "pending": Outcome(N_("Pending"), "busy"),
     "running": Outcome(N_("Running"), "busy"),
     "succeeded": Outcome(N_("Succeeded"), "good"),
     "partially_succeeded": Outcome(N_("Partially succeeded"), "warn"),
