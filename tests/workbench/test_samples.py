@@ -133,6 +133,7 @@ def test_masking_hides_people_and_keeps_what_a_mapping_works_with():
         "AddressType": "bo_ShipTo",
         "Country": "DE",
         "status": "open",
+        "state": {"technicalName": "in_progress"},
         "billingAddressId": "0190b7c7a1f3709d8f1c2f3e4a5b6c7d",
         "lines": [{"ItemCode": "A00001", "ItemDescription": "Claw hammer", "WarehouseCode": "01"}],
         "shippingMethod": {"name": "Express"},

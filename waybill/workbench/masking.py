@@ -29,7 +29,7 @@ _PERSONAL = re.compile(
 _NAME_OF_A_THING = re.compile(r"\b(name|label|title|description)$")
 _THING = re.compile(r"item|product|article|group|warehouse|list|currency|method|categor|unit|state|country")
 _PERSON = re.compile(r"customer|buyer|contact|partner|employee|person|address|user|owner|supplier|first|last")
-_CLASSIFIES = re.compile(r"\b(type|status|country|currency|group|method)( (code|id|iso))?$")
+_CLASSIFIES = re.compile(r"\b(type|status|country|currency|group|method|technical name)( (code|id|iso))?$")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\d\d?:\d\d(:\d\d)?|\d\d?\.\d\d?\.\d{4}")
@@ -37,7 +37,9 @@ _GENERATED_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IG
 _CHOICE = re.compile(r"[a-z]+(_?[A-Z][A-Za-z_]*)")  # as the ERP writes them: tYES, bost_Open
 _CODE = re.compile(r"[A-Z_]{1,4}|(?=.*\d)[\w./#+,-]{1,24}")
 _STATE = re.compile(r"[\w.-]{1,40}")
-_NAMES_A_STATE = re.compile(r"\b(type|status|state|event|operation|kind|code|sku|unit|locale|currency|iso)\b")
+_NAMES_A_STATE = re.compile(
+    r"\b(type|status|state|event|operation|kind|code|sku|unit|locale|currency|iso|technical)\b"
+)
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+\.\w+")
 _ACCOUNT_OR_PHONE = re.compile(
     r"[A-Z]{2}\d{2}[\dA-Z]{11,30}|[A-Z]{2}U?\d{8,12}|\+\d[\d/-]{6,}|0\d+[/-]\d{4,}"
