@@ -1,9 +1,10 @@
 """Keeps a test environment away from the systems of a live one."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from waybill.config.environments import environment_name, environments_of
+from waybill.config.environments import environment_name, environments_of, settings_path
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
@@ -13,32 +14,56 @@ from waybill.connectors.kinds import kind_of
 
 
 def check_environments(project: Project, routes: Iterable[Route]) -> None:
-    """Reading from a live system is allowed. Taking its queue's messages or its events is not."""
+    """Reading from a live system is allowed. Taking its messages, its files or its events is not."""
     roots = [project.folder, *environments_of(project.root).values()]
     if len(roots) == 1:
         return
+    _check_kind(project)
     changed = {
         name
         for route in routes
-        for name in (route.target, route.source.connection if route.source.origin == "queue" else None)
+        for name in (route.target, route.source.connection if _takes(project, route) else None)
         if name
     }
     changed |= {name for name, one in project.settings.connections.items() if kind_of(one).feeds(one)}
     ours = _systems(project)
     for other in (Project.read(root) for root in roots if root != project.root):
-        if _is_live(other) == _is_live(project):
-            continue
         theirs = _systems(other)
         for name, (system, login) in ours.items():
             logins = [one for known, one in theirs.values() if known == system]
             if name in changed and logins:
                 place = project.settings_place.at("connections", name)
                 # One address may serve a test and a live account, which only the login tells apart.
-                report = place.error if login in logins else place.warn
+                is_same = login in logins or "(company " in system
+                report = place.error if is_same and _is_live(other) != _is_live(project) else place.warn
                 report(
                     f"{_named(project)} and {_named(other)} would both write to {system}",
-                    "only one of them is live, so correct the address in the other's .env",
+                    "each keeps its own state, so correct the address in the .env of one",
                 )
+
+
+def _takes(project: Project, route: Route) -> bool:
+    """Whether what it has read is gone for others."""
+    kind = kind_of(project.settings.connections.get(route.source.connection))
+    listing = kind.listing(route.source)
+    return route.source.origin == "queue" or bool(listing and listing.archives)
+
+
+def _check_kind(project: Project) -> None:
+    """An environment called production would otherwise pass for a test one, as the shared file says."""
+    name, kind = environment_name(project.root), project.settings.environment
+    if (
+        not name
+        or not kind
+        or name.capitalize() == kind
+        or settings_path(project.root).parent == project.root
+    ):
+        return
+    if re.search(rf"(?m)^\W*environment\W*{kind}\b", project.settings_text):
+        project.settings_place.at("environment").warn(
+            f'the environment "{name}" counts as {kind}',
+            "write ${STAGE} here, and set STAGE to Test, Live or Development in each variables.yaml",
+        )
 
 
 def _is_live(project: Project) -> bool:
@@ -56,8 +81,8 @@ def _systems(project: Project) -> dict[str, tuple[SystemId, list[str]]]:
     for name, connection in project.settings.connections.items():
         with suppress(ConfigError):
             system = system_of(name, connection, secrets)
-            if "://" not in system:
-                continue  # a folder, which each environment has of its own
+            if "://" not in system:  # a folder, which is an environment's own unless it lies outside
+                system = SystemId(str((project.root / system).resolve()))
             systems[name] = system, []
             options = secrets.resolve(name, connection).model_dump(by_alias=True)
             systems[name] = (

@@ -92,6 +92,22 @@ def test_test_and_live_cannot_write_to_one_system(two):
             workspace.activate()
 
 
+def test_environments_share_no_folder_and_none_passes_for_another_kind(desk):
+    settings = (
+        "environment: Test\nconnections: {erp: {type: files, url: in}, shop: {type: files, url: URL}}\n"
+    )
+    desk.write("waybill.yaml", settings.replace("URL", "out"))
+    head = "source: {connection: erp, endpoint: items.csv, key: sku}\ntarget: shop\n"
+    desk.steps("- {id: a, path: '{{key}}.json', mappings: [{to: sku, from: sku, key: true}]}", head)
+    for name in ("live", "production"):
+        waybill.load(desk.folder).add_environment(name)
+    assert waybill.load(desk.folder, "live").validate() == []
+    (finding,) = waybill.load(desk.folder, "production").validate()
+    assert finding.message == 'the environment "production" counts as Test'
+    desk.write("waybill.yaml", settings.replace("URL", f"'{desk.folder.parent}'"))
+    assert "would both write to" in desk.command("activate", "--env", "live").stderr
+
+
 def test_a_backup_is_restored_only_where_it_belongs(two):
     two.site.run()
     path = two.site.workspace.backup().path
@@ -169,4 +185,5 @@ def test_the_starter_runs_against_two_sets_of_systems_and_nothing_crosses(tmp_pa
         assert "no position" in live.status("orders").routes[0].next_incremental_run
         assert "2021-01-01" in live.snapshot_files(1)["variables.yaml"]
         assert len(sync(live, second, first)) == len(in_test) + 1
+        assert [case.failures for case in live.test() if not case.passed] == []  # with the fields known
         assert len(first.shopware.records("product")) == len(second.shopware.records("product"))

@@ -7,6 +7,7 @@ cases:
       CardName: Example Workshop Ltd
       EmailAddress: office@example.com
       FederalTaxID: DE123456789
+      GroupCode: 100
       Frozen: tYES
       BilltoDefault: Office
       BPAddresses:
@@ -17,6 +18,7 @@ cases:
         email: office@example.com
         company: Example Workshop Ltd
         vatIds: [DE123456789]
+        groupId: 9ad5a138112ad0770e6eadde8c383198
         active: false
         firstName: "-"
         lastName: Example Workshop Ltd
