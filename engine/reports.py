@@ -151,7 +151,7 @@ def _trouble(row: RunRow) -> str | None:
         return row.trouble
     count = sum(row.jobs.get(status, 0) for status in (*CASE_STATUSES, "blocked"))
     if not count or row.status == "running":
-        return None
+        return row.trouble  # of keys that nobody knows
     words = "1 record did not get through" if count == 1 else f"{count:,} records did not get through"
     return f"{words}: {row.trouble}" if row.trouble else words
 

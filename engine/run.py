@@ -21,7 +21,7 @@ from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan
 from waybill.planning.step_plan import StepPlan
 from waybill.state.dropouts import Dropouts
-from waybill.state.rows import JOBS_PER_RUN, Position, RunRow, RunStatus, Suspension
+from waybill.state.rows import JOBS_PER_RUN, NO_SUCH_RECORD, Position, RunRow, RunStatus, Suspension
 from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
 from waybill.tasks.dispatch import dispatch
@@ -285,8 +285,12 @@ class Run:
         notes = [
             text if count == 1 else f"{text} ({count:,} records)" for text, count in tracker.notes.items()
         ]
-        troubles = Counter(one.reason for one in tracker.problems).most_common(1)
-        trouble, cancelled_by = troubles[0][0] if troubles else None, canceller(failure)
+        troubles = [reason for reason, _ in Counter(one.reason for one in tracker.problems).most_common(1)]
+        if tracker.unknown:
+            (notes if troubles or failure else troubles).append(
+                f"{', '.join(tracker.unknown)}: {NO_SUCH_RECORD}"
+            )
+        trouble, cancelled_by = next(iter(troubles), None), canceller(failure)
         self._row = replace(
             self._row, jobs=dict(tracker.counts), notes=notes, trouble=trouble, cancelled_by=cancelled_by
         )
@@ -312,7 +316,7 @@ class Run:
 
 def _status(tracker: Tracker) -> RunStatus:
     counts = tracker.counts
-    troubled = counts["clarification"] + counts["review"] + counts["blocked"]
+    troubled = counts["clarification"] + counts["review"] + counts["blocked"] + len(tracker.unknown)
     # Unchanged records were not due, nor were the cases that rest, so neither makes up for the others.
     nothing_arrived = not counts["succeeded"] and (troubled > tracker.rested or not counts["skipped"])
     if tracker.failure or (troubled and nothing_arrived):

@@ -38,6 +38,11 @@ class RunRequest:
         """Whether it scans or works off messages, which one run of a route does at a time."""
         return self.type not in ("targeted", "reconcile") and not (self.type == "event" and self.keys)
 
+    @property
+    def is_transfer(self) -> bool:
+        """A person has named its records, which go whether they have changed or not."""
+        return self.type == "targeted" and not self.retry
+
     def checked(self, route: Route, source: Connection) -> "RunRequest":
         """With its type decided."""
         origin, possible = route.source.origin, runs_incrementally(route, source)

@@ -11,6 +11,7 @@ from waybill.state.database import Database, id_list
 from waybill.state.rows import (
     CASE_STATUSES,
     JOBS_PER_RUN,
+    NO_SUCH_RECORD,
     RUN_STOPPED,
     WAITING_STATUSES,
     DecisionRow,
@@ -22,7 +23,9 @@ from waybill.state.rows import (
 from waybill.state.search import matching_records
 
 _FAILED = "status IN ('failed', 'cancelled', 'configuration_not_runnable')"
-_SENDING = "(FROM runs WHERE type != 'reconcile')"  # a reconcile's repairs are runs of their own
+_MISTYPED = f"(status = 'failed' AND coalesce(trouble, '') LIKE '%: {NO_SUCH_RECORD}')"
+# A reconcile's repairs are runs of their own, and a transfer of unknown keys tells nothing of the route.
+_SENDING = f"(FROM runs WHERE type != 'reconcile' AND NOT {_MISTYPED})"
 _SENT = "status IN ('succeeded', 'partially_succeeded', 'conflict')"
 # As in a run's report: a record that keeps failing among unchanged ones does not stand for the route.
 _BROKEN = f"({_FAILED} AND (reason IS NOT NULL OR coalesce((jobs ->> 'skipped')::BIGINT, 0) = 0))"

@@ -30,6 +30,7 @@ CASE_STATUSES: tuple[JobStatus, ...] = ("clarification", "conflict", "review")
 WAITING_STATUSES: tuple[JobStatus, ...] = ("blocked", "cancelled")  # a later run takes them up
 
 RUN_STOPPED = "the run was stopped"  # the reason of a run that a person or a stop of the service ended
+NO_SUCH_RECORD = "the source has no such record"
 ERASED = "(erased)"
 STAND_IN = f'"{ERASED} '.encode()  # begins the JSON text that has taken the place of a dismissed record
 JOBS_PER_RUN = 10**9  # requests are numbered alike; run 0 holds what a restore has taken over

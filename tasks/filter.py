@@ -92,9 +92,23 @@ class Filter:
                 if job.flaw and (doubt := next((row for row in job.known.values() if row.in_doubt), None)):
                     case = doubt_case(doubt)  # or it could no longer be resolved
                     tracker.settle(job, case.status, f"{case.reason}; {job.flaw[1]}", doubt.step)
+                elif job.flaw and self._is_mistyped(job):
+                    tracker.unknown.append(job.key)
+                    tracker.count(job, "skipped")
                 elif job.flaw:
                     tracker.settle(job, *job.flaw)
             yield claimed
+
+    def _is_mistyped(self, job: Job) -> bool:
+        """Whoever typed the key is told, so it needs no case."""
+        request = self._tracker.request
+        if not (request.is_transfer and request.keys) or job.known or job.unfinished or job.status:
+            return False
+        try:
+            self._source.plan.key.parts(job.key)
+        except MappingFailed:
+            return True
+        return job.gone
 
     def _keep_order(self, job: Job) -> None:
         """Messages of one record go in their order, and only a person skips one."""

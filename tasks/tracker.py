@@ -59,6 +59,7 @@ class Tracker:
         self.problems: list[OutcomeRow] = []  # the first few
         self.notes: Counter[str] = Counter()  # how many records each applies to
         self.unreached = dict.fromkeys(request.keys)  # the named records that have no outcome yet
+        self.unknown: list[str] = []  # named keys that neither the source nor the state knows
         self.failure: BaseException | None = None  # the first; the run reads no further
         self.halted = False  # and sends no further
         self.request_ids = count(run_id * JOBS_PER_RUN + 1)
@@ -104,7 +105,7 @@ class Tracker:
         """Takes back the announcement of a write that does not go out."""
         if announced := write.announced:
             write.announced, at = None, now()
-            self.work.pending.answers.append(AnswerRow(announced.request, at.wall))
+            self.work.pending.answers.append(AnswerRow(announced.request, at.wall, sent=""))
             self.apply(write.job, write.known, Answered(announced, NotApplied("away", ""), write.job.id, at))
 
     def store(self, job: Job) -> None:

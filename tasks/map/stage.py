@@ -171,7 +171,7 @@ class _Mapper:
         decision = Find() if step.reads else decide(known, intent, self._policy)
         match decision:
             case Skip():
-                pass
+                self._note_skip(job, known)
             case Send() | Find() | Wait():
                 if self._lacks_earlier and _has_sent(job, step.id):
                     raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
@@ -184,6 +184,12 @@ class _Mapper:
                 raise self._case(decision, Version(job, message, mapped, intent, position), known)
             case _:
                 assert_never(decision)
+
+    def _note_skip(self, job: Job, known: Transmission) -> None:
+        """Whoever transfers a record expects it to go."""
+        if job.forced and known.confirmed_job and self._tracker.request.is_transfer:
+            why = f"the step {self._step.id} creates a record only once, so it was not sent again"
+            self._to_store.append((job, partial(self._tracker.remark, job, why)))
 
     def _as_delete(self, job: Job, known: Transmission, intent: Intent) -> Intent:
         """A Delete that the target cannot tell from what it has goes as an update, and so stays due."""

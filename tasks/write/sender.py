@@ -11,7 +11,7 @@ from waybill.config.errors import RunAborted
 from waybill.config.sizes import MAX_RECORD_BYTES
 from waybill.connectors.protocols import Answer, Connector, Reply
 from waybill.delivery.apply import Announced, Answered, Event, Superseded
-from waybill.delivery.outcomes import Applied, Cause, Outcome, Unknown
+from waybill.delivery.outcomes import Applied, Cause, NotApplied, Outcome, Unknown
 from waybill.mapping import MappingFailed, to_text
 from waybill.planning.step_plan import StepPlan
 from waybill.state.changes import Changes, Commit
@@ -259,10 +259,28 @@ class Sender:
             if write.job is not previous:  # its elements share a bulk
                 write.job.spent += seconds
             write.announced, previous = None, write.job
-            self.store_answer(announced.request, answer, at.wall)
+            if answer or not isinstance(outcome, NotApplied):
+                self.store_answer(announced.request, answer, at.wall)
+            else:  # without an answer, only a request that never left is proven to have no effect
+                self.tracker.work.pending.answers.append(AnswerRow(announced.request, at.wall, sent=""))
+            was_idle = write.job.forced and self._was_idle(write, reply)
             self.apply(write, Answered(announced, outcome, write.job.id, at, responds))
-            self.conclude(write, outcome)
+            if was_idle:
+                self.tracker.remark(write.job, f"the step {self.step.id} had nothing to write")
+                self.done(write)
+            else:
+                self.conclude(write, outcome)
         return seconds
+
+    def _was_idle(self, write: Write, reply: Reply) -> bool:
+        """A transfer must not read "succeeded" for an unchanged record of which no request went out."""
+        answer, known = reply.answer, write.known
+        is_empty = isinstance(reply.outcome, Applied) and answer is not None and answer.sent == b""
+        return (
+            is_empty
+            and self.tracker.request.is_transfer
+            and (known.state, known.hash) == ("present", write.hash)
+        )
 
     def _with_key(self, write: Write, announced: Announced, outcome: Applied, answer: Answer) -> Outcome:
         assert self.step.key_in_answer

@@ -172,4 +172,4 @@ def test_a_transfer_reads_one_order_with_its_associations(site, shop):
     assert site.articles() == {
         order["orderNumber"]: {"sku": order["orderNumber"], "mail": "buyer@example.com"}
     }
-    assert "the source has no such record" in report.problems[0].reason
+    assert "the source has no such record" in report.reason

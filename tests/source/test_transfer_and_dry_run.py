@@ -41,12 +41,11 @@ def test_composite_and_numeric_keys(site):
     report = site.workspace.route("items").transfer(
         f"{price['ItemCode']},{price['CardCode']}", "A,B", "one part"
     )
-    assert counts(report) == {"succeeded": 1, "clarification": 2}
+    assert (report.status, counts(report)) == ("partially_succeeded", {"succeeded": 1, "skipped": 2})
     entry = site.erp.records("Orders")[0]["DocEntry"]
-    assert counts(site.workspace.route("orders").transfer(entry, "1) or (1")) == {
-        "succeeded": 1,
-        "clarification": 1,
-    }
+    report = site.workspace.route("orders").transfer(entry, "1) or (1")
+    assert (report.jobs["succeeded"], report.reason) == (1, "1) or (1: the source has no such record")
+    assert site.workspace.cases() == []
 
 
 def test_a_transfer_takes_up_to_100_keys(site):
