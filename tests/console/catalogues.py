@@ -15,6 +15,8 @@ WHOLLY = [
     *(f"engine/{name}.py" for name in ("reconcile", "recovery", "reports", "run")),
     *(f"operations/{name}.py" for name in ("incidents", "key_check", "source_check", "status")),
     "connectors/service_layer/patching.py",
+    *(f"connectors/files/{name}.py" for name in ("grouping", "tables", "values")),
+    "state/list_ends.py",
 ]
 # Elsewhere, what becomes the reason of a case does.
 OF_A_CASE = {

@@ -65,6 +65,12 @@ def test_german_pages_fit_a_phone_and_axe_finds_nothing_serious(site, open_conso
         ]
         width, language = clerk.page.locator("html").evaluate("page => [page.scrollWidth, page.lang]")
         assert (serious, width, language) == ([], 360, "de"), path
+    clerk.visit("")
+    clerk.press("Befunde ansehen")
+    clerk.sees("name ist By hand und sollte")
+    clerk.press("Abgleichen und reparieren", "Bestätigen")
+    clerk.sees("Lauf beendet", "repariert")
+    assert site.articles()["A00004"]["name"] != "By hand"
 
 
 def test_a_german_clerk_finds_an_order_and_decides_on_it_by_keyboard_alone(site, open_console):

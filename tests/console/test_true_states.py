@@ -20,7 +20,7 @@ def hold(system, **which):
 
 
 def test_an_outage_names_the_system_what_waits_and_what_comes_next(site, open_console):
-    site.settings(shop={"retries": 0})
+    site.settings(shop={"retries": 0}, environment="Live")
     site.route(name="Items", triggers=HOURLY)
     site.run()
     site.run()
@@ -28,6 +28,7 @@ def test_an_outage_names_the_system_what_waits_and_what_comes_next(site, open_co
     clerk.open_first_link()
     clerk.double_click("Open the console")
     clerk.sees("Nothing needs attention", "Nothing to do")
+    assert clerk.page.title() == "Nothing needs attention · Live · Waybill"
 
     for code in ("A00001", "A00002", "A00003"):
         site.erp.update("Items", code, {"ItemName": "New"})

@@ -27,6 +27,12 @@ class Outage:
         return [route for route in self.routes if waiting_in(route) or _has_failed(route)] or self.routes
 
     @property
+    def last_try(self) -> datetime | None:
+        return max(
+            (route.recent_runs[0].started_at for route in self.routes if _has_failed(route)), default=None
+        )
+
+    @property
     def next_try(self) -> datetime | None:
         automatic = [route for route in self.affected if route.automation == "active" and not route.held_back]
         return min(filter(None, (route.next_execution for route in automatic)), default=None)

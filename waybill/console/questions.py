@@ -12,6 +12,8 @@ from waybill.operations.access import operation
 from waybill.planning.request import MAX_KEYS, RunRequest
 from waybill.planning.schedules import request_of, schedules_of
 
+_EXAMPLES = 5
+
 
 @dataclass(frozen=True)
 class RouteNames:
@@ -41,6 +43,14 @@ class Offers:
     keys: bool
     reconcile: bool
     maximum: int | None  # as its schedule has it
+
+
+@dataclass(frozen=True)
+class Leaving:
+    """The records of a suspended cleanup."""
+
+    examples: list[str]
+    doubt: str | None  # why they may not have left at all
 
 
 @operation("execution", "read")
@@ -97,6 +107,15 @@ def past_run(engine: Engine, route_id: str, run_id: int) -> RunReport:
         raise ConfigError(_("This route has no such run, or it is no longer kept.")) from None
     cleanup = history.cleanup_of(run_id)
     return replace(report, cleanup=run_report(route_id, cleanup)) if cleanup else report
+
+
+@operation("execution", "read")
+def leaving(engine: Engine, route_id: str) -> Leaving:
+    engine.active.route(route_id)
+    state = engine.store.route(route_id, create=False)
+    keys = state.dropouts.awaiting_release()
+    labels = state.labels.of(keys[:_EXAMPLES])
+    return Leaving([labels.get(key, key) for key in keys[:_EXAMPLES]], state.dropouts.ends.doubt_about(keys))
 
 
 @operation("execution", "read")

@@ -8,7 +8,7 @@ from waybill.config import json_codec
 from waybill.config.errors import ConfigError
 from waybill.console.health import health_of
 from waybill.console.language import _, ngettext
-from waybill.console.questions import route_offers, typed_keys
+from waybill.console.questions import leaving, route_offers, typed_keys
 from waybill.console.rendering import address
 from waybill.console.visit import Pages, Visit
 from waybill.console.wording import sentence
@@ -70,7 +70,8 @@ async def cleanup_page(visit: Visit) -> Response:
     route = await visit.route()
     if not route.suspended_cleanup:
         return visit.go(address("routes", route.route), _("No cleanup waits for a decision."))
-    return await visit.page("cleanup", route=route, cleanup=route.suspended_cleanup)
+    records = await visit.ask(leaving, route.route)
+    return await visit.page("cleanup", route=route, cleanup=route.suspended_cleanup, leaving=records)
 
 
 async def decide_cleanup(visit: Visit) -> Response:
