@@ -112,7 +112,7 @@ def main():
     parser.add_argument(
         "--step", type=int, default=480, help="minutes; with 5, every scheduled run takes place"
     )
-    parser.add_argument("--orders", type=int, default=5, help="a day")
+    parser.add_argument("--orders", type=int, default=2, help="a day")
     parser.add_argument("--every", type=int, default=30, help="days between two rows")
     options, start = parser.parse_args(), time.time()
     logging.getLogger("waybill").setLevel(logging.ERROR)

@@ -9,14 +9,13 @@ import time_machine
 from waybill.sandbox import Fault, Sandbox, open_for_business
 
 _ITEMS = 30
-_ARCHIVED_AFTER_DAYS = 20  # or the sandbox, which has no indexes, would set the pace
 _OUTAGES = {"erp": (9, 8), "shopware": (23, 40)}  # every so many days, for so many hours
 
 
 class Company:
     def __init__(self, box, orders_a_day):
         self._box, self._orders_a_day, self._dice = box, orders_a_day, random.Random(1)
-        self._placed, self._delivered, self._archived, self._numbers = [], set(), Counter(), []
+        self._numbers, self._delivered = [], set()
         self._day = -1
         self._items = [one["ItemCode"] for one in box.erp.records("Items") if one["InventoryItem"] == "tYES"]
 
@@ -29,12 +28,11 @@ class Company:
         if self._day < int(days) and not calm:
             self._day = int(days)
             self._trade()
-            self._archive()
 
     def faults(self):
         """What the systems hold that they should not."""
         erp, shop = self._box.erp, self._box.shopware
-        booked = self._archived + Counter(order["NumAtCard"] for order in erp.records("Orders"))
+        booked = Counter(order["NumAtCard"] for order in erp.records("Orders"))
         names = {product["productNumber"]: product["name"] for product in shop.records("product")}
         return len(self._numbers), [
             *(f"order {one} is booked {booked[one]} times" for one in self._numbers if booked[one] != 1),
@@ -49,29 +47,17 @@ class Company:
         erp, dice = self._box.erp, self._dice
         for _ in range(self._orders_a_day):
             order = self._box.shopware.place_order(email=f"buyer{dice.randrange(40)}@example.com")
-            self._placed.append((self._day, order["id"], order["orderNumber"]))
             self._numbers.append(order["orderNumber"])
         for code in self._items:
             rows = [{"WarehouseCode": "01", "InStock": dice.randrange(500), "Committed": 0}]
             erp.update("Items", code, {"ItemWarehouseInfoCollection": rows}, stamp=False)
         for code in dice.sample(self._items, 5):
             erp.update("Items", code, {"ItemName": f"{code} of day {self._day}"})
-        waiting = {number for _, _, number in self._placed} - self._delivered
+        waiting = set(self._numbers) - self._delivered
         for order in [order for order in erp.records("Orders") if order["NumAtCard"] in waiting]:
             self._delivered.add(order["NumAtCard"])
             note = {"DocDate": erp.clock().date().isoformat(), "TrackingNumber": f"T{order['DocEntry']}"}
             erp.add("DeliveryNotes", {name: order[name] for name in ("CardCode", "NumAtCard")} | note)
-
-    def _archive(self):
-        erp, old = self._box.erp, set()
-        while self._placed and self._placed[0][0] < self._day - _ARCHIVED_AFTER_DAYS:
-            _, order_id, number = self._placed.pop(0)
-            self._box.shopware.delete("order", order_id)
-            old.add(number)
-        for kind in ("Orders", "DeliveryNotes"):
-            for document in [one for one in erp.records(kind) if one["NumAtCard"] in old]:
-                self._archived[document["NumAtCard"]] += kind == "Orders"
-                erp.delete(kind, document["DocEntry"])
 
 
 def serve(pipe, start, orders_a_day):
