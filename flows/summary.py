@@ -93,7 +93,7 @@ def _causes(causes: Sequence[RunCause], links: _Links) -> Iterator[str]:
 def _cause(found: RunCause, links: _Links) -> list[str]:
     cause = found.cause
     if cause.status in CASE_STATUSES:
-        count = links.to(f"{cause.count:,}", "cases", route=cause.route, cause=cause.id)
+        count = links.to(f"{cause.count:,}", "routes", cause.route, "cases", cause=cause.id)
         labels = [
             links.to(label, "routes", cause.route, "case", key=key) for key, label in found.examples.items()
         ]

@@ -26,7 +26,7 @@ class IncomingEvents:
     overdue: bool
 
 
-def first_execution_after(active: Active, route: Route, moment: float, route_id: str = "") -> datetime | None:
+def first_execution_after(active: Active, route: Route, moment: float, route_id: str) -> datetime | None:
     """By the schedules as people have left them in Prefect."""
     return next_in_force(active.project.settings, route, _deployment(active, route_id), moment)
 

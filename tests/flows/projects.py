@@ -2,12 +2,13 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 
 from tests.events.hooking import ON_CHANGE, SECRET, SIGNED
 from tests.flows.prefect_api import PrefectApi, eventually
 from tests.service.serving import Served, serving
 from tests.site import Site
-from waybill.sandbox import Sandbox
+from waybill.sandbox import Fault, Sandbox
 
 CHANGES = {"change_filter": [{"field": "UpdateDate", "op": "since_last_run"}], "on_exit": "deactivate"}
 # In leap years only, so that none fires unless a test fills in the past.
@@ -36,9 +37,22 @@ class Project:
     def in_target(self, route):
         return len(self.site.shop.records(route))
 
+    def slow_down(self):
+        """Each write takes longer than the last, so that a busy machine has a minute to stop the run."""
+        shop, writes = self.site.shop, count()
+
+        def slower():
+            shop.delay = min(0.4 * 1.1 ** next(writes), 5)
+
+        shop.faults.append(Fault(method="PUT", times=None, call=slower))
+
+    def speed_up(self):
+        self.site.shop.faults.clear()
+        self.site.shop.delay = 0
+
     def start_slowly(self, route, **options):
-        """Returns once its first records have arrived. The whole run would take 40 seconds."""
-        self.site.shop.delay = 2
+        """Returns once its first records have arrived."""
+        self.slow_down()
         run_id = self.api.start(route, **options)
         eventually(lambda: self.in_target(route))
         return run_id
@@ -48,8 +62,8 @@ class Project:
         try:
             yield
         finally:
-            self.site.shop.delay, self.site.shop.reject = 0, None
-            self.site.shop.faults.clear()
+            self.speed_up()
+            self.site.shop.reject = None
         assert "Traceback" not in self.service.log.read_text()
 
 

@@ -84,17 +84,15 @@ def test_a_case_alerts_once_with_a_secret_from_a_block(project):
 
 
 def test_a_healthy_run_outlives_the_agent_and_the_server(project):
-    """With nothing to write to, it goes on. Its flow run is Running throughout, and then Completed."""
-    api, shop = project.api, project.site.shop
+    api = project.api
     project.route("healthy")
     eventually(lambda: api.deployment("healthy"))
     run_id = project.start_slowly("healthy")
-    shop.delay = 5
     kill(project, "agent")
     api.ended(api.start("early", parameters={"run": "full", "record": "{"}))  # so a new agent is at work
     assert api.run(run_id)["state_type"] == "RUNNING"
     kill(project, "server")
-    shop.delay = 0
+    project.speed_up()
     eventually(lambda: project.in_target("healthy") == 40)
     meanwhile = project.site.workspace.route("healthy").transfer("A00002")
     assert (api.ended(run_id)["state_name"], meanwhile.status) == ("Completed", "succeeded")
@@ -124,13 +122,16 @@ def test_a_project_of_the_same_name_keeps_apart_and_prunes_only_its_own_runs(pro
     api, site = project.api, Site(box, tmp_path / "first")
     site.route(name="Items to the web shop", triggers=[OFTEN | {"run": "full"}])
     before, kept = api.deployment("items"), eventually(lambda: api.runs("early"))[0]
-    with serving(site, env=api.environment(tmp_path), prefect=True):
+    with serving(
+        site, "--public-url", "https://waybill.example.com/", env=api.environment(tmp_path), prefect=True
+    ):
         eventually(lambda: read_deployments(site.folder).routes.get("items"))
         noted = read_deployments(site.folder)
         theirs = PrefectApi(api.url, api.password, noted.project)
         old = theirs.ended(theirs.start("items"))
         cut, new = time.time(), theirs.ended(theirs.start("items"))
     assert (noted.project.startswith("first "), len(site.articles())) == (True, 40)
+    assert "(https://waybill.example.com/console/history?route=items" in theirs.summary(new["id"])
     assert api.deployment("items")["updated"] == before["updated"]
 
     async def call(method, path, body=None):
@@ -140,6 +141,25 @@ def test_a_project_of_the_same_name_keeps_apart_and_prunes_only_its_own_runs(pro
     assert [run["id"] for run in theirs.runs("items")] == [new["id"]]
     assert (api.artifacts(old["id"], "markdown"), api.run(kept["id"])["id"]) == ([], kept["id"])
     eventually(lambda: not api.logs(old["id"]))
+
+
+@slow
+def test_the_deployments_of_an_earlier_waybill_are_taken_over_with_their_switches(project, box, tmp_path):
+    site = Site(box, tmp_path / "earlier")
+    api, times = project.api, [{"cron": f"0 {hour} 29 2 *", "timezone": "Europe/Berlin"} for hour in (3, 4)]
+    site.route(triggers=[{"type": "schedule", "cron": one["cron"]} for one in times])
+    site.workspace.activate()
+    site.workspace.resume("items")
+    schedules = [{"schedule": one, "active": one is times[1], "parameters": {"run": "full"}} for one in times]
+    flow = api("/flows/", {"name": "Items as they were named"})
+    old = api("/deployments/", {"flow_id": flow["id"], "name": "items", "schedules": schedules})
+    site.write(".waybill/prefect/deployments.json", {old["id"]: True})
+    with serving(site, env=api.environment(tmp_path), prefect=True):
+        noted = eventually(lambda: read_deployments(site.folder).routes.get("items"))
+        (status,) = site.workspace.status().routes
+    new = api(f"/deployments/{noted.id}", method="GET")
+    assert (status.automation, status.next_execution.hour, len(new["schedules"])) == ("active", 4, 2)
+    assert api("/deployments/filter", {"flows": {"id": {"any_": [flow["id"]]}}}) == []
 
 
 def test_a_port_that_is_taken_is_named(site):

@@ -2,10 +2,10 @@
 
 import re
 import signal
-import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -70,7 +70,7 @@ def test_a_custom_run_keeps_its_name_and_does_as_the_command_does(project, ui):
 
 
 def test_a_cancelled_run_shows_how_far_it_came(project, ui):
-    project.site.shop.delay = 3
+    project.slow_down()
     ui.open_deployment("cancelled")
     ui.page.get_by_role("button", name="Run", exact=True).click()
     ui.page.get_by_role("menuitem", name="Quick run").click()
@@ -91,17 +91,16 @@ def test_a_cancelled_run_shows_how_far_it_came(project, ui):
 
 
 def test_a_paused_run_writes_nothing_until_it_is_resumed(project, ui):
-    api, shop = project.api, project.site.shop
+    api = project.api
     project.route("paused", triggers=[OFTEN | {"run": "full"}])
     project.site.workspace.resume("paused")
     eventually(lambda: not api.deployment("paused")["paused"])
     run_id = project.start_slowly("paused")
-    shop.delay = 3
     ui.open_run(run_id)
     ui.choose("Pause")
     written = stopped(project, "paused")
     assert_true_counts(project, run_id, written)
-    shop.delay = 0
+    project.speed_up()
     api.fill_in("paused", 2024, 2024)  # nor does a schedule take its place
     ui.open_run(run_id)
     ui.shows("Suspended", "paused")
@@ -122,13 +121,12 @@ def test_a_pause_ends_by_itself_as_its_dialog_says(project):
     details = {"pause_timeout": until.isoformat(), "pause_reschedule": True}
     project.api.set_state(run_id, "PAUSED", name="Suspended", state_details=details)
     stopped(project, "timeout")
-    project.site.shop.delay = 0
+    project.speed_up()
     assert (project.api.ended(run_id)["state_name"], project.in_target("timeout")) == ("Completed", 40)
 
 
 def test_deleting_a_run_stops_it(project, ui):
     run_id = project.start_slowly("deleted")
-    project.site.shop.delay = 3
     ui.open_run(run_id)
     ui.choose("Delete")
     stopped(project, "deleted")
@@ -140,7 +138,7 @@ def test_rejected_records_are_red_with_causes_and_a_retry_runs_though_the_route_
     project.route("rejected", triggers=[OFTEN | {"run": "full"}], source={"label": "{{ItemCode}} the item"})
     site.workspace.resume("rejected")
     eventually(lambda: not api.deployment("rejected")["paused"])
-    refusals = dict.fromkeys(site.codes()[1:13], "no such tax") | {"A00020": MARKUP}
+    refusals = {f"A{number:05}": "no such tax" for number in range(1, 13)} | {"A00020": MARKUP}
     site.shop.reject = lambda _, article: refusals.get(article["sku"])
     api.fill_in("rejected", 2024, 2024)
     (run,) = eventually(lambda: api.runs("rejected"))
@@ -160,10 +158,17 @@ def test_rejected_records_are_red_with_causes_and_a_retry_runs_though_the_route_
     ui.shows(MARKUP, "summary")
     expect(ui.page.get_by_role("link", name="x.png")).to_have_count(0)
     row = ui.page.get_by_role("row").filter(has_text="no such tax")
-    expect(row).to_contain_text(re.compile(f"{site.codes()[1]} the item.*and 9 more"))
-    (cause,) = [one for one in site.workspace.causes("rejected") if one.count == 12]
-    link = f"{project.service.url}/console/cases?route=rejected&cause={cause.id}"
-    expect(row.get_by_role("link", name="12", exact=True)).to_have_attribute("href", link)
+    expect(row).to_contain_text(re.compile(r"A000\d\d the item.*and 9 more"))
+    with httpx.Client(base_url=project.service.url, trust_env=False, follow_redirects=True) as console:
+        console.post(
+            "/console/sign-in", data={"token": project.service.token}, headers={"origin": project.service.url}
+        )
+        links = re.findall(r"\]\((http\S+/console/\S+?)\)", api.artifacts(run["id"], "markdown")[0]["data"])
+        assert len(links) == 8 and all(
+            "the item" in console.get(link).raise_for_status().text for link in links[:-1]
+        )
+        cases = console.get(row.get_by_role("link", name="12", exact=True).get_attribute("href")).text
+        assert ("A00005 the item" in cases, "A00020" in cases) == (True, False)
 
     site.workspace.pause("rejected")
     refusals.clear()
@@ -293,10 +298,10 @@ def test_an_outage_fails_the_write_and_is_not_counted_as_done(project):
 
 def test_a_commands_run_is_shown_while_it_runs_with_true_times_and_ctrl_c_cancels_it(project):
     api, site = project.api, project.site
-    site.shop.delay = 2
+    project.slow_down()
     command = site.spawn("run", "command", "--force")
     (run,) = eventually(lambda: api.runs("command", "RUNNING"))
-    eventually(lambda: project.in_target("command") >= 4)
+    eventually(lambda: project.in_target("command") >= 6)
     command.send_signal(signal.SIGINT)
     command.communicate(timeout=60)
     run, (ours,) = api.ended(run["id"]), project.status("command").recent_runs
@@ -310,7 +315,7 @@ def assert_true_times(api, run, ours):
     """A flow run has the server's times, so on a busy machine it says the true ones in words."""
     began, write = ours.started_at.timestamp(), api.tasks(run["id"])["write article"]
     assert began <= moment(write["start_time"]) < moment(write["end_time"]) <= began + ours.seconds + 0.01
-    assert write["total_run_time"] >= 2
+    assert write["total_run_time"] >= 1
     shown = moment(run["start_time"]) - began, run["total_run_time"] - ours.seconds
     assert max(map(abs, shown)) < 4 or "entered-late" in run["tags"]
     assert "has started" in api.logs(run["id"])[0]["message"]
@@ -319,7 +324,7 @@ def assert_true_times(api, run, ours):
 def test_an_events_run_has_true_times_and_a_burst_is_one_flow_run(project):
     api, site = project.api, project.site
     site.workspace.resume("events")
-    site.shop.delay = 2
+    site.shop.delay = 1
     send(project.service, event("A00001"))
     (run,) = eventually(lambda: api.runs("events"))
     assert (run["name"], run["parameters"]) == ("events event", {"run": "event", "keys": ["A00001"]})
@@ -339,15 +344,16 @@ def test_an_events_run_has_true_times_and_a_burst_is_one_flow_run(project):
     site.workspace.pause("events")
 
 
-@pytest.mark.parametrize("end", ["stop", "kill"])
+@pytest.mark.parametrize("end", [pytest.param("stop", marks=slow), "kill"])
 def test_a_run_that_the_services_end_cuts_short_is_crashed_with_true_counts(project, end):
     api, route = project.api, {"stop": "stopped", "kill": "killed"}[end]
     run_id = project.start_slowly(route)
-    eventually(lambda: "jobs done" in str(api.artifacts(run_id, "progress")) and time.sleep(1) is None)
+    eventually(lambda: project.in_target(route) >= 8)  # so that the first ones are stored as sent
     processes = project.service.children()
     getattr(project.service, end)()
     eventually(lambda: not any(one.is_running() and one.status() != "zombie" for one in processes))
-    project.site.shop.delay = 0
+    cut = project.in_target(route)
+    project.speed_up()
     if project.api.project != "first":  # whose server has ended with it
         assert api.run(run_id)["state_type"] == "CRASHED"
     alone = project.site.workspace.route(route).transfer("A00001")
@@ -355,7 +361,9 @@ def test_a_run_that_the_services_end_cuts_short_is_crashed_with_true_counts(proj
     written = project.status(route).recent_runs[1].jobs["succeeded"]
     eventually(lambda: f"{written} succeeded" in api.run(run_id)["state"]["message"])
     assert api.run(run_id)["state_type"] == "CRASHED"
-    assert_true_counts(project, run_id, written) if end == "stop" else api.tasks(run_id)
+    assert 0 < written <= cut and api.tasks(run_id)["write article"]["state_type"] != "COMPLETED"
+    if end == "stop":  # after a kill, the target may hold writes that were not yet stored as sent
+        assert_true_counts(project, run_id, cut)
     assert f"{written} succeeded" in api.summary(run_id)
 
     # A command's run that was made while no service ran is entered now.

@@ -1,6 +1,7 @@
 """Commands for unattended operation: backups, alerts, events, the service, its schedules and tokens."""
 
 import logging
+import re
 import shlex
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -178,14 +179,21 @@ def sql(
     help="For the Prefect server. By default its last one, and at first the one after --port.",
 )
 @click.option("--work-pool", metavar="NAME", help="Leave the flow runs to the workers of this pool.")
+@click.option(
+    "--public-url",
+    metavar="URL",
+    help="The service's address in people's browsers, for Prefect's links to it.",
+)
 def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
     """Run the project: schedules, events, the API and the console."""
     from waybill.console.routing import first_link
     from waybill.service import serving
 
     options = serving.ServeOptions(prefect=not no_prefect, **chosen)
-    if no_prefect and (options.prefect_port or options.work_pool):
-        raise click.UsageError("--prefect-port and --work-pool need Prefect")
+    if no_prefect and (options.prefect_port or options.work_pool or options.public_url):
+        raise click.UsageError("--prefect-port, --work-pool and --public-url need Prefect")
+    if options.public_url and not re.fullmatch(r"https?://[\w.:\[\]-]+/?", options.public_url):
+        raise click.UsageError("--public-url is an address without a path, as in https://waybill.example.com")
 
     def ready(service: "Service", own: "PrefectServer | None") -> None:
         say(f"Waybill is serving at {service.url}. Press Ctrl-C to stop.")

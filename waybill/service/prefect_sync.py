@@ -38,7 +38,9 @@ def own_server(engine: Engine, port: int | None, service_port: int) -> PrefectSe
 
 
 class PrefectSync:
-    def __init__(self, service: Service, server: PrefectServer | None, work_pool: str | None) -> None:
+    def __init__(
+        self, service: Service, server: PrefectServer | None, work_pool: str | None, public_url: str | None
+    ) -> None:
         self._service, self._engine, self._server, self._work_pool = (
             service,
             service.engine,
@@ -56,7 +58,8 @@ class PrefectSync:
         self._deployments = DeploymentSync(
             self._engine, self._api, partial(self.agent.ask, "form"), self._switch
         )
-        self._flow_runs = FlowRuns(self._engine, self._api, self._deployments, service.url + ROOT)
+        console = (public_url or service.url).rstrip("/") + ROOT
+        self._flow_runs = FlowRuns(self._engine, self._api, self._deployments, console)
         self._changes, self._in_step = service.changes(), asyncio.Event()
         self._definitions: tuple[int, list[Definition]] = 0, []
         self._due = dict.fromkeys(["secrets", "deployments", "sign of life"], 0.0)

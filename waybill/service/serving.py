@@ -39,6 +39,7 @@ class ServeOptions:
     prefect: bool = True
     prefect_port: int | None = None
     work_pool: str | None = None
+    public_url: str | None = None
 
 
 OnReady = Callable[[Service, PrefectServer | None], None]  # the Prefect server, if it is our own
@@ -77,7 +78,7 @@ async def _serve(engine: Engine, listener: socket.socket, options: ServeOptions,
         uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
     )
     own = own_server(engine, options.prefect_port, listener.getsockname()[1]) if options.prefect else None
-    prefect = PrefectSync(service, own, options.work_pool) if options.prefect else None
+    prefect = PrefectSync(service, own, options.work_pool, options.public_url) if options.prefect else None
     alerting = Alerting(service, prefect.agent if prefect else None)
     wanted: list[Duty] = [*DUTIES, start_followers, deliver_events, keep_feeds, alerting.send_alerts]
     async with aclosing(engine.pool), AsyncExitStack() as stack:
