@@ -74,11 +74,14 @@ def route_to_read(project: Project, route_id: str) -> Route:
 async def _source(project: Project, route_id: str, route: Route, secrets: Secrets) -> AsyncIterator[_Source]:
     names = [route.source.connection, erp_of(project, route) if route.additional_data else None]
     source = route.source.model_copy(update={"sample": None})  # which may be about to be fetched
-    bare = route.model_copy(update={"source": source, "steps": [], "dispatch": None, "triggers": []})
+    route = route.model_copy(update={"source": source})
+    bare = route.model_copy(update={"steps": [], "dispatch": None, "triggers": []})
     async with _connected(project, secrets, dict.fromkeys(filter(None, names))) as connections:
         plan = await connections.plan(route_id, bare)
-        whole = RoutePlan(project, route, Place(""), known_structures(project))
-        plan.source.scope.reads.trails |= whole.source.scope.reads.trails  # nested records come on request
+        # The steps say which nested records to ask for, and how a file's columns are read.
+        whole = RoutePlan(project, route, place := Place(""), known_structures(project))
+        plan.source.scope.reads.trails |= whole.source.scope.reads.trails
+        plan = plan if errors_among(place.findings) else whole
         connector = connections.connectors[route.source.connection]
         yield _Source(plan.source, connector, connections.connectors.get(plan.erp or "", connector))
 

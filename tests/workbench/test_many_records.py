@@ -102,6 +102,19 @@ def test_a_queue_is_read_without_taking_its_messages_and_then_from_the_history(s
         route.records("B3")
 
 
+def test_a_files_records_are_read_as_a_run_reads_them(site):
+    site.connect("drop", {"type": "files", "url": "in"})
+    site.write("in/prices.csv", "itemcode;ITEMNAME;Price\n0042;Saw;1,5\n")
+    source = {"connection": "drop", "endpoint": "prices.csv", "key": "ItemCode"}
+    site.route(source=source, rows=[{"to": "gross", "from": "Price", "transform": [{"multiply": 2}]}])
+    route = site.workspace.route("items")
+    route.sample()
+    (mapped,) = route.map_all(route.records())
+    site.run()
+    assert mapped.documents == route.map().documents == {"article": site.articles()["0042"]}
+    assert mapped.documents["article"] == {"sku": "0042", "name": "Saw", "gross": 3}
+
+
 def test_tables_show_markup_as_text_and_keep_long_numbers_whole(desk):
     route = desk.rows("- {to: n, from: n}\n- {to: t, from: t}")
     mapped = route.map_all([{"ItemCode": "<b>", "n": 2**62 + 1, "t": "<script>$x$"}, {"ItemCode": "B"}])
@@ -110,6 +123,13 @@ def test_tables_show_markup_as_text_and_keep_long_numbers_whole(desk):
     assert "<b>" not in html
     assert route.map_all([]).frame().empty
     assert route.map_all([]).causes().empty
+    for wrong in (
+        lambda: route.map_all(mapped.frame()),
+        lambda: mapped.frame(rows="x"),
+        lambda: route.map({}, keys=[1]),
+    ):
+        with pytest.raises(ConfigError):
+            wrong()
 
 
 def test_a_saved_record_is_a_short_masked_test_that_passes_until_the_route_changes(desk):

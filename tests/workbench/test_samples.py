@@ -55,6 +55,14 @@ def test_a_sample_finds_a_misspelt_target_field(site):
     assert "HTTP 404" in site.command("sample", "items", "B", "--step", "article").stderr
 
 
+def test_rows_are_suggested_from_the_two_samples(desk):
+    route = desk.rows("- {to: sku, from: ItemCode}")
+    route.sample(record={"ItemCode": "A1", "NetPrice": 2})
+    route.sample(record={"sku": "A1", "net_price": 3}, step="article")
+    assert desk.command("suggest", "items").exit_code == 0
+    assert route.map().documents == {"article": {"sku": "A1", "net_price": 2}}
+
+
 def test_kept_field_structures_find_a_misspelt_erp_field_on_either_side(site):
     site.route(rows=[{"to": "ean", "from": "Barcode"}])
     step = {"id": "partner", "path": "BusinessPartners", "mappings": [{"to": "CardNmae", "from": "name"}]}

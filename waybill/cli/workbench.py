@@ -240,12 +240,14 @@ def suggest(
     from waybill.workbench.pasted import read_json, read_message, read_objects
     from waybill.workbench.suggest import StepEditor
 
-    adds_rows, sets_response = bool(sample or structure), bool(response or last_response)
-    if (sample and structure) or (response and last_response) or not (adds_rows or sets_response):
+    sets_response = bool(response or last_response)
+    if (sample and structure) or (response and last_response):
         raise ConfigError("give one of --sample and --structure, or one of --response and --last-response")
     editor, proposal = StepEditor(workspace.root, route, step), None
-    if adds_rows:
-        samples = read_objects(sample) if sample else None
+    samples = (
+        read_objects(sample) if sample else None if structure or sets_response else editor.target_sample()
+    )
+    if samples or structure:
         proposal = editor.add_rows(samples, read_message(record) if record else None)
     if response:
         editor.set_response(read_json(response))

@@ -12,6 +12,7 @@ from typing import Any
 from waybill.config.findings import Place
 from waybill.config.project import Project
 from waybill.config.yaml_file import parse_yaml
+from waybill.connectors.listings import ORIGIN
 from waybill.mapping import Message
 from waybill.mapping.values import is_annotation
 
@@ -77,7 +78,7 @@ class _Masker:
             return {
                 self._address(name) if _EMAIL.fullmatch(name) else name: self.mask(inner, (*names, name))
                 for name, inner in value.items()
-                if not is_annotation(name)  # they hold addresses of the server
+                if not (is_annotation(name) or name == ORIGIN)  # these tell where it came from
             }
         if isinstance(value, list):
             return [self.mask(inner, names) for inner in value]

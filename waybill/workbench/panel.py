@@ -209,9 +209,9 @@ class Panel:
 
     def _map(self, trial: Trial) -> MapResult:
         message, plan = message_of(trial), self.plan
-        warnings = [*map(str, self._own_findings), *self.unused_input(trial)]
-        result = MapResult(self._route.steps, warnings=warnings)
-        self.keys.begin(trial.keys, warnings)
+        result = MapResult(self._route.steps, warnings=list(map(str, self._own_findings)))
+        self.keys.begin(trial.keys, result.warnings)
+        result.warnings += self.unused_input(trial)
         if plan.imports:
             message["EventType"] = CHANGE
         try:

@@ -1,7 +1,7 @@
 """Many records at once: as they were read, as they are mapped, and how two mappings differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -10,6 +10,7 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import suggestion
 from waybill.mapping import MappingFailed
 from waybill.mapping.selection import getter
+from waybill.mapping.targets import written_target
 from waybill.operations.causes import pattern_of
 from waybill.operations.inspection import Record
 from waybill.planning.samples import as_message
@@ -73,9 +74,9 @@ class Records(_ByKey[dict[str, Any]]):
 class MappedRecords(_ByKey[MapResult]):
     def __init__(self, panel: Panel, records: Iterable[Any], trial: Trial) -> None:
         """`trial` holds what is the same for all of them."""
-        if isinstance(records, dict | str):
-            raise ConfigError("give a list of records, as `records()` returns it; `map` takes a single one")
         messages = [as_message(record) for record in records]
+        if not all(isinstance(message["OriginalPayload"], Mapping) for message in messages):
+            raise ConfigError("give a list of records, as `records()` returns it; `map` takes a single one")
         read = records.read if isinstance(records, Records) else []
         results = panel.map_all([replace(trial, record=message) for message in messages])
         self._steps, self._messages = panel.plan.route.steps, messages
@@ -113,6 +114,9 @@ class MappedRecords(_ByKey[MapResult]):
         return data_frame(cells, [ERRORS], self._keys)
 
     def _elements(self, steps: list[str], name: str) -> "DataFrame":
+        mappings = [row for step in self._steps if step.id in steps for row in step.mappings]
+        if name not in (lists := {written_target(row) for row in mappings}):
+            raise ConfigError(f'no target "{name}"; {suggestion(name, lists)}')
         elements_of = getter(tuple(name.split(".")))
         found = [
             (key, element)

@@ -23,6 +23,7 @@ from waybill.mapping import Message
 from waybill.mapping.paths import ROOTS, parse_or_report
 from waybill.mapping.targets import ITSELF, Target, by_target, element_mappings
 from waybill.mapping.values import is_annotation, is_number
+from waybill.planning.samples import read_sample
 from waybill.planning.structures import known_structure
 from waybill.workbench.yaml_editing import YamlText
 
@@ -252,6 +253,11 @@ class StepEditor:
             self._text.append(trail, "mappings", rows)
         return proposal
 
+    def target_sample(self) -> list[Any]:
+        if not (messages := read_sample(self._project, self.step.sample, Place(""))):
+            raise ConfigError("the step has no sample that can be read; give one of --sample and --structure")
+        return [message["OriginalPayload"] for message in messages]
+
     def set_response(self, response: Any) -> None:
         _check_depth(response)
         self._text.set(self._trail, "sample_response", response)
@@ -292,7 +298,8 @@ class StepEditor:
         return outline_of_type(record_type, structure)
 
     def _known_message(self, pasted: Message) -> Outline:
-        parts, source = dict(outline_of_samples([pasted]).fields), self._route.source
+        messages = [pasted] if pasted else read_sample(self._project, self._route.source.sample, Place(""))
+        parts, source = dict(outline_of_samples(messages).fields), self._route.source
         structure = known_structure(self._project, source.connection)
         if structure and (record_type := structure.record_type(_entity_set(source.endpoint or ""))):
             parts["OriginalPayload"] = outline_of_type(record_type, structure)
