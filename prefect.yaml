@@ -5,7 +5,7 @@ pull: []
 deployments:
 - name: customers
   entrypoint: waybill.flows.deployed.customers
-  version: waybill-85cf6295d9
+  version: waybill-4458078c75
   work_pool:
     name: waybill
   schedules:
@@ -20,9 +20,14 @@ deployments:
     parameters:
       run: full
       cleanup: true
+  - slug: reconcile-c4b564
+    cron: 10 5 * * *
+    timezone: Europe/Berlin
+    parameters:
+      run: reconcile
 - name: deliveries
   entrypoint: waybill.flows.deployed.deliveries
-  version: waybill-2aac7e28ec
+  version: waybill-75bfa3f8af
   work_pool:
     name: waybill
   schedules:
@@ -31,9 +36,14 @@ deployments:
     timezone: Europe/Berlin
     parameters:
       run: incremental
+  - slug: reconcile-c71207
+    cron: 50 5 * * *
+    timezone: Europe/Berlin
+    parameters:
+      run: reconcile
 - name: items
   entrypoint: waybill.flows.deployed.items
-  version: waybill-618b295c5f
+  version: waybill-5a612d075a
   work_pool:
     name: waybill
   schedules:
@@ -48,9 +58,15 @@ deployments:
     parameters:
       run: full
       cleanup: true
+  - slug: reconcile-repair-65d381
+    cron: 5 3 * * *
+    timezone: Europe/Berlin
+    parameters:
+      run: reconcile
+      repair: true
 - name: orders
   entrypoint: waybill.flows.deployed.orders
-  version: waybill-6f3bc43f29
+  version: waybill-a23f339664
   work_pool:
     name: waybill
   schedules:
@@ -64,9 +80,14 @@ deployments:
     timezone: Europe/Berlin
     parameters:
       run: full
+  - slug: reconcile-abb924
+    cron: 32 5 * * *
+    timezone: Europe/Berlin
+    parameters:
+      run: reconcile
 - name: stock
   entrypoint: waybill.flows.deployed.stock
-  version: waybill-5a0b2fb81d
+  version: waybill-79a4c8ec40
   work_pool:
     name: waybill
   schedules:
@@ -75,3 +96,9 @@ deployments:
     timezone: Europe/Berlin
     parameters:
       run: full
+  - slug: reconcile-repair-efb7f6
+    cron: 28 3 * * *
+    timezone: Europe/Berlin
+    parameters:
+      run: reconcile
+      repair: true
