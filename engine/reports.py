@@ -46,6 +46,7 @@ class JobReport:
     step: str | None
     reason: str | None
     finished_at: datetime
+    seconds: float | None = None  # from its first request or its failure to its outcome
     document_number: str | None = None  # in the target
     since: datetime | None = None  # of a case: its first failure
     cause: str | None = None  # of a case: the id that it shares with those of the same cause

@@ -163,7 +163,11 @@ def _newest(
     }
 
     def completed(name: str, reports: list[JobReport]) -> list[JobReport]:
-        reports = _labelled(engine, name, reports)
+        starts = store.history(name).job_starts([job_ids[name, one.id] for one in reports])
+        reports = [
+            replace(one, seconds=_seconds(starts.get(job_ids[name, one.id]), one))
+            for one in _labelled(engine, name, reports)
+        ]
         return [
             with_details(
                 one, job_ids[name, one.id], store.route(name), store.history(name).snapshot_id(one.run)
@@ -174,6 +178,12 @@ def _newest(
         ]
 
     return _by_route(Found(reports, left_out), completed, route_id)
+
+
+def _seconds(started_at: float | None, job: JobReport) -> float | None:
+    if started_at is None or job.status == "dismissed":  # that is the time of a person's decision
+        return None
+    return round(max(job.finished_at.timestamp() - started_at, 0), 3)
 
 
 def _by_route(

@@ -127,6 +127,9 @@ class History:
         )
         return list(starmap(OutcomeRow, rows))
 
+    def job_starts(self, job_ids: Sequence[int]) -> dict[int, float]:
+        return dict(self._db.run(f"SELECT id, started_at FROM jobs WHERE id IN {id_list(job_ids)}"))
+
     def last_activity(self) -> float | None:
         moment: float | None = self._db.value(
             "SELECT greatest((SELECT max(coalesce(finished_at, started_at)) FROM runs), "

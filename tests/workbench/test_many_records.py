@@ -59,6 +59,7 @@ def test_mapping_all_records_gives_what_a_run_sends_and_the_causes_of_its_cases(
 
     jobs = site.workspace.history(limit=100, since=datetime.now(UTC) - timedelta(hours=1)).frame()
     assert len(jobs) == len(records)
+    assert jobs["seconds"].min() >= 0 < jobs["seconds"].max()
     assert site.workspace.history(since=datetime.now(UTC) + timedelta(hours=1)).frame().empty
     assert site.workspace.history(since="2999-01-01") == []
     with pytest.raises(ConfigError, match="is no time"):
