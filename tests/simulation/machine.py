@@ -475,7 +475,7 @@ class Simulation(RuleBasedStateMachine):
 
     def run_in_full(self):
         for route in self.routes:
-            request = RunRequest(cleanup=route.deactivates)
+            request = RunRequest("full" if route.reviews_exits else None, cleanup=route.deactivates)
             report = self.run_to_end(route, request)
             if report and any("settled first" in str(job.reason) for job in report.parts[0].problems):
                 self.wait(SETTLE)  # a create that may still land is a fault that has not stopped yet
