@@ -32,7 +32,7 @@ def test_check_keeps_the_first_field_structure_and_validate_says_what_it_cannot_
     assert "field names are not known for items" in site.command("validate").stderr
     site.command("check")
     assert (site.folder / "structures/erp.json").is_file()
-    assert site.json("validate")[1]["unchecked"] == []
+    assert site.command("validate").stderr == ""
 
 
 def test_map_says_where_a_dispatch_route_hands_a_record(desk):

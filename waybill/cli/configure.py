@@ -36,9 +36,7 @@ def validate(workspace: "Workspace") -> Result:
             how = "Fetch them with `waybill fields`, or else with `waybill sample ROUTE`."
             say(f"The source's field names are not known for {', '.join(unchecked)}. {how}", err=True)
 
-    return Result(
-        {"valid": not errors, "findings": findings, "unchecked": unchecked}, show, WRONG_CALL if errors else 0
-    )
+    return Result({"valid": not errors, "findings": findings}, show, WRONG_CALL if errors else 0)
 
 
 _repeatable = partial(click.Option, multiple=True)

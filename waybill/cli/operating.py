@@ -224,6 +224,8 @@ def deploy(workspace: "Workspace", work_pool: str, force: bool) -> Result:
     def show() -> None:
         say(f"Wrote {path.name}. To apply it:")
         say(f"  prefect work-pool create --type process {shlex.quote(work_pool)}   # once")
+        if workspace.root != workspace.folder:  # an environment has a file of its own
+            say(f"  cd {shlex.quote(str(workspace.root))}")
         say("  prefect deploy --all")
 
     return Result({"file": str(path), "work_pool": work_pool}, show)
