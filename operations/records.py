@@ -19,6 +19,7 @@ from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, JobStatus
 from waybill.state.search import patterns
 
 _JOBS_TOLD = 20
+_MOST_FOUND = 1000
 _UNIQUE_LENGTH = 24  # a key this long is an id that no other kind of record has
 
 Standing = Literal["case", "waiting", "dismissed", "sent", "left", "handed_on", "unsent"]
@@ -81,6 +82,8 @@ def find_records(engine: Engine, text: str, limit: int, offset: int = 0) -> Foun
     """Those with just this key or number first, and then the newest."""
     if not patterns(text):
         raise ConfigError("type a number, a name or a key")
+    if not (offset >= 0 and 0 < offset + limit <= _MOST_FOUND):
+        raise ConfigError(f"a search lists up to {_MOST_FOUND:,} records; narrow it to find others")
     store = engine.store
 
     def find(name: str) -> dict[str, float]:

@@ -2,9 +2,13 @@
 
 import re
 
+import httpx
 from playwright.sync_api import expect
 
 from tests.site import wait_until
+
+_PATIENCE_MS = 60_000
+expect.set_options(timeout=_PATIENCE_MS)
 
 
 class Clerk:
@@ -16,7 +20,7 @@ class Clerk:
         self.page.on(
             "console", lambda line: "Content Security" in line.text and self._errors.append(line.text)
         )
-        self.page.set_default_timeout(15_000)
+        self.page.set_default_timeout(_PATIENCE_MS)
 
     def check_it_stayed_at_home(self):
         assert self._requested
@@ -68,11 +72,21 @@ class Clerk:
 
     def sees(self, *texts):
         for text in texts:
-            expect(self.page.locator("main")).to_contain_text(text, timeout=15_000)
+            expect(self.page.locator("main")).to_contain_text(text)
 
     def post(self, path, data=None, **headers):
         """Directly, with the browser's cookie; from our own origin unless `headers` are given."""
-        cookies = "; ".join(f"{one['name']}={one['value']}" for one in self.page.context.cookies())
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        headers = {"cookie": cookies} | (headers or {"origin": self.served.url})
+        headers = {"cookie": self._cookies()} | (headers or {"origin": self.served.url})
         return self.served.post(f"/console/{path}", data=data, headers=headers)
+
+    def get(self, path):
+        return httpx.get(
+            f"{self.served.url}/console/{path}",
+            headers={"cookie": self._cookies()},
+            trust_env=False,
+            timeout=60,
+        )
+
+    def _cookies(self):
+        return "; ".join(f"{one['name']}={one['value']}" for one in self.page.context.cookies())

@@ -7,13 +7,15 @@ from playwright.sync_api import sync_playwright
 from tests.console.clerk import Clerk
 from tests.service.serving import serving
 
+_WITHOUT_GRAPHICS = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating them is slow
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="package")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=_WITHOUT_GRAPHICS)
 
 
 @pytest.fixture

@@ -1,14 +1,12 @@
 """Every page in both languages: by keyboard, on a phone, and as axe-core judges it."""
 
-import shutil
-import subprocess
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tests.console.situations import doubt_orders, reject_items, suspend_cleanup
 from tests.delivery.orders import booked
-from tests.site import REPOSITORY
+from tests.npm import from_npm
 
 PAGES = [
     *("", "cases", "history", "history?route=items&run=1", "search?q=A0000", "search?q=W9&sources=yes"),
@@ -27,21 +25,7 @@ PAGES = [
 
 @pytest.fixture
 def axe():
-    folder = REPOSITORY / "build/axe-core"
-    if not (script := folder / "node_modules/axe-core/axe.min.js").exists():
-        install = [
-            "npm",
-            "install",
-            "--prefix",
-            folder,
-            "--no-audit",
-            "--no-fund",
-            "--fetch-retries=0",
-            "axe-core@4",
-        ]
-        if not shutil.which("npm") or subprocess.run(install, capture_output=True).returncode:
-            pytest.skip("axe-core cannot be installed with npm")
-    return script.read_text("utf-8")
+    return from_npm("axe-core", "4", "axe.min.js").read_text("utf-8")
 
 
 def busy(site):

@@ -64,6 +64,18 @@ def test_only_full_rights_and_our_own_pages_change_anything(site, open_console):
     for path in ["routes/none", "history?route=items&run=99", "history?run=x", "progress", "static/none"]:
         assert clerk.visit(path).status == 404
 
+    for path, refusal in {
+        "search?q=" + "x" * 201: "A search takes up to",
+        "search?q=A&page=9999": "narrow it",
+        "search?q=%00'%5C(%FF&sources=yes": "In the source systems",
+        "cases?route=none": "No route",
+        "cases?page=0&state=odd": "No open case matches",
+        "history?from=31.12.2026": "is not a date",
+        "history?from=0001-01-01&to=9999-12-31&page=999999999": "No jobs found",
+        "routes/items/cases?cause=gone": "No open case matches",
+    }.items():
+        assert refusal in clerk.get(path).text, path
+
     (was,), (route,) = before.routes, site.workspace.status().routes
     assert (route.automation, route.open_cases, route.recent_runs) == ("paused", 1, was.recent_runs)
     assert (deactivated(site), site.shop.writes) == (0, [])

@@ -166,7 +166,7 @@ def test_a_route_tells_what_holds_it_up_and_pausing_a_dispatch_asks_first(site, 
     clerk.sees("no longer supplied: notes")
     assert site.workspace.status("inbound").routes[0].automation == "active"
     clerk.press("Pause")
-    clerk.sees("The automation of inbound is paused")
+    clerk.sees("The automation of “inbound” is paused")
     clerk.press("items")
     clerk.sees(
         "The connection erp is blocked", "Would be", "03:07", "1 waiting", "No jobs in the last 24 hours"

@@ -1,11 +1,11 @@
-import shutil
 import socket
 import subprocess
 
 import httpx
 import pytest
 
-from tests.site import REPOSITORY, ROWS, counts, wait_until, when
+from tests.npm import from_npm
+from tests.site import ROWS, counts, wait_until, when
 from waybill.sandbox import Fault
 
 BULK = {"path": "articles/bulk"}
@@ -115,21 +115,7 @@ def test_a_failed_bulk_of_creates_is_sent_again_only_if_it_is_atomic(site, atomi
 
 @pytest.fixture
 def json_server(tmp_path):
-    folder = REPOSITORY / "build/json-server"
-    program = folder / "node_modules/json-server/lib/cli/bin.js"
-    if not program.exists():
-        install = [
-            "npm",
-            "install",
-            "--prefix",
-            folder,
-            "--no-audit",
-            "--no-fund",
-            "--no-package-lock",
-            "json-server@0.17.4",
-        ]
-        if not shutil.which("npm") or subprocess.run(install, capture_output=True).returncode:
-            pytest.skip("json-server cannot be installed with npm")
+    program = from_npm("json-server", "0.17.4", "lib/cli/bin.js")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (tmp_path / "db.json").write_text('{"articles": []}')

@@ -58,7 +58,7 @@ def _part(name: str, value: str) -> str:
     if name == "day":
         with suppress(ValueError):
             return day(date.fromisoformat(value))
-    return translated(value) if name in ("time", "words") else value
+    return translated(value) if name in ("time", "words", "place") else value
 
 
 @cache
