@@ -13,7 +13,7 @@ from tests.site import counts, when
 from waybill.config.errors import WaybillError
 from waybill.connectors.answers import member
 from waybill.connectors.protocols import Query
-from waybill.connectors.scans import _KeySet, complete_scan
+from waybill.connectors.scans import KeySet, complete_scan
 from waybill.sandbox import Fault, Sandbox
 
 OFFSET, PAGE = {"type": "offset", "size": 4}, {"type": "page", "size_param": "limit", "size": 4}
@@ -157,7 +157,7 @@ def test_a_capped_total_excuses_nothing_while_more_is_said_to_follow(web):
 
 
 def test_keys_are_told_apart_beyond_the_first_100_000():
-    keys, seen = [f"Größe {number}" for number in range(130_000)], _KeySet()
+    keys, seen = [f"Größe {number}" for number in range(130_000)], KeySet()
     assert not any(seen.add(keys[start : start + 10_000]) for start in range(0, len(keys), 10_000))
     again = {keys[0], keys[99_999], *keys[100_000::7]}
     assert (seen.add([*again, "new", None]), seen.add(["new", "newer"])) == (again, {"new"})
