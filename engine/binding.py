@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from waybill.config import json_codec
@@ -87,5 +86,4 @@ def next_incremental_run(project: Project, route: Route, state: RouteState) -> s
     parts += [f"{name} from {number}" for name, number in last.numbers.items()]
     if last.highest and not parts:
         return "reads everything, as there are only a few records"
-    started = datetime.fromtimestamp(float(last.started_at), zone)
-    return f"reads {' and '.join(parts)}" if parts else f"goes on from the run of {started:%Y-%m-%d %H:%M}"
+    return f"reads {' and '.join(parts)}" if parts else "goes on from where the last scan ended"

@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from waybill.config import json_codec
 from waybill.config.conditions import Condition
 from waybill.config.errors import RunAborted, WaybillError
 from waybill.connectors.scans import complete_scan
@@ -62,7 +63,8 @@ async def source_changes(engine: Engine, route_id: str, job_ids: list[int]) -> l
     """For those of the jobs whose stored record is not known to be the source's present one."""
     state, changes = engine.store.route(route_id, create=False), list[SourceChange]()
     if engine.active.route(route_id).source.origin != "dataset":
-        return await asyncio.to_thread(_against_later_messages, state, job_ids)
+        waiting = await _waiting_messages(engine, route_id, state)
+        return await asyncio.to_thread(_against_later_messages, state, job_ids, waiting)
     read = 0
     try:
         async with _source(engine, route_id) as source:
@@ -177,10 +179,25 @@ async def _changes(source: Source, jobs: list[Job], stored: dict[str, JobRow]) -
     return changes
 
 
-def _against_later_messages(state: RouteState, job_ids: list[int]) -> list[SourceChange]:
+async def _waiting_messages(engine: Engine, route_id: str, state: RouteState) -> dict[str, Any]:
+    """For each record, the last of those that wait, as they do behind its case."""
+
+    def by_key(source: Source) -> dict[str, Any]:
+        records = (json_codec.decode(body) for batch in state.inbox.batches() for body in batch.values())
+        return {source.job_of(record).key: record for record in records}
+
+    if not await asyncio.to_thread(state.inbox.count):
+        return {}
+    async with _source(engine, route_id) as source:
+        return await asyncio.to_thread(by_key, source)
+
+
+def _against_later_messages(
+    state: RouteState, job_ids: list[int], waiting: dict[str, Any]
+) -> list[SourceChange]:
     stored = state.jobs(job_ids)
     newest = state.labels.newest_jobs([row.record_key for row in stored])
-    later = {row.record_key: row.record for row in state.jobs(sorted(set(newest) - set(job_ids)))}
+    later = {row.record_key: row.record for row in state.jobs(sorted(set(newest) - set(job_ids)))} | waiting
     return [
         SourceChange(row.record_key, "changed", fields)
         for row in stored

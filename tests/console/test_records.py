@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.delivery.orders import CUSTOMER, QUEUE, booked, buyers, import_orders, order_step, place
 from tests.delivery.situations import NEW_ORDER, QUICK, SALES, lose_the_answer, sell
 from tests.site import counts, when
 from waybill.sandbox import Fault
@@ -58,13 +58,24 @@ def test_an_order_that_changed_in_the_shop_is_never_booked_or_passed_over_unaske
     assert [one.kind for one in site.workspace.status().incidents] == ["open_cases"]
 
 
-def test_a_case_shows_the_request_that_is_in_doubt_also_after_further_runs(site, open_console):
+def test_a_case_shows_the_request_that_is_in_doubt_and_the_message_that_waits_behind_it(site, open_console):
     lose_the_answer(site, stored=True)
     site.run("orders")
+    site.write("routes/queued.yaml", {"source": QUEUE, "target": "erp", "steps": [order_step()]})
+    site.erp.faults.append(Fault(**NEW_ORDER, status=400))
+    place(site, 7, note="deliver")
+    place(site, 7, note="cancel it")
+    assert counts(site.run("queued")) == {"clarification": 1, "blocked": 1}
     clerk = open_console()
     clerk.follow_first_link()
     clerk.press("Cases", "W1")
     clerk.sees("From an earlier run, and still in doubt", "POST Orders", "HTTP 502", '"NumAtCard": "W1"')
+
+    clerk.search("w7")
+    clerk.sees("1 message with this text has been received and waits")
+    clerk.press("W7", "Retry with stored data")
+    clerk.sees("has changed in the source", "cancel it")
+    assert "W7" not in booked(site)
 
 
 def test_a_job_has_no_request_that_never_went_out(site):

@@ -64,6 +64,7 @@ _templates.filters.update(
     day=day,
     length_of_time=wording.length_of_time,
     number=number,
+    person=wording.person,
     pretty=json_codec.pretty,
     sentence=wording.sentence,
     value=_value,

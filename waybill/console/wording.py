@@ -141,6 +141,11 @@ def sentence(text: str | None) -> str:
     return start + text[1:] + "." * bool(re.search(r'[\w"“)]$', text))
 
 
+def person(name: str) -> str:
+    """A token's name, or what someone did in Prefect."""
+    return translated(name) if name.endswith(" in Prefect") else name
+
+
 def values_in_words(text: str) -> str:
     """As in "state is open", where only the verb is ours."""
     return re.sub(r"(^|, )(\S+) is ", lambda one: one[1] + _("%(field)s is", field=one[2]) + " ", text)
