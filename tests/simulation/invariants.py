@@ -150,7 +150,7 @@ class Invariants:
             return
         self._stored.add((route.id, key))
         self._may_recreate.discard(key)
-        self.edits.pop(key, None)
+        was_edited = self.edits.pop(key, None)
         for run in self._running:
             run.stirred.add(key)
         self._unknown_writes.discard((route.id, key))
@@ -161,7 +161,9 @@ class Invariants:
         if write.document.get("active") is False:
             self._transmitted.discard((route.id, key))
             fitting = [place for place in places if not route.covers(versions[place])]
-            owner = held and held["active"] and held["group"] != route.group and held["group"]
+            owner = (
+                held and held["active"] and not was_edited and held["group"] != route.group and held["group"]
+            )
             in_use = all(one and one["group"] == owner for one in versions[oldest:])
             in_use &= not any((other, key) in self._unknown_writes for other in self.routes)
             self.require(not in_use, f"5: {write.run} deactivates {key}, which another route has sent")
@@ -262,6 +264,7 @@ class Invariants:
             )
             for one in own if not (is_wrong or route.is_queue) else ():
                 is_fair = one.kind == "orphaned" and held and not route.covers(record)
+                is_fair = is_fair or (one.kind == "missing" and held and held["id"] != one.target_key)
                 self.require(
                     is_fair or one.kind in ("unrecorded", "not_checked") or self._is_unknown(route, one),
                     f"{run} finds {one}, but {self._difference(route, key)}",
