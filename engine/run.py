@@ -149,12 +149,12 @@ class Run:
         last = last_marks(self._state, scope) if self._request.type == "incremental" else None
         lazy = not (plan.source.enrichments or plan.rules)  # these need whole records before the map stage
         if listing := plan.source.listing:
-            cleans_up = source.settings.on_exit == "deactivate" and last is None
+            cleans_up = source.settings.on_exit == "deactivate"
             self._parts = Parts(listing, source.connector, tracker, cleans_up=cleans_up)
         read = self._parts.read if self._parts else None
         await self._run(plan, source, scan(source, tracker, last, marks.append, lazy=lazy, parts=read), seen)
         if self._parts:
-            await self._parts.end(complete=bool(marks))
+            await self._parts.end()
         if source.reviews_exits and seen and last is None and marks and not tracker.failure:
             unseen = await self._work.read(self._state.dropouts.unseen, seen)
             await self._pipeline(

@@ -16,6 +16,7 @@ from waybill.config.structure import RecordType, Structure
 from waybill.connectors.listings import Listing, Use
 from waybill.mapping import MappingFailed, parse_target
 from waybill.mapping.operators import ORDER
+from waybill.mapping.path_syntax import Compare, Filter, Junction, Test
 from waybill.mapping.paths import parse_path
 from waybill.mapping.targets import element_mappings, written_target
 from waybill.mapping.transformations.catalogue import GROUPS
@@ -36,12 +37,11 @@ def with_uses(
 ) -> Listing:
     """`targets` are the record types of the steps, in the target's `structure`."""
     found = _Uses(structure, settings)
-    found.rows(route.values, None)
     for step, record_type in zip(route.steps, targets, strict=True):
-        found.rows(step.values, None)
         found.rows(step.mappings, record_type)
         found.note(step.for_each, None, is_list=True)
     found.operands(route, None)
+    found.values([*route.values, *(row for step in route.steps for row in step.values)])
     separators = settings.separators if "separators" in settings.model_fields_set else None
     uses = {name: found.uses.get(name, "number") for name in {*found.compared, *found.uses}}
     return replace(listing, uses=uses, lists=frozenset(found.lists), separators=separators)
@@ -60,6 +60,11 @@ class _Uses:
             segments = parse_path(path).segments if path else ()
         except Mistake:  # it has its finding
             return None
+        if segments and segments[0] in ("Steps", "Enrichments", "SubObjects"):
+            return None
+        for segment in segments:
+            if isinstance(segment, Filter):
+                self._in_brackets(segment.test)
         pairs = pairwise(segments)
         self.lists.update(name for name, after in pairs if type(name) is str and type(after) is not str)
         name = next((one for one in reversed(segments) if isinstance(one, str)), None)
@@ -76,11 +81,19 @@ class _Uses:
             field = record_type and structure and target_field(names, record_type, structure, Place(""))
             if isinstance(row, ListMapping):
                 self.note(row.source, None, is_list=True)
-                self.rows(row.values, None)
                 inner = structure.types.get(field.type_name) if field and structure else None
                 self.rows(element_mappings([row]), inner)
+                self.values(row.values)
             else:
                 self._row(row, _BY_TARGET.get(field.kind, "as_it_is") if field else "as_it_is")
+
+    def values(self, mappings: Sequence[Mapping]) -> None:
+        """What a named value is used as holds for the field that it is made of."""
+        for row in reversed(mappings):
+            if isinstance(row, Row):
+                self._row(row, self.uses.get(row.to.rpartition(".")[2], "as_it_is"))
+            else:
+                self.rows([row], None)
 
     def operands(self, block: Any, use: Use | None) -> None:
         """Those of conditions and transformations, wherever they stand."""
@@ -95,6 +108,13 @@ class _Uses:
         else:
             for name, member in _members(block):
                 self.operands(member, "number" if name in _ARITHMETIC else None if name == "if" else use)
+
+    def _in_brackets(self, test: Test) -> None:
+        """As in Lines[?@.Count>0], which no text would meet."""
+        for part in test.tests if isinstance(test, Junction) else ():
+            self._in_brackets(part)
+        if isinstance(test, Compare) and is_number(test.right) and test.left.segments:
+            self.uses[str(test.left.segments[-1])] = "number"
 
     def _row(self, row: Row, written_as: Use) -> None:
         entries = [entry for entry in row.transform if entry != "trim"]

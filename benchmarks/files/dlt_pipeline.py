@@ -1,6 +1,7 @@
 """dlt's filesystem source with its CSV reader, into the same destination as its other pipelines."""
 
 import os
+import sys
 
 import dlt
 from dlt.sources.filesystem import filesystem, read_csv
@@ -34,4 +35,7 @@ if __name__ == "__main__":
     rows = filesystem(os.environ["BENCHMARK_FOLDER"], file_glob="items.csv") | read_csv(
         dtype={"BarCode": str}
     )
-    dlt.pipeline("items", destination=shop_destination("threads", "bulk")).run(rows.add_map(map_row))
+    if sys.argv[1:] == ["count"]:
+        print(sum(1 for _ in rows))
+    else:
+        dlt.pipeline("items", destination=shop_destination("threads", "bulk")).run(rows.add_map(map_row))

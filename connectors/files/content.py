@@ -14,7 +14,7 @@ from waybill.connectors.files.grouping import Grouping
 from waybill.connectors.files.settings import Format, SourceOptions
 from waybill.connectors.files.tables import Record, Table, Wanted
 from waybill.connectors.files.values import NUMBERS, Typing
-from waybill.connectors.listings import Listing, Use
+from waybill.connectors.listings import ORIGIN, Listing, Use
 from waybill.connectors.protocols import Query
 from waybill.mapping.paths import parse_path
 
@@ -88,7 +88,8 @@ class Content:
 
     def _records_of_a_tree(self, file: IO[bytes]) -> Iterator[Record]:
         if self._format == "xml":
-            content = trees.read_xml(file, self._listing.lists)
+            numbers = {name for name, use in self._listing.uses.items() if use in ("number", ".")}
+            content = trees.read_xml(file, self._listing.lists, numbers - set(self._wanted.key))
         else:
             content = trees.read_json(file, self._options.encoding)
         records = trees.records_in(content, self._query.records, next(iter(self._wanted.key), ""))
@@ -99,7 +100,7 @@ class Content:
 def _wanted(query: Query, options: SourceOptions) -> Wanted:
     key = [_first_name(parse_path(path).segments) for path in query.key]
     trails = (trail[1:] if trail[:1] == (options.lines,) else trail for trail in query.trails)
-    read = {trail[0] for trail in trails if trail and not trail[0].startswith("#")} - {"Enrichments"}
+    read = {trail[0] for trail in trails if trail} - {"Enrichments", ORIGIN}
     return Wanted(key, frozenset(read.union(key)), frozenset(options.optional))
 
 

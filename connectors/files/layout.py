@@ -85,7 +85,7 @@ class Layout:
     def read(self, file: IO[bytes]) -> list[Entry]:
         """The entries of a file that this step has written."""
         if self.format == "xml":
-            content = trees.read_xml(file, (), as_written=True)
+            content = trees.read_xml(file, as_written=True)
             if not self.per_run:
                 return [content.get(self.options.element, content)]
             if self.options.root not in content:

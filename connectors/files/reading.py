@@ -38,7 +38,7 @@ class Reader:
         files = await self._waiting(pattern, options)
         if query.with_archived and options.archive:
             files |= dict.fromkeys(await self._archived(pattern, options.archive), True)
-        if not files and pattern.is_one_file and not options.archive:
+        if not files and (pattern.is_one_file or options.only_newest) and not options.archive:
             raise RecordRejected(f"there is no file {pattern.text}")
         newer = KeySet() if len(files) > 1 else None
         for entry, is_ready in files.items():

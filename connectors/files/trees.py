@@ -1,5 +1,6 @@
 """Reads the records of JSON, JSON Lines and XML files."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
@@ -11,6 +12,7 @@ from waybill.connectors.files.tables import Record
 from waybill.connectors.files.text import Lines, as_text
 from waybill.connectors.listings import FLAW, ORIGIN
 
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?")
 _CUT = "have it sent again if it is cut"
 
 
@@ -42,7 +44,9 @@ def _decoded(text: str, position: Position | None) -> Any:
     raise limits.too_deep()
 
 
-def read_xml(file: IO[bytes], lists: Collection[str], *, as_written: bool = False) -> Any:
+def read_xml(
+    file: IO[bytes], lists: Collection[str] = (), numbers: Collection[str] = (), *, as_written: bool = False
+) -> Any:
     """An element named in `lists` is a list even where it stands once. Prefixes of namespaces are dropped."""
     from xml.parsers.expat import ExpatError, errors
 
@@ -55,7 +59,9 @@ def read_xml(file: IO[bytes], lists: Collection[str], *, as_written: bool = Fals
             return name, value
         if name == "@xmlns" or name.startswith("@xmlns:"):
             return None
-        return "@" * name.startswith("@") + name.partition(":")[2] if ":" in name else name, value
+        name = "@" * name.startswith("@") + name.partition(":")[2] if ":" in name else name
+        is_number = name in numbers and type(value) is str and _NUMBER.fullmatch(value)
+        return name, json_codec.decode(value) if is_number else value
 
     try:
         return xmltodict.parse(file, disable_entities=True, postprocessor=member, force_list=lists)

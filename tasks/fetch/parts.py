@@ -40,9 +40,9 @@ class Parts:
 
         return watched if self._cleans_up else keep
 
-    async def end(self, *, complete: bool) -> None:
+    async def end(self) -> None:
         """Once the scan's jobs have their outcomes."""
-        if self._cleans_up and complete and not self._tracker.failure:
+        if self._cleans_up and not self._work.failure:
             await self._note_ends()
         if self._listing.archives and not (self._tracker.halted or self._tracker.request.dry):
             await self._archive()

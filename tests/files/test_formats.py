@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.files.project import put, read, workbook
+from tests.files.project import ROWS, Folders, put, read, workbook
 from waybill.connectors.files import limits
 
 LINE = [{"to": "item", "from": "Item"}, {"to": "count", "from": "Count", "transform": ["to_decimal"]}]
@@ -47,6 +47,25 @@ def test_each_format_gives_the_same_orders(tmp_path):
         assert sorted(orders(tmp_path, content, name), key=str) == ORDERS, content
     assert orders(tmp_path, XML.encode("latin-1"), "o.xml", records="$.Orders.Order[1]") == ORDERS[1:]
     assert orders(tmp_path, FIRST, "o.json") == ORDERS[:1]
+
+
+def test_a_filter_in_brackets_compares_numbers(tmp_path):
+    rows = [{"to": "no", "from": "No", "key": True}, {"to": "few", "from": "Line[?@.Count<1].Item"}]
+    for name, content, options in [("o.csv", TABLE, {"lines": "Line"}), ("o.xml", XML.encode("latin-1"), {})]:
+        found = read(tmp_path, content, name, source={"key": "No", "options": options}, rows=rows)
+        assert found == [{"no": "007", "few": "B"}, {"no": "008"}]
+
+
+def test_a_named_value_hands_its_use_on_to_its_column(tmp_path):
+    site = Folders(
+        tmp_path,
+        step={
+            "values": [{"to": "net", "from": "Price"}],
+            "mappings": [ROWS[0], {"to": "gross", "from": "Values.net", "transform": [{"multiply": 2}]}],
+        },
+    )
+    site.run("Article;Price\nA;1.250\nB;0,5\n")
+    assert {key: one["gross"] for key, one in site.written().items()} == {"A": 2500, "B": 1}
 
 
 def test_a_document_whose_lines_lie_on_two_pages_is_whole(tmp_path):

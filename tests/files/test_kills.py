@@ -22,6 +22,7 @@ from waybill.connectors.files.folder import LocalFolder
 rename, moment, left = LocalFolder.rename, sys.argv[1], int(sys.argv[2])
 async def dying(self, old, new, **options):
     global left
+    assert not {"openpyxl", "xlsxwriter", "asyncssh"} & sys.modules.keys(), "this route needs none of them"
     left -= new.endswith(".xml")
     if left <= 0 and moment == "before":
         os._exit(9)

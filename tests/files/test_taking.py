@@ -83,6 +83,7 @@ def test_a_workbook_shows_its_end_but_one_of_several_may_be_missing(tmp_path):
 
 def test_of_dated_lists_only_the_newest_counts(tmp_path):
     site = Folders(tmp_path, {"endpoint": "prices-*.csv", "options": {"only_newest": True}})
+    assert "there is no file" in site.run().reason
     put(site.inbox / "prices-31.12.csv", price_list(1, 2))
     put(site.inbox / "prices-01.01.csv", price_list(2, 3))
     site.run()
