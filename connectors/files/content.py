@@ -1,6 +1,8 @@
 """One file's records. It is read to its end before the first is given, so a cut file gives none."""
 
+import marshal
 import pickle
+import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -30,7 +32,7 @@ class Content:
         self._listing = query.listing or Listing()
         self._options: SourceOptions = self._listing.options or SourceOptions()
         self._wanted = _wanted(query, self._options)
-        uses = {name: self._listing.uses.get(name, "text") for name in self._wanted.read}
+        uses = {sys.intern(name): self._listing.uses.get(name, "text") for name in self._wanted.read}
         self._uses: dict[str, Use] = uses | dict.fromkeys(self._wanted.key, "text")
         usual = self._listing.separators.decimal if self._listing.separators else None
         is_table = kind in ("csv", "xlsx")
@@ -38,7 +40,8 @@ class Content:
         head = {trail[0] for trail in query.trails if len(trail) == 1}
         self._grouping = Grouping(query, self._options.lines if is_table else None, head)
         self._spool = tempfile.SpooledTemporaryFile(BATCH_BYTES)  # noqa: SIM115
-        self._count = 0  # of pages
+        self._codec = marshal if kind == "csv" else pickle  # marshal is faster, but knows no Decimal
+        self._sizes: list[int] = []  # of the pages
 
     def close(self) -> None:
         self._spool.close()
@@ -52,8 +55,7 @@ class Content:
         while page := list(islice(records, size)):
             self._grouping.survey(page)
             self._typing.survey(page)
-            pickle.dump(page, self._spool)
-            self._count += 1
+            self._sizes.append(self._spool.write(self._codec.dumps(page)))
             yield True
 
     def pages(self) -> Iterator[list[Record]]:
@@ -62,8 +64,8 @@ class Content:
 
     def _typed(self) -> Iterator[list[Record]]:
         self._spool.seek(0)
-        for _ in range(self._count):
-            self._typing.apply(page := pickle.load(self._spool))
+        for packed in map(self._spool.read, self._sizes):
+            self._typing.apply(page := self._codec.loads(packed), has_exponents=b"E+" in packed)
             yield page
 
     def _records(self, file: IO[bytes]) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """From the rows of a CSV file or a sheet to records. The header is the row with the route's columns."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -58,7 +59,7 @@ class Table:
             raise Mistake(
                 f"it has more than {limits.COLUMNS:,} columns", "remove some", Position(self.line, 1)
             )
-        self.names = self._names(wanted)
+        self.names = list(map(sys.intern, self._names(wanted)))  # which are looked up for every row
         self._read = [index for index, name in enumerate(self.names) if name in wanted.read]
         self._key = self.names.index(wanted.key[0]) if wanted.key else 0
 

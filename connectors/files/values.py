@@ -47,18 +47,19 @@ class Typing:
                     proven = self._proven[name]
                     proven.update([mark for mark in _READINGS.keys() - proven if _proves(texts, mark)])
 
-    def apply(self, records: list[Record]) -> None:
+    def apply(self, records: list[Record], *, has_exponents: bool) -> None:
+        """Without `has_exponents`, no cell holds "E+", and the columns of text need no look."""
         for name, use in self._uses.items():
-            texts = _texts(records, name)
-            together = "".join(texts)
-            if "E+" in together:
-                _convert(records, name, texts, _unless_shortened)
+            if has_exponents:
+                _convert(records, name, _texts(records, name), _unless_shortened)
             if use in NUMBERS:
-                _convert(records, name, texts, partial(self._number, name))
+                _convert(records, name, _texts(records, name), partial(self._number, name))
             elif use == "date":
-                _convert(records, name, texts, _date)
-            elif use == "as_it_is" and self._has_commas and "," in together and self._are_amounts(texts):
-                _convert(records, name, texts, partial(self._respelt, name))
+                _convert(records, name, _texts(records, name), _date)
+            elif use == "as_it_is" and self._has_commas:
+                texts = _texts(records, name)
+                if "," in "".join(texts) and self._are_amounts(texts):
+                    _convert(records, name, texts, partial(self._respelt, name))
 
     @property
     def _has_commas(self) -> bool:
