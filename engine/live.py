@@ -159,6 +159,7 @@ class LiveRuns:
     def __init__(self, carry: Carry) -> None:
         self.when_started: list[Callable[[LiveRun], None]] = []  # called in the loop; they must not block
         self.when_ended: list[Callable[[LiveRun], None]] = []
+        self.stopping = False
         self._carry = carry
         self._runs: dict[str, LiveRun] = {}
 
@@ -180,6 +181,7 @@ class LiveRuns:
         return [view for view in views if view.ended_at is None and route_id in (None, view.route)]
 
     async def stop(self) -> None:
+        self.stopping = True
         tasks = [run.task for run in self._runs.values()]
         for task in tasks:
             task.cancel(UNATTENDED)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from waybill.config.errors import ConfigError
+from waybill.config.errors import RunAborted, WaybillError
 from waybill.engine.engine import Engine
 from waybill.engine.live import LiveRun, Recorder
 from waybill.engine.people import acting
@@ -37,6 +37,7 @@ from waybill.flows.rest import (
     state,
 )
 from waybill.planning.request import RunRequest
+from waybill.state.rows import RUN_STOPPED
 
 log = logging.getLogger("waybill")
 
@@ -141,8 +142,7 @@ class FlowRuns:
         return self._followed[followed]
 
     async def _enter(self, followed: Followed) -> None:
-        async with self._entering:
-            await followed.enter(partial(self._deployment_id, followed.route))
+        await followed.enter(partial(self._deployment_id, followed.route), self._entering)
         await followed.follow()
 
     def _deployment_id(self, route_id: str) -> str:
@@ -179,6 +179,8 @@ class FlowRuns:
     async def _start(self, followed: Followed, flow_run: Json) -> None:
         flow_run_id, automatic = flow_run["id"], is_automatic(flow_run)
         async with self._starting:
+            if self._engine.live.stopping:  # it stays due
+                return
             if automatic and not await asyncio.to_thread(self._engine.may_start_by_itself, followed.route):
                 await set_state(self._api, flow_run_id, SWITCHED_OFF)
                 return
@@ -200,8 +202,10 @@ class FlowRuns:
     def _carry_out(self, followed: Followed, parameters: Json, automatic: bool) -> None:
         acting.set(PREFECT)
         try:
+            if self._engine.live.stopping:
+                raise RunAborted(RUN_STOPPED)
             request = request_from(parameters, automatic=automatic)
-        except ConfigError as error:
+        except WaybillError as error:
             view = Recorder(followed.route, RunRequest(), None).view
             view.error, view.ended_at = str(error), view.started_at
             followed.add_view(view, RunRequest())

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from waybill.config.errors import WaybillError
@@ -74,18 +74,18 @@ class Followed:
         for run in going:
             run.cancel(stop.by)
 
-    async def enter(self, deployment_id: Callable[[], str]) -> None:
+    async def enter(self, deployment_id: Callable[[], str], turn: asyncio.Semaphore) -> None:
         """Makes the flow run for a run that Prefect did not start."""
 
-        async def create() -> Json:
-            self._late = time.time() - self.views[0].started_at > _LATE_SECONDS
-            wish = self._naming() | {
-                "state": {"type": "RUNNING"},
-                "idempotency_key": self.views[0].ticket,  # a repeat after a lost answer finds the same one
-                "enforce_parameter_schema": False,  # the form does not offer every kind of run
-            }
-            created: Json = await self._api("POST", f"/deployments/{deployment_id()}/create_flow_run", wish)
-            return created
+        async def create() -> Any:
+            async with turn:
+                self._late = time.time() - self.views[0].started_at > _LATE_SECONDS
+                wish = self._naming() | {
+                    "state": {"type": "RUNNING"},
+                    "idempotency_key": self.views[0].ticket,  # a repeat finds the same flow run
+                    "enforce_parameter_schema": False,  # the form does not offer every kind of run
+                }
+                return await self._api("POST", f"/deployments/{deployment_id()}/create_flow_run", wish)
 
         self.attach(await self.patiently(create))
         self.running = self._entered_here = True

@@ -12,6 +12,7 @@ from waybill.flows.rest import Json, state
 from waybill.operations.run_results import RunCause, run_causes, stored_reports
 from waybill.state.rows import CASE_STATUSES, RUN_STOPPED, WAITING_STATUSES, JobStatus
 
+TICK = 0.00001  # Prefect takes a task run's new state only if it is later than the last
 SERVICE_STOPPED = "The service was stopped during the run. The next run takes up what is left."
 
 
@@ -92,7 +93,7 @@ def _together(first: Stage, second: Stage) -> Stage:
     return Stage(
         first.name,
         min(first.started_at, second.started_at),
-        first.ended_at and second.ended_at and max(first.ended_at, second.ended_at),
+        first.ended_at and second.ended_at and max(first.ended_at, second.ended_at) + TICK,
         first.failure or second.failure,
         first.cut_short or second.cut_short,
         None if first.taken is None or second.taken is None else first.taken + second.taken,

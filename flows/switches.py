@@ -1,7 +1,9 @@
 """What the switches and schedules of a deployment say."""
 
 import time
+from functools import cache
 
+from waybill.config.triggers import Schedule
 from waybill.flows.rest import Json, as_moment
 from waybill.planning.timings import NamedSchedule
 from waybill.state.deployments import Deployment, Timing
@@ -34,10 +36,18 @@ def note_schedules(known: Deployment, deployment: Json, own: list[NamedSchedule]
 
 
 def timing_from(schedule: Json) -> Timing | None:
-    """None for a recurrence rule, which only Prefect's API and command can add."""
+    """None for what no route could say, such as a recurrence rule, and whose runs cannot be foretold."""
     zone = schedule.get("timezone") or "UTC"
-    if "cron" in schedule:
+    if "cron" in schedule and schedule.get("day_or", True) and _is_known_cron(schedule["cron"]):
         return Timing(zone, cron=schedule["cron"])
     if "interval" in schedule:
         return Timing(zone, seconds=float(schedule["interval"]), anchor=as_moment(schedule["anchor_date"]))
     return None
+
+
+@cache
+def _is_known_cron(expression: str) -> bool:
+    try:
+        return bool(Schedule(type="schedule", cron=expression))
+    except ValueError:
+        return False

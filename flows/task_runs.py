@@ -5,9 +5,8 @@ from uuid import UUID, uuid5
 from waybill.engine.live import Stage
 from waybill.engine.reports import composition
 from waybill.flows.rest import Json, as_text, state
+from waybill.flows.results import TICK
 from waybill.state.rows import CASE_STATUSES
-
-_TICK = 0.00001  # Prefect tells a task run's states apart by their times
 
 
 def stage_state(stage: Stage) -> Json:
@@ -28,7 +27,7 @@ def stage_state(stage: Stage) -> Json:
 def task_run_event(flow_run: Json, ticket: str, key: str, stage: Stage) -> Json:
     """The same for the same state of the stage, so it can be sent again."""
     task_run_id, shown = uuid5(UUID(flow_run["id"]), f"{ticket} {key}"), stage_state(stage)
-    moment = max(stage.ended_at, stage.started_at + _TICK) if stage.ended_at else stage.started_at
+    moment = max(stage.ended_at, stage.started_at + TICK) if stage.ended_at else stage.started_at
     name = stage.name if flow_run["run_count"] < 2 else f"{stage.name} (try {flow_run['run_count']})"
     task_run = {
         "name": name,

@@ -112,7 +112,8 @@ def _bar(progress: Progress) -> Json:
 
 
 def _first_lines(views: Sequence[RunView]) -> Iterator[_Line]:
-    yield _Line(views[0].started_at, logging.INFO, f"The run of {views[0].route} has started.")
+    if views[0].stages:  # one that is read from the state has none, and may have its line already
+        yield _Line(views[0].started_at, logging.INFO, f"The run of {views[0].route} has started.")
     for view in views:
         yield from (_Line(view.started_at, logging.WARNING, notice) for notice in view.notices)
 
@@ -125,4 +126,5 @@ def _last_lines(result: Result) -> Iterator[_Line]:
         which = labels if cause.count == len(found.examples) else f"{cause.count:,} records, such as {labels}"
         yield _Line(None, logging.ERROR, f"{which} ({cause.status}): {cause.reason}")
     state = result.state
-    yield _Line(None, _LEVELS.get(state["type"], logging.ERROR), f"{state['name']}. {state['message']}")
+    text = f"{state['name']}: {state['message']}".removeprefix("Cancelled: ")
+    yield _Line(None, _LEVELS.get(state["type"], logging.ERROR), text)

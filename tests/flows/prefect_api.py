@@ -81,7 +81,7 @@ class PrefectApi:
         wanted = {"flow_runs": {"state": {"type": {"any_": states or _ENDED}}}, "sort": "START_TIME_ASC"}
         return self("/flow_runs/filter", self._of(name) | wanted)
 
-    def start(self, name, **options):
+    def start(self, name, /, **options):
         return self(f"/deployments/{self.deployment(name)['id']}/create_flow_run", options)["id"]
 
     def run(self, run_id):

@@ -15,6 +15,7 @@ from waybill.engine.live import Recorder
 from waybill.flows.parameters import parameters_of, request_from
 from waybill.flows.results import result_of
 from waybill.flows.summary import plain, summary
+from waybill.flows.switches import timing_from
 from waybill.operations.runs import run_route
 from waybill.planning.request import RunRequest
 
@@ -75,6 +76,11 @@ def test_a_summary_says_how_many_causes_it_leaves_out(site):
     text = summary(result_of([recorder.view], access.call), None)
     assert (text.count("| clarification |"), "20 more causes, of 20 records" in text) == (20, True)
     assert "waybill cases list items" in text
+
+
+@pytest.mark.parametrize("schedule", [{"cron": "0 6 30 2 *"}, {"cron": "R 6 * * *"}, {"rrule": "FREQ=DAILY"}])
+def test_a_schedule_that_cannot_be_foretold_is_not_announced(schedule):
+    assert timing_from(schedule) is None
 
 
 def test_nothing_private_of_prefect_is_used():

@@ -359,7 +359,7 @@ def test_a_run_that_the_services_end_cuts_short_is_crashed_with_true_counts(proj
     alone = project.site.workspace.route(route).transfer("A00001")
     project.service.start()
     written = project.status(route).recent_runs[1].jobs["succeeded"]
-    eventually(lambda: f"{written} succeeded" in api.run(run_id)["state"]["message"])
+    eventually(lambda: f"{written} succeeded" in str(api.run(run_id)["state"]))
     assert api.run(run_id)["state_type"] == "CRASHED"
     assert 0 < written <= cut and api.tasks(run_id)["write article"]["state_type"] != "COMPLETED"
     if end == "stop":  # after a kill, the target may hold writes that were not yet stored as sent
