@@ -86,15 +86,18 @@ def find_records(engine: Engine, text: str, limit: int, offset: int = 0) -> Foun
         raise ConfigError(f"a search lists up to {_MOST_FOUND:,} records; narrow it to find others")
     store = engine.store
 
+    in_inbox: dict[str, int] = {}
+
     def find(name: str) -> dict[str, float]:
-        labels = store.route(name, create=False).labels
-        found = labels.find(text, offset + limit + 1)
-        exact = labels.with_key(text.strip()) if len(found) > 1 else []
+        with store.undisturbed(name):
+            state = store.route(name, create=False)
+            found = state.labels.find(text, offset + limit + 1)
+            exact = state.labels.with_key(text.strip()) if len(found) > 1 else []
+            in_inbox[name] = state.inbox.count_matching(text)
         return found | {key: float("inf") for key, _ in exact}
 
     def count_waiting(name: str) -> int:
-        inbox = store.route(name, create=False).inbox
-        return inbox.count_matching(text) + store.events.count_matching(name, text)
+        return in_inbox[name] + store.events.count_matching(name, text)
 
     found, left_out = each_alone(engine.active.project.route_files, find)
     ranked = sorted(((-at, key, name) for name in found for key, at in found[name].items()))
@@ -120,14 +123,18 @@ def waiting_records(engine: Engine, route_id: str, limit: int, offset: int = 0) 
 @operation("execution", "read")
 def story(engine: Engine, route_id: str, key: str) -> Story:
     route = engine.active.route(route_id)
-    if (key, None) not in engine.store.route(route_id, create=False).labels.with_key(key):
-        raise ConfigError("this route knows no such record")
-    records = [_records(engine, route_id, [key])[key]]
+    with engine.store.undisturbed(route_id):
+        if (key, None) not in engine.store.route(route_id, create=False).labels.with_key(key):
+            raise ConfigError("this route knows no such record")
+        records = [_records(engine, route_id, [key])[key]]
     addresses = list(_addresses(route, records[0]))
     others = [name for name in engine.active.project.route_files if name != route_id]
     for same in each_alone(others, lambda name: _same_in(engine, name, addresses))[0].values():
         records += same
-    entries = [entry for record in records for entry in _entries(engine, record)]
+    entries: list[Entry] = []
+    for record in records:
+        with engine.store.undisturbed(record.route):
+            entries += _entries(engine, record)
     entries.sort(key=lambda entry: entry.at, reverse=True)
     return Story(records, entries[:_JOBS_TOLD], len(entries) > _JOBS_TOLD)
 
@@ -136,14 +143,17 @@ def _records(engine: Engine, route_id: str, keys: list[str]) -> dict[str, Record
     if not keys:
         return {}
     state, dispatches = engine.store.route(route_id, create=False), engine.active.route(route_id).dispatch
-    labels, numbers = state.labels.of(keys), state.labels.numbers_of(keys)
-    transmissions, unfinished = state.recall(keys)
+    with engine.store.undisturbed(route_id):
+        transmissions, unfinished = state.recall(keys)
+        labels, numbers = state.labels.of(keys), state.labels.numbers_in(transmissions)
+        stuck, statuses = (
+            {one.record_key: one for one in unfinished},
+            list({one.status for one in unfinished}),
+        )
+        outcomes = engine.store.history(route_id).cases(len(stuck), list(stuck), statuses) if stuck else []
     rows: defaultdict[str, list[Transmission]] = defaultdict(list)
     for row in sorted(transmissions, key=lambda row: row.attempted or 0):
         rows[row.record_key].append(row)
-    stuck = {one.record_key: one for one in unfinished}
-    statuses = list({one.status for one in unfinished})
-    outcomes = engine.store.history(route_id).cases(len(stuck), list(stuck), statuses) if stuck else []
     reasons = {one.record_key: one.reason for one in outcomes}
 
     def record(key: str) -> Record:

@@ -1,8 +1,10 @@
 """What people call a route's records and the documents made of them. A label is stored with each job."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
 
+from waybill.delivery.states import Transmission
 from waybill.state.database import Database, Packed, id_list
 from waybill.state.search import job_matches, transmission_matches
 
@@ -71,13 +73,20 @@ class Labels:
         """For each record, the numbers of the documents that the target made of it."""
         if not self._db.remembered("SELECT 1 FROM document_numbers LIMIT 1"):
             return {}
-        rows = self._db.query_with(
-            "SELECT record_key, string_agg(number, ', ' ORDER BY attempted) "
-            "FROM transmissions JOIN document_numbers USING (step, target_key) "
-            "WHERE record_key IN (SELECT c0 FROM incoming) AND number IS NOT NULL GROUP BY 1",
-            Packed([(key,) for key in set(keys)]),
+        rows = self._db.select("transmissions", ["record_key"], Packed([(key,) for key in set(keys)]))
+        return self.numbers_in(list(starmap(Transmission, rows)))
+
+    def numbers_in(self, rows: Sequence[Transmission]) -> dict[str, str]:
+        """The same, for records whose transmissions have been read."""
+        sent = sorted((row for row in rows if row.target_key), key=lambda row: row.attempted or 0)
+        stored = self._db.select(
+            "document_numbers", ["target_key"], Packed([(row.target_key,) for row in sent])
         )
-        return dict(rows)
+        numbers, found = {(step, key): number for step, key, number in stored}, dict[str, list[str]]()
+        for row in sent:
+            if number := numbers.get((row.step, row.target_key)):
+                found.setdefault(row.record_key, []).append(number)
+        return {key: ", ".join(some) for key, some in found.items()}
 
     def labelling(self) -> Labelling | None:
         return next(map(Labelling._make, self._db.remembered("SELECT * FROM labelling")), None)

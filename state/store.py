@@ -125,6 +125,15 @@ class Store:
     def history(self, route_id: str) -> History:
         return History(self._file_or_empty(route_id))
 
+    @contextmanager
+    def undisturbed(self, route_id: str) -> Iterator[None]:
+        """For a person's several questions to one route, which would each wait behind a run's statement.
+
+        Meanwhile, ask no other route and not the events.
+        """
+        with self._opening, self._file_or_empty(route_id).turn:  # in the order of an activation
+            yield
+
     def erasure(self, route_id: str) -> Erasure:
         return Erasure(self._file_or_empty(route_id))
 

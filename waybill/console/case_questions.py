@@ -98,11 +98,14 @@ def open_case(engine: Engine, route_id: str, key: str) -> OpenCase | None:
 
 def _open_cases(engine: Engine, route_id: str, records: list[OpenRecord]) -> dict[str, OpenCase]:
     keys = [one.record_key for one in records]
-    cases = cases_of(engine, route_id, engine.store.history(route_id).cases(len(keys), keys) if keys else [])
-    found = {
-        job.key: OpenCase(job, case.outcome.job_id, _decisions(engine, route_id, case))
-        for case, job in zip(cases, completed_cases(engine, route_id, cases, records), strict=True)
-    }
+    with engine.store.undisturbed(route_id):
+        cases = cases_of(
+            engine, route_id, engine.store.history(route_id).cases(len(keys), keys) if keys else []
+        )
+        found = {
+            job.key: OpenCase(job, case.outcome.job_id, _decisions(engine, route_id, case))
+            for case, job in zip(cases, completed_cases(engine, route_id, cases, records), strict=True)
+        }
     return {key: found[key] for key in keys if key in found}
 
 
