@@ -30,8 +30,9 @@ class LiveStarter(Starter):
         self.table("currencies", {}, default=erp.settings["LocalCurrency"])
         self.table("customer_groups", {}, default=shop.group)
         self.table("charges", dict.fromkeys(("shipping", "rounding"), f"{tag}SHIPPING"))
-        local = f"local_currency, value: {erp.settings['LocalCurrency']}"
-        self.edit("routes/orders.yaml", "local_currency, value: EUR", local)
+        local = f"currency, value: {erp.settings['LocalCurrency']}"
+        for route in ("orders", "items"):
+            self.edit(f"routes/{route}.yaml", "currency, value: EUR", local)
         self.edit("routes/orders.yaml", "[WEB, {from: orderNumber}]", f"[WEB, {tag}]")
         self.edit("routes/deliveries.yaml", "{to: sendMail, value: true}", "{to: sendMail, value: false}")
         if shop.call("GET", "_info/version")["version"].startswith("6.6."):

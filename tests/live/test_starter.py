@@ -37,6 +37,8 @@ def starter(systems, tmp_path, tag):
 def test_items_and_stock_follow_the_erp(starter, systems):
     erp, shop = systems
     codes = [erp.add_item(suffix, net=10 + number) for number, suffix in enumerate(SUFFIXES)]
+    assert starter.command("check").exit_code == 1  # a table names an item that is not there yet
+    erp.add_item("SHIPPING", InventoryItem="tNO")
     assert starter.command("check").exit_code == 0
     assert (starter.workspace.validate(), starter.sync("items")) == ([], 3)
     products = shop.products()
