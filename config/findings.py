@@ -119,9 +119,9 @@ class Place:
             self.findings.append(finding)
 
 
-def closest(name: str, known: Iterable[str]) -> str | None:
+def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    matches = get_close_matches(name.lower(), by_lower_case, n=1)
+    matches = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=likeness)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -84,7 +84,11 @@ def _rename_or_drop(problem: ErrorDetails, options: dict[int, list[str]], place:
     here, name = place.at(*problem["loc"]), str(problem["loc"][-1])
     block = walk(place.document, here.trail[:-1]).value
     known = options.get(id(block), [])
-    here.error(f'no option "{name}"', suggestion(name, known))
+    fix = suggestion(name, known)
+    if "transform" in known and not closest(name, known, likeness=0.7):  # `table` is no misspelt `value`
+        fix = f"a row takes {', '.join(known)}. A transformation is written as `transform: [{{{name}: ...}}]`"
+        known = []
+    here.error(f'no option "{name}"', fix)
     if not isinstance(block, Located):
         return False
     entries: Any = block

@@ -165,7 +165,8 @@ async def _whole_records(source: _Source, keys: Sequence[str]) -> list[Any]:
     for key in keys:
         if isinstance(record := results[key], Exception):
             what = "there is no record" if isinstance(record, RecordNotFound) else "cannot read the record"
-            raise RunAborted(f'{what} "{key}" in {plan.endpoint}: {record}')
+            where = f"{plan.endpoint}, whose key is {' and '.join(plan.key.fields)}"
+            raise RunAborted(f'{what} "{key}" in {where}: {record}')
     return [results[key] for key in keys]
 
 

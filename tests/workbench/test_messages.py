@@ -98,3 +98,21 @@ def test_a_saved_test_may_expect_the_failure_of_a_row_whose_key_is_not_given(des
     other = {"name": "stand-in", "record": {"a": 1}, "documents": {"article": {"id": "0"}}}
     desk.write("tests/items.yaml", {"route": "items", "cases": [case | {"name": "unknown"}, other]})
     assert desk.json("test")[1]["passed"] == 2
+
+
+def test_a_transformation_that_is_written_as_an_option_of_its_row_is_led_to_transform(site):
+    site.route(rows=[{"to": "group", "from": "ItemsGroupCode", "table": "groups"}, {"to": "a", "vaule": 1}])
+    misplaced, misspelt = site.workspace.validate()
+    assert misplaced.fix.endswith("`transform: [{table: ...}]`")
+    assert misspelt.fix == 'did you mean "value"?'
+
+
+def test_map_names_the_key_to_one_who_gives_a_documents_number(site):
+    rows = [{"to": "number", "from": "DocNum", "key": True}]
+    site.route(source={"endpoint": "Orders"}, step={"mappings": rows})
+    assert "in Orders, whose key is DocEntry" in site.command("map", "items", "987654").stderr
+
+
+def test_a_dry_run_counts_the_cases_beyond_those_that_it_lists(site):
+    site.route(rows=[{"to": "number", "from": "ItemName", "transform": ["to_integer"]}])
+    assert "40 records would get a case" in site.command("run", "items", "--dry-run", "--draft").stdout

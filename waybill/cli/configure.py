@@ -33,7 +33,7 @@ def validate(workspace: "Workspace") -> Result:
         show_findings(findings)
         say(f"{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}.")
         if unchecked:
-            how = "Fetch them with `waybill fields`, or else with `waybill sample ROUTE`."
+            how = "For the ERP or Shopware, run `waybill fields`; for any other, `waybill sample ROUTE`."
             say(f"The source's field names are not known for {', '.join(unchecked)}. {how}", err=True)
 
     return Result({"valid": not errors, "findings": findings}, show, WRONG_CALL if errors else 0)

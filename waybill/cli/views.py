@@ -14,7 +14,7 @@ from waybill.operations.causes import Cause
 from waybill.operations.restore import RestoreReport
 from waybill.operations.snapshots import Comparison, SnapshotEntry
 from waybill.operations.status import KeyFigures, PeriodFigures, RouteStatus, StatusReport
-from waybill.state.rows import Suspension
+from waybill.state.rows import CASE_STATUSES, Suspension
 from waybill.tasks.compare import MAX_LISTED, Action, DryRun
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ def show_findings(findings: Sequence[Finding]) -> None:
 def show_run(report: RunReport) -> None:
     if report.dry_run and not report.ended_early:
         _show_dry_run(report.route, report.dry_run)
+        if cases := sum(report.jobs.get(status, 0) for status in CASE_STATUSES):
+            say(f"  {cases:,} record{'s' * (cases > 1)} would get a case.", colour="red")
         for part in report.parts:
             _show_remarks(part)
         return
