@@ -1,6 +1,7 @@
 """The manual agrees with the product."""
 
 import re
+from textwrap import dedent
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_every_yaml_block_is_valid(site, block):
     known = {
         name: one | {"webhook_secret": "${HOOK}"}
         for name, one in {**settings["connections"], "web": web}.items()
-    }
+    } | {"export": {"type": "files", "url": "out"}}
     site.write("waybill.yaml", settings | {"connections": known})
     if content.keys() <= Settings.model_fields.keys():
         named = {name: known.get(name, {}) | one for name, one in content.pop("connections", {}).items()}
@@ -81,6 +82,19 @@ def test_the_readmes_route_and_the_python_example_run(site, monkeypatch, capsys)
     monkeypatch.chdir(site.folder.parent)
     exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.DOTALL)[1])
     assert capsys.readouterr().out.endswith("succeeded 40 []\n")
+
+
+def test_the_list_of_invoices_is_whole_again_after_a_forced_run(site):
+    section = (REPOSITORY / "docs/how-to.md").read_text("utf-8").partition("## Keep an Excel")[2]
+    site.connect("export", read(re.search(r"`export: (.*?)`", section)[1]))
+    route = dedent(re.search(r"```yaml\n(.*?) *```", section, re.DOTALL)[1])
+    site.write("routes/list.yaml", route.replace(".xlsx", ".csv"))
+    site.erp.add("Invoices", {"DocNum": 7, "CardName": "Example Ltd", "DocDate": "2026-03-04", "DocTotal": 5})
+    site.run("list")
+    (site.folder / "out/invoices.csv").unlink()
+    site.run("list", force=True)
+    heading, row = (site.folder / "out/invoices.csv").read_text().splitlines()
+    assert (heading, row.removesuffix(".0")) == ("Number,Customer,Date,Total", "7,Example Ltd,2026-03-04,5")
 
 
 def test_the_python_page_names_calls_that_exist():
