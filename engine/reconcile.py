@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from waybill.connectors.listings import is_flawed, origin_of
 from waybill.engine.live import Observer
 from waybill.engine.pipeline import StageWork, run_pipeline
 from waybill.engine.reports import RunReport, moment, with_follow_ups
@@ -13,6 +14,7 @@ from waybill.engine.run import Run, carry_out, needs_release, start_row
 from waybill.planning.period import Period
 from waybill.planning.request import RunRequest
 from waybill.planning.route_plan import RoutePlan
+from waybill.state.list_ends import ANY_KEY
 from waybill.state.reconciliations import Reconciliation
 from waybill.state.rows import Position, RunRow, RunStatus
 from waybill.tasks.fetch.source import NO_KEY
@@ -46,6 +48,7 @@ class Reconcile(Run):
         self._results = route.state.reconciliations
         self._suspects: dict[str, int] = {}  # each with its latest request at the first look
         self._left: list[str] = []  # the transmitted records that the scan has not seen
+        self._flawed_part: str | None = None  # it has a row that may be one of those
         self._repairs: list[RunReport] = []
         self._in_scope = self._transmitted = 0
         self._unreadable: dict[str, str] = {}
@@ -80,6 +83,8 @@ class Reconcile(Run):
                 await self._work.read(dropouts.mark_seen, seen, inside)
             settled: Checked = {}
             for job, pairs in checked.items():
+                if job.flaw and is_flawed(record := job.message["OriginalPayload"]):
+                    self._flawed_part = origin_of(record).rpartition(", ")[0]
                 if pairs and self._is_suspect(job, checked):
                     self._suspects[job.key] = _latest_request(job)
                 elif job.flaw or self._has_bookings:
@@ -200,6 +205,9 @@ class Reconcile(Run):
             self._tracker.notes["only a reconcile without a period cleans up"] = 1
             return
         async with route.locks.scanning:
+            if self._flawed_part is not None:
+                ends = self._state.dropouts.ends
+                await self._work.write(ends.replace, ends.all() | {ANY_KEY: self._flawed_part})
             if needs_release(self._state.dropouts, dropped, self._transmitted, self._in_scope):
                 request = RunRequest("cleanup", keys=tuple(dropped), automatic=self._request.automatic)
                 row = await start_row(route, request, self._observer, self._row.id)

@@ -67,15 +67,24 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
 
 def _refuse_from_another_environment(backup: Active, path: Path) -> None:
     """Unless it has sent to the very systems of this one, as after an environment got a new name."""
-    project, made_in = backup.project, json_codec.decode(backup.snapshot.content).get("environment")
+    project, content = backup.project, json_codec.decode(backup.snapshot.content)
+    made_in, kind = content.get("environment"), content["settings"].get("environment")
     if made_in == environment_name(project.root):
         return
     states = {name: backup.store.route(name, create=False) for name in project.route_files}
     used = {name: state for name, state in states.items() if state.transmitted_steps()}
     bindings = {name: binding_of(project, backup.route(name), (), Secrets(project.root)) for name in used}
-    if not used or any(
-        not {"source", "target"} <= bindings[name].keys() or binding_conflict(name, state, bindings[name])
-        for name, state in used.items()
+    # A relative folder is another one in each environment, so only their kinds can show that it has moved.
+    is_same_kind = kind is not None and kind == Project.read(project.root).settings.environment
+    targets = [bindings[name].get("target", "") for name in used if backup.route(name).target]
+    is_elsewhere = not is_same_kind and any("://" not in one and not Path(one).anchor for one in targets)
+    if (
+        not used
+        or is_elsewhere
+        or any(
+            not {"source", "target"} <= bindings[name].keys() or binding_conflict(name, state, bindings[name])
+            for name, state in used.items()
+        )
     ):
         whose = f'the environment "{made_in}"' if made_in else "the project's own folder"
         raise ConfigError(f"{path} is a backup of {whose}, so it belongs there. Nothing was changed.")

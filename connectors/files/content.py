@@ -14,7 +14,7 @@ from waybill.connectors.files import trees
 from waybill.connectors.files.csv_file import find_header, read_csv
 from waybill.connectors.files.grouping import Grouping
 from waybill.connectors.files.settings import Format, SourceOptions
-from waybill.connectors.files.tables import Record, Table, Wanted
+from waybill.connectors.files.tables import Exact, Record, Table, Wanted
 from waybill.connectors.files.values import NUMBERS, Typing
 from waybill.connectors.listings import ORIGIN, Listing, Use
 from waybill.connectors.protocols import Query
@@ -66,6 +66,8 @@ class Content:
         self._spool.seek(0)
         for packed in map(self._spool.read, self._sizes):
             self._typing.apply(page := self._codec.loads(packed), has_exponents=b"E+" in packed)
+            for record in page if self._format == "xlsx" else ():
+                record.update({name: str(cell) for name, cell in record.items() if type(cell) is Exact})
             yield page
 
     def _records(self, file: IO[bytes]) -> Iterator[Record]:
@@ -75,8 +77,9 @@ class Content:
         file.seek(0)
         if self._format == "csv":
             separator, header = find_header(file, options, self._wanted)
+            table = Table(header, self._wanted, has_points=(options.decimal or self._typing.usual) == ".")
             self._typing.usual = self._typing.usual or ("." if separator == "," else None)
-            yield from read_csv(file, name, options.encoding, separator, Table(header, self._wanted))
+            yield from read_csv(file, name, options.encoding, separator, table)
         elif self._format == "xlsx":
             from waybill.connectors.files.excel_file import read_workbook  # slow to import
 

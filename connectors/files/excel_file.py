@@ -15,8 +15,18 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from waybill.config.findings import Mistake, suggestion
+from waybill.config.numerals import has_two_readings
 from waybill.connectors.files import limits
-from waybill.connectors.files.tables import Record, Row, Table, Unreadable, Wanted, header_among, likeness
+from waybill.connectors.files.tables import (
+    Exact,
+    Record,
+    Row,
+    Table,
+    Unreadable,
+    Wanted,
+    header_among,
+    likeness,
+)
 
 _MOST_ROWS = 1_048_576
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
@@ -140,7 +150,8 @@ def _as_shown(number: Decimal, number_format: str) -> str:
     whole, _, fraction = f"{number:f}".partition(".")
     if number >= 0 and (digits := _DIGITS.fullmatch(number_format)):
         whole, fraction = whole.zfill(len(digits[1])), fraction.ljust(len(digits[2] or ""), "0")
-    return f"{whole}.{fraction}" if fraction else whole
+    shown = f"{whole}.{fraction}" if fraction else whole
+    return Exact(shown) if has_two_readings(shown) else shown
 
 
 def _filled_down(rows: Iterator[Row], merged: set[str]) -> Iterator[Row]:

@@ -10,6 +10,8 @@ from typing import IO, NamedTuple, Protocol
 
 from waybill.config.errors import LoginRefused
 
+REPLACED = ".replaced"
+
 
 class Entry(NamedTuple):
     path: str
@@ -38,7 +40,10 @@ class Folder(Protocol):
         """It has reached the disk when this returns."""
 
     async def rename(self, old: str, new: str, *, replace: bool) -> None:
-        """In one move. Without `replace`, the caller has seen that the new name is free."""
+        """In one move. Without `replace`, the caller has seen that the new name is free.
+
+        Where replacing takes two moves, the file that gives way is called `old` + REPLACED in between.
+        """
 
     async def remove(self, path: str) -> None: ...
 

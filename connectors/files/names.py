@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote
 
 from waybill.connectors.files.settings import Format
@@ -20,6 +20,7 @@ _UNSAFE = re.compile(r'[/\\:*?"<>|%\x00-\x1f\x7f]|\A[. ~]|[. ]\Z')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|\Z)", re.IGNORECASE)
 _IN_THE_MAKING = re.compile(r"\A[.~]|\.(part|partial|filepart|tmp|temp|crdownload)\Z", re.IGNORECASE)
 _STAMPED = re.compile(r"\d{8}-\d{6}-\d{6}_")
+_last_stamp = datetime.fromtimestamp(0, UTC)
 
 
 def format_of(path: str) -> Format | None:
@@ -27,7 +28,10 @@ def format_of(path: str) -> Format | None:
 
 
 def stamp() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+    """Each is later than the one before, though Windows' clock moves on only every 16 ms."""
+    global _last_stamp
+    _last_stamp = max(datetime.now(UTC), _last_stamp + timedelta(microseconds=1))
+    return f"{_last_stamp:%Y%m%d-%H%M%S-%f}"
 
 
 def file_name(path: str) -> str:

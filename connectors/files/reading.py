@@ -59,7 +59,9 @@ class Reader:
             raise RecordRejected(" | ".join(problems[:_PROBLEMS_TOLD]) + more)
 
     async def archive(self, options: SourceOptions, parts: Sequence[Part]) -> None:
-        folder = self._folder
+        folder, by_path = self._folder, dict[str, Entry]()
+        if options.marker and parts:
+            by_path = _by_path(await folder.entries(parts[0].receipt.path.rpartition("/")[0]))
         for entry in (part.receipt for part in parts):
             target = joined(options.archive or "", entry.path.rpartition("/")[0])
             await folder.make_folder(target)
@@ -70,19 +72,28 @@ class Reader:
             if await folder.entry(moved.path) != moved and not await folder.entry(entry.path):
                 await folder.rename(moved.path, entry.path, replace=False)  # it was replaced just then
                 continue
-            for marker in _markers(entry.path, options):
+            for marker in _markers(entry, options, by_path):
                 with suppress(FileNotFoundError):
-                    await folder.remove(marker)
+                    await folder.remove(marker.path)
 
     async def _waiting(self, pattern: Pattern, options: SourceOptions) -> dict[Entry, bool]:
-        """Each with whether it is whole. For one that has just changed, it waits and looks again."""
+        """Each with whether it is whole."""
         listed = await self._folder.entries(pattern.folder)
         files = _newest_first([one for one in listed if one.is_file and pattern.matches(one.name)])
         files = files[:1] if options.only_newest else files
-        if options.marker:
-            paths = {one.path for one in listed}
-            files = [one for one in files if not one.path.endswith(options.marker)]
-            return {one: not paths.isdisjoint(_markers(one.path, options)) for one in files}
+        if not options.marker:
+            return await self._quiet_ones(pattern, files)
+        by_path = _by_path(listed)
+        files = [one for one in files if not one.path.casefold().endswith(options.marker.casefold())]
+        marked = {one: _markers(one, options, by_path) for one in files}
+        # A marker that is older than its file may be left from an earlier upload.
+        doubted = [
+            one for one in files if marked[one] and all(mark.modified < one.modified for mark in marked[one])
+        ]
+        return {one: bool(marked[one]) for one in files} | await self._quiet_ones(pattern, doubted)
+
+    async def _quiet_ones(self, pattern: Pattern, files: list[Entry]) -> dict[Entry, bool]:
+        """For one that has just changed, it waits and looks again."""
         now, before = time.monotonic(), self._seen_at.get(pattern.text, {})
         seen_at = self._seen_at[pattern.text] = {one: before.get(one, now) for one in files}
         surely_past = time.time() - self._folder.clock_error
@@ -145,8 +156,13 @@ def _newest_first(files: list[Entry]) -> list[Entry]:
     return sorted(files, key=lambda one: (one.modified, one.path), reverse=True)
 
 
-def _markers(path: str, options: SourceOptions) -> list[str]:
-    return [path + options.marker, path.rpartition(".")[0] + options.marker] if options.marker else []
+def _by_path(entries: list[Entry]) -> dict[str, Entry]:
+    return {one.path.casefold(): one for one in entries}
+
+
+def _markers(file: Entry, options: SourceOptions, by_path: dict[str, Entry]) -> list[Entry]:
+    paths = (f"{stem}{options.marker}".casefold() for stem in (file.path, file.path.rpartition(".")[0]))
+    return [by_path[path] for path in paths if path in by_path]
 
 
 async def _in_a_thread(steps: Iterator[T]) -> AsyncIterator[T]:

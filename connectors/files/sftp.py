@@ -14,7 +14,7 @@ import asyncssh
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from waybill.config.errors import ConfigError, LoginRefused, SystemAway
-from waybill.connectors.files.folder import Entry, joined
+from waybill.connectors.files.folder import REPLACED, Entry, joined
 from waybill.connectors.files.settings import FilesConnection
 
 _CHUNK = 2**20  # each has the whole timeout
@@ -84,13 +84,22 @@ class SftpFolder:
                     await remote.fsync()
 
     async def rename(self, old: str, new: str, *, replace: bool) -> None:
-        async with self._session() as sftp:
-            if replace:
+        if replace:
+            async with self._session() as sftp:
                 with suppress(asyncssh.SFTPOpUnsupported):
                     return await sftp.posix_rename(self._raw(old), self._raw(new))
-                with suppress(asyncssh.SFTPNoSuchFile):
-                    await sftp.remove(self._raw(new))
-            return await sftp.rename(self._raw(old), self._raw(new))
+            if await self.entry(new):
+                await self._discard(old + REPLACED)
+                await self.rename(new, old + REPLACED, replace=False)
+        async with self._session() as sftp:
+            await sftp.rename(self._raw(old), self._raw(new))
+        if replace:
+            await self._discard(old + REPLACED)
+        return None
+
+    async def _discard(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            await self.remove(path)
 
     async def remove(self, path: str) -> None:
         async with self._session() as sftp:

@@ -13,6 +13,7 @@ from waybill.connectors.listings import FLAW, ORIGIN
 Record = dict[str, Any]
 Row = tuple[int, list[Any]]  # its number, and its cells; an empty one is ""
 
+_WITH_COMMA = re.compile(r"-?[0-9.]+,[0-9]+")
 _SUMS = {
     "total",
     "totals",
@@ -28,6 +29,10 @@ _SUMS = {
 
 class Unreadable(str):
     """In place of a cell: why it has no value."""
+
+
+class Exact(str):
+    """A workbook's number such as 1.125, which must not be read again as text is."""
 
 
 class Wanted(NamedTuple):
@@ -53,8 +58,10 @@ def header_among(rows: Sequence[Row], wanted: Wanted) -> Row:
 
 
 class Table:
-    def __init__(self, header: Row, wanted: Wanted) -> None:
+    def __init__(self, header: Row, wanted: Wanted, *, has_points: bool = False) -> None:
+        """`has_points`: the route or the project says that its decimal separator is the point."""
         self.line, self._cells = header
+        self._has_points = has_points
         if self.width > limits.COLUMNS:
             raise Mistake(
                 f"it has more than {limits.COLUMNS:,} columns", "remove some", Position(self.line, 1)
@@ -77,12 +84,15 @@ class Table:
             record, usual = dict(zip(names, cells, strict=False)), usual or len(cells)
             if unnamed:
                 record.pop("", None)
-            if len(cells) != width and (flaw := self._misfit(cells, commas and len(cells) != usual)):
+            if len(cells) != width and (flaw := self._misfit(cells, commas, usual)):
                 record[FLAW] = flaw
             elif len(cells) <= key:
                 pass
             elif cells[key] == key_title and cells[:width] == self._cells:  # on top of each printed page
                 continue
+            elif key_title in cells and sorted(map(str, cells[:width])) == sorted(map(str, self._cells)):
+                fix = "give all rows the same order of columns"
+                raise Mistake("a second header has the columns in another order", fix, Position(line, 1))
             elif not cells[key][-1:].isdigit() and folded(cells[key]).rstrip(":") in _SUMS:
                 record[FLAW] = f'"{cells[key]}" seems to be a row of sums, and no record'
             record[ORIGIN] = f"{origin}, row {line}"
@@ -94,13 +104,21 @@ class Table:
                 record.setdefault(FLAW, f"{name} {why}")
         return {name: "" if type(cell) is Unreadable else cell for name, cell in record.items()}
 
-    def _misfit(self, cells: list[Any], is_suspect: bool) -> str | None:
+    def _misfit(self, cells: list[Any], commas: bool, usual: int) -> str | None:
         counts = f"the row has {len(cells)} cells, and the header {self.width}"
         if len(cells) < self.width:
             return f"{counts}; it lacks a separator" if len(cells) <= max(self._read, default=0) else None
-        if is_suspect or any(cell != "" for cell in cells[self.width :]):
-            return f"{counts}; put quotes around a value that holds the separator"
+        fix = "put quotes around a value that holds the separator"
+        if (commas and len(cells) != usual) or any(cell != "" for cell in cells[self.width :]):
+            return f"{counts}; {fix}"
+        if commas and not self._has_points and self._may_split_a_number(cells):
+            return f"{counts}; {fix}; if no number has a decimal comma, set `options.decimal` to a point"
         return None
+
+    def _may_split_a_number(self, cells: list[str]) -> bool:
+        """An empty last column hides that, as the row then seems to end with a separator."""
+        places = range(max(self._read, default=0) + 1)
+        return any(_WITH_COMMA.fullmatch(",".join(cells[at : at + 2])) for at in places if at != self._key)
 
     def _names(self, wanted: Wanted) -> list[str]:
         """A column that the route reads gets the route's spelling."""

@@ -8,7 +8,7 @@ from waybill.config import json_codec
 from waybill.config.findings import Mistake, Position
 from waybill.config.model import as_list
 from waybill.connectors.files import limits
-from waybill.connectors.files.tables import Record
+from waybill.connectors.files.tables import Record, folded
 from waybill.connectors.files.text import Lines, as_text
 from waybill.connectors.listings import FLAW, ORIGIN
 
@@ -87,19 +87,32 @@ def records_in(content: Any, find: Callable[[Any], Any] | None, key: str) -> lis
             holding = [one for one in lists if any(type(some) is dict and key in some for some in one)]
             found = [record for one in holding for record in one]
             level = [one for some in lists for block in some if type(block) is dict for one in block.values()]
-    if not found and found != content and _holds_a_value(content):
+    if not found and found != content and not _is_empty_list(content, key):
         where = "at source.records" if find else f'with the field "{key}"'
         if not find or found is None:
             raise Mistake(f"it has no records {where}", "check the file, source.key and source.records")
     return [one for some in as_list(found or []) for one in as_list(some)]
 
 
-def _holds_a_value(content: Any) -> bool:
-    """Beyond the head of an empty list, such as its date."""
+def _is_empty_list(content: Any, key: str) -> bool:
+    """Whatever passes for one is archived unread."""
+    return not (_holds_a_value(content, 0) or _holds_a_record(content, folded(key.lstrip("@"))))
+
+
+def _holds_a_value(content: Any, depth: int) -> bool:
+    """Beyond the head of an empty list, such as its date, which in XML is an attribute of the root."""
     if type(content) is not dict:
         return content not in (None, [], "")
     return [] not in content.values() and any(
-        _holds_a_value(one) for name, one in content.items() if not name.startswith("@")
+        _holds_a_value(one, depth + 1) for name, one in content.items() if depth > 1 or name[:1] != "@"
+    )
+
+
+def _holds_a_record(content: Any, key: str) -> bool:
+    if type(content) is list:
+        return dict in map(type, content)
+    return type(content) is dict and any(
+        folded(name.lstrip("@")) == key or _holds_a_record(one, key) for name, one in content.items()
     )
 
 

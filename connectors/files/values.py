@@ -58,7 +58,7 @@ class Typing:
                 _convert(records, name, _texts(records, name), _date)
             elif use == "as_it_is" and self._has_commas:
                 texts = _texts(records, name)
-                if "," in "".join(texts) and self._are_amounts(texts):
+                if ("," in self._proven[name] or "," in "".join(texts)) and self._are_amounts(texts):
                     _convert(records, name, texts, partial(self._respelt, name))
 
     @property

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from waybill.config import json_codec
 from waybill.config.errors import RecordRejected, RunAborted, SystemAway, WaybillError
 from waybill.config.findings import Mistake
-from waybill.connectors.files.folder import Folder, joined
+from waybill.connectors.files.folder import REPLACED, Folder, joined
 from waybill.connectors.files.layout import Entry, Layout
 from waybill.connectors.files.names import file_name
 from waybill.connectors.files.reading import described
@@ -133,19 +133,20 @@ class Writer:
     async def _write(self, change: Change, name: str, entries: list[Entry]) -> Reply:
         layout, folder = change.options, self._folder
         await self._check(change, name)
-        if layout.per_run and layout.replaces and (there := await folder.entry(name)):
+        # Named after the file, so that the next try clears what a crash has left.
+        area = _HIDDEN + json_codec.fingerprint(change.path)
+        aside, is_kept = joined(area, "file.part"), layout.per_run and layout.replaces
+        if is_kept and (there := await folder.entry(name) or await folder.entry(aside + REPLACED)):
             try:
                 async with folder.reading(there) as file:
                     entries = await asyncio.to_thread(layout.merged, file, entries)
             except Mistake as mistake:
                 raise RunAborted(described(name, mistake)) from None
         content = await asyncio.to_thread(layout.render, entries)
-        # Named after the file, so that the next try clears what a crash has left.
-        area = _HIDDEN + json_codec.fingerprint(change.path)
         async with self._lock(area):
             await folder.make_folder(area)
             try:
-                await folder.write(aside := joined(area, "file.part"), content)
+                await folder.write(aside, content)
                 return await self._publish(aside, name, replace=change.method == "PUT" or layout.replaces)
             finally:
                 with suppress(OSError):

@@ -1,0 +1,143 @@
+"""Files that could pass for right while a record is lost, misread or deactivated."""
+
+import os
+
+import asyncssh
+import pytest
+
+from tests.files.project import Folders, price_list, put, read, workbook
+from tests.files.test_taking import KEPT, deleted, names
+from waybill import ConfigError, load
+from waybill.connectors.files import names as file_names
+from waybill.connectors.files.folder import LocalFolder
+
+COMMA = {"separators": {"decimal": ",", "thousands": "."}}
+AS_IT_IS = [{"to": "sku", "from": "Article", "key": True}, {"to": "weight", "from": "Weight"}]
+
+
+def test_a_number_of_a_workbook_keeps_its_value_beside_one_typed_as_text(tmp_path):
+    cells = [["Article", "Weight"], ["A", 1.125], ["B", "2,5"], ["C", "1.500"]]
+    documents = read(tmp_path, workbook(cells), "p.xlsx", rows=AS_IT_IS, **COMMA)
+    assert [one["weight"] for one in documents] == ["1.125", "2.5", "1500"]
+
+
+def test_a_column_is_read_alike_on_all_its_pages(tmp_path):
+    rows = "".join(f"B{number};7\n" for number in range(2100))
+    documents = read(tmp_path, f"Article;Weight\nA;0,5\n{rows}C;1.500\n", rows=AS_IT_IS, **COMMA)
+    assert documents[-1]["weight"] == "1500"
+
+
+def test_a_decimal_comma_without_quotes_is_noticed_before_an_empty_last_column(tmp_path):
+    content = "Article,Name,Price,Note\nA,Saw,12,50,\nB,Nail,0,99,\n"
+    assert ["the row has 5 cells" in one for one in read(tmp_path, content)] == [True, True]
+    whole = read(tmp_path, content, source={"options": {"decimal": "."}})
+    assert [one["price"] for one in whole] == [12, 0]
+
+
+def test_a_second_header_in_another_order_refuses_the_file(tmp_path):
+    content = "Article,Name,Price,List\nA,Saw,10,12\nArticle,Name,List,Price\nB,Nail,3,2\n"
+    assert "line 3: a second header" in read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("p.json", '{"warnings": [], "items": [{"ArticleNo": "A1", "Price": 1}]}'),
+        ("p.json", '{"article": "A1", "Price": 1, "tags": []}'),
+        ("p.xml", '<Items><Item No="A1" Price="1"/></Items>'),
+        ("p.xml", '<Item Article="A1" Price="1"/>'),
+    ],
+)
+def test_a_file_whose_records_are_not_recognised_is_not_archived_as_empty(tmp_path, name, content):
+    site = Folders(tmp_path, {"endpoint": name, "options": {"archive": "done"}})
+    put(site.inbox / name, content)
+    assert (site.run().status, names(site.inbox)) == ("failed", [name])
+
+
+def test_a_repair_deactivates_nothing_while_a_row_cannot_be_read(tmp_path):
+    site, whole = Folders(tmp_path, {"on_exit": "deactivate"}, KEPT), price_list(*range(10, 20))
+    site.run(whole)
+    put(site.inbox / "prices.csv", whole.replace("A12,", "x,A12,"))
+    site.route.reconcile(repair=True)
+    assert deleted(site) == []
+    site.run(whole.replace("A12,Item 12,1.50\n", ""))
+    site.route.reconcile(repair=True)
+    assert deleted(site) == ["A12"]
+
+
+def test_the_marker_of_an_earlier_upload_says_nothing_of_this_one(tmp_path, monkeypatch):
+    quiet = {"in": {"type": "files", "url": "in", "quiet": 0.2}}
+    site = Folders(tmp_path, {"options": {"marker": ".ok"}}, connections=quiet)
+    file, entries, looks = site.inbox / "prices.csv", LocalFolder.entries, []
+    put(site.inbox / "prices.ok", "")
+    file.write_text(price_list(1, price="12").rstrip())
+    os.utime(file, (2**32,) * 2)  # so that it is new, however long the run takes to start
+
+    async def going_on(*arguments):
+        if len(looks) == 1:
+            file.write_text(price_list(1, price="1250"))
+        looks.append(arguments)
+        return await entries(*arguments)
+
+    monkeypatch.setattr(LocalFolder, "entries", going_on)
+    site.run()
+    assert site.written() == {}
+    site.run()
+    assert site.written()["A1"]["price"] == 1250
+
+
+def test_a_marker_counts_in_any_letter_case(tmp_path):
+    site = Folders(tmp_path, {"endpoint": "*.csv", "options": {"archive": "done", "marker": ".ok"}})
+    put(site.inbox / "A.CSV", price_list(1))
+    put(site.inbox / "A.OK", "")
+    site.run()
+    assert (list(site.written()), names(site.inbox)) == (["A1"], [])
+
+
+def test_files_of_one_tick_of_the_clock_do_not_replace_each_other(tmp_path, monkeypatch):
+    class Coarse(file_names.datetime):
+        @classmethod
+        def now(cls, zone):
+            return cls(2026, 3, 4, tzinfo=zone)
+
+    monkeypatch.setattr(file_names, "datetime", Coarse)
+    site = Folders(tmp_path, None, {"path": "p-*.csv", "idempotent": True})
+    for number in (1, 2):
+        site.run(price_list(number))
+    assert [file.read_text().splitlines()[1][:2] for file in sorted(site.out.iterdir())] == ["A1", "A2"]
+
+
+@pytest.mark.parametrize(
+    ("moment", "renames"), [("before_rename", 0), ("before_rename", 1), ("after_rename", 1)]
+)
+def test_a_kept_list_outlives_a_cut_on_a_server_that_cannot_replace(
+    tmp_path, sftp, monkeypatch, moment, renames
+):
+    rename, before_the_cut = asyncssh.SFTPClient.rename, []
+
+    async def unsupported(*_):
+        raise asyncssh.SFTPOpUnsupported("no")
+
+    async def counted(*arguments):
+        if before_the_cut and before_the_cut.pop():
+            setattr(sftp, moment, True)
+        await rename(*arguments)
+
+    monkeypatch.setattr(asyncssh.SFTPClient, "posix_rename", unsupported)
+    monkeypatch.setattr(asyncssh.SFTPClient, "rename", counted)
+    site = Folders(tmp_path, None, {"path": "p.csv", "idempotent": True}, {"out": sftp.connection()})
+    site.run(price_list(1, 2))
+    before_the_cut += [True, *[False] * renames]
+    site.run(price_list(1, 2, 3))
+    before_the_cut.clear()
+    site.run()
+    rows = (sftp.folder / "p.csv").read_text().splitlines()[1:]
+    assert ([row[:2] for row in rows], os.listdir(sftp.folder)) == (["A1", "A2", "A3"], ["p.csv"])  # noqa: PTH208
+
+
+def test_what_went_into_the_folders_of_test_is_not_restored_as_sent_in_live(tmp_path):
+    site = Folders(tmp_path, environment="Test")
+    site.run(price_list(1))
+    site.workspace.add_environment("live")
+    with pytest.raises(ConfigError, match="belongs there"):
+        load(tmp_path, "live").restore(site.workspace.backup().path)
