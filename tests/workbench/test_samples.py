@@ -165,3 +165,31 @@ def test_no_buyer_of_a_real_shops_order_is_left_after_masking():
         personal = set(re.findall(rf"'(?:{names})': '([^']{{5,}})'", str(recorded)))
         assert personal
         assert [value for value in personal if f"'{value}'" in masked] == []
+
+
+@pytest.mark.parametrize(
+    ("collection", "record"),
+    [
+        ("Kundenliste.csv", {"Name": "Erika Muster"}),
+        ("packing-list.xlsx", {"Name": "Erika Muster"}),
+        ("warehouse/{{key}}.xml", {"Name": "Erika Muster"}),
+        ("orders", {"specialist": {"name": "Erika Muster"}, "opportunity": {"name": "Erika Muster"}}),
+        ("orders", {"lastName": "deMuster", "username": "erikaMuster", "password": "topMuster"}),
+    ],
+)
+def test_a_person_does_not_pass_for_a_thing_or_a_choice(collection, record):
+    assert "Muster" not in str(masked_message({"OriginalPayload": record}, collection))
+
+
+def test_the_keys_of_a_saved_test_are_masked_like_its_record(desk):
+    route = desk.rows(
+        """
+        - {to: mail, from: CardCode, transform: [{source_key: items}]}
+        - {to: id, from: email, transform: [{target_key: items}]}
+        """
+    )
+    keys = {"items": {"erika@firma.example": "C1", "max@firma.example": "C2"}}
+    for name, record in enumerate([{"CardCode": "C1"}, {"email": "max@firma.example"}]):
+        route.save_test(record, f"case {name}", keys=keys)
+    assert "firma" not in (desk.folder / "tests/items.yaml").read_text()
+    assert desk.json("test")[1]["passed"] == 2

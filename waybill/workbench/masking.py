@@ -28,7 +28,10 @@ _PERSONAL = re.compile(
     r"|salary|signature|(buyer|customer|owner|author|recipient|person|\bby)$"
 )
 _NAME_OF_A_THING = re.compile(r"\b(name|label|title|description)$")
-_THING = re.compile(r"item|product|article|group|warehouse|list|currency|method|categor|unit|state|country")
+_THING = re.compile(
+    r"\b(item|product|article|group|warehouse|price ?list|currenc|method|categor|unit|state|countr)"
+    r"(s|y|ies)?\b"
+)
 _PERSON = re.compile(r"customer|buyer|contact|partner|employee|person|address|user|owner|supplier|first|last")
 _CLASSIFIES = re.compile(r"\b(type|status|country|currency|group|method|technical name)( (code|id|iso))?$")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
@@ -36,6 +39,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?|\d\d?:\d\d(:\d\d)?|\d\d?\.\d\d?\.\d{4}")
 _GENERATED_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _CHOICE = re.compile(r"[a-z]+(_?[A-Z][A-Za-z_]*)")  # as the ERP writes them: tYES, bost_Open
+_SURELY_A_CHOICE = re.compile(r"tYES|tNO|bo[a-z]*_[A-Z]\w*")  # deVries is none
 _CODE = re.compile(r"[A-Z_]{1,4}|(?=.*\d)[\w./#+,-]{1,24}")
 _STATE = re.compile(r"[\w.-]{1,40}")
 _NAMES_A_STATE = re.compile(
@@ -57,7 +61,9 @@ def values_of(project: Project, route_id: str) -> set[str]:
 
 def masked_message(message: Message, collection: str, keep: Collection[str] = ()) -> Message:
     """`collection` is where the record comes from, which tells a product's `name` from a customer's."""
-    parts = {collection if part == "OriginalPayload" else part: value for part, value in message.items()}
+    names = [name for name in collection.partition("?")[0].split("/") if not re.fullmatch(r"({{.*}})?", name)]
+    last = names[-1] if names else ""  # a folder above it says nothing of its records
+    parts = {last if part == "OriginalPayload" else part: value for part, value in message.items()}
     masked = _Masker(parts, keep).mask(parts, ())
     return dict(zip(message, masked.values(), strict=True))
 
@@ -99,7 +105,7 @@ class _Masker:
 
     def _is_personal(self, names: Names, text: str) -> bool:
         name = _words(names[-1])
-        if text in self._keep or _CHOICE.fullmatch(text) or not _PERSONAL.search(name):
+        if text in self._keep or _SURELY_A_CHOICE.fullmatch(text) or not _PERSONAL.search(name):
             return False
         is_reference = _GENERATED_ID.fullmatch(text) and name.endswith(" id")
         return not (is_reference or _CLASSIFIES.search(name) or _names_a_thing(names))

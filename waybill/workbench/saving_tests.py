@@ -8,9 +8,10 @@ from waybill.config.errors import ConfigError
 from waybill.config.findings import Place
 from waybill.config.variables import REFERENCE
 from waybill.config.yaml_file import parse_yaml
-from waybill.mapping import Message
+from waybill.mapping import Message, to_text
 from waybill.state.folder import file_errors
 from waybill.workbench.differences import differences, generated_fields
+from waybill.workbench.known_keys import GivenKeys
 from waybill.workbench.masking import masked_message, values_of
 from waybill.workbench.panel import MapResult, Panel, Trial, message_of
 from waybill.workbench.yaml_editing import YamlText
@@ -34,7 +35,8 @@ def save_test(panel: Panel, trial: Trial, name: str, *, mask: bool) -> str:
         message = short  # a path such as $..name reads more than its trail says
     if mask:
         collection = panel.plan.route.source.endpoint or panel.route_id
-        message = masked_message(message, collection, values_of(panel.project, panel.route_id))
+        message, keys = _masked(message, trial.keys, collection, values_of(panel.project, panel.route_id))
+        trial = replace(trial, keys=keys)
     result = panel.map(replace(trial, record=message))
     if _course(result) != _course(original):
         raise ConfigError(
@@ -42,6 +44,13 @@ def save_test(panel: Panel, trial: Trial, name: str, *, mask: bool) -> str:
             "change that data yourself, and save it unmasked"
         )
     return _append(panel, _case(panel, name, message, trial, result))
+
+
+def _masked(message: Message, keys: GivenKeys, collection: str, keep: set[str]) -> tuple[Message, GivenKeys]:
+    """A key may be an e-mail address, and must get the same mask in both."""
+    pairs = [{"code": [list(map(to_text, pair)) for pair in one.items()]} for one in keys.values()]
+    masked = masked_message(message | {"keys": pairs}, collection, keep)
+    return masked, {route: dict(one["code"]) for route, one in zip(keys, masked.pop("keys"), strict=True)}
 
 
 def _only(value: Any, trail: tuple[str, ...], read: Collection[tuple[str, ...]]) -> Any:
