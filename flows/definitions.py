@@ -4,13 +4,13 @@ Nothing here imports Prefect.
 """
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from waybill.config import json_codec
-from waybill.config.environments import project_name
 from waybill.config.errors import ConfigError
 from waybill.config.project import Project
 from waybill.config.route import Route
@@ -20,9 +20,10 @@ from waybill.flows.rest import Json, as_text
 from waybill.flows.summary import plain, table
 from waybill.planning.request import runs_incrementally
 from waybill.planning.timings import NamedSchedule, named_schedules
-from waybill.state.deployments import Timing, read_deployments
+from waybill.state.deployments import Timing, name_in_prefect
 
 _HEADING = "# Written by `waybill deploy`. Change the routes, not this file."
+OWNER = "waybill-"  # begins the tag that says whose a flow is
 _NOT_IN_NAMES = re.compile(r"[/%&<>]")  # Prefect refuses these
 
 
@@ -71,13 +72,19 @@ def definition(project: Project, route_id: str, route: Route, work_pool: str | N
     )
 
 
-def name_in_prefect(root: Path) -> str:
-    return read_deployments(root).project or project_name(root)
-
-
 def flow_name(title: str, project: str) -> str:
     """With the project, so that projects on one server keep apart."""
     return _NOT_IN_NAMES.sub("-", f"{title} ({project})")
+
+
+def refuse_foreign_flow(flow: Json, project: Callable[[], str]) -> None:
+    """A worker takes every run of its pool, and routes have the same ids in all environments."""
+    is_a_services = any(tag.startswith(OWNER) for tag in flow["tags"])
+    if is_a_services and not flow["name"].endswith(flow_name("", own := project())):
+        raise ConfigError(
+            f'this run belongs to "{flow["name"]}", and its worker serves "{own}", so nothing was sent; '
+            "give each project and environment a work pool of its own"
+        )
 
 
 def timing_entry(timing: Timing) -> Json:

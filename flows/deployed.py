@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from prefect.runtime import flow_run
 
-from waybill.config.environments import settings_path
+from waybill.config.environments import environment_root, settings_path
 from waybill.engine.active import checked_draft, checked_route
 from waybill.flows.definitions import definition
 from waybill.flows.route_flow import RouteFlow, deployed_flow
@@ -20,6 +20,8 @@ def __getattr__(name: str) -> RouteFlow:
     if name.startswith("__"):
         raise AttributeError(name)
     route_id, root = unquote(name), Path(os.environ.get("WAYBILL_PROJECT", "")).resolve()
+    if not os.environ.get("WAYBILL_URL"):
+        root = environment_root(root, os.environ.get("WAYBILL_ENV"))
     if flow_run.id or not settings_path(root).is_file():
         return deployed_flow(root, route_id)
     draft = checked_draft(root)

@@ -9,14 +9,13 @@ from copy import deepcopy
 from waybill.config import json_codec
 from waybill.config.environments import project_name
 from waybill.engine.engine import Engine
-from waybill.flows.definitions import Definition, flow_name, timing_entry
+from waybill.flows.definitions import OWNER, Definition, flow_name, timing_entry
 from waybill.flows.parameters import parameters_of
 from waybill.flows.rest import Api, Json, Refused, among, read_all
 from waybill.flows.switches import all_off, note_schedules, switched_on, switched_to, timing_from
 from waybill.planning.timings import kind_of_slug
 from waybill.state.deployments import Deployment, prefect_home, read_deployments, write_deployments
 
-_OWNER = "waybill-"  # begins the tag that says whose a flow is
 _KEPT_IN_A_MOVE = ("parameters", "tags", "job_variables", "work_pool_name", "paused")
 
 Form = Callable[[list[str]], Awaitable[Json]]  # the parameters' schema for these offers
@@ -31,7 +30,7 @@ class DeploymentSync:
         self._written = deepcopy(self.noted)
         self.noted.project = self.noted.project or project_name(engine.root)
         # The first activation's time tells projects apart, and outlasts a move and a restore.
-        self._tag = _OWNER + json_codec.fingerprint(repr(engine.store.snapshot(1).created_at))[:8]
+        self._tag = OWNER + json_codec.fingerprint(repr(engine.store.snapshot(1).created_at))[:8]
 
     async def keep_in_step(self, wanted: Sequence[Definition]) -> list[str]:
         """Returns what Prefect has refused."""
@@ -157,8 +156,8 @@ class DeploymentSync:
         name = flow_name(wanted.title, self.noted.project)
         flow: Json = await self._api("POST", "/flows/", {"name": name, "tags": [self._tag]})
         if self._tag not in flow["tags"]:
-            mark = f" {self._tag.removeprefix(_OWNER)}"
-            if any(tag.startswith(_OWNER) for tag in flow["tags"]) and not self.noted.project.endswith(mark):
+            mark = f" {self._tag.removeprefix(OWNER)}"
+            if any(tag.startswith(OWNER) for tag in flow["tags"]) and not self.noted.project.endswith(mark):
                 self.noted.project += mark
                 return await self._flow(wanted)
             await self._api("PATCH", f"/flows/{flow['id']}", {"tags": [*flow["tags"], self._tag]})

@@ -24,7 +24,7 @@ from waybill.engine.people import person
 from waybill.engine.reports import RunReport
 from waybill.flows.client import request as api_request
 from waybill.flows.controls import Stop, stop_asked
-from waybill.flows.definitions import Definition, flow_name, name_in_prefect
+from waybill.flows.definitions import Definition, flow_name, refuse_foreign_flow
 from waybill.flows.due import SWITCHED_OFF
 from waybill.flows.parameters import parameters_of, request_from
 from waybill.flows.rest import Api, Gone, Json, PrefectTrouble, set_state
@@ -32,9 +32,10 @@ from waybill.flows.results import Result, result_of
 from waybill.flows.secret_blocks import read_secret_block
 from waybill.flows.writer import UPDATE_SECONDS, FlowRunWriter
 from waybill.operations.access import Access
-from waybill.operations.runs import run_route
+from waybill.operations.runs import project_in_prefect, run_route
 from waybill.operations.switching import may_start_by_itself
 from waybill.planning.request import RunRequest
+from waybill.state.deployments import name_in_prefect
 from waybill.state.rows import RUN_STOPPED
 
 RouteFlow = Flow[..., Any]
@@ -86,6 +87,7 @@ def deployed_flow(root: Path, route_id: str, definition: Definition | None = Non
 
     def carry_out(parameters: Json) -> State[Any]:
         attempt, automatic = _Attempt(root, route_id, Observer()), _with_api(_is_automatic)
+        attempt.flow = _with_api(_this_flow)
         state = attempt.carry_out(partial(request_from, parameters, automatic=automatic), automatic=automatic)
         if attempt.interruption:
             raise attempt.interruption
@@ -179,6 +181,12 @@ def _this_flow_run() -> Json:
     return context.flow_run.model_dump(mode="json", include={"id", "name", "run_count", "auto_scheduled"})
 
 
+async def _this_flow(api: Api) -> Any:
+    context = FlowRunContext.get()
+    assert context and context.flow_run
+    return await api("GET", f"/flows/{context.flow_run.flow_id}")
+
+
 async def _is_automatic(api: Api) -> bool:
     this = _this_flow_run()
     if not this["auto_scheduled"] or this["run_count"] > 1:
@@ -192,6 +200,7 @@ class _Attempt(Recorder):
 
     def __init__(self, root: Path, route_id: str, also: Observer) -> None:
         super().__init__(route_id, RunRequest(), None)
+        self.flow: Json | None = None  # of a deployment's run
         self.failure: WaybillError | None = None
         self.interruption: BaseException | None = None
         self._also, self._access = also, Access(root, self.notice, read_secret_block)
@@ -207,6 +216,8 @@ class _Attempt(Recorder):
         self.flow_run_id, view.started_at = this["id"], time.time()
         self._writer = FlowRunWriter(self._request, this, service and f"{service.url.rstrip('/')}/console")
         try:
+            if self.flow:
+                refuse_foreign_flow(self.flow, partial(self._access.call, project_in_prefect))
             if automatic and not self._access.call(may_start_by_itself, view.route):
                 return State(**SWITCHED_OFF)
             view.report = run_route(self._access, view.route, request(), self)

@@ -12,6 +12,7 @@ from waybill.engine.reports import RunReport
 from waybill.operations.access import Access, ask, operation, with_pool
 from waybill.operations.retention import apply_retention_if_due
 from waybill.planning.request import RunRequest
+from waybill.state.deployments import name_in_prefect
 from waybill.state.folder import ServiceAddress
 
 _FOLLOW_SECONDS = 0.25
@@ -20,6 +21,11 @@ _FOLLOW_SECONDS = 0.25
 @operation("execution", "read")
 def route_name(engine: Engine, route_id: str) -> str:
     return engine.active.route(route_id).name or route_id
+
+
+@operation("execution", "read")
+def project_in_prefect(engine: Engine) -> str:
+    return name_in_prefect(engine.root)
 
 
 @operation("execution", "full")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from waybill.config.environments import project_name
 from waybill.state.folder import file_errors, state_folder
 
 
@@ -45,6 +46,10 @@ def read_deployments(root: Path) -> Deployments:
         return msgspec.json.decode((prefect_home(root) / "routes.json").read_bytes(), type=Deployments)
     except (OSError, msgspec.DecodeError):
         return Deployments()  # the service finds its deployments again by their names
+
+
+def name_in_prefect(root: Path) -> str:
+    return read_deployments(root).project or project_name(root)
 
 
 def write_deployments(root: Path, deployments: Deployments) -> None:

@@ -212,13 +212,15 @@ def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
 
 
 @click.command()
-@click.option("--work-pool", metavar="NAME", default="waybill", show_default=True)
+@click.option("--work-pool", metavar="NAME", help="By default waybill, or waybill-NAME in an environment.")
 @click.option("--force", is_flag=True, help="Replace a prefect.yaml that this command did not write.")
 @reporting
-def deploy(workspace: "Workspace", work_pool: str, force: bool) -> Result:
+def deploy(workspace: "Workspace", work_pool: str | None, force: bool) -> Result:
     """Write prefect.yaml, with a deployment for each route of the draft."""
+    from waybill.config.environments import environment_name
     from waybill.flows.definitions import write_prefect_yaml
 
+    work_pool = work_pool or "-".join(filter(None, ["waybill", environment_name(workspace.root)]))
     path = write_prefect_yaml(workspace.root, work_pool, force=force)
 
     def show() -> None:
