@@ -24,9 +24,11 @@ class AgentLink:
         self._process = _Process(self._log, environment)
 
     def revive(self) -> None:
+        """Raises once if that was needed."""
         if self._process.child.poll() is not None:
             self._process.close()
             self._process, self.connected = _Process(self._log, self._environment), False
+            raise PrefectTrouble(f"the agent has ended; its output is in {self._log}")
 
     async def ask(self, method: str, *arguments: Any) -> Any:
         """Calls that method of `waybill.flows.agent.Agent`. Any number of calls may be under way."""

@@ -14,8 +14,9 @@ from prefect import Flow, flow, get_run_logger
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
-from prefect.exceptions import Abort
+from prefect.exceptions import Pause
 from prefect.runtime import flow_run
+from prefect.states import Suspended
 
 from waybill.config.errors import ConfigError, RunAborted, WaybillError
 from waybill.engine.event_loop import run_blocking
@@ -93,14 +94,16 @@ def deployed_flow(root: Path, route_id: str, definition: Definition | None = Non
             raise attempt.interruption
         if state.is_completed():
             return state
-        # Any other state that a flow returns makes a worker's process log a traceback.
-        if not attempt.keeps_state:
-            wish = {"type": state.type.value, "name": state.name, "message": state.message}
-            _with_api(lambda api: set_state(api, attempt.flow_run_id or "", wish, force=True))
-        raise Abort(state.message)
+        # Any other state that a flow returns makes a worker's process log a traceback. This signal tells it
+        # that the flow run has its state already.
+        if attempt.keeps_state:
+            raise Pause(state=Suspended())
+        wish = {"type": state.type.value, "name": state.name, "message": state.message}
+        _with_api(lambda api: set_state(api, attempt.flow_run_id or "", wish, force=True))
+        raise Pause(state=state)
 
     if not definition:
-        return _flow(carry_out, flow_name(route_id, name_in_prefect(root)), f"The Waybill route {route_id}.")
+        return _flow(carry_out, route_id, f"The Waybill route {route_id}.")
     name = flow_name(definition.title, name_in_prefect(root))
     return _flow(carry_out, name, definition.description, offers=definition.offers)
 

@@ -125,7 +125,7 @@ def test_two_workers_without_the_project_share_a_connections_limit_and_outlive_t
         assert all(run["labels"]["prefect.worker.name"] in "ab" for run in ended)
         assert api.tasks(runs[1])["write article"]["state_type"] == "FAILED"
         everything = json.dumps([ended, api.deployment("first"), *map(api.logs, runs)])
-        assert not any(text in everything for text in (token, site.erp.password, "Traceback"))
+        assert not any(text in everything for text in (token, site.erp.password, "Traceback", "Running()"))
 
 
 @slow
