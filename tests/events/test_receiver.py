@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.events.hooking import ON_CHANGE, SECRET, SIGNED, event, listening, send, signature, waiting
-from tests.site import Site
+from tests.site import Site, wait_until
 from waybill.config import json_codec
 from waybill.sandbox import Sandbox
 
@@ -130,3 +130,7 @@ def test_events_that_are_not_for_us_are_answered_but_not_taken(served):
     ]
     assert send(served, [*foreign, erp_event(5)])["stored"] == 1
     assert "another company" in served.log.read_text()
+
+
+def test_a_service_without_prefect_says_that_it_keeps_no_schedule(served):
+    wait_until(lambda: "no schedule starts a run" in served.log.read_text())

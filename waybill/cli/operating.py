@@ -202,6 +202,8 @@ def serve(project: str | None, no_prefect: bool, **chosen: Any) -> None:
             say(f"Prefect is starting at {own.url}. Its password is {own.password}")
         elif service.prefect_url:
             say(f"Joining Prefect at {service.prefect_url}.")
+        elif no_prefect:
+            say("Without Prefect, no schedule starts a run.")
 
     handler = logging.StreamHandler()
     handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s"))
