@@ -56,8 +56,10 @@ async def erase(
     async with AsyncExitStack() as held:
         for part in parts if not dry_run else ():
             locks = await held.enter_async_context(engine.working_on(part.id))
-            if locks.scanning.locked() or any(map(locks.in_flight, part.records)):
+            is_running = locks.scanning.locked() or locks.reconciling.locked()
+            if is_running or any(map(locks.in_flight, part.records)):
                 raise ConfigError(f'"{part.id}" is running; pause it, and try again. Nothing was erased.')
+            await held.enter_async_context(locks.reconciling)
             await held.enter_async_context(locks.scanning)
             await held.enter_async_context(locks.holding(part.records))
         found = [await asyncio.to_thread(part.summary) for part in parts]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from waybill.config.composite_keys import join_key, split_key
@@ -17,6 +18,7 @@ from waybill.mapping.transformations.catalogue import differs_every_time
 from waybill.planning.finder import listed
 from waybill.planning.lookup import their_scope
 from waybill.planning.narrowing import both, comparison, narrowing
+from waybill.planning.step_document import read_by
 from waybill.planning.step_plan import Call, StepPlan
 
 Trail = tuple[str, ...]
@@ -30,7 +32,7 @@ class ReadBackPlan:
         options = step.read_back if isinstance(step.read_back, ReadingBack) else ReadingBack()
         rules = kind.read_back(step, plan.target) if step.read_back else "it has `read_back: false`"
         self.rules = ReadBack("single") if isinstance(rules, str) else rules
-        self._plan, self._call = plan, _reading_call(plan)
+        self._step, self._plan, self._call = step, plan, _reading_call(plan)
         own_key = [plan.key_row.to] if plan.key_row else plan.key_names or ["id"]
         self.key_fields: Sequence[str] = self.rules.key or own_key
         self._key_readers = [compile_plain_path(name, Place("")) for name in self.key_fields]
@@ -78,6 +80,13 @@ class ReadBackPlan:
         if self.by == "single" and not (self.has_path or (step.find and not step.graphql)):
             return f"it has no path at which one record can be read; {_LIST_IT}"
         return None
+
+    @cached_property
+    def delete_fields(self) -> set[str]:
+        """Those whose row asks whether it is a Delete."""
+        rows = (row for row in self._step.mappings if isinstance(row, Row) and not row.create_only)
+        asked = ((row.to, read_by([row], self._plan.scope)) for row in rows)
+        return {name for name, reads in asked if reads.event_type and not reads.create_or_change}
 
     def key_of(self, record: Any) -> str | None:
         """Of a record of the target, or of our document."""

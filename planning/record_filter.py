@@ -1,5 +1,6 @@
 """The data filter: conditions on a record's own fields, on its collections and on linked objects."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -73,6 +74,13 @@ class RecordFilter:
         return (self._first and self._first.unmet(record)) or ", ".join(
             f"{name} is {show(read(message))}" for name, read in next(own, {}).items()
         )
+
+    def unmet_fields(self, record: Any) -> set[str]:
+        """The record's own fields in all conditions that it fails, but for a link's."""
+        message = {"OriginalPayload": record}
+        paths = (path for holds, fields in self._each_alone if not holds(message) for path in fields)
+        names = {re.split(r"[.\[]", own_name(path))[0] for path in paths}
+        return names | self._first.unmet_fields(record) if self._first else names
 
     @cached_property
     def _each_alone(self) -> list[tuple[Callable[[Message], bool], dict[str, Callable[[Message], Any]]]]:

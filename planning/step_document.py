@@ -1,6 +1,7 @@
 """A step's document, with the `values` that come before it and the `review` rules that may stop it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from waybill.config.findings import Place
@@ -11,6 +12,7 @@ from waybill.mapping import (
     Mapped,
     MappingFailed,
     Message,
+    Reads,
     RowError,
     Scope,
     compile_conditions,
@@ -56,6 +58,13 @@ def compile_step_document(
         return mapped
 
     return scope, map_message
+
+
+def read_by(mappings: Sequence[Mapping], scope: Scope) -> Reads:
+    """By these rows alone. The scope's own count is that of the whole route."""
+    probe = replace(scope, reads=Reads())
+    compile_document(mappings, probe, Place(""))
+    return probe.reads
 
 
 def _route_values(scope: Scope, message: Message) -> list[RowError]:

@@ -1,7 +1,8 @@
 """A step, compiled: its document, how it creates and updates, its key, and what confirms a write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -30,7 +31,7 @@ from waybill.mapping import (
 )
 from waybill.planning.finder import Finder
 from waybill.planning.lookup import their_scope
-from waybill.planning.step_document import compile_step_document, with_route_values
+from waybill.planning.step_document import compile_step_document, read_by, with_route_values
 from waybill.planning.templates import KEY, HeaderTemplate, PathTemplate
 from waybill.planning.verifier import Verifier
 
@@ -90,7 +91,7 @@ class StepPlan:
 
         mappings = checked_rows(step.mappings, target.record_type, structure, place.at("mappings"))
         scope, self.document = compile_step_document(step, mappings, scope, place)
-        self.scope, self.in_order = scope, step.in_order
+        self.scope, self.in_order, self._rows = scope, step.in_order, step.mappings
         self.verifier = (
             Verifier(step.verify, target.record_type, structure, scope, place.at("verify"))
             if step.verify
@@ -128,6 +129,16 @@ class StepPlan:
         self.builds_on_earlier = role.response_needed or patches or bool(self.create_only or self.finder)
         self._check_key(step, place)
         self._check_requests(step, place)
+
+    def may_show(self, fields: Collection[str]) -> bool:
+        """Whether its document may depend on one of these fields of the record."""
+        reads = self._read_by_rows
+        is_indirect = any(trail[0] != "OriginalPayload" for trail in reads.trails)
+        return is_indirect or reads.whole_payload or not reads.fields.isdisjoint(fields)
+
+    @cached_property
+    def _read_by_rows(self) -> Reads:
+        return read_by(self._rows, self.scope)
 
     def key_in_record(self, record: Any) -> Any:
         """The key of a record that `find` has led to."""

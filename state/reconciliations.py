@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from waybill.config import json_codec
 from waybill.delivery.drift import DriftKind
 from waybill.state.database import Database, Packed
-from waybill.state.rows import ERASED, JOBS_PER_RUN, RunStatus
+from waybill.state.rows import ERASED, JOBS_PER_RUN, RUN_STOPPED, RunStatus
 
 Result = Literal["open", "accepted", "repaired"]  # accepted: a person has dismissed the record's case
 
@@ -23,6 +23,14 @@ _LAST_WHOLE = "(SELECT coalesce(max(run_id), 0) FROM reconciliations WHERE is_wh
 _STANDING = (
     f"FROM drifts JOIN reconciliations USING (run_id) WHERE result = 'open' AND run_id >= {_LAST_WHOLE}"
 )
+# The records whose last write followed a person's word that the target's values stay.
+KEPT_AS_THEIRS = """
+    SELECT record_key FROM (
+        SELECT record_key, max(decided_at) AS last FROM decisions
+        GROUP BY 1 HAVING arg_max(decision, decided_at) = 'theirs') AS kept
+    WHERE 2 > (
+        SELECT count(*) FROM outcomes WHERE outcomes.record_key = kept.record_key
+        AND status = 'succeeded' AND finished_at >= kept.last)"""
 
 
 @dataclass(frozen=True)
@@ -268,17 +276,8 @@ class Reconciliations:
         return dict(rows)
 
     def kept_as_theirs(self, keys: Sequence[str]) -> set[str]:
-        """Those whose last write followed a person's word that the target's values stay."""
         rows = self._db.query_with(
-            """
-            SELECT record_key FROM (
-                SELECT record_key, max(decided_at) AS last FROM decisions
-                WHERE record_key IN (SELECT c0 FROM incoming)
-                GROUP BY 1 HAVING arg_max(decision, decided_at) = 'theirs') AS kept
-            WHERE 2 > (
-                SELECT count(*) FROM outcomes WHERE outcomes.record_key = kept.record_key
-                AND status = 'succeeded' AND finished_at >= kept.last)""",
-            Packed([(key,) for key in keys]),
+            f"{KEPT_AS_THEIRS} AND record_key IN (SELECT c0 FROM incoming)", Packed([(key,) for key in keys])
         )
         return {key for (key,) in rows}
 
@@ -289,6 +288,15 @@ class Reconciliations:
             self._db.delete("drifts", ["run_id", "record_key", "kind", "place"], Packed([(run_id, *row[:3])]))
             self._db.append("drifts", [(run_id, *row, json_codec.encode(blank))])
         self._db.delete("bookings", ["record_key"], Packed([(key,) for key in keys]))
+        # Why a reconcile or its repair has failed may quote any record.
+        for text in self._db.column("SELECT summary FROM reconciliations"):
+            summary = json_codec.decode(text, Reconciliation)
+            summary = replace(summary, notes=[], reason=summary.reason if summary.has_ended else ERASED)
+            text = json_codec.encode(summary).decode()
+            self._db.run("UPDATE reconciliations SET summary = ? WHERE run_id = ?", text, summary.run)
+        self._db.run(
+            "UPDATE runs SET reason = ? WHERE type = 'reconcile' AND reason != ?", ERASED, RUN_STOPPED
+        )
 
     def _summary(self, condition: str) -> Reconciliation | None:
         rows = self._db.remembered(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from waybill.state.database import Database
+from waybill.state.reconciliations import KEPT_AS_THEIRS
 from waybill.state.rows import JOBS_PER_RUN
 
 _DAY = 86_400  # an id that is met again is renewed no more often
@@ -13,6 +14,10 @@ _NEEDED_JOBS = f"""
     {_UNFINISHED} UNION ALL SELECT confirmed_job FROM transmissions WHERE confirmed_job IS NOT NULL
     UNION ALL SELECT job_id FROM requests JOIN transmissions ON id = attempted
     WHERE state = 'maybe_present'"""
+# A repair respects a decision for theirs, and the later outcomes show how long.
+_NEEDED_OUTCOMES = f"""
+    {_UNFINISHED} UNION ALL SELECT job_id FROM outcomes JOIN decisions USING (record_key)
+    WHERE decision = 'theirs' AND status = 'succeeded' AND finished_at >= decided_at"""
 _NEEDED_REQUESTS = f"""
     SELECT id FROM (SELECT unnest(list_distinct([confirmed, attempted, response])) AS id FROM transmissions)
     UNION ALL SELECT id FROM requests WHERE job_id IN ({_UNFINISHED})
@@ -29,13 +34,15 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     _drop(db, "jobs", "id", payloads * JOBS_PER_RUN, _NEEDED_JOBS)
     _drop(db, "requests", "id", payloads * JOBS_PER_RUN, _NEEDED_REQUESTS)
     _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
-    _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _UNFINISHED)
     db.run(
-        "DELETE FROM decisions WHERE decided_at < ? AND decision != 'theirs' "  # which a repair respects
-        "AND record_key NOT IN (SELECT record_key FROM unfinished)",
+        "DELETE FROM decisions WHERE decided_at < ? "
+        f"AND record_key NOT IN (SELECT record_key FROM unfinished UNION ALL ({KEPT_AS_THEIRS}))",
         history_before,
     )
-    needed_runs = f"SELECT job_id // {JOBS_PER_RUN} FROM unfinished UNION ALL SELECT run_id FROM suspension"
+    _drop(db, "outcomes", "job_id", history * JOBS_PER_RUN, _NEEDED_OUTCOMES)
+    needed_runs = (
+        f"SELECT job_id // {JOBS_PER_RUN} FROM ({_NEEDED_OUTCOMES}) UNION ALL SELECT run_id FROM suspension"
+    )
     _drop(db, "runs", "id", history, needed_runs)
     for table, column in [("jobs", "id"), ("requests", "id"), ("answers", "request_id")]:
         db.run(f"DELETE FROM pieces WHERE owner = '{table}' AND id NOT IN (SELECT {column} FROM {table})")

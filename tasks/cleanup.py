@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from waybill.config.errors import RunAborted
 from waybill.delivery.states import TRANSMITTED, Transmission
+from waybill.mapping import MappingFailed
 from waybill.state.route_state import RouteState
 from waybill.tasks.exits import as_last_sent
 from waybill.tasks.fetch.dataset import by_key
@@ -66,6 +68,9 @@ class Cleanup:
             if await asyncio.to_thread(self._is_outdated):
                 raise CleanupUnsafe("the route was changed meanwhile, so the next cleanup decides anew")
             inside, outside = await stage.sort_out(batch)
+            for job in outside if not self._source.plan.scope.reads.event_type else ():
+                with suppress(MappingFailed):  # of a condition that the verdict did not need
+                    job.left_by = self._source.plan.filter.unmet_fields(job.decode())
             async for jobs in stage.admit([job for job in inside if not (job.gone or job.flaw)]):
                 yield jobs  # the scan has missed them, or they are back
             async for jobs in stage.admit(outside + [job for job in inside if job.gone or job.flaw], DELETE):

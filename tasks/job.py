@@ -56,6 +56,7 @@ class Job(Struct, eq=False):
     label: str | None = None  # made early where its record is dropped before it is stored
     remark: str | None = None
     tells_of_exit: bool | None = None  # of a Delete: whether the target can tell it from what it has
+    left_by: Collection[str] = ()  # the fields that have taken it out of the filter, where that is known
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
 

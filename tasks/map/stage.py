@@ -197,9 +197,9 @@ class _Mapper:
         if step.reads:
             return intent
         is_plain = step.scope.reads.event_type or (step.update or step.create).method == "DELETE"
-        tells = (
-            is_plain or known.state in ("absent", "deleted") or not (job.gone or known.hash == intent.hash)
-        )
+        tells = is_plain or known.state in ("absent", "deleted")
+        if not (tells or job.gone or known.hash == intent.hash):
+            tells = not job.left_by or step.may_show(job.left_by)  # or else something unrelated has changed
         job.tells_of_exit = job.tells_of_exit or tells
         return intent if tells else Intent(intent.hash, False, not job.unfinished, intent.may_be_stale)
 

@@ -49,6 +49,8 @@ class Checker:
         inside = [job for job in batch if job.message["EventType"] != DELETE and not job.flaw]
         try:
             pairs = await self._check_inside(inside, fresh) + await self._check_left(left, fresh)
+            if self.plan.makes_documents:
+                await self._read_unmapped(pairs, fresh)
         except (LoginRefused, RunAborted):
             raise
         except WaybillError as error:
@@ -98,6 +100,16 @@ class Checker:
                 else:
                     pair.drifts("orphaned", "it has left the data filter")
         return pairs
+
+    async def _read_unmapped(self, pairs: list[Pair], fresh: bool) -> None:
+        """The statement needs the document of a record that was booked, and cannot be mapped any more."""
+        step, reader = self.primary, self.readers.get(self.primary.id)
+        own = [one for one in pairs if one.step is step and one.kind == "not_checked" and not one.mapped]
+        if reader and not reader.why_not and self.plan.read_backs[step.id].is_keyed:
+            booked = [one for one in own if one.key]
+            found = await reader.by_key([(str(one.key), one.message) for one in booked], fresh=fresh)
+            for pair, held in zip(booked, found, strict=True):
+                pair.record = held[0] if isinstance(held, list) and held else None
 
     def hash_of(self, pair: Pair) -> str | None:
         return (
@@ -175,10 +187,10 @@ class Checker:
             self._respond(step, pairs, RequestBuilder(step, self._tracker, earlier))
 
     def _note_rows_to_review(self, step: StepPlan, pairs: list[Pair]) -> None:
-        """A run would not adopt such a record, so neither may a repair."""
+        """A run would not write to such a record for the first time, so neither may a repair."""
         lenient, strict = self.projection(step), self.projection(step, "review")
         for pair in pairs if "review" in step.other_rows.values() else ():
-            if pair.kind in ("differs", "unrecorded") and not pair.known.confirmed_job:
+            if pair.kind in ("differs", "unrecorded") and not pair.known.confirmed:
                 ours = self._owned(pair, None)
                 pair.has_rows_to_review = strict.of(ours, pair.record) != lenient.of(ours, pair.record)
 
@@ -260,7 +272,7 @@ class Checker:
         return {pair for pair in pairs if 0 < (pair.known.confirmed or 0) < latest[pair.key]}
 
     def _judge_deleted(self, pair: Pair) -> None:
-        """The target has been told. Only what the Delete had changed is still ours."""
+        """The target has been told. Only what says so is still ours."""
         leaving, staying = (pair.message | {"EventType": event} for event in (DELETE, CHANGE))
         ours: dict[str, Any] = {}
         for step in self.plan.steps:
@@ -276,9 +288,11 @@ class Checker:
                 if step.create.method == "DELETE":
                     return pair.drifts("orphaned", "it was deleted in the target, and is there again")
                 usual = step.document(staying).comparable if not step.applies or step.applies(staying) else {}
-                told = step.document(leaving).comparable.items()
                 ours |= {
-                    name: value for name, value in told if value != usual.get(name) and name in pair.record
+                    name: value
+                    for name, value in step.document(leaving).comparable.items()
+                    if name in pair.record
+                    and (value != usual.get(name) or name in self.plan.read_backs[step.id].delete_fields)
                 }
         pair.theirs = self.projection(pair.step).of(ours, pair.record)
         if fields := list(field_differences(pair.theirs, ours)):
@@ -301,8 +315,4 @@ def _forgive_overwritten(pairs: list[Pair]) -> None:
     for index, pair in enumerate(pairs):
         if pair.kind == "differs":
             later = [one for one in pairs[index + 1 :] if one.key == pair.key and one.record == pair.record]
-            names = {name for one in later if one.mapped for name in one.mapped.document}
-            pair.fields = [
-                one for one in pair.fields if one.field.partition("[")[0].split(".")[0] not in names
-            ]
-            pair.judge_present()
+            pair.forgive({name for one in later if one.mapped for name in one.mapped.document})

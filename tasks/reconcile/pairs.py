@@ -1,6 +1,6 @@
 """Our document beside the target's record, and what is to be said of the two."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -35,6 +35,7 @@ class Pair(Struct, eq=False):
     unmet: Sequence[Compared] = ()  # of the step's `verify`
     theirs: Any = None  # the record in the shape of our document, where the two differ
     has_rows_to_review: bool = False  # of the target's own, in a record that is yet to be adopted
+    is_taken_over: bool = False  # another route has written the record since our stored message
 
     def drifts(self, kind: DriftKind, reason: str) -> None:
         self.kind, self.reason = kind, reason
@@ -84,6 +85,11 @@ class Pair(Struct, eq=False):
             self.drifts("unrecorded", "the target has it, but the state does not know that")
         else:
             self.kind = None
+
+    def forgive(self, names: Collection[str]) -> None:
+        """These fields of the document have been written by someone who may."""
+        self.fields = [one for one in self.fields if one.field.partition("[")[0].split(".")[0] not in names]
+        self.judge_present()
 
     @property
     def _others(self) -> str:

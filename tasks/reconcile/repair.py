@@ -7,6 +7,7 @@ from waybill.config import json_codec
 from waybill.delivery.apply import Disputed, Lacking, Observed, Superseded
 from waybill.delivery.decide import Policy, dispute_case
 from waybill.delivery.drift import Remedy, Risks, remedy
+from waybill.delivery.states import other_holder
 from waybill.state.reconciliations import Drift
 from waybill.state.rows import AnswerRow, RequestRow
 from waybill.tasks.job import DELETE, Job
@@ -48,6 +49,7 @@ class Repairs:
             if (
                 job.flaw
                 or self._waits_for_a_person(job)
+                or any(pair.is_taken_over for pair in pairs)
                 or any(one.result != "open" for one in found.values())
             ):
                 continue
@@ -170,11 +172,9 @@ class Repairs:
             own = [one for one in pairs if one.step is step and one.record and not one.known.confirmed_job]
             if own and step.one_record_each and step.finder:
                 await work.commit()
-                rows = await work.read(work.state.dropouts.holders, step.id, [str(one.key) for one in own])
-                holders = {row.target_key: (row.record_key, row.element) for row in rows}
+                holders = await work.read(work.state.holders, step.id, [str(one.key) for one in own])
                 for pair in own:
-                    name = pair.job.key, pair.known.element
-                    if holders.setdefault(pair.key, name) != name:
+                    if other_holder(holders.setdefault(pair.key, [pair.known]), pair.known):
                         taken.add(pair)
         return taken
 

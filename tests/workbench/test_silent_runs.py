@@ -50,3 +50,19 @@ def test_a_delete_that_says_nothing_new_is_a_case_until_the_route_is_corrected(s
     site.workspace.activate()
     assert site.workspace.route("items").retry().status == "succeeded"
     assert (site.articles()[deleted]["active"], site.workspace.cases()) == (False, [])
+
+
+def test_an_unrelated_change_does_not_tell_the_target_that_a_record_has_left(site):
+    site.route(
+        source=EXIT | {"filter": [*EXIT["filter"], when("SalesItem", "equals", "tYES")]}, rows=[FROM_VALID]
+    )
+    site.run()
+    site.erp.update("Items", "A00001", {"SalesItem": "tNO", "ItemName": "Discontinued"})
+    site.run(cleanup=True)
+    assert (site.articles()["A00001"]["active"], [one.key for one in site.workspace.cases()]) == (
+        True,
+        ["A00001"],
+    )
+    site.erp.update("Items", "A00001", {"Valid": "tNO"})
+    site.run(cleanup=True)
+    assert (site.articles()["A00001"]["active"], site.workspace.cases()) == (False, [])
