@@ -25,6 +25,7 @@ from waybill.tasks.reconcile.pairs import Checked
 from waybill.tasks.reconcile.reader import in_lanes
 from waybill.tasks.reconcile.records import Records
 from waybill.tasks.reconcile.repair import Repairs, is_unproven
+from waybill.tasks.reconcile.taken_over import note_taken_over
 
 _FINDINGS_SHOWN = 50
 _PART, _PARTS_AT_A_TIME = 400, 2  # only these records are held decoded, with their documents
@@ -142,6 +143,8 @@ class Reconcile(Run):
         async def compare_part(jobs: Batch) -> None:
             checked = await checker.check(jobs, fresh=fresh)
             await self._spare_orphans(checked)
+            if self._records.are_stored:
+                await note_taken_over(checked, self._route.sharers(), self._work)
             await note(checked)
             for job in jobs:
                 job.drop_decoded()
