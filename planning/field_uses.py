@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from waybill.config.conditions import Comparison, Reference, Today
 from waybill.config.findings import Mistake, Place
@@ -28,31 +28,35 @@ _ARITHMETIC = {one.name for one in GROUPS["arithmetic"]}
 _BY_TARGET: dict[str, Use] = {"integer": "number", "decimal": "number", "date": "date", "text": "text"}
 
 
-def with_uses(
-    listing: Listing,
-    route: Route,
-    targets: Sequence[RecordType | None],
-    structure: Structure | None,
-    settings: Settings,
-) -> Listing:
-    """`targets` are the record types of the steps, in the target's `structure`."""
-    found = _Uses(structure, settings)
-    for step, record_type in zip(route.steps, targets, strict=True):
-        found.rows(step.mappings, record_type)
-        found.note(step.for_each, None, is_list=True)
-    found.operands(route, None)
-    found.values([*route.values, *(row for step in route.steps for row in step.values)])
+class Consumer(NamedTuple):
+    """A route that gets the records, with its steps' record types in its target's structure."""
+
+    route: Route
+    targets: Sequence[RecordType | None]
+    structure: Structure | None
+
+
+def with_uses(listing: Listing, consumers: Sequence[Consumer], settings: Settings) -> Listing:
+    found = _Uses(settings)
+    for route, targets, structure in consumers:
+        found.structure = structure
+        for step, record_type in zip(route.steps, targets, strict=True):
+            found.rows(step.mappings, record_type)
+            found.note(step.for_each, None, is_list=True)
+        found.operands(route, None)
+        found.values([*route.values, *(row for step in route.steps for row in step.values)])
     separators = settings.separators if "separators" in settings.model_fields_set else None
     uses = {name: found.uses.get(name, "number") for name in {*found.compared, *found.uses}}
     return replace(listing, uses=uses, lists=frozenset(found.lists), separators=separators)
 
 
 class _Uses:
-    def __init__(self, structure: Structure | None, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.uses: dict[str, Any] = {}
         self.compared: set[str] = set()  # with a whole number, as a postal code may be too
         self.lists: set[str] = set()
-        self._structure, self._separators = structure, settings.separators
+        self.structure: Structure | None = None  # of the target whose rows are looked at
+        self._separators = settings.separators
 
     def note(self, path: str | None, use: Use | None, *, is_list: bool = False) -> str | None:
         """Returns the field's name. Of two uses, the later in `Use` wins."""
@@ -75,7 +79,7 @@ class _Uses:
         return name
 
     def rows(self, mappings: Sequence[Mapping], record_type: RecordType | None) -> None:
-        structure = self._structure
+        structure = self.structure
         for row in mappings:
             names = parse_target(written_target(row), Place("")) or ()
             field = record_type and structure and target_field(names, record_type, structure, Place(""))

@@ -15,11 +15,12 @@ from waybill.connectors.kinds import kind_of
 from waybill.mapping import Scope, compile_conditions
 from waybill.mapping.shapes import sampled
 from waybill.planning.event_plan import compile_events
-from waybill.planning.field_uses import with_uses
+from waybill.planning.field_uses import Consumer, with_uses
 from waybill.planning.read_back import ReadBackPlan
 from waybill.planning.samples import read_sample, structure_of
 from waybill.planning.source_plan import SourcePlan
 from waybill.planning.step_plan import Role, StepPlan, checked_rows
+from waybill.planning.structures import known_structure
 from waybill.planning.user_functions import import_function
 
 FindKey = Callable[[Literal["target_key", "source_key"], str, str], str | None]
@@ -78,9 +79,8 @@ class RoutePlan:
             self.source.scope,
             place.at("steps"),
         )
-        if listing := self.source.listing:
-            types = [step.target.record_type for step in self.steps]
-            self.source.listing = with_uses(listing, route, types, structures.get(target), scope.settings)
+        types = [step.target.record_type for step in self.steps]
+        self._consumers: list[Consumer] = [Consumer(route, types, structures.get(target))]
         self.target_kind = kind_of(connections.get(target))
         self.makes_documents = any(
             plan.role.primary and self.target_kind.is_document(step)
@@ -105,8 +105,14 @@ class RoutePlan:
         scope.reads.whole_payload |= bool(self.rules)  # the other routes may read any field
         for name in {name for name, _ in self.rules if name in project.route_files} - passed:
             if fed := project.route(name, [])[0]:  # a source sends nested records only when asked for them
-                plan = RoutePlan(project, fed, Place(""), structures, passed=passed | {name})
+                known = structures
+                if self.source.listing and fed.target and fed.target not in structures:  # which types a cell
+                    known = {**structures, fed.target: known_structure(project, fed.target)}
+                plan = RoutePlan(project, fed, Place(""), known, passed=passed | {name})
                 scope.reads.trails |= plan.source.scope.reads.trails
+                self._consumers += plan._consumers
+        if listing := self.source.listing:
+            self.source.listing = with_uses(listing, self._consumers, scope.settings)
         if route.source.on_exit == "deactivate" and route.steps and not scope.reads.event_type:
             place.at("source", "on_exit").warn(
                 "no step reads EventType, so the target cannot tell a Delete from a change",

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from uuid import uuid4
 
 from waybill.config import json_codec
+from waybill.connectors.listings import without_origin
 from waybill.delivery.apply import Announced, Answered
 from waybill.delivery.decide import Intent, Policy, Send, decide
 from waybill.delivery.outcomes import Applied
@@ -74,7 +75,9 @@ def _matches(plan: RoutePlan, tracker: Tracker, job: Job) -> list[str]:
 
 def _announce(job: Job, routes: list[str], tracker: Tracker) -> dict[str, tuple[Transmission, Announced]]:
     """For those routes that do not have this version. A message always goes."""
-    intent = Intent(json_codec.fingerprint(job.decode()), force=job.forced or job.inbox_entry is not None)
+    intent = Intent(
+        json_codec.fingerprint(without_origin(job.decode())), force=job.forced or job.inbox_entry is not None
+    )
     due = {}
     for route_id in routes:
         row = job.known.get((f"to {route_id}", "")) or Transmission(job.key, f"to {route_id}", "")

@@ -5,9 +5,10 @@ import os
 import asyncssh
 import pytest
 
-from tests.files.project import Folders, price_list, put, read, workbook
+from tests.files.project import ROWS, Folders, price_list, put, read, route, workbook
 from tests.files.test_taking import KEPT, deleted, names
 from waybill import ConfigError, load
+from waybill.config import json_codec
 from waybill.connectors.files import names as file_names
 from waybill.connectors.files.folder import LocalFolder
 
@@ -141,3 +142,27 @@ def test_what_went_into_the_folders_of_test_is_not_restored_as_sent_in_live(tmp_
     site.workspace.add_environment("live")
     with pytest.raises(ConfigError, match="belongs there"):
         load(tmp_path, "live").restore(site.workspace.backup().path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("p.csv", "Article;Price\nA;1.250\nB;2,5\n"),
+        ("p.xml", "<All><One><Article>A</Article><Lines><Price>1250</Price></Lines></One></All>"),
+    ],
+)
+def test_a_file_is_typed_by_the_routes_that_it_is_dispatched_to(tmp_path, name, content):
+    site = Folders(tmp_path)
+    lines = {"list": "lines", "from": "Lines[*]", "mappings": [ROWS[2]]}
+    fed = route(None, {"mappings": [ROWS[0], lines], "idempotent": True})
+    fed["source"] = {"connection": "in", "origin": "dispatch", "key": "Article"}
+    source = route({"endpoint": name, "options": {"lines": "Lines"} if ";" in content else {}})["source"]
+    put(tmp_path / "routes/prices.yaml", json_codec.pretty(fed))
+    sorting = {"source": source, "dispatch": {"rules": [{"to": "prices"}]}}
+    put(tmp_path / "routes/sort.yaml", json_codec.pretty(sorting))
+    site.workspace.activate()
+    put(site.inbox / name, content)
+    site.workspace.route("sort").run()
+    assert site.written()["A"]["lines"] == [{"price": 1250}]
+    put(site.inbox / name, "\n" + content)  # which moves each row, and changes none
+    assert site.workspace.route("sort").run().status == "skipped"
