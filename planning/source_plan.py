@@ -139,6 +139,7 @@ class SourcePlan:
             self.filter = RecordFilter(
                 source.wait_until, filter_scope, place.at("wait_until"), source.links, self.within
             )
+        self.wait_until = RecordFilter(source.wait_until, filter_scope, Place(""), source.links)  # alone
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
         self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"), kind)

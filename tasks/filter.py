@@ -9,6 +9,7 @@ from waybill.connectors.listings import is_flawed
 from waybill.delivery.decide import doubt_case
 from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
+from waybill.planning.record_filter import RecordFilter
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow, Unfinished
 from waybill.tasks.exits import note_waiting, review_exit, sent_among
 from waybill.tasks.fetch.source import Source
@@ -29,9 +30,10 @@ class Filter:
 
     async def run(self, batches: AsyncIterator[Batch]) -> Batches:
         source, tracker, request = self._source, self._tracker, self._tracker.request
-        as_it_stands = request.record is not None or request.jobs or request.unfiltered
+        as_it_stands = request.record is not None or request.jobs
+        by = source.plan.wait_until if request.unfiltered else source.plan.filter
         async for batch in batches:
-            inside, outside = (batch, []) if as_it_stands else await self.sort_out(batch)
+            inside, outside = (batch, []) if as_it_stands else await self.sort_out(batch, by)
             outside += [job for job in inside if job.gone and job.taken_up]
             inside = [job for job in inside if not (job.gone and job.taken_up)]
             left = await sent_among(source, tracker, outside) if source.reviews_exits else []
@@ -52,17 +54,15 @@ class Filter:
             async for admitted in self.admit(inside):
                 yield admitted
 
-    async def sort_out(self, batch: Batch) -> tuple[Batch, Batch]:
+    async def sort_out(self, batch: Batch, by: RecordFilter | None = None) -> tuple[Batch, Batch]:
         """Inside and outside the data filter. Where that cannot be told, it is inside, with a flaw."""
-        source = self._source
-        if source.plan.filter.empty:
+        by = by or self._source.plan.filter
+        if by.empty:
             return batch, []
         readable = [job for job in batch if job.message["OriginalPayload"] is not None]
         records = [job.message["OriginalPayload"] for job in readable]
         outside: dict[Job, None] = {}
-        for job, verdict in zip(
-            readable, await source.plan.filter.verdicts(source.connector, records), strict=True
-        ):
+        for job, verdict in zip(readable, await by.verdicts(self._source.connector, records), strict=True):
             if isinstance(verdict, MappingFailed):
                 job.flaw = "clarification", f"the filter cannot be evaluated: {verdict}"
             elif not verdict and not (job.flaw and is_flawed(job.message["OriginalPayload"])):

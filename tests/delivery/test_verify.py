@@ -11,6 +11,7 @@ from waybill.sandbox import Fault
 
 NAME_IS_KEPT = [when("name", "equals", {"from": "ItemName"})]
 IN_GROUP = [when("ItemsGroupCode", "equals", 100)]
+NOT_A_DRAFT = [when("ItemName", "not_equals", "Draft")]
 RECENT = [when("UpdateDate", "since_last_run")]
 
 
@@ -158,7 +159,7 @@ def test_a_record_that_was_sent_and_leaves_gets_a_case_and_the_target_nothing(si
 
 
 def test_an_event_notices_an_exit(site):
-    site.route(source={"filter": [when("ItemName", "not_equals", "Draft")], "on_exit": "review"})
+    site.route(source={"filter": NOT_A_DRAFT, "on_exit": "review"})
     site.run()
     site.erp.update("Items", "A00001", {"ItemName": "Draft"})
     site.erp.delete("Items", "A00002")
@@ -167,8 +168,17 @@ def test_an_event_notices_an_exit(site):
     assert reasons(site).keys() == {"A00001", "A00002"}
 
 
+def test_an_event_that_passes_by_the_filter_still_waits(site):
+    site.route(source={"filter": [when("ItemCode", "equals", "A00001")], "wait_until": NOT_A_DRAFT})
+    site.erp.update("Items", "A00001", {"ItemName": "Draft"})
+    site.workspace.activate()
+    event = RunRequest("event", keys=("A00001", "A00002"), automatic=True, unfiltered=True)
+    site.workspace.route("items")._start(event)
+    assert (site.written(), site.workspace.status().routes[0].awaited) == (["A00002"], 1)
+
+
 def test_a_dry_run_shows_an_exit_and_keeps_no_count_of_those_that_wait(site):
-    site.route(source={"wait_until": [when("ItemName", "not_equals", "Draft")], "on_exit": "review"})
+    site.route(source={"wait_until": NOT_A_DRAFT, "on_exit": "review"})
     site.run()
     site.erp.update("Items", "A00001", {"ItemName": "Draft"})
     site.erp.add("Items", {"ItemCode": "NEW", "ItemName": "Draft"})
