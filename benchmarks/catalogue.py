@@ -65,7 +65,7 @@ class Load:
             for route in ROUTES:
                 usage = run_process([COMMAND, "run", route, "--full", "--json"], {}, project.folder)
                 seconds[f"{route} run"] = json.loads(usage.printed)["seconds"]
-                seconds[f"{route} command"] = usage.seconds
+                seconds[f"{route} command"], seconds[f"{route} CPU"] = usage.seconds, usage.cpu_seconds
         return seconds
 
     def by_script(self, recorded: dict[str, list[Request]]) -> dict[str, float]:
