@@ -175,6 +175,7 @@ class Conventions:
     action: bool = False  # the step calls an action, such as cancelling an order, and creates no record
     updates_in_place: bool = False  # a record that a POST has created is updated at the same path
     stages: bool = False  # the connector follows `Staging` for a create that is not safe to repeat
+    keeps_list: bool = False  # a write replaces some rows of the list at the step's path; needs `stages`
     bulk: Bulk | None = None  # for a step that names none
     options: Any = None  # comes back to the connector with each of the step's changes
     problem: str | None = None  # why the step cannot work, then "; " and a fix

@@ -16,6 +16,9 @@ class Staging(Protocol):
     async def stage(self, changes: Sequence[Change]) -> list[Reply | None]:
         """Puts one request aside under its `ticket`, for good. A reply refuses that change."""
 
+    async def has_list(self, path: str) -> bool:
+        """Asked only for a step that keeps one."""
+
     async def areas(self) -> list[str]: ...
 
     async def withdraw(self, area: str) -> Collection[range] | None:

@@ -128,6 +128,15 @@ class Run:
                 connector = self._route.target(plan.primary_step).connector
                 self._stager = Stager(self._route.id, self._row, connector, self._route.locks)
                 await self._stager.settle(at_the_end=False)
+                await self._require_lists(plan, self._stager)
+
+    async def _require_lists(self, plan: RoutePlan, stager: Stager) -> None:
+        request = self._request
+        if request.type == "reconcile" or (request.force and request.type == "full"):
+            return  # these find every row due
+        for step, written in zip(plan.steps, plan.route.steps, strict=True):
+            if step.target.keeps_list:
+                await stager.require_list(written)
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)

@@ -25,6 +25,11 @@ class Dropouts:
         )[0][0]
         return number
 
+    def has_transmitted(self, step: str) -> bool:
+        return bool(
+            self._db.run(f"SELECT 1 {_TRANSMITTED} AND confirmed_job IS NOT NULL AND step = ? LIMIT 1", step)
+        )
+
     @contextmanager
     def scan(self) -> Iterator[str]:
         """Names a table for what one scan sees. Only a scan that ends in this process can prove anything."""

@@ -78,6 +78,10 @@ class FilesConnector:
     async def stage(self, changes: Sequence[Change]) -> list[Reply | None]:
         return await self._writer.stage(changes)
 
+    async def has_list(self, path: str) -> bool:
+        with self._reaching():
+            return await self._writer.kept(path) is not None
+
     async def areas(self) -> list[str]:
         with self._reaching():
             return await self._writer.areas()

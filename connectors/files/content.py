@@ -43,6 +43,10 @@ class Content:
         self._codec = marshal if kind == "csv" else pickle  # marshal is faster, but knows no Decimal
         self._sizes: list[int] = []  # of the pages
 
+    @property
+    def lacks_keys(self) -> bool:
+        return self._grouping.lacks_keys
+
     def close(self) -> None:
         self._spool.close()
 

@@ -19,10 +19,11 @@ class Grouping:
         self._query, self._lines, self._head = query, lines, head - {lines, ORIGIN}
         self._met, self._scattered = KeySet(), set[str]()
         self._last: str | None = None
-        self._has_runs = False
+        self._has_runs = self.lacks_keys = False
 
     def survey(self, page: list[Record]) -> None:
         keys = keys_of(self._query, page)
+        self.lacks_keys = self.lacks_keys or None in keys
         runs = [key for key, _ in groupby([self._last, *keys])][1:]
         self._last, self._has_runs = keys[-1], self._has_runs or len(runs) < len(keys)
         self._scattered |= self._met.add(runs)

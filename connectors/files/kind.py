@@ -109,6 +109,7 @@ class Files(Kind[FilesConnection]):
             create_method="PUT" if layout.replaces and not layout.per_run else "POST",
             updates_in_place=not (layout.per_run or layout.replaces or step.method or "*" in step.path),
             stages=True,
+            keeps_list=layout.per_run and layout.replaces and "*" not in step.path and bool(step.read_back),
             bulk=whole_run if layout.per_run else None,
             options=layout,
         )

@@ -132,7 +132,7 @@ class Reader:
                 if newer and (known := newer.add(keys := keys_of(query, records))):
                     records = [one for one, key in zip(records, keys, strict=True) if key not in known]
                     superseded = True
-                flawed = flawed or any(FLAW in record for record in records)
+                flawed = flawed or content.lacks_keys or any(FLAW in record for record in records)
                 if records:
                     yield Page(records)
         yield Page([], part=Part(name, kind not in ("csv", "jsonl"), flawed, superseded, entry))

@@ -11,6 +11,7 @@ from waybill.config import json_codec
 from waybill.config.errors import RecordRejected, RunAborted, SystemAway, WaybillError
 from waybill.config.findings import Mistake
 from waybill.connectors.files.folder import REPLACED, Folder, joined
+from waybill.connectors.files.folder import Entry as File
 from waybill.connectors.files.layout import Entry, Layout
 from waybill.connectors.files.names import file_name
 from waybill.connectors.files.reading import described
@@ -19,6 +20,7 @@ from waybill.delivery.outcomes import Applied, Cause, NotApplied, Unknown
 
 _HIDDEN = ".waybill-"
 _INTACT = "intact.part"  # while this file is in an area, nobody has emptied it
+_WHOLE = "file.part"
 _ASIDE = re.compile(r"(\d+)-(\d+)\.(part|withdrawn)")
 _MOST_NAME_BYTES = 255
 
@@ -82,6 +84,11 @@ class Writer:
             return [refusal or reply for refusal in refusals]
         return refusals
 
+    async def kept(self, path: str) -> File | None:
+        """A list that is kept up to date, also if it was cut off while it was being replaced."""
+        folder, replaced = self._folder, joined(_area_of(path), _WHOLE + REPLACED)
+        return await folder.entry(file_name(path)) or await folder.entry(replaced)
+
     async def areas(self) -> list[str]:
         names = [entry.name for entry in await self._folder.entries("")]
         return [name.removeprefix(_HIDDEN) for name in names if name.startswith(_HIDDEN)]
@@ -133,10 +140,9 @@ class Writer:
     async def _write(self, change: Change, name: str, entries: list[Entry]) -> Reply:
         layout, folder = change.options, self._folder
         await self._check(change, name)
-        # Named after the file, so that the next try clears what a crash has left.
-        area = _HIDDEN + json_codec.fingerprint(change.path)
-        aside, is_kept = joined(area, "file.part"), layout.per_run and layout.replaces
-        if is_kept and (there := await folder.entry(name) or await folder.entry(aside + REPLACED)):
+        area = _area_of(change.path)
+        aside = joined(area, _WHOLE)
+        if layout.per_run and layout.replaces and (there := await self.kept(change.path)):
             try:
                 async with folder.reading(there) as file:
                     entries = await asyncio.to_thread(layout.merged, file, entries)
@@ -202,6 +208,11 @@ def _entries(changes: Sequence[Change]) -> tuple[list[Reply | None], list[Entry]
         except RecordRejected as error:
             refusals.append(Reply(NotApplied("rejected", str(error)), None))
     return refusals, entries
+
+
+def _area_of(path: str) -> str:
+    """Named after the file, so that the next try clears what a crash has left."""
+    return _HIDDEN + json_codec.fingerprint(path)
 
 
 def _aside(ticket: Ticket) -> str:

@@ -9,7 +9,8 @@ from itertools import islice
 from typing import cast
 
 from waybill.config import json_codec
-from waybill.config.errors import WaybillError
+from waybill.config.errors import RunAborted, WaybillError
+from waybill.config.route import Step
 from waybill.connectors.protocols import Reply, Ticket
 from waybill.connectors.staging import Staging
 from waybill.delivery.apply import Found, Missed
@@ -40,6 +41,12 @@ class Stager:
         for write in writes:
             write.ticket = ticket
         return await self._target.stage(writes)
+
+    async def require_list(self, step: Step) -> None:
+        """Or the changed rows alone would make a new one, and the partner would take the others for gone."""
+        was_written = await self._work.read(self._work.state.dropouts.has_transmitted, step.id)
+        if was_written and not await self._target.has_list(step.path):
+            raise RunAborted(f"{step.path} is gone; run the route with --force to write all its rows again")
 
     async def settle(self, *, at_the_end: bool) -> None:
         """Asks the target about the lost creates of ended runs, and clears their areas."""

@@ -166,3 +166,32 @@ def test_a_file_is_typed_by_the_routes_that_it_is_dispatched_to(tmp_path, name, 
     assert site.written()["A"]["lines"] == [{"price": 1250}]
     put(site.inbox / name, "\n" + content)  # which moves each row, and changes none
     assert site.workspace.route("sort").run().status == "skipped"
+
+
+@pytest.mark.parametrize("way_on", ["force", "repair"])
+def test_a_kept_list_that_is_gone_is_not_written_with_the_changed_rows_alone(tmp_path, way_on):
+    site = Folders(tmp_path, None, {"path": "p.csv", "idempotent": True})
+    site.run(price_list(1, 2))
+    (file := site.out / "p.csv").unlink()
+    for content in (None, price_list(1, 2, 3)):
+        assert "p.csv is gone" in site.run(content).reason
+    assert not file.exists()
+    site.run(force=True) if way_on == "force" else site.route.reconcile(repair=True)
+    assert sorted(row[:2] for row in file.read_text().splitlines()[1:]) == ["A1", "A2", "A3"]
+    assert site.run().status == "skipped"
+
+
+def test_a_partner_may_collect_a_list_that_is_not_read_back(tmp_path):
+    site = Folders(tmp_path, None, {"path": "p.csv", "idempotent": True, "read_back": False})
+    site.run(price_list(1, 2))
+    (site.out / "p.csv").unlink()
+    site.run(price_list(1, 2, 3))
+    assert [row[:2] for row in (site.out / "p.csv").read_text().splitlines()[1:]] == ["A3"]
+
+
+def test_a_row_whose_key_was_emptied_is_not_deactivated(tmp_path):
+    site, whole = Folders(tmp_path, {"on_exit": "deactivate"}, KEPT), price_list(*range(10, 20))
+    site.run(whole)
+    site.run(whole.replace("A12,", ","), cleanup=True)
+    site.route.reconcile(repair=True)
+    assert not deleted(site)
