@@ -87,8 +87,9 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
         was_damaged = engine.store.alerts.is_alerted(("route_damaged", name))
         engine.store.history(name).require_undamaged(read_through=was_damaged)
         waits = not (holds | away).isdisjoint(engine.active.route(name).connections)
-        (found.set_aside if waits else found.incidents).extend(_of_runs(engine, name))
-        found.incidents.extend([*_of_route(engine, name), *_of_reconciles(engine, name)])
+        with engine.store.undisturbed(name):
+            (found.set_aside if waits else found.incidents).extend(_of_runs(engine, name))
+            found.incidents.extend([*_of_route(engine, name), *_of_reconciles(engine, name)])
 
     _, unread = each_alone([route_id] if route_id else project.route_files, look_at)
     return replace(found, incidents=[*map(damaged_route, unread, unread.values()), *found.incidents])

@@ -130,7 +130,12 @@ def _of_routes(
 ) -> tuple[list[T], list[Incident]]:
     active = engine.active
     names = active.routes(route_id) if route_id else active.project.route_files
-    routes, unread = each_alone(names, lambda name: tell(name, active.route(name)))
+
+    def of_route(name: str) -> T:
+        with engine.store.undisturbed(name):
+            return tell(name, active.route(name))
+
+    routes, unread = each_alone(names, of_route)
     if route_id in unread:
         raise RunAborted(unread[route_id])
     found = {one.name: one for one in [*starmap(damaged_route, unread.items()), *incidents(engine, route_id)]}

@@ -129,9 +129,13 @@ class Store:
     def undisturbed(self, route_id: str) -> Iterator[None]:
         """For a person's several questions to one route, which would each wait behind a run's statement.
 
-        Meanwhile, ask no other route and not the events.
+        Meanwhile, ask no other route.
         """
-        with self._opening, self._file_or_empty(route_id).turn:  # in the order of an activation
+        with suppress(
+            WaybillError
+        ):  # opening their file later could wait for an activation that waits for us
+            self.events.database()
+        with self._file_or_empty(route_id).turn:
             yield
 
     def erasure(self, route_id: str) -> Erasure:
@@ -262,8 +266,7 @@ class Store:
     def _closed(self, route_id: str) -> StateFile:
         """Opening and closing folds the write-ahead log into the file."""
         if self.has_state(route_id):
-            with suppress(StateDamaged):
-                self._file(route_id)
+            with suppress(StateDamaged), self._file(route_id).turn:  # it stays listed while someone asks it
                 self._routes.pop(route_id).close()
         return self._route_file(route_id)
 
