@@ -10,7 +10,7 @@ from waybill.state.search import job_matches, transmission_matches
 
 _NOT_ERASED = "label IS DISTINCT FROM ''"
 _JOBS_PER_RECORD = 20
-_RECENT_JOBS = 20_000
+_RECENT_JOBS = (20_000, 100_000, None)  # searched in this order; None is all
 
 
 class Labelling(NamedTuple):
@@ -33,15 +33,17 @@ class Labels:
 
     def find(self, text: str, limit: int) -> dict[str, float]:
         """The newest records that a search finds, each with the start of the job by which it was found."""
-        recent = self._db.value("SELECT id FROM jobs ORDER BY id DESC LIMIT 1 OFFSET ?", _RECENT_JOBS) or 0
-        found = self._newest(f"id > {recent} AND {job_matches(text)}", limit)
-        is_full = len(found) >= limit  # a short text is in many, and the recent ones fill the page
-        if recent and not is_full:
-            found = self._newest(f"id <= {recent} AND {job_matches(text)}", limit) | found
+        found, oldest = dict[str, float](), 2**63 - 1
+        for count in _RECENT_JOBS:  # a short text is in many, and the recent ones fill the page
+            before = "SELECT id FROM jobs ORDER BY id DESC LIMIT 1 OFFSET ?"
+            newest, oldest = oldest, (count and self._db.value(before, count)) or 0
+            found = self._newest(f"id > {oldest} AND id <= {newest} AND {job_matches(text)}", limit) | found
+            if len(found) >= limit or not oldest:
+                break
         in_target = self._db.column(
             "SELECT confirmed_job FROM transmissions WHERE confirmed_job >= ? "
             f"AND {transmission_matches(text)} ORDER BY 1 DESC LIMIT ?",
-            *(recent if is_full else 0, limit * _JOBS_PER_RECORD),
+            *(oldest, limit * _JOBS_PER_RECORD),
         )
         found = self._newest(f"id IN {id_list(in_target)}", limit) | found
         return dict(sorted(found.items(), key=lambda pair: -pair[1])[:limit])

@@ -8,6 +8,7 @@ from tests.delivery.orders import import_orders, order_step, place
 from tests.site import counts
 from waybill.config.errors import ConfigError
 from waybill.operations.causes import group
+from waybill.operations.records import find_records
 from waybill.state.history import OpenRecord
 
 
@@ -127,3 +128,19 @@ def test_one_command_clears_one_cause(site):
 def test_cases_share_a_cause_if_they_differ_only_in_their_records_values(reasons, causes):
     cases = [OpenRecord(f"K{n}", "clarification", "step", text, n) for n, text in enumerate(reasons)]
     assert [cause.reason for cause, _ in group("route", cases)] == (causes or reasons)
+
+
+def test_searching_the_recent_jobs_first_finds_the_same_records(site, monkeypatch):
+    site.run()
+    site.workspace.route("items").transfer("A00003")
+
+    def pages():
+        asked = [("a0000", 4, 0), ("a0000", 4, 4), ("a0000", 4, 8), ("a00001", 4, 0)]
+        found = (site.workspace.access.call(find_records, *one) for one in asked)
+        return [([record.key for record in one.records], one.more) for one in found]
+
+    at_once = pages()
+    assert sorted(key for keys, _ in at_once[:3] for key in keys) == [f"A0000{n}" for n in range(1, 10)]
+    assert (at_once[0][0][0], [more for _, more in at_once]) == ("A00003", [True, True, False, False])
+    monkeypatch.setattr("waybill.state.labels._RECENT_JOBS", (3, 10, None))
+    assert pages() == at_once
