@@ -15,6 +15,11 @@ WAYBILL = "waybill"
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "waybill")
 FULL_RUN = ("run", "items", "--full", "--json")
 _STOCK_FROM_ROWS = 'from: "ItemWarehouseInfoCollection[*].InStock", aggregate: sum'
+_ACTIVE = "from: Valid, transform: [to_boolean]"
+_ACTIVE_UNTIL_GONE = (
+    "transform: [{cases: [{if: [{field: EventType, op: equals, value: Delete}], then: false},"
+    " {if: [{field: Valid, op: equals, value: tYES}], then: true}, {otherwise: false}]}]"
+)
 _CLEANING_UP = "source:\n  on_exit: deactivate\n  fetch_one: Items('{{key}}')\n"
 
 
@@ -33,7 +38,7 @@ class Project:
         if scenario.stock_from_total:
             text = text.replace(_STOCK_FROM_ROWS, "from: QuantityOnStock")
         if scenario.scaling:
-            text = text.replace("source:\n", _CLEANING_UP)
+            text = text.replace("source:\n", _CLEANING_UP).replace(_ACTIVE, _ACTIVE_UNTIL_GONE)
         self.route.write_text(text, "utf-8")
 
     def waybill(self, *arguments: str) -> Usage:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.operating.watching import MailServer
+from tests.quick_state import QuickState
 from tests.site import Site
 from waybill.sandbox import Sandbox
 
@@ -24,6 +25,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # As the command does for its own process; most tests run the engine in this one.
 sys.setswitchinterval(0.0002)
 gc.set_threshold(500_000, 10, 10)
+
+
+@pytest.fixture(scope="session")
+def quick_state(tmp_path_factory):
+    return QuickState(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def _with_quick_state(request, quick_state):
+    with pytest.MonkeyPatch.context() as patches:
+        if request.path.parent.name not in ("state", "live"):
+            quick_state.install(patches)
+        yield
 
 
 @pytest.fixture

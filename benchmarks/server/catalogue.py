@@ -44,7 +44,7 @@ class Catalogue:
         return source | {"ItemName": f"Renamed {number}"} if number in self._changed else source
 
     def document(self, number: int) -> Record:
-        return map_item(self.item(number))
+        return map_item(self.item(number)) | ({"active": False} if number in self._gone else {})
 
     def selection(self, select: str) -> frozenset[str] | None:
         """Small items ignore $select, so that every contender parses the same bytes."""

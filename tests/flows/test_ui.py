@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -357,6 +358,7 @@ def test_a_run_that_the_services_end_cuts_short_is_crashed_with_true_counts(proj
     if project.api.project != "first":  # whose server has ended with it
         assert api.run(run_id)["state_type"] == "CRASHED"
     alone = project.site.workspace.route(route).transfer("A00001")
+    time.sleep(3)  # or it would not count as late
     project.service.start()
     written = project.status(route).recent_runs[1].jobs["succeeded"]
     eventually(lambda: f"{written} succeeded" in str(api.run(run_id)["state"]))
