@@ -207,8 +207,8 @@ class Invariants:
         self.require(expected, f"unexpected error in {where}: {''.join(traceback.format_exception(error))}")
 
     def run_ended(self, run, report):
+        self.world.catch_up()  # first: a late write that is due has landed while the run still went on
         self._running.remove(run)
-        self.world.catch_up()
         for part in report.parts:
             problems = [(job.key, job.status, job.reason) for job in part.problems]
             self.world.log(f"{run} {part.type} ends: {part.own_status} {part.reason or ''} {problems or ''}")
