@@ -6,6 +6,7 @@ stay text and `1.10` keeps its zero.
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ def parse_yaml(
 ) -> Place | None:
     """A draft is also checked for slips that are valid YAML. A snapshot must stay readable as it is."""
     try:
+        if "&" in text:
+            _check_expanded_size(text)
         document = _Builder(text, place, all_text, fill, is_draft).document()
     except Mistake as error:
         place.error(str(error), error.fix, position=error.position)
@@ -95,6 +98,25 @@ def _position(mark: Any) -> Position:
     return Position(mark.line + 1, mark.column + 1)
 
 
+def _too_many(event: Any) -> Mistake:
+    return Mistake(f"more than {MAX_VALUES:,} values", "split the file", _position(event.start_mark))
+
+
+def _check_expanded_size(text: str) -> None:
+    """Adds up what the aliases stand for. Expanding them up to the limit would take seconds."""
+    total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    with suppress(yaml.YAMLError):  # the builder may meet an earlier mistake
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, total))
+            total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.CollectionEndEvent):
+                anchor, before = opened.pop()
+                sizes[anchor] = total - before
+            if total > MAX_VALUES:
+                raise _too_many(event)
+
+
 class _Builder:
     """Builds from the parser's events, so that depth and size are checked before they cost anything."""
 
@@ -128,7 +150,7 @@ class _Builder:
             return self._next()
         self._seen.append(event)
         if len(self._seen) > MAX_VALUES:
-            raise Mistake(f"more than {MAX_VALUES:,} values", "split the file", _position(event.start_mark))
+            raise _too_many(event)
         return event
 
     def _value(self, event: Any, depth: int) -> Any:

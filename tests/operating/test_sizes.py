@@ -72,7 +72,10 @@ def test_a_document_past_the_limit_is_not_sent(site):
     assert (site.written(), site.workspace.cases()[0].reason[:24]) == (["P1"], "its document has 20.0 MB")
 
 
-def test_a_backlog_of_large_hooks_arrives_and_leaves_another_route_untouched(site):
+def test_a_backlog_of_large_hooks_arrives_and_leaves_another_route_untouched(site, monkeypatch):
+    monkeypatch.setattr(
+        "waybill.sandbox.system.LOGGED_BODY_BYTES", 2 * HOOKS * 10**6
+    )  # its log keeps them all
     site.settings(erp=SIGNED, shop=SIGNED)
     site.route(triggers=[ON_CHANGE])
     rows = [{"to": "id", "from": "number", "key": True}, {"to": "scan", "from": "scan"}]
