@@ -92,13 +92,16 @@ def test_a_log_that_is_cut_after_a_kill_in_the_middle_of_a_run_is_refused(site):
     add_products(site, *(f"P{number:02}" for number in range(20)))
     site.settings(shop={"concurrency": 1, "rate_limit": 10})
     site.workspace.activate()
-    with site.spawn("run", "items") as run:
-        wait_until(lambda: len(site.articles()) >= 3)
-        run.kill()
     log = site.folder / f"{ROUTE}.wal"
+    with site.spawn("run", "items") as run:
+        wait_until(site.articles)
+        # The very last commit may have no witness yet, so the cut must take more than that one.
+        size, sent = log.stat().st_size, len(site.articles())
+        wait_until(lambda: len(site.articles()) >= sent + 3)
+        run.kill()
     whole = log.rename(site.folder / "whole")
     assert refused(site, "run", "items")
-    cut(shutil.copy(whole, log), 0.99)
+    log.write_bytes(whole.read_bytes()[: size + 10])
     assert refused(site, "run", "items")
     site.workspace.recover()
     site.command("run", "items")
