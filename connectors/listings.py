@@ -39,6 +39,11 @@ def origin_of(record: Any) -> str:
     return str(record.get(ORIGIN, "")) if type(record) is dict else ""
 
 
+def part_of(record: Any) -> str:
+    """The name of the part that it stands in; empty if it has no origin."""
+    return origin_of(record).rpartition(", ")[0]
+
+
 def without_origin(record: Any) -> Any:
     return {name: record[name] for name in record if name != ORIGIN} if origin_of(record) else record
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from waybill.connectors.listings import origin_of
+from waybill.connectors.listings import part_of
 from waybill.engine.live import Observer
 from waybill.engine.pipeline import StageWork, run_pipeline
 from waybill.engine.reports import RunReport, moment, with_follow_ups
@@ -84,8 +84,8 @@ class Reconcile(Run):
                 await self._work.read(dropouts.mark_seen, seen, inside)
             settled: Checked = {}
             for job, pairs in checked.items():
-                if job.flaw and (origin := origin_of(job.message["OriginalPayload"])):
-                    self._flawed_part = origin.rpartition(", ")[0]
+                if job.flaw and (part := part_of(job.message["OriginalPayload"])):
+                    self._flawed_part = part
                 if pairs and self._is_suspect(job, checked):
                     self._suspects[job.key] = _latest_request(job)
                 elif job.flaw or self._has_bookings:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import cast
 
 from waybill.config.errors import RunAborted, WaybillError
-from waybill.connectors.listings import Archiving, Listing, Part, origin_of
+from waybill.connectors.listings import Archiving, Listing, Part, part_of
 from waybill.connectors.protocols import Connector
 from waybill.delivery.states import TRANSMITTED
 from waybill.state.list_ends import ANY_KEY
@@ -33,8 +33,8 @@ class Parts:
         async def watched(batches: AsyncIterator[Batch]) -> Batches:
             async for batch in keep(batches):
                 for job in batch:
-                    if job.read_at and (origin := origin_of(job.message["OriginalPayload"])):
-                        self._tails[origin.rpartition(", ")[0]].append(job.key)
+                    if job.read_at and (name := part_of(job.message["OriginalPayload"])):
+                        self._tails[name].append(job.key)
                         self._unmet.pop(job.key, None)
                 yield batch
 
@@ -80,8 +80,7 @@ class Parts:
         work, names = self._work, set()
         ids = [row.job_id for row in await work.read(work.state.unfinished) if row.status in WAITING_STATUSES]
         for some in await work.read(work.state.job_batches, ids) if ids else ():
-            origins = [origin_of(job.record) for job in await work.read(work.state.jobs, some)]
-            names |= {origin.rpartition(", ")[0] for origin in origins}
+            names |= {part_of(job.record) for job in await work.read(work.state.jobs, some)}
         return names
 
     async def _transmitted(self, keys: list[str]) -> set[str]:
