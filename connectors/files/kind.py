@@ -88,7 +88,7 @@ class Files(Kind[FilesConnection]):
         if not (options.format or format_of(step.path)):
             place.at("path").error(_NO_FORMAT[0], f"{_NO_FORMAT[1]}, or set `options.format`")
         layout = _layout(step)
-        if layout.per_run and layout.replaces and "*" not in step.path and not layout.key:
+        if layout.is_kept_list and not layout.key:
             place.at("mappings").error("a list that is kept up to date needs a key", "mark it `key: true`")
         lists = {within for within, _ in layout.columns if within}
         nested = any(isinstance(one, ListMapping) for one in element_mappings(step.mappings))
@@ -107,16 +107,16 @@ class Files(Kind[FilesConnection]):
         whole_run = Bulk(step.path, atomic=True, size=limits.RECORDS_WRITTEN, whole_run=True)
         return Conventions(
             create_method="PUT" if layout.replaces and not layout.per_run else "POST",
-            updates_in_place=not (layout.per_run or layout.replaces or step.method or "*" in step.path),
+            updates_in_place=not (layout.per_run or layout.replaces or step.method or layout.is_stamped),
             stages=True,
-            keeps_list=layout.per_run and layout.replaces and "*" not in step.path and bool(step.read_back),
+            keeps_list=layout.is_kept_list and bool(step.read_back),
             bulk=whole_run if layout.per_run else None,
             options=layout,
         )
 
     def read_back(self, step: Step, target: Conventions) -> ReadBack | str:
         layout: Layout = target.options
-        if not layout.replaces or "*" in step.path:
+        if not layout.stays:
             return "the partner collects its files, so one that is gone proves nothing"
         if layout.format == "xml":
             return "XML does not tell a list of one from a single value"
@@ -129,7 +129,7 @@ class Files(Kind[FilesConnection]):
                 return bool(ours == read_separated(theirs, layout.options.decimal, ""))
             return to_text(ours).strip() == theirs
 
-        if layout.per_run:
+        if layout.is_kept_list:
             return ReadBack("list", step.path, (".".join(layout.key),), same)
         return ReadBack("single", same=same)
 
@@ -181,6 +181,7 @@ def _layout(step: Step) -> Layout:
         options,
         per_run="{{" not in step.path,
         replaces=step.idempotent or step.method in ("PUT", "DELETE"),
+        is_stamped="*" in step.path,
         columns=list(dict.fromkeys(_columns(step.mappings, ()))),
         key=_target(key) if key else (),
     )

@@ -31,12 +31,23 @@ class Layout:
     options: StepOptions
     per_run: bool = False
     replaces: bool = False  # a file may go out again, and in place of one that is there
+    is_stamped: bool = False  # its name holds the time, so each write makes a new file
     columns: Sequence[tuple[Target, Target]] = ()  # of a table: the list that each lies in, and its target
     key: Target = ()
 
     @property
     def is_table(self) -> bool:
         return self.format in ("csv", "xlsx")
+
+    @property
+    def stays(self) -> bool:
+        """The partner reads the file and leaves it."""
+        return self.replaces and not self.is_stamped
+
+    @property
+    def is_kept_list(self) -> bool:
+        """One file for all records, in which each run replaces the rows that have changed."""
+        return self.per_run and self.stays
 
     @cached_property
     def header(self) -> list[str]:

@@ -125,7 +125,7 @@ class Writer:
         layout: Layout = change.options
         if any(len(part.encode()) > _MOST_NAME_BYTES for part in name.split("/")):
             raise RecordRejected(f"its file's name would be longer than {_MOST_NAME_BYTES} bytes")
-        if layout.replaces or ("*" in change.path and not change.ticket):
+        if layout.replaces or (layout.is_stamped and not change.ticket):
             return
         is_there = await self._folder.entry(name) is not None
         if change.method == "PUT" and not is_there:
@@ -142,7 +142,7 @@ class Writer:
         await self._check(change, name)
         area = _area_of(change.path)
         aside = joined(area, _WHOLE)
-        if layout.per_run and layout.replaces and (there := await self.kept(change.path)):
+        if layout.is_kept_list and (there := await self.kept(change.path)):
             try:
                 async with folder.reading(there) as file:
                     entries = await asyncio.to_thread(layout.merged, file, entries)
