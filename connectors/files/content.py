@@ -5,7 +5,6 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import IO, Any
 
 from waybill.config.findings import Mistake
@@ -13,15 +12,13 @@ from waybill.config.sizes import BATCH_BYTES
 from waybill.connectors.files import trees
 from waybill.connectors.files.csv_file import find_header, read_csv
 from waybill.connectors.files.grouping import Grouping
+from waybill.connectors.files.pages import in_pages
 from waybill.connectors.files.settings import Format, SourceOptions
-from waybill.connectors.files.tables import Exact, Record, Table, Wanted
+from waybill.connectors.files.tables import Columns, Exact, Record, Table, Wanted, records_of
 from waybill.connectors.files.values import NUMBERS, Typing
 from waybill.connectors.listings import ORIGIN, Listing, Use
 from waybill.connectors.protocols import Query
 from waybill.mapping.paths import parse_path
-
-_PAGE = 2000
-_SAMPLE = 10  # records that show how many fit a page
 
 
 class Content:
@@ -35,10 +32,10 @@ class Content:
         uses = {sys.intern(name): self._listing.uses.get(name, "text") for name in self._wanted.read}
         self._uses: dict[str, Use] = uses | dict.fromkeys(self._wanted.key, "text")
         usual = self._listing.separators.decimal if self._listing.separators else None
-        is_table = kind in ("csv", "xlsx")
-        self._typing = Typing(self._uses if is_table else {}, self._options.decimal, usual)
+        self._is_table = kind in ("csv", "xlsx")
+        self._typing = Typing(self._uses, self._options.decimal, usual)
         head = {trail[0] for trail in query.trails if len(trail) == 1}
-        self._grouping = Grouping(query, self._options.lines if is_table else None, head)
+        self._grouping = Grouping(query, self._options.lines if self._is_table else None, head)
         self._spool = tempfile.SpooledTemporaryFile(BATCH_BYTES)  # noqa: SIM115
         self._codec = marshal if kind == "csv" else pickle  # marshal is faster, but knows no Decimal
         self._sizes: list[int] = []  # of the pages
@@ -52,13 +49,16 @@ class Content:
 
     def begin(self, file: IO[bytes]) -> Iterator[bool]:
         """Reads a page for each step. Raises Mistake."""
-        records = self._records(file)
-        first = list(islice(records, _SAMPLE))
-        size = max(1, min(_PAGE, BATCH_BYTES * len(first) // len(pickle.dumps(first))))
-        records = chain(first, records)
-        while page := list(islice(records, size)):
-            self._grouping.survey(page)
-            self._typing.survey(page)
+        if not file.read(1):
+            raise Mistake("it is empty", "have it sent again")
+        file.seek(0)
+        for page in self._columns(file) if self._is_table else in_pages(self._records(file)):
+            if isinstance(page, dict):
+                self._typing.survey(page)
+                names = page.keys() & {ORIGIN, *(self._wanted.key or page)}
+                self._grouping.survey(records_of({name: page[name] for name in names}))
+            else:
+                self._grouping.survey(page)
             self._sizes.append(self._spool.write(self._codec.dumps(page)))
             yield True
 
@@ -69,33 +69,31 @@ class Content:
     def _typed(self) -> Iterator[list[Record]]:
         self._spool.seek(0)
         for packed in map(self._spool.read, self._sizes):
-            self._typing.apply(page := self._codec.loads(packed), has_exponents=b"E+" in packed)
-            for record in page if self._format == "xlsx" else ():
-                record.update({name: str(cell) for name, cell in record.items() if type(cell) is Exact})
+            page = self._codec.loads(packed)
+            if self._is_table:
+                self._typing.apply(page, has_exponents=b"E+" in packed)
+                for name, cells in page.items() if self._format == "xlsx" else ():
+                    page[name] = [str(cell) if type(cell) is Exact else cell for cell in cells]
+                page = records_of(page)
             yield page
 
-    def _records(self, file: IO[bytes]) -> Iterator[Record]:
+    def _columns(self, file: IO[bytes]) -> Iterator[Columns]:
         options, name = self._options, self._name
-        if not file.read(1):
-            raise Mistake("it is empty", "have it sent again")
-        file.seek(0)
         if self._format == "csv":
             separator, header = find_header(file, options, self._wanted)
             table = Table(header, self._wanted, has_points=(options.decimal or self._typing.usual) == ".")
             self._typing.usual = self._typing.usual or ("." if separator == "," else None)
-            yield from read_csv(file, name, options.encoding, separator, table)
-        elif self._format == "xlsx":
-            from waybill.connectors.files.excel_file import read_workbook  # slow to import
+            return read_csv(file, name, options.encoding, separator, table)
+        from waybill.connectors.files.excel_file import read_workbook  # slow to import
 
-            numbers = frozenset(name for name, use in self._uses.items() if use in NUMBERS)
-            yield from read_workbook(file, name, options.sheet, self._wanted, numbers)
-        elif self._format == "jsonl":
-            for line, record in trees.read_json_lines(file, options.encoding):
-                yield trees.placed(record, f"{name}, line {line}")
-        else:
-            yield from self._records_of_a_tree(file)
+        numbers = frozenset(name for name, use in self._uses.items() if use in NUMBERS)
+        return read_workbook(file, name, options.sheet, self._wanted, numbers)
 
-    def _records_of_a_tree(self, file: IO[bytes]) -> Iterator[Record]:
+    def _records(self, file: IO[bytes]) -> Iterator[Record]:
+        if self._format == "jsonl":
+            for line, record in trees.read_json_lines(file, self._options.encoding):
+                yield trees.placed(record, f"{self._name}, line {line}")
+            return
         if self._format == "xml":
             numbers = {name for name, use in self._listing.uses.items() if use in ("number", ".")}
             content = trees.read_xml(file, self._listing.lists, numbers - set(self._wanted.key))

@@ -9,7 +9,7 @@ from waybill.config.csv_rows import possible_separators, split_rows
 from waybill.config.findings import Mistake, Position
 from waybill.connectors.files.limits import ROWS_ABOVE_HEADER
 from waybill.connectors.files.settings import SourceOptions
-from waybill.connectors.files.tables import Record, Row, Table, Wanted, header_among, likeness
+from waybill.connectors.files.tables import Columns, Row, Table, Wanted, header_among, likeness
 from waybill.connectors.files.text import Lines, as_text, ends_with_a_block
 
 _START = 2**17  # characters, in which the header is looked for
@@ -35,7 +35,7 @@ def find_header(file: IO[bytes], options: SourceOptions, wanted: Wanted) -> tupl
     return separator, header
 
 
-def read_csv(file: IO[bytes], origin: str, encoding: str, separator: str, table: Table) -> Iterator[Record]:
+def read_csv(file: IO[bytes], origin: str, encoding: str, separator: str, table: Table) -> Iterator[Columns]:
     last: Row = table.line, [""] * table.width
 
     def rows() -> Iterator[Row]:
@@ -45,7 +45,7 @@ def read_csv(file: IO[bytes], origin: str, encoding: str, separator: str, table:
 
     with as_text(file, encoding) as text:
         lines = Lines(text)
-        yield from table.records(rows(), origin, commas=separator == ",")
+        yield from table.pages(table.checked(rows(), origin, commas=separator == ","))
 
         is_short = len(last[1]) < table.width or ends_with_a_block(file)
     if lines.ends_in_a_line and is_short:

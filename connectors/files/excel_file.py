@@ -18,8 +18,8 @@ from waybill.config.findings import Mistake, suggestion
 from waybill.config.numerals import has_two_readings
 from waybill.connectors.files import limits
 from waybill.connectors.files.tables import (
+    Columns,
     Exact,
-    Record,
     Row,
     Table,
     Unreadable,
@@ -40,7 +40,7 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensi
 
 def read_workbook(
     file: IO[bytes], origin: str, sheet_name: str | None, wanted: Wanted, numbers: frozenset[str]
-) -> Iterator[Record]:
+) -> Iterator[Columns]:
     """Numbers stay numbers in the columns `numbers`. All else becomes text."""
     with _whole(file), closing(_opened(file, results=True)) as book:
         sheet, header = _sheet_with_header(book, sheet_name, wanted)
@@ -49,7 +49,7 @@ def read_workbook(
         has_formulas, merged = _survey(sheet)
         formulas = _opened(file, results=False)[sheet.title] if has_formulas else None
         rows = _filled_down(_rows(sheet, formulas, table.width, keeping), merged)
-        yield from map(table.without_unreadable, table.records(rows, origin))
+        yield from table.pages(map(table.without_unreadable, table.checked(rows, origin)))
 
 
 @contextmanager

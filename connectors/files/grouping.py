@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Set
 from itertools import groupby
 
+from waybill.connectors.files.pages import PAGE
 from waybill.connectors.files.tables import Record
 from waybill.connectors.listings import FLAW, ORIGIN
 from waybill.connectors.protocols import Query
 from waybill.connectors.scans import KeySet, keys_of
-
-_PAGE = 2000
 
 
 class Grouping:
@@ -38,7 +37,7 @@ class Grouping:
         page, rows_in_page = list[Record](), 0
         for rows in self._groups(pages):
             page.append(self._document(rows, self._lines) if self._lines else self._single(rows))
-            if (rows_in_page := rows_in_page + len(rows)) >= _PAGE:
+            if (rows_in_page := rows_in_page + len(rows)) >= PAGE:
                 yield page
                 page, rows_in_page = [], 0
         yield page

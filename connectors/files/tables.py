@@ -4,14 +4,18 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from waybill.config.findings import Mistake, Position, closest
 from waybill.connectors.files import limits
+from waybill.connectors.files.pages import in_pages
 from waybill.connectors.listings import FLAW, ORIGIN
 
 Record = dict[str, Any]
 Row = tuple[int, list[Any]]  # its number, and its cells; an empty one is ""
+Checked = tuple[str, str | None, list[Any]]  # a row's origin, its flaw, and its cells
+Columns = dict[str, Sequence[Any]]  # some rows, with ORIGIN and FLAW as columns; None where a row has no cell
 
 _WITH_COMMA = re.compile(r"-?[0-9.]+,[0-9]+")
 _SUMS = {
@@ -66,7 +70,7 @@ class Table:
             raise Mistake(
                 f"it has more than {limits.COLUMNS:,} columns", "remove some", Position(self.line, 1)
             )
-        self.names = list(map(sys.intern, self._names(wanted)))  # which are looked up for every row
+        self.names = list(map(sys.intern, self._names(wanted)))  # which are looked up in every record
         self._read = [index for index, name in enumerate(self.names) if name in wanted.read]
         self._key = self.names.index(wanted.key[0]) if wanted.key else 0
 
@@ -74,19 +78,15 @@ class Table:
     def width(self) -> int:
         return len(self._cells)
 
-    def records(self, rows: Iterable[Row], origin: str, *, commas: bool = False) -> Iterator[Record]:
+    def checked(self, rows: Iterable[Row], origin: str, *, commas: bool = False) -> Iterator[Checked]:
         """`commas` separate the cells, so a decimal comma without quotes makes one cell more."""
-        names, width, key, usual = self.names, self.width, self._key, 0
-        key_title, unnamed = self._cells[key], "" in names
+        width, key, key_title, usual = self.width, self._key, self._cells[self._key], 0
         for line, cells in rows:
             if line <= self.line:
                 continue
-            record, usual = dict(zip(names, cells, strict=False)), usual or len(cells)
-            if unnamed:
-                record.pop("", None)
-            if len(cells) != width and (flaw := self._misfit(cells, commas, usual)):
-                record[FLAW] = flaw
-            elif len(cells) <= key:
+            usual = usual or len(cells)
+            flaw = self._misfit(cells, commas, usual) if len(cells) != width else None
+            if flaw or len(cells) <= key:
                 pass
             elif cells[key] == key_title and cells[:width] == self._cells:  # on top of each printed page
                 continue
@@ -94,15 +94,22 @@ class Table:
                 fix = "give all rows the same order of columns"
                 raise Mistake("a second header has the columns in another order", fix, Position(line, 1))
             elif not cells[key][-1:].isdigit() and folded(cells[key]).rstrip(":") in _SUMS:
-                record[FLAW] = f'"{cells[key]}" seems to be a row of sums, and no record'
-            record[ORIGIN] = f"{origin}, row {line}"
-            yield record
+                flaw = f'"{cells[key]}" seems to be a row of sums, and no record'
+            yield f"{origin}, row {line}", flaw, cells
 
-    def without_unreadable(self, record: Record) -> Record:
-        for index in self._read:
-            if type(why := record.get(name := self.names[index])) is Unreadable:
-                record.setdefault(FLAW, f"{name} {why}")
-        return {name: "" if type(cell) is Unreadable else cell for name, cell in record.items()}
+    def without_unreadable(self, row: Checked) -> Checked:
+        origin, flaw, cells = row
+        flaws = (f"{self.names[at]} {cells[at]}" for at in self._read if type(cells[at]) is Unreadable)
+        return origin, flaw or next(flaws, None), ["" if type(cell) is Unreadable else cell for cell in cells]
+
+    def pages(self, rows: Iterator[Checked]) -> Iterator[Columns]:
+        """As columns, which are typed and stored much faster than records."""
+        return map(self._columns, in_pages(rows))
+
+    def _columns(self, rows: list[Checked]) -> Columns:
+        origins, flaws, cells = zip(*rows, strict=True)
+        named = zip(self.names, zip_longest(*cells), strict=False)
+        return {name: column for name, column in named if name} | {FLAW: flaws, ORIGIN: origins}
 
     def _misfit(self, cells: list[Any], commas: bool, usual: int) -> str | None:
         counts = f"the row has {len(cells)} cells, and the header {self.width}"
@@ -141,3 +148,16 @@ class Table:
             fix = f'did you mean "{meant}"?' if meant else "add it, or name it under `options.optional`"
             raise Mistake(f'there is no column "{missing[0]}": the header has {has}', fix, at)
         return names
+
+
+def records_of(columns: Columns) -> list[Record]:
+    filled = {name: cells for name, cells in columns.items() if name != FLAW or any(cells)}
+    blank = dict.fromkeys(filled)  # a copy has its full size at once
+    records = [blank.copy() for _ in columns[ORIGIN]]
+    for name, cells in filled.items():
+        for record, cell in zip(records, cells, strict=True):
+            if cell is None:
+                del record[name]
+            else:
+                record[name] = cell
+    return records

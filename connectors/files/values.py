@@ -1,7 +1,7 @@
 """Gives the cells of a table the type that the route uses them as. What has two readings is a flaw."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from waybill.config.numerals import (
     has_two_readings,
     read_number,
 )
-from waybill.connectors.files.tables import Record
+from waybill.connectors.files.tables import Columns
 from waybill.connectors.listings import FLAW, Use
 from waybill.mapping import MappingFailed, to_text
 from waybill.mapping.typed_input import typed_date
@@ -22,7 +22,8 @@ from waybill.mapping.typed_input import typed_date
 NUMBERS: tuple[Use, ...] = ("number", ".", ",")
 
 _READINGS = {".": POINT, ",": COMMA}
-_PLAIN = re.compile(r"-?[0-9]{1,30}[.,]([0-9]{1,2}|[0-9]{4,30})")
+_PLAIN = re.compile(r"-?[0-9]{1,30}[.,](?:[0-9]{1,2}|[0-9]{4,30})")
+_ALL_PLAIN = re.compile(rf"(?:{_PLAIN.pattern} )*+")
 _SHORTENED = re.compile(
     r"[0-9]([.,][0-9]+)?E\+(1[1-9]|[2-9][0-9])"
 )  # as Excel saves a long code, such as an EAN
@@ -39,27 +40,30 @@ class Typing:
         # For each column, the decimal separators that some number of it can only be read with.
         self._proven: dict[str, set[str]] = {name: set() for name in uses}
 
-    def survey(self, records: list[Record]) -> None:
+    def survey(self, page: Columns) -> None:
         for name, use in self._uses.items():
             if use in NUMBERS or (use == "as_it_is" and self._has_commas):
-                texts = _texts(records, name)
+                texts = _texts(page, name)
                 if use in NUMBERS or self._are_amounts(texts):
                     proven = self._proven[name]
                     proven.update([mark for mark in _READINGS.keys() - proven if _proves(texts, mark)])
 
-    def apply(self, records: list[Record], *, has_exponents: bool) -> None:
+    def apply(self, page: Columns, *, has_exponents: bool) -> None:
         """Without `has_exponents`, no cell holds "E+", and the columns of text need no look."""
         for name, use in self._uses.items():
             if has_exponents:
-                _convert(records, name, _texts(records, name), _unless_shortened)
+                _convert(page, name, _texts(page, name), _unless_shortened)
             if use in NUMBERS:
-                _convert(records, name, _texts(records, name), partial(self._number, name))
+                if numbers := _plain_numbers(texts := _texts(page, name)):
+                    page[name] = numbers
+                else:
+                    _convert(page, name, texts, partial(self._number, name))
             elif use == "date":
-                _convert(records, name, _texts(records, name), _date)
+                _convert(page, name, _texts(page, name), _date)
             elif use == "as_it_is" and self._has_commas:
-                texts = _texts(records, name)
+                texts = _texts(page, name)
                 if ("," in self._proven[name] or "," in "".join(texts)) and self._are_amounts(texts):
-                    _convert(records, name, texts, partial(self._respelt, name))
+                    _convert(page, name, texts, partial(self._respelt, name))
 
     @property
     def _has_commas(self) -> bool:
@@ -79,7 +83,7 @@ class Typing:
     def _respelt(self, name: str, text: str) -> str:
         return to_text(self._number(name, text)) if "," in text or "." in text else text
 
-    def _are_amounts(self, texts: list[str]) -> bool:
+    def _are_amounts(self, texts: Sequence[str]) -> bool:
         """With the company's decimal comma, which no target would read."""
         filled = list(filter(None, texts))
         return 2 * sum(read_number(text, COMMA) is not None for text in filled) > len(filled)
@@ -98,11 +102,19 @@ class Typing:
         raise Mistake(str(AmbiguousNumber(text)), _SAY_WHICH)
 
 
-def _texts(records: list[Record], name: str) -> list[str]:
-    return [text if type(text := record.get(name)) is str else "" for record in records]
+def _texts(page: Columns, name: str) -> Sequence[str]:
+    cells = page.get(name, ())
+    return cells if {*map(type, cells)} == {str} else [cell if type(cell) is str else "" for cell in cells]
 
 
-def _proves(texts: list[str], mark: str) -> bool:
+def _plain_numbers(texts: Sequence[str]) -> list[Decimal]:
+    """All at once, which takes half the time. Empty unless each is as plain as most prices are."""
+    spaced = " ".join([*texts, ""]).replace(",", ".")
+    are_plain = _ALL_PLAIN.fullmatch(spaced) and spaced.count(" ") == len(texts)
+    return list(map(Decimal, spaced.split())) if are_plain else []
+
+
+def _proves(texts: Sequence[str], mark: str) -> bool:
     reading, together = _READINGS[mark], "".join(texts)
     if mark not in together and not re.search(rf"[{reading.thousands}][0-9]{{3}}[.,]", " ".join(texts)):
         return False
@@ -110,7 +122,7 @@ def _proves(texts: list[str], mark: str) -> bool:
     return any(read_number(text, reading) is not None for text in marked)
 
 
-def _convert(records: list[Record], name: str, texts: list[str], read: Callable[[str], Any]) -> None:
+def _convert(page: Columns, name: str, texts: Sequence[str], read: Callable[[str], Any]) -> None:
     values, flaws = {}, {}
     for text in set(texts) - {""}:
         try:
@@ -119,11 +131,10 @@ def _convert(records: list[Record], name: str, texts: list[str], read: Callable[
             flaws[text] = f"{name}: {mistake}; {mistake.fix}"
         except MappingFailed as error:
             flaws[text] = f"{name}: {error}"
-    for record, text in zip(records, texts, strict=True):
-        if text in values:
-            record[name] = values[text]
-        elif text:
-            record.setdefault(FLAW, flaws[text])
+    if values:
+        page[name] = list(map(values.get, texts, page[name]))
+    if flaws:
+        page[FLAW] = [flaw or flaws.get(text) for flaw, text in zip(page[FLAW], texts, strict=True)]
 
 
 def _unless_shortened(text: str) -> str:

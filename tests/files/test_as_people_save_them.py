@@ -118,6 +118,11 @@ def test_the_proof_of_a_separator_may_stand_thousands_of_rows_further_down(tmp_p
     assert read(tmp_path, f"Article;Name;Price\nA;a;1.250\n{rows}C;c;0,5\n")[0]["price"] == 1250
 
 
+def test_two_numbers_in_one_cell_shift_no_other_price(tmp_path):
+    problem, other = read(tmp_path, "Article;Name;Price\nA;a;1,5 2,5\nB;b;3,5\n")
+    assert '"1,5 2,5" is not a number' in problem and other["price"] == Decimal("3.5")
+
+
 def test_a_cell_is_text_unless_the_route_calculates_with_it(tmp_path):
     content = "Article;Zip;Price;Size;Stock;Day\n1.10;10115;1.012,50;1,2;0,00;4.3.2026 7:05\n"
     rows = [
