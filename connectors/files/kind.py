@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -15,7 +16,7 @@ from waybill.config.route import Source, Step
 from waybill.config.secrets import REFERENCE
 from waybill.config.structure import Structure
 from waybill.connectors.files import limits
-from waybill.connectors.files.layout import Layout, Target
+from waybill.connectors.files.layout import Column, Layout, Target
 from waybill.connectors.files.names import format_of
 from waybill.connectors.files.settings import FilesConnection, SourceOptions, StepOptions
 from waybill.connectors.kinds import Kind
@@ -176,23 +177,37 @@ def _layout(step: Step) -> Layout:
     key = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
     if step.path.lower().endswith(".tsv") and not options.separator:
         options = options.model_copy(update={"separator": "\t"})
+    columns: dict[Column, type[date] | None] = {}
+    for column, kind in _columns(step.mappings, ()):  # several rows may fill one
+        columns[column] = kind if columns.get(column, kind) is kind else None
     return Layout(
         options.format or format_of(step.path) or "json",
         options,
         per_run="{{" not in step.path,
         replaces=step.idempotent or step.method in ("PUT", "DELETE"),
         is_stamped="*" in step.path,
-        columns=list(dict.fromkeys(_columns(step.mappings, ()))),
+        columns=list(columns),
         key=_target(key) if key else (),
+        dates={at: kind for at, kind in enumerate(columns.values()) if kind},
     )
 
 
-def _columns(mappings: Sequence[Mapping], within: Target) -> Iterator[tuple[Target, Target]]:
+def _columns(mappings: Sequence[Mapping], within: Target) -> Iterator[tuple[Column, type[date] | None]]:
     for mapping in mappings:
         if not isinstance(mapping, ListMapping):
-            yield within, _target(mapping)
+            yield (within, _target(mapping)), _date_made_by(mapping)
         else:
             yield from _columns(element_mappings([mapping]), _target(mapping))
+
+
+def _date_made_by(row: Row) -> type[date] | None:
+    """The route's word decides, never the look of a text."""
+    match row.transform:
+        case [*_, {"to_date": _} | {"format_date": "iso_date"}]:
+            return date
+        case [*_, {"to_datetime": _}]:
+            return datetime
+    return None
 
 
 def _target(mapping: Mapping) -> Target:

@@ -2,8 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import IO, Any
 
@@ -20,6 +22,7 @@ from waybill.mapping import MappingFailed, to_text
 from waybill.mapping.targets import write
 
 Target = tuple[str, ...]
+Column = tuple[Target, Target]  # of a table: the list that it lies in, and its target
 Entry = Any  # of a file: a document or, in a table, a row
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -32,8 +35,9 @@ class Layout:
     per_run: bool = False
     replaces: bool = False  # a file may go out again, and in place of one that is there
     is_stamped: bool = False  # its name holds the time, so each write makes a new file
-    columns: Sequence[tuple[Target, Target]] = ()  # of a table: the list that each lies in, and its target
+    columns: Sequence[Column] = ()
     key: Target = ()
+    dates: Mapping[int, type[date]] = field(default_factory=dict)  # the columns that the route makes dates of
 
     @property
     def is_table(self) -> bool:
@@ -68,6 +72,8 @@ class Layout:
         return entries
 
     def render(self, entries: list[Entry]) -> bytes:
+        if self.format == "xlsx":
+            entries = [[_as_date(cell, self.dates.get(at)) for at, cell in enumerate(row)] for row in entries]
         if self.is_table:
             write_table(file := io.BytesIO(), f".{self.format}", self.header, entries, self._style)
             return file.getvalue()
@@ -142,7 +148,8 @@ class Layout:
         if self.format == "xlsx":
             from waybill.connectors.files.excel_file import cells_as_written  # slow to import
 
-            return cells_as_written(file)
+            rows = cells_as_written(file)
+            return [[_as_mapped(cell, self.dates.get(at)) for at, cell in enumerate(row)] for row in rows]
         with as_text(file, self.options.encoding) as text:
             return [cells for _, cells in split_rows(text, self._style.separator)]
 
@@ -179,6 +186,20 @@ def _at(document: Any, target: Target) -> Any:
     for name in target if target != ("$",) else ():
         document = document.get(name) if isinstance(document, dict) else None
     return document
+
+
+def _as_date(cell: Any, kind: type[date] | None) -> Any:
+    """Only what reads back the same. Excel has no zones, and its calendar is wrong before March 1900."""
+    if kind and type(cell) is str and cell > "1900-03" and len(cell) <= len("2026-03-04T12:00:00"):
+        with suppress(ValueError):
+            return day if (day := kind.fromisoformat(cell)).isoformat() == cell else cell
+    return cell
+
+
+def _as_mapped(cell: Any, kind: type[date] | None) -> Any:
+    if not (kind and isinstance(cell, datetime)):
+        return cell
+    return (cell.date() if kind is date and cell.time() == time() else cell).isoformat()
 
 
 def _for_xml(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from datetime import datetime
 from decimal import Decimal
 from xml.etree import ElementTree
 
@@ -112,6 +113,31 @@ def test_a_list_is_kept_up_to_date(tmp_path, extension):
     file.unlink()
     site.run(force=True)
     assert merged == content(file)
+
+
+def test_a_workbook_has_date_cells_where_the_route_makes_a_date(tmp_path):
+    rows = [
+        ROWS[0],
+        {"to": "day", "from": "Name", "transform": [{"format_date": "iso_date"}]},
+        {"to": "time", "from": "Name", "transform": [{"to_datetime": "yyyy-MM-ddTHH:mm:ss"}]},
+        {"to": "spelt", "from": "Name", "transform": [{"format_date": "iso_date"}, "to_text"]},
+        {"to": "text", "from": "Name"},
+    ]
+    site = Folders(
+        tmp_path, {"endpoint": "p.jsonl"}, {"path": "p.xlsx", "idempotent": True, "mappings": rows}
+    )
+    texts = ["2026-03-04T00:00:00", "1899-12-30T00:00:00", "2026-03-05T23:59:59"]
+    for count in (2, 3):  # the second run keeps the rows of the first
+        put(site.inbox / "p.jsonl", lines_of(texts[:count]))
+        site.run()
+    first, last = map(datetime.fromisoformat, texts[::2])
+    assert [row[1:] for row in content(site.out / "p.xlsx")[1:]] == [
+        (first, first, "2026-03-04", texts[0]),
+        ("1899-12-30", texts[1], "1899-12-30", texts[1]),
+        (last.replace(hour=0, minute=0, second=0), last, "2026-03-05", texts[2]),
+    ]
+    result = site.route.reconcile()
+    assert (result.checked, result.findings) == (3, [])
 
 
 def content(file):
