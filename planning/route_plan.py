@@ -19,6 +19,7 @@ from waybill.planning.field_uses import Consumer, with_uses
 from waybill.planning.read_back import ReadBackPlan
 from waybill.planning.samples import read_sample, structure_of
 from waybill.planning.source_plan import SourcePlan
+from waybill.planning.step_paths import check_paths
 from waybill.planning.step_plan import Role, StepPlan, checked_rows
 from waybill.planning.structures import known_structure
 from waybill.planning.user_functions import import_function
@@ -179,4 +180,5 @@ def _steps(
         )
         own_scope = replace(scope, steps=earlier)
         plans.append(StepPlan(step, role, connection, structure, own_scope, place.at(index)))
+        check_paths(step, plans[-1].target, place.at(index))
     return plans[::-1]
