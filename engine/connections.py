@@ -116,7 +116,8 @@ class Connections:
             plan.source.check_runnable(place)
             if not (errors := errors_among(place.findings)):
                 return plan
-        raise ConfigError(f'the route "{route_id}" cannot run; correct it and activate again', sorted(errors))
+        fix = "correct it" if self.project.is_draft else "correct it and activate again"
+        raise ConfigError(f'the route "{route_id}" cannot run; {fix}', sorted(errors))
 
     def _cached(self, name: str) -> Fetched | None:
         return cached_structure(self.project.root, self._system(name))
