@@ -81,6 +81,7 @@ class Invariants:
         # With the state goes all that only it knew: which records were first sent since the backup, which
         # have come back since, and which messages were taken. Only the source can show them again.
         self._forgotten, self._forgotten_comebacks, self._forgotten_messages = set(), set(), set()
+        self._forgotten_keys = set()  # created again since the backup, which has the key of the earlier one
 
     def require(self, condition, text):
         if not condition:
@@ -154,6 +155,7 @@ class Invariants:
         for run in self._running:
             run.stirred.add(key)
         self._unknown_writes.discard((route.id, key))
+        self._forgotten_keys.discard((route.id, key))
         self._owed.discard(key)
         self._stored_values.add(write.document.get("value"))
         versions, oldest = self.world.versions[key], self._held_version[key]
@@ -351,16 +353,23 @@ class Invariants:
     def remembered(self):
         """What a backup that is made now knows."""
         sent, transmitted = self._stored - self._forgotten, self._transmitted - self._forgotten_comebacks
-        return sent, transmitted, set(self.world.acknowledged), dict(self._dismissed)
+        return sent, transmitted, set(self.world.acknowledged), dict(self._dismissed), self._target_keys()
+
+    def _target_keys(self):
+        held = {
+            (route.id, key): self.held(route, key) for route in self.routes.values() for key in route.keys
+        }
+        return {name: one["id"] for name, one in held.items() if one and one["id"] != one["ref"]}
 
     def restored(self, remembered, *, lost):
-        sent, transmitted, messages, dismissed = remembered
+        sent, transmitted, messages, dismissed, keys = remembered
         self.cases, self._unclosed, self._left_alone, self._owed = {}, {}, {}, set()
         self._dismissed |= dismissed
         self._marked = set(self.routes)
         if lost:
             self._forgotten, self._forgotten_comebacks = self._stored - sent, self._transmitted - transmitted
             self._unknown_writes |= self._forgotten | self._forgotten_comebacks
+            self._forgotten_keys = {name for name, _ in self._target_keys().items() - keys.items()} & sent
             self._forgotten_messages |= self.world.delivered - messages
             self.announced = {}
 
@@ -438,7 +447,8 @@ class Invariants:
         record, case = self.world.record(key), self._dismissed.get((route.id, key))
         if not route.covers(record):
             given_up = case and (case.event_type == "Delete" or doubts_create(route, case))
-            return given_up or (route.id, key) in self._forgotten | self._forgotten_comebacks
+            forgotten = self._forgotten | self._forgotten_comebacks | self._forgotten_keys
+            return given_up or (route.id, key) in forgotten
         return bool(case) and (not case.source or route.mapped(case.source) == route.mapped(record))
 
     def _other_senders(self, route, key):
