@@ -150,6 +150,10 @@ class Connector(Protocol):
     async def aclose(self) -> None: ...
 
 
+# From a list's name and two versions of it: the place of each row of the first in the second.
+PairRows = Callable[[str, list[Any], list[Any]], Mapping[int, int]]
+
+
 @dataclass(frozen=True)
 class Conventions:
     """What a kind of system implies for a step; by default, a plain REST API. The step's own options win."""
@@ -167,6 +171,7 @@ class Conventions:
     atomic_bulk: bool = False  # a bulk request is taken whole or not at all
     needs_earlier: bool = False  # the connector wants the documents that were sent before
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # the lists whose rows the step itself creates
+    pair_rows: PairRows | None = None  # where an update merges a list's rows, and does not replace them
     sees_other_rows: bool = False  # the connector follows a list's `other_rows`
     is_void: Callable[[Any], bool] = lambda _: False  # a record that `find` passes over
     is_pending: Callable[[Any], bool] = lambda _: True  # one of the `drafts` that is not decided yet

@@ -325,9 +325,9 @@ def _decided(row: Transmission, event: Decided) -> Transmission:
                 confirmed=row.attempted if row.in_doubt else row.confirmed,
                 conflicts=None if row.in_dispute else row.conflicts,
                 # Only a create can be taken back: the target has the record of an update either way.
-                decided=None if row.state == "update_in_doubt" else "there",
+                decided=None if row.update_in_doubt else "there",
             )
-        case NotThere() if row.state == "update_in_doubt":
+        case NotThere() if row.update_in_doubt:
             return replace(row, state="outdated", decided="not_there")
         case NotThere():
             return replace(_never_sent(row), decided="not_there")

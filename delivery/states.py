@@ -76,6 +76,11 @@ class Transmission(Struct, frozen=True, gc=False):
         return self.state in ("in_doubt", "update_in_doubt", "awaiting_approval")
 
     @property
+    def update_in_doubt(self) -> bool:
+        """The target has the record, whatever has become of the write."""
+        return self.in_doubt and (self.state == "update_in_doubt" or self.confirmed_job is not None)
+
+    @property
     def in_dispute(self) -> bool:
         return self.state in ("disputed", "vanished")
 

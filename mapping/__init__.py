@@ -7,10 +7,12 @@ from waybill.mapping.conditions import compile_conditions
 from waybill.mapping.document import (
     RECORDED_KEY,
     Mapped,
+    RowFields,
     compile_document,
     compile_values,
     create_only_targets,
     key_is_generated,
+    row_fields,
 )
 from waybill.mapping.lists import Elements, compile_elements
 from waybill.mapping.operands import Argument, compile_operand, has_false_utc

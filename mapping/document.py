@@ -17,7 +17,7 @@ from waybill.mapping.operands import compile_constant, compile_operand, compile_
 from waybill.mapping.scope import Scope, WorkOut
 from waybill.mapping.selection import getter
 from waybill.mapping.slots import LEFT_OUT, SKIPPED, Clearable, Fill, Slot, filler, stand_in_for
-from waybill.mapping.targets import ITSELF, Placed, Target, element_mappings, place_rows
+from waybill.mapping.targets import ITSELF, Placed, Target, by_target, element_mappings, place_rows
 from waybill.mapping.transformations.catalogue import (
     compile_chain,
     differs_every_time,
@@ -35,6 +35,13 @@ class Mapped(Struct):
     key: Any
     comparable: dict[str, Any]  # what change detection hashes
     clearable: Sequence[Clearable]  # left out as empty by default, each with the value that clears it
+
+
+class RowFields(Struct):
+    """Of one list: the fields that its rows leave out only when they are empty, and the lists inside them."""
+
+    clearable: Sequence[Clearable]
+    lists: "dict[Target, RowFields]"
 
 
 def compile_document(mappings: Sequence[Mapping], scope: Scope, place: Place) -> Callable[[Message], Mapped]:
@@ -75,6 +82,20 @@ def compile_values(mappings: Sequence[Mapping], scope: Scope, place: Place) -> t
 
 def create_only_targets(mappings: Sequence[Mapping]) -> list[Target]:
     return [row.target for row in place_rows(mappings, Place("")) if row.mapping.create_only]
+
+
+def row_fields(mappings: Sequence[Mapping]) -> dict[Target, RowFields]:
+    lists = {}
+    for target, group in by_target(mappings).items():
+        rows = element_mappings(group)
+        clearable: list[Clearable] = [
+            (field, [] if isinstance(own[0], ListMapping) else None)
+            for field, own in by_target(rows).items()
+            if any(not one.when for one in own) and all(one.empty != "omit" and _tracked(one) for one in own)
+        ]
+        if rows:
+            lists[target] = RowFields(clearable, row_fields(rows))
+    return lists
 
 
 def key_is_generated(mappings: Sequence[Mapping]) -> bool:

@@ -23,6 +23,7 @@ from waybill.planning.request import RunRequest
 from waybill.state.changes import Changes, Commit
 from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, DecisionRow, JobStatus, OutcomeRow, RequestRow
 from waybill.tasks.job import CHANGE, DELETE
+from waybill.tasks.reconcile.pairs import top_field
 
 MAX_CASES = 100_000  # in one call
 
@@ -113,10 +114,11 @@ async def resolve(
         for case, event in zip(cases, events, strict=True):
             await check_decision(engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway)
             changes.apply(case.row, event)
+            fields = _fields_in_conflict(case.row) if isinstance(event, Kept) else None
             changes.decisions.append(
-                DecisionRow(case.row.record_key, time.time(), resolution, person(), target_key)
+                DecisionRow(case.row.record_key, time.time(), resolution, person(), target_key, fields)
             )
-            if case.row.confirmed_job and case.row.state != "update_in_doubt" and not isinstance(event, Kept):
+            if case.row.confirmed_job and not case.row.update_in_doubt and not isinstance(event, Kept):
                 # It becomes another record of the target, which has nothing of the other steps.
                 for row in engine.store.route(route_id).recall([case.row.record_key])[0]:
                     if row.step != case.row.step:
@@ -235,6 +237,13 @@ def _event(
             if not case.tried:
                 raise ConfigError(f"the request of {key} is no longer kept; retry it, and then decide")
             return Kept(resolution, job_id, case.tried.id, case.tried.hash)
+
+
+def _fields_in_conflict(row: Transmission) -> str | None:
+    if row.conflicts is None:
+        return None
+    names = sorted(set(map(top_field, json_codec.decode(row.conflicts))))
+    return json_codec.encode([(row.step, row.element, name) for name in names]).decode()
 
 
 def _check_attempt(case: Case, attempts: Mapping[str, str | None]) -> None:

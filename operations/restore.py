@@ -188,6 +188,10 @@ def _take_over_records(old: Store, new: Store, route_id: str) -> bool:
         changes.unfinished = {
             row.record_key: None for row in set(unfinished) - set(later_unfinished) if continues
         }
+        decided = set(ours.reconciliations.field_decisions(keys))
+        changes.decisions = [
+            one for one in theirs.reconciliations.field_decisions(keys) if one not in decided
+        ]
         newer = [row.record_key for row in set(later_unfinished) - set(unfinished)]
         outcomes = old.history(route_id).cases(len(newer), newer, JOB_STATUSES)
         later_rows = list(set(later_rows) - set(rows))

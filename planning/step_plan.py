@@ -28,6 +28,7 @@ from waybill.mapping import (
     create_only_targets,
     key_is_generated,
     parse_target,
+    row_fields,
 )
 from waybill.planning.finder import Finder
 from waybill.planning.lookup import their_scope
@@ -98,6 +99,7 @@ class StepPlan:
             else None
         )
         self.create_only = create_only_targets(step.mappings)
+        self.row_fields = row_fields(step.mappings) if target.pair_rows else {}
         self.key_row = next((row for row in step.mappings if isinstance(row, Row) and row.key), None)
         if self.key_row and step.find and target.upserts:  # a record that is adopted keeps its own key
             self.create_only.append((self.key_row.to,))

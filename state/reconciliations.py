@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from waybill.config import json_codec
 from waybill.delivery.drift import DriftKind
 from waybill.state.database import Database, Packed
-from waybill.state.rows import ERASED, JOBS_PER_RUN, RUN_STOPPED, RunStatus
+from waybill.state.rows import ERASED, JOBS_PER_RUN, RUN_STOPPED, DecisionRow, RunStatus
 
 Result = Literal["open", "accepted", "repaired"]  # accepted: a person has dismissed the record's case
 
@@ -23,11 +23,11 @@ _LAST_WHOLE = "(SELECT coalesce(max(run_id), 0) FROM reconciliations WHERE is_wh
 _STANDING = (
     f"FROM drifts JOIN reconciliations USING (run_id) WHERE result = 'open' AND run_id >= {_LAST_WHOLE}"
 )
-# The records whose last write followed a person's word that the target's values stay.
+# The records whose last write followed a decision for theirs, in a conflict that named no fields.
 KEPT_AS_THEIRS = """
     SELECT record_key FROM (
         SELECT record_key, max(decided_at) AS last FROM decisions
-        GROUP BY 1 HAVING arg_max(decision, decided_at) = 'theirs') AS kept
+        GROUP BY 1 HAVING arg_max(decision = 'theirs' AND fields IS NULL, decided_at)) AS kept
     WHERE 2 > (
         SELECT count(*) FROM outcomes WHERE outcomes.record_key = kept.record_key
         AND status = 'succeeded' AND finished_at >= kept.last)"""
@@ -280,6 +280,13 @@ class Reconciliations:
             f"{KEPT_AS_THEIRS} AND record_key IN (SELECT c0 FROM incoming)", Packed([(key,) for key in keys])
         )
         return {key for (key,) in rows}
+
+    def field_decisions(self, keys: Sequence[str]) -> list[DecisionRow]:
+        """The oldest first."""
+        rows = map(
+            DecisionRow._make, self._db.select("decisions", ["record_key"], Packed([(key,) for key in keys]))
+        )
+        return sorted((row for row in rows if row.fields), key=lambda row: row.decided_at)
 
     def erase(self, keys: Sequence[str]) -> None:
         """A finding stays counted, without its label and values."""

@@ -17,7 +17,7 @@ _NEEDED_JOBS = f"""
 # A repair respects a decision for theirs, and the later outcomes show how long.
 _NEEDED_OUTCOMES = f"""
     {_UNFINISHED} UNION ALL SELECT job_id FROM outcomes JOIN decisions USING (record_key)
-    WHERE decision = 'theirs' AND status = 'succeeded' AND finished_at >= decided_at"""
+    WHERE decision = 'theirs' AND fields IS NULL AND status = 'succeeded' AND finished_at >= decided_at"""
 _NEEDED_REQUESTS = f"""
     SELECT id FROM (SELECT unnest(list_distinct([confirmed, attempted, response])) AS id FROM transmissions)
     UNION ALL SELECT id FROM requests WHERE job_id IN ({_UNFINISHED})
@@ -35,7 +35,7 @@ def drop_expired(db: Database, history_before: float, payloads_before: float) ->
     _drop(db, "requests", "id", payloads * JOBS_PER_RUN, _NEEDED_REQUESTS)
     _drop(db, "answers", "request_id", payloads * JOBS_PER_RUN, "SELECT id FROM requests")
     db.run(
-        "DELETE FROM decisions WHERE decided_at < ? "
+        "DELETE FROM decisions WHERE decided_at < ? AND fields IS NULL "
         f"AND record_key NOT IN (SELECT record_key FROM unfinished UNION ALL ({KEPT_AS_THEIRS}))",
         history_before,
     )

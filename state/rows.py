@@ -95,6 +95,7 @@ class DecisionRow(NamedTuple):
     decision: str  # "dismiss", or a resolution
     person: str
     target_key: str | None = None
+    fields: str | None = None  # of a conflict, as JSON: each with its step and element
 
 
 class StoredMessage(NamedTuple):

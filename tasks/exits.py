@@ -1,6 +1,8 @@
 """Records outside a route's filter that still matter: those that were sent, and those that wait."""
 
 from waybill.delivery.states import TRANSMITTED, Transmission
+from waybill.mapping import MappingFailed
+from waybill.state.rows import JobRow
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import DELETE, Batch, Job
 from waybill.tasks.tracker import Tracker
@@ -43,6 +45,16 @@ def review_exit(source: Source, tracker: Tracker, job: Job) -> None:
     left = "the source" if job.gone else f"the filter: {unmet}" if unmet else "the filter"
     reason = f"it was sent, and has since left {left}; settle it in the target, then dismiss the case"
     tracker.settle(job, "review", reason)
+
+
+def is_another_exit(source: Source, job: Job, dismissed: JobRow) -> bool:
+    """Whether its case would name another cause by now, as when an unpaid order is cancelled."""
+    if not source.reviews_exits or job.gone or (before := dismissed.record) is None:
+        return False
+    try:
+        return source.plan.filter.unmet(job.decode()) not in ("", source.plan.filter.unmet(before))
+    except MappingFailed:
+        return False
 
 
 async def note_waiting(source: Source, tracker: Tracker, batch: Batch, outside: Batch) -> None:

@@ -11,7 +11,7 @@ from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
 from waybill.planning.record_filter import RecordFilter
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow, Unfinished
-from waybill.tasks.exits import note_waiting, review_exit, sent_among
+from waybill.tasks.exits import is_another_exit, note_waiting, review_exit, sent_among
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
@@ -190,7 +190,7 @@ class Filter:
             job.replace_record(json_codec.decode(stored.source))
         elif job.unfinished and self._rests(job, stored.source):
             self._tracker.leave_resting(job, job.unfinished.status)
-        if not self._stays_dismissed(job, stored.event_type == DELETE, stored.source):
+        if not self._stays_dismissed(job, stored):
             return
         job.unfinished = None
         # It may have changed; an outcome would end the dismissal.
@@ -202,13 +202,13 @@ class Filter:
         is_due = job.inbox_entry or job.forced or job.key not in self._tracker.resting
         return not is_due and job.has_case and job.has_record(stored, self._label_only)
 
-    def _stays_dismissed(self, job: Job, was_delete: bool, stored: bytes) -> bool:
+    def _stays_dismissed(self, job: Job, stored: JobRow) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""
         if not job.unfinished or job.unfinished.status != "dismissed" or self._tracker.request.force:
             return False
-        if was_delete or job.message["EventType"] == DELETE:
-            return was_delete and job.message["EventType"] == DELETE
-        return not job.inbox_entry and job.has_record(stored, self._label_only)
+        if DELETE in (events := (stored.event_type, job.message["EventType"])):
+            return events == (DELETE, DELETE) and not is_another_exit(self._source, job, stored)
+        return not job.inbox_entry and job.has_record(stored.source, self._label_only)
 
 
 async def recall(work: UnitOfWork, batch: Batch, event_type: str | None) -> dict[str, tuple[Job, Unfinished]]:

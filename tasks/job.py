@@ -57,6 +57,7 @@ class Job(Struct, eq=False):
     remark: str | None = None
     tells_of_exit: bool | None = None  # of a Delete: whether the target can tell it from what it has
     left_by: Collection[str] = ()  # the fields that have taken it out of the filter, where that is known
+    dropped: tuple[str, ...] = ()  # what the target has of elements that have left their list
     id: int = 0  # given when it is stored; a record that needs nothing never is
     status: JobStatus | None = None  # once set, the remaining stages let it pass
 

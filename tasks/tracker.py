@@ -208,6 +208,9 @@ class Tracker:
         """For a job that is through its last step."""
         if job.tells_of_exit is False:
             self.settle(job, "review", _NOTHING_NEW)
+        elif job.dropped:
+            reason = f"its list no longer has what was sent as {', '.join(job.dropped[:10])}"
+            self.settle(job, "review", f"{reason}; settle it in the target, then dismiss the case")
         elif job.message["EventType"] == DELETE and not job.status:
             if not (job.wrote or job.remark):
                 self.remark(job, "no step sent its Delete, so the target has not been told that it left")

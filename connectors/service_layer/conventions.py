@@ -12,6 +12,7 @@ from waybill.config.route import Step
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.protocols import Answer, Conventions
 from waybill.connectors.service_layer.odata import literal
+from waybill.connectors.service_layer.patching import pair_rows
 
 _PATH = re.compile(r"/?(?P<entity>\w+)(?P<record>\(.*\))?/?")
 DOCUMENTS = [
@@ -57,7 +58,9 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
     key = {name: record_type.fields[name] for name in record_type.key} if record_type else {}
     key = key or dict([_STANDARD_KEYS[entity]] if entity in _STANDARD_KEYS else [])
     if path["record"]:
-        return Conventions(entity, record_type, tuple(key), "PATCH", "PATCH", needs_earlier=True)
+        return Conventions(
+            entity, record_type, tuple(key), "PATCH", "PATCH", needs_earlier=True, pair_rows=pair_rows
+        )
     return Conventions(
         entity,
         record_type,
@@ -69,6 +72,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         created_once=not key or "DocEntry" in key,
         drafts="Drafts" if "DocEntry" in key and entity != "Drafts" else "",
         needs_earlier=True,
+        pair_rows=pair_rows,
         action="Service_" in entity and not record_type,
         is_void=_is_cancelled,
         is_pending=lambda draft: draft.get("DocumentStatus") != "bost_Close",

@@ -117,6 +117,14 @@ def row_identity(name: str) -> tuple[str, ...]:
     return _KNOWN_ROWS[name].identity if name in _KNOWN_ROWS else ()
 
 
+def pair_rows(name: str, ours: list[Any], others: list[Any]) -> dict[int, int]:
+    """Lines need not have their numbers here, and unknown rows go by their position."""
+    rows = [*others, *ours]
+    if not all(isinstance(row, dict) for row in rows):
+        return {}
+    return _pairs(_kind_of(name, rows) or _by("ItemCode"), ours, others)
+
+
 class _Merge:
     """`sent` holds the confirmed version first, then any that may have arrived."""
 
@@ -177,14 +185,19 @@ class _Merge:
             return self._unknown_rows(ours, sent, theirs, where)
         earlier = [_pairs(kind, ours, rows) for rows in sent]
         matches = _pairs(kind, ours, theirs)
-        gone = _gone(kind, sent[0], earlier[0], theirs, matches) if sent else {}
+        gone: dict[int, tuple[int, int]] = {}  # by its place among theirs: a version, and its place in that
+        for version, rows in enumerate(sent):
+            for place, there in _gone(kind, rows, earlier[version], theirs, matches).items():
+                gone.setdefault(there, (version, place))
         for index in range(len(ours)) if kind.reusable else ():
             if gone and index not in matches and index not in earlier[0]:
-                earlier[0][index], matches[index] = (first := min(gone)), gone.pop(first)
+                matches[index] = min(gone, key=gone.__getitem__)
+                version, place = gone.pop(matches[index])
+                earlier[version][index] = place
         removed = [
             there
-            for before, there in gone.items()
-            if self._may_remove(sent[0][before], theirs[there], where, there)
+            for there, (version, place) in gone.items()
+            if self._may_remove(sent[version][place], theirs[there], where, there)
         ]
         changed, added = {}, []
         for index, row in enumerate(ours):

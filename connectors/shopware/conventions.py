@@ -66,6 +66,7 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
         update_method="PATCH",
         needs_earlier=True,
         own_lists=_own_lists(step.mappings),
+        pair_rows=_pair_rows,
         sees_other_rows=True,
     )
     if structure and record_type:
@@ -79,6 +80,11 @@ def _for_entity(step: Step, entity: str, names_record: bool, structure: Structur
     if own_id and (step.bulk or not step.find):
         return replace(common, upserts=True, atomic_bulk=True)
     return replace(common, key_in_answer=_id_in_answer)
+
+
+def _pair_rows(_: str, ours: list[Any], others: list[Any]) -> dict[int, int]:
+    places = {own: at for at, row in enumerate(others) if isinstance(own := member(row, "id"), str)}
+    return {at: places[own] for at, row in enumerate(ours) if (own := str(member(row, "id"))) in places}
 
 
 def _id_in_answer(answer: Answer) -> Any:

@@ -14,7 +14,13 @@ from waybill.mapping import Mapped, MappingFailed, Message, is_empty, to_text
 from waybill.planning.step_plan import Call, StepPlan
 from waybill.state.rows import Exchange
 from waybill.tasks.job import DELETE, Batch, FindFirst, Job, Write
-from waybill.tasks.map.updates import Document, as_first_sent, with_emptied_fields, without
+from waybill.tasks.map.updates import (
+    Document,
+    as_first_sent,
+    with_emptied_fields,
+    with_emptied_row_fields,
+    without,
+)
 from waybill.tasks.tracker import Tracker
 from waybill.tasks.unit_of_work import UnitOfWork
 
@@ -154,8 +160,12 @@ class RequestBuilder:
             requests = dict.fromkeys((known.confirmed, known.attempted))
             earlier = [document_of(self._earlier.get(number)) for number in requests]
         document, partial_update = mapped.document, call.method == "PATCH" or step.target.upserts
-        for before in earlier if partial_update else ():
-            document = with_emptied_fields(document, mapped.clearable, before)
+        for lost, before in enumerate(earlier if partial_update else ()):
+            document = with_emptied_fields(document, mapped.clearable, before, confirmed=not lost)
+            if pair := step.target.pair_rows:
+                document = with_emptied_row_fields(
+                    document, step.row_fields, pair, before, confirmed=not lost
+                )
         if known.confirmed_job and step.create_only:
             first = (earlier and earlier[0]) or found or self.stored_response(known)  # or as it was adopted
             if partial_update or first:  # if a restore has lost them, today's values are better than none

@@ -10,7 +10,7 @@ from typing import assert_never
 from waybill.config.errors import RecordRejected
 from waybill.delivery.apply import Announced, Event, Left, Superseded, Suspected, Waived
 from waybill.delivery.decide import Find, Intent, OpenCase, Policy, Send, Skip, Wait, decide, doubt_case
-from waybill.delivery.states import Transmission
+from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.mapping import RECORDED_KEY, Mapped, MappingFailed, Message
 from waybill.planning.step_plan import StepPlan
 from waybill.state.rows import JobStatus
@@ -129,6 +129,8 @@ class _Mapper:
             names: set[str] = set()
             for position, element in enumerate(elements):
                 self._map_one(job, element, position, names)
+            if job.known and step.create.method in ("POST", "PUT") and not step.target.action:
+                self._note_dropped(job, names or {str(at + 1) for at in range(len(elements))})
         else:
             self._map_one(job, message, None, None)
         for row in job.known.values():
@@ -184,6 +186,18 @@ class _Mapper:
                 raise self._case(decision, Version(job, message, mapped, intent, position), known)
             case _:
                 assert_never(decision)
+
+    def _note_dropped(self, job: Job, elements: set[str]) -> None:
+        """No write reaches an element that has left the list, so a person must, and then dismiss the case."""
+        was_dismissed = job.unfinished is not None and job.unfinished.status == "dismissed"
+        for row in job.known.values():
+            if row.step != self._step.id or row.element in elements or row.state not in TRANSMITTED:
+                continue
+            if was_dismissed and row.state not in ("present", "unverified"):
+                self._apply(job, row, Left())
+            elif not row.in_doubt:
+                self._apply(job, row, Superseded())  # by which the job after a dismissal knows it
+                job.dropped += (f'{row.step} "{row.target_key or row.element}"',)
 
     def _note_skip(self, job: Job, known: Transmission) -> None:
         """Whoever transfers a record expects it to go."""

@@ -14,7 +14,7 @@ from waybill.planning.step_plan import StepPlan
 from waybill.tasks.compare import field_differences
 from waybill.tasks.job import CHANGE, DELETE, Batch
 from waybill.tasks.map.requests import RequestBuilder, document_of, earlier_exchanges
-from waybill.tasks.map.updates import value_at, with_emptied_fields, without
+from waybill.tasks.map.updates import value_at, with_emptied_fields, with_emptied_row_fields, without
 from waybill.tasks.reconcile.documents import map_all
 from waybill.tasks.reconcile.pairs import Checked, Pair, unmapped
 from waybill.tasks.reconcile.projection import UNREAD, Projection
@@ -178,7 +178,7 @@ class Checker:
         earlier = await earlier_exchanges(self._work, step, [pair.job for pair in wanted])
         overwritten = await self._overwritten(step, doubted)
         for pair in doubted:
-            sent = document_of(earlier.get(pair.known.confirmed))
+            sent = pair.sent = document_of(earlier.get(pair.known.confirmed))
             if pair not in overwritten and self._differs(pair, projection, sent):
                 pair.fields = list(field_differences(pair.theirs, self._owned(pair, sent)))
             pair.judge_present()
@@ -249,6 +249,9 @@ class Checker:
         step, mapped, plan = pair.step, pair.mapped, self.plan.read_backs[pair.step.id]
         assert mapped
         ours = without(mapped.comparable, plan.unowned) if plan.unowned else mapped.comparable
+        if step.update and (pair_rows := step.target.pair_rows):
+            before = pair.record if sent is UNREAD else sent
+            ours = with_emptied_row_fields(ours, step.row_fields, pair_rows, before)
         if not mapped.clearable:
             return ours
         # Under PATCH, a field that we have never sent is for others to fill.

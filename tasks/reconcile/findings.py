@@ -1,5 +1,6 @@
 """Makes findings and bookings of what a check has seen."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from waybill.state.reconciliations import Booking, Drift, FieldDrift
 from waybill.state.rows import JOB_STATUSES
 from waybill.tasks.job import DELETE, Job
 from waybill.tasks.reconcile.check import Checker
-from waybill.tasks.reconcile.pairs import Checked, Pair
+from waybill.tasks.reconcile.pairs import Checked, Pair, top_field
 from waybill.tasks.reconcile.projection import read_number
 from waybill.tasks.reconcile.records import Records
 from waybill.tasks.unit_of_work import UnitOfWork
@@ -49,6 +50,7 @@ class Findings:
             return {}
         dismissed = await self._records.dismissed(jobs)
         kept = await self._work.read(self._results.kept_as_theirs, [job.key for job in jobs])
+        kept_fields = await self._kept_fields(jobs)
         keys = [job.key for job in jobs if job.unfinished]
         cases = await self._work.read(self._history.cases, len(keys), keys, JOB_STATUSES) if keys else []
         reasons = {case.record_key: case.reason for case in cases if case.reason}
@@ -58,10 +60,24 @@ class Findings:
             for pair in (pair for pair in checked[job] if pair.kind):
                 pair.reason = reasons.get(job.key, pair.reason) if pair.kind == "never_sent" else pair.reason
                 drift = _drift_of(self._checker, pair)
-                is_kept = job.key in kept and drift.kind == "differs" and not drift.is_due
+                pair.kept = kept_fields.get((job.key, pair.step.id, pair.known.element), ())
+                names = {top_field(one.field) for one in pair.fields} | {
+                    top_field(one.field) for one in pair.unmet
+                }
+                is_theirs = job.key in kept or names.issubset(pair.kept)
+                is_kept = is_theirs and drift.kind == "differs" and not drift.is_due
                 accepted = is_kept or (job in dismissed and _was_its_case(pair, drift))
                 drifts[pair] = replace(drift, result="accepted") if accepted else drift
         return drifts
+
+    async def _kept_fields(self, jobs: Sequence[Job]) -> dict[tuple[str, str, str], set[str]]:
+        """By record, step and element: those whose last conflict was resolved as theirs."""
+        kept = defaultdict[tuple[str, str, str], set[str]](set)
+        for row in await self._work.read(self._results.field_decisions, [job.key for job in jobs]):
+            for step, element, name in json_codec.decode(row.fields or "[]"):
+                names = kept[row.record_key, step, element]
+                (names.add if row.decision == "theirs" else names.discard)(name)
+        return kept
 
     def _bookings(self, checked: Checked) -> list[Booking]:
         """Only a period shows which records outside the data filter belong in the report."""

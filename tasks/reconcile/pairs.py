@@ -34,6 +34,8 @@ class Pair(Struct, eq=False):
     fields: Sequence[FieldDifference] = ()  # `before` is theirs, and `after` ours
     unmet: Sequence[Compared] = ()  # of the step's `verify`
     theirs: Any = None  # the record in the shape of our document, where the two differ
+    sent: Any = None  # our last document, where the two differ
+    kept: Collection[str] = ()  # the fields whose conflict a person has resolved as theirs
     has_rows_to_review: bool = False  # of the target's own, in a record that is yet to be adopted
     is_taken_over: bool = False  # another route has written the record since our stored message
 
@@ -88,7 +90,7 @@ class Pair(Struct, eq=False):
 
     def forgive(self, names: Collection[str]) -> None:
         """These fields of the document have been written by someone who may."""
-        self.fields = [one for one in self.fields if one.field.partition("[")[0].split(".")[0] not in names]
+        self.fields = [one for one in self.fields if top_field(one.field) not in names]
         self.judge_present()
 
     @property
@@ -101,6 +103,10 @@ class Pair(Struct, eq=False):
 
 
 Checked = dict[Job, list[Pair]]
+
+
+def top_field(path: str) -> str:
+    return path.partition("[")[0].partition(".")[0]
 
 
 def unmapped(job: Job, step: StepPlan, reason: str) -> Pair:

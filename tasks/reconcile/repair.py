@@ -128,6 +128,9 @@ class Repairs:
         theirs = pair.theirs if pair.fields else {}
         if pair.mapped:  # with what is only written at first, which a PUT must repeat
             theirs = checker.projection(step).of(pair.mapped.document, pair.record) | theirs
+        if pair.mapped and pair.fields:  # what a person has left to the target stays their edit
+            ours = pair.mapped.document | (pair.sent or {})
+            theirs |= {name: ours.get(name) for name in pair.kept}
         tracker.store(job)
         request, digest, at = next(tracker.request_ids), checker.hash_of(pair), time.time()
         method = "GET" if pair.known.confirmed_job else "FIND"

@@ -49,23 +49,33 @@ def test_an_old_message_does_not_undo_what_another_route_has_written_since(site)
     assert found(reconcile(site, "new", repair=True), "repaired") == {"W1": "differs"}
 
 
-def test_retention_neither_ends_nor_renews_a_decision_for_theirs(site):
-    def name_after_a_repair(days):
-        async def expire(engine):
-            apply_retention_if_due(engine, time.time() + days * 86400)
-
-        reconcile(site, "orders")  # the newest run always stays
-        site.workspace.access.call(expire)
-        reconcile(site, "orders", repair=True)
-        return customer.name_and_phone[0]
+def test_a_decision_for_theirs_holds_for_its_fields_and_for_no_others(site, tmp_path):
+    async def expire(engine):
+        apply_retention_if_due(engine, time.time() + 1000 * 86400)
 
     customer = Customer(site)
+    site.command("backup", backup := str(tmp_path / "before.zip"))
     customer.they_change(CardName="Their name")
     customer.we_change(company="Our name", phone="2")
     customer.keep("theirs")
-    assert name_after_a_repair(1000) == "Their name"
+    customer.they_change(Phone1="edited")
+    assert found(reconcile(site, "orders")) == {"W1": "differs"}
+    site.workspace.access.call(expire)
+    assert found(reconcile(site, "orders", repair=True), "accepted") == {"W1": "differs"}
+    assert customer.name_and_phone == ("Their name", "2")
+
+    assert site.command("restore", backup, "--force").exit_code == 0
+    assert found(reconcile(site, "orders", repair=True), "accepted") == {"W1": "differs"}
+    assert site.command("restore", "--lift", "orders").exit_code == 0
     customer.we_change(phone="3")
-    assert name_after_a_repair(2000) == "Our name"
+    reconcile(site, "orders", repair=True)
+    assert customer.name_and_phone == ("Their name", "3")
+
+    customer.we_change(company="Our next name")
+    customer.keep("ours")
+    customer.they_change(CardName="edited")
+    reconcile(site, "orders", repair=True)
+    assert customer.name_and_phone == ("Our next name", "3")
 
 
 def test_a_record_that_was_inactive_before_it_left_must_stay_so(site):
