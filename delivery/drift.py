@@ -41,6 +41,8 @@ def remedy(kind: DriftKind, row: Transmission, policy: Policy, risks: Risks) -> 
             return "none" if risks.may_be_there else "run"
         case "unrecorded":
             return "record"
+        case "differs" if row.is_rewound and policy.update_repeatable and not risks.may_be_stale:
+            return "run"  # which also takes back what earlier documents held
         case "differs":
             updates = policy.update_repeatable and (can_update(row, policy) or not row.confirmed_job)
             return "update" if updates and not risks.may_be_stale else "case"

@@ -81,6 +81,11 @@ class Transmission(Struct, frozen=True, gc=False):
         return self.in_doubt and (self.state == "update_in_doubt" or self.confirmed_job is not None)
 
     @property
+    def is_rewound(self) -> bool:
+        """The target may have any of the documents that were sent."""
+        return self.state == "outdated" and not (self.hash or self.attempted)
+
+    @property
     def in_dispute(self) -> bool:
         return self.state in ("disputed", "vanished")
 

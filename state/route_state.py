@@ -134,6 +134,15 @@ class RouteState:
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
         return self._db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
 
+    def writes_for(self, step: str, keys: Sequence[str]) -> list[int]:
+        """All that are still kept."""
+        return self._db.column(
+            "SELECT requests.id FROM requests JOIN jobs ON jobs.id = job_id WHERE step = ? "
+            "AND method NOT IN ('FIND', 'GET') AND record_key IN (SELECT unnest(?::VARCHAR[]))",
+            step,
+            list(keys),
+        )
+
     def unsettled(self) -> list[Transmission]:
         """Those whose last write is in doubt, on the wire, or was lost."""
         which = "on_wire OR lost_at IS NOT NULL OR state IN ('in_doubt', 'awaiting_approval')"

@@ -1,7 +1,8 @@
 """Makes a request of a mapped document, in the light of what was sent for its record before."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import Struct
@@ -44,6 +45,8 @@ async def earlier_exchanges(work: UnitOfWork, step: StepPlan, jobs: Batch) -> Ex
     own = [(job, row) for job in jobs for row in job.known.values() if row.step == step.id]
     ids = {number for _, row in own for number in (row.confirmed, row.attempted, row.response)}
     ids |= {other.attempted for job, row in own for other in _other_steps(job, row)}
+    if step.builds_on_earlier and (rewound := [job.key for job, row in own if row.is_rewound]):
+        ids.update(await work.read(work.state.writes_for, step.id, rewound))
     return await work.read(work.state.exchanges, ids) if ids else {}
 
 
@@ -159,6 +162,13 @@ class RequestBuilder:
         if known.attempted and step.builds_on_earlier:
             requests = dict.fromkeys((known.confirmed, known.attempted))
             earlier = [document_of(self._earlier.get(number)) for number in requests]
+        elif known.is_rewound and step.builds_on_earlier:
+            earlier = [
+                None,
+                *map(
+                    document_of, self._by_target[known.element, known.target_key] if known.target_key else ()
+                ),
+            ]
         document, partial_update = mapped.document, call.method == "PATCH" or step.target.upserts
         for lost, before in enumerate(earlier if partial_update else ()):
             document = with_emptied_fields(document, mapped.clearable, before, confirmed=not lost)
@@ -177,6 +187,14 @@ class RequestBuilder:
                     earlier[0] | {name: one for name, one in sent.items() if type(one) is not list}
                 )
         return document, earlier
+
+    @cached_property
+    def _by_target(self) -> defaultdict[tuple[str, str | None], list[Exchange]]:
+        found = defaultdict(list)
+        for one in self._earlier.values():
+            if one.request.step == self._step.id and one.request.method not in ("FIND", "GET"):
+                found[one.request.element, one.request.target_key].append(one)
+        return found
 
     def _headers(self, message: Message, key: str | None) -> dict[str, str]:
         return {name: template.render(message, key) for name, template in self._step.headers.items()}

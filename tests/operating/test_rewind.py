@@ -7,7 +7,8 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.delivery.orders import booked, buyers, import_orders, order_step, place
+from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.delivery.test_left_behind import patching, sync
 from tests.site import counts
 
 SETS = ["Orders", "BusinessPartners", "Items"]
@@ -172,3 +173,17 @@ def test_after_a_restore_the_newest_message_of_a_lost_order_is_sent(site):
     rewind(site)
     site.run("orders")
     assert [order["Comments"] for order in site.erp.records("Orders")] == ["second"]
+
+
+def test_what_was_emptied_since_is_cleared_again(site):
+    patching(site, CUSTOMER | {"mappings": [*CUSTOMER["mappings"], {"to": "Phone1", "from": "phone"}]})
+    with before_the_backup(site) as restore_the_erp:
+        sync(site, phone="1", street="Dock Road 1")
+    sync(site)
+    sync(site, company="Renamed")
+    restore_the_erp()
+    rewind(site)
+    site.workspace.route("orders").reconcile(repair=True)
+    site.run("orders")
+    (buyer,) = buyers(site)
+    assert (buyer["CardName"], buyer["Phone1"], buyer["BPAddresses"][0]["Street"]) == ("Renamed", None, None)
