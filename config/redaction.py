@@ -48,7 +48,7 @@ _ESCAPINGS: list[tuple[re.Pattern[str], Callable[[str], str]]] = [
 def redact(text: str, secrets: Iterable[str], shortest: int = 1) -> str:
     """Every stored answer comes through here, so it is unescaped only if it may hold a secret."""
     suspects = [secret for secret in secrets if len(secret) >= shortest]
-    if not any(pattern.search(text) for pattern in _ESCAPED_LETTER_OR_DIGIT):
+    if suspects and not any(pattern.search(text) for pattern in _ESCAPED_LETTER_OR_DIGIT):
         suspects = [secret for secret in suspects if _longest_word(secret) in text]
     if not suspects:
         return text

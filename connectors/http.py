@@ -20,7 +20,7 @@ from waybill.connectors.credentials import Credentials, Failure, Grant, Login
 from waybill.connectors.network import fault_of, transport_for
 from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
-from waybill.connectors.transport import Body, QuickRequest
+from waybill.connectors.transport import QuickRequest, QuickResponse
 
 T = TypeVar("T")
 
@@ -57,8 +57,7 @@ class HttpConnector:
             self._credentials.secrets.update(filter(None, proxy_login[1:]))
         self._auth = auth or (self._credentials if grant else None)
         self._check_headers(connection.headers)
-        self._headers = httpx.Headers(JSON_HEADERS, encoding="utf-8")
-        self._headers.update(connection.headers)
+        self._headers = _merged(JSON_HEADERS, connection.headers)
         self._pace = Pace(connection.rate_limit)
         self._health = Health(connection.concurrency)
         # One request goes ahead alone, so that a wrong password is offered once.
@@ -201,17 +200,20 @@ class HttpConnector:
         auth: httpx.Auth | None = None,
     ) -> Answer:
         """One request and its answer, whatever the status. Logins use it too."""
+        all_headers = _merged(self._headers, headers) if headers else self._headers
         request = QuickRequest(
-            method, url, self._headers, body, {"most_bytes": most_bytes, "own_headers": headers}
+            method, url, all_headers, body, {"most_bytes": most_bytes, "own_headers": headers}
         )
-        if headers:
-            request.headers.update(headers)
         try:
             if auth:
                 response = await self._follow(auth, request)
             else:
                 response = await self.transport.handle_async_request(request)
-            content = await _content(response)
+            if isinstance(response, QuickResponse):
+                return Answer(
+                    response.status_code, response.raw_headers, response.body.removeprefix(BOM_UTF8)
+                )
+            content = await response.aread()
         except (httpx.RequestError, httpx.InvalidURL) as error:
             raise fault_of(self.name, error) from None
         return Answer(response.status_code, response.headers, content.removeprefix(BOM_UTF8))
@@ -270,8 +272,8 @@ class HttpConnector:
                 )
 
 
-async def _content(response: httpx.Response) -> bytes:
-    return response.stream.whole if isinstance(response.stream, Body) else await response.aread()
+def _merged(headers: dict[str, str], more: Mapping[str, str]) -> dict[str, str]:
+    return headers | {name.lower(): value for name, value in more.items()}
 
 
 class _Through(httpx.AsyncBaseTransport):

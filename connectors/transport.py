@@ -4,7 +4,7 @@ httpx's own pool slows down with every open connection, and the ready-made aioht
 network faults alike. Here, only ConnectError, ConnectTimeout and ProxyError mean that nothing was sent.
 """
 
-import asyncio
+import math
 import re
 import ssl
 from collections.abc import Mapping
@@ -48,20 +48,35 @@ class Body(httpx.ByteStream):
 
 
 class QuickRequest(httpx.Request):
-    """Parses its URL when somebody reads it. Doing so for each record would cost a tenth of a run."""
-
-    _UNPARSED = httpx.URL()
+    """Parses its URL and headers when somebody reads them. That saves a tenth of a run or more."""
 
     def __init__(
-        self, method: str, address: str, headers: httpx.Headers, body: bytes, extensions: Mapping[str, Any]
+        self, method: str, address: str, headers: Mapping[str, str], body: bytes, extensions: dict[str, Any]
     ) -> None:
-        super().__init__(method, self._UNPARSED, headers=headers, stream=Body(body), extensions=extensions)
-        self.address = address
-        del self.url
+        self.method, self.stream, self.extensions = method, Body(body), extensions
+        self.address, self.given_headers = address, headers
 
     @cached_property
     def url(self) -> httpx.URL:  # type: ignore[override]
         return httpx.URL(self.address)
+
+    @cached_property
+    def headers(self) -> httpx.Headers:  # type: ignore[override]
+        return httpx.Headers(self.given_headers, encoding="utf-8")
+
+
+class QuickResponse(httpx.Response):
+    """Parses its headers when somebody reads them."""
+
+    def __init__(self, answer: aiohttp.ClientResponse, body: bytes, request: httpx.Request) -> None:
+        super().__init__(answer.status, stream=Body(body), request=request)
+        self.raw_headers, self.body = answer.raw_headers, body
+        del self.headers
+
+    @cached_property
+    def headers(self) -> httpx.Headers:  # type: ignore[override]
+        # aiohttp has decoded the body.
+        return httpx.Headers([pair for pair in self.raw_headers if pair[0].lower() != b"content-encoding"])
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -92,7 +107,7 @@ class Transport(httpx.AsyncBaseTransport):
             proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             # Connecting gives up first, so that its time-out is not mistaken for a lost answer.
-            timeout=aiohttp.ClientTimeout(total=None, connect=min(self._timeout / 2, 15)),
+            timeout=aiohttp.ClientTimeout(self._timeout, min(self._timeout / 2, 15), ceil_threshold=math.inf),
             middlewares=[_without_resending],
         )
 
@@ -100,27 +115,24 @@ class Transport(httpx.AsyncBaseTransport):
         address, at_home = self._address(request)
         body = request.stream.whole if isinstance(request.stream, Body) else await request.aread()
         try:
-            async with (
-                asyncio.timeout(self._timeout),
-                self._session.request(
-                    request.method,
-                    address,
-                    headers=request.headers.multi_items(),
-                    data=aiohttp.BytesPayload(body) if body else None,
-                    allow_redirects=False,
-                    ssl=self._pin if at_home else True,
-                    server_hostname=self._server_name if at_home else None,
-                ) as answer,
-            ):
+            answer = await self._session.request(
+                request.method,
+                address,
+                headers=_headers(request),
+                data=aiohttp.BytesPayload(body) if body else None,
+                allow_redirects=False,
+                ssl=self._pin if at_home else True,
+                server_hostname=self._server_name if at_home else None,
+            )
+            try:
                 content = await _read(answer, request.extensions.get("most_bytes") or MAX_ANSWER_BYTES)
+            finally:
+                answer.release()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._translated(error, address) from None
         if answer.status == 407:
             raise ProxyRefusal("the proxy asks for a login (HTTP 407)")
-        headers = answer.raw_headers
-        if "content-encoding" in answer.headers:  # aiohttp has decoded it
-            headers = tuple(pair for pair in headers if pair[0].lower() != b"content-encoding")
-        return httpx.Response(answer.status, headers=headers, stream=Body(content), request=request)
+        return QuickResponse(answer, content, request)
 
     async def aclose(self) -> None:
         if "_session" in vars(self):
@@ -156,6 +168,12 @@ class Transport(httpx.AsyncBaseTransport):
             case TimeoutError():
                 return httpx.ReadTimeout(f"no answer within {self._timeout:g} s")
         return _broken(error)
+
+
+def _headers(request: httpx.Request) -> Mapping[str, str] | list[tuple[str, str]]:
+    if isinstance(request, QuickRequest) and "headers" not in vars(request):
+        return request.given_headers
+    return request.headers.multi_items()
 
 
 def _proxy_url(proxy: httpx.Proxy | None) -> URL | None:
