@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import ROUND_HALF_UP, Context, Decimal, Inexact, InvalidOperation, Overflow, Subnormal
-from functools import reduce
 from typing import Any
 
 from waybill.config import numerals
@@ -102,9 +101,12 @@ def extreme(choose: Callable[..., Number | None], values: Iterable[Any]) -> Numb
 
 
 def total(values: Iterable[Any]) -> Number:
-    terms = [v if type(v) is Decimal else to_number(v) for v in values if v or not is_empty(v)]
+    result, is_whole = _ZERO, True
     try:
-        result = reduce(_EXACT.add, terms, _ZERO)
+        for value in values:
+            if type(value) is not Decimal:
+                value = 0 if is_empty(value) else to_number(value)
+            result, is_whole = _EXACT.add(result, value), is_whole and type(value) is int
     except ArithmeticError:
         raise MappingFailed(_OUT_OF_RANGE) from None
-    return result if Decimal in map(type, terms) else int(result)
+    return int(result) if is_whole else result

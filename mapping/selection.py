@@ -33,9 +33,8 @@ class Move(NamedTuple):
     wanted: Any = None
 
 
-CHILDREN = Move(
-    "for node in node if isinstance(node, list) else node.values() if isinstance(node, dict) else ():"
-)
+_WITHIN = "node if isinstance(node, list) else node.values() if isinstance(node, dict) else ()"
+CHILDREN = Move(f"for node in {_WITHIN}:")
 
 
 def _each(values: Callable[[Any, Any], Iterable[Any]]) -> Move:
@@ -63,7 +62,9 @@ def _walker(moves: Sequence[Move]) -> Selector:
 @lru_cache(maxsize=256)
 def _code(blocks: tuple[str, ...]) -> CodeType:
     lines = ["def walk(node, root):", " found = []"]
-    for n, block in enumerate((*blocks, "found.append(node)")):
+    ends_in_all = blocks[-1:] == (CHILDREN.code,)
+    body = (*blocks[:-1], f"found += {_WITHIN}") if ends_in_all else (*blocks, "found.append(node)")
+    for n, block in enumerate(body):
         lines.append(" " * (n + 1) + block.format(operand=f"operand_{n}", wanted=f"wanted_{n}"))
     return compile("\n".join([*lines, " return found"]), "<path>", "exec")
 
