@@ -1,4 +1,9 @@
-"""The Python API. Each command is a thin wrapper around its namesake here."""
+"""The Python API. Each command is a thin wrapper around its namesake here.
+
+What a run does not need is imported where it is used, so that runs start sooner.
+"""
+
+from __future__ import annotations
 
 import logging
 import os
@@ -22,22 +27,11 @@ from waybill.engine.event_loop import run_blocking
 from waybill.engine.live import Observer
 from waybill.engine.reports import JobReport, RunReport, with_cleanup
 from waybill.operations.access import Access, Level
-from waybill.operations.activation import Activation, StateDecisions, activate
-from waybill.operations.alerts import send_test_alert
-from waybill.operations.backup import BackupReport, back_up_to
 from waybill.operations.cases import Attempts, discard_cleanup, dismiss, resolve, retries
-from waybill.operations.causes import Cause
-from waybill.operations.erase import EraseReport, erase
 from waybill.operations.inspection import fetch_structures
-from waybill.operations.jobs import Found, find_cases, find_causes, find_jobs, stored_job
 from waybill.operations.reconciling import findings, last_reconcile
-from waybill.operations.recover import RecoverReport, recover
 from waybill.operations.remembered import time_zone
-from waybill.operations.restore import RestoreReport, lift_restore_mark, restore
-from waybill.operations.rewind import RewindReport, rewind
 from waybill.operations.runs import route_name, run_route
-from waybill.operations.snapshots import Comparison, SnapshotEntry, diff, rollback, snapshot_files, snapshots
-from waybill.operations.status import StatusReport, status
 from waybill.operations.switching import switch
 from waybill.operations.tokens import create_token, list_tokens, revoke_token
 from waybill.planning.request import RunRequest
@@ -51,7 +45,17 @@ from waybill.workbench.route_bench import RouteBench, exact
 
 if TYPE_CHECKING:
     from waybill.flows.route_flow import RouteFlow
+    from waybill.operations.activation import Activation, StateDecisions
+    from waybill.operations.backup import BackupReport
+    from waybill.operations.causes import Cause
     from waybill.operations.checking import Check
+    from waybill.operations.erase import EraseReport
+    from waybill.operations.jobs import Found
+    from waybill.operations.recover import RecoverReport
+    from waybill.operations.restore import RestoreReport
+    from waybill.operations.rewind import RewindReport
+    from waybill.operations.snapshots import Comparison, SnapshotEntry
+    from waybill.operations.status import StatusReport
     from waybill.workbench.environments import Environment
     from waybill.workbench.saved_tests import CaseResult
 
@@ -71,6 +75,8 @@ def _state_decisions(
     move_state: Mapping[str, str] | None = None,
     backfill: Mapping[str, bool] | None = None,
 ) -> StateDecisions:
+    from waybill.operations.activation import StateDecisions
+
     return StateDecisions(tuple(keep_state), tuple(reset_state), dict(move_state or {}), dict(backfill or {}))
 
 
@@ -109,7 +115,7 @@ class Workspace:
         self.observer = observer or _Logging()
         self.access = Access(self.root, self.observer.notice, _secret_block)
 
-    def route(self, route_id: str) -> "Route":
+    def route(self, route_id: str) -> Route:
         """A route of the draft."""
         Project.read(self.root).route(route_id, [])
         return Route(self, route_id)
@@ -122,44 +128,64 @@ class Workspace:
 
         What becomes of the state is said with `keep_state`, `reset_state`, `move_state` and `backfill`.
         """
+        from waybill.operations.activation import activate
+
         return self.access.call(activate, _state_decisions(**decisions))
 
     def diff(self, old: int | None = None, new: int | None = None) -> Comparison:
         """From the snapshot `old`, or the active one, to the snapshot `new`, or the draft."""
+        from waybill.operations.snapshots import diff
+
         return self.access.call(diff, old, new)
 
     def snapshots(self, limit: int = 50) -> list[SnapshotEntry]:
+        from waybill.operations.snapshots import snapshots
+
         return self.access.call(snapshots, limit)
 
     def snapshot_files(self, number: int) -> dict[str, str]:
+        from waybill.operations.snapshots import snapshot_files
+
         return self.access.call(snapshot_files, number)
 
     def rollback(self, number: int | None = None, **decisions: Any) -> Activation:
         """Make an earlier snapshot the active one, with the options of `activate`. The files stay."""
+        from waybill.operations.snapshots import rollback
+
         return self.access.call(rollback, number, _state_decisions(**decisions))
 
     def backup(self, to: str | PathLike[str] | None = None) -> BackupReport:
         """Save the state to a new file, or into a folder; by default into `.waybill/backups`."""
+        from waybill.operations.backup import back_up_to
+
         if str(to).endswith(("/", os.sep)) and not Path(str(to)).expanduser().is_dir():
             raise ConfigError(f"the folder {to} does not exist")
         return back_up_to(self.access, Path(to).expanduser().resolve() if to else None)
 
     def restore(self, backup: str | PathLike[str], *, force: bool = False) -> RestoreReport:
         """Replace the state; one that is newer than the backup only with `force`."""
+        from waybill.operations.restore import restore
+
         return restore(self.access, Path(backup).expanduser(), force=force)
 
     def recover(self, *, moved: bool = False, outdated: bool = False) -> RecoverReport:
         """Go on with a state that is damaged, a copy (`moved`, if it is the newest) or `outdated`."""
+        from waybill.operations.recover import recover
+
         return recover(self.access, moved=moved, outdated=outdated)
 
     def rewind(self, connection: str, *, to: datetime) -> RewindReport:
         """Follow a system that was restored from its own backup of that time."""
+        from waybill.operations.rewind import rewind
+
         return rewind(self.access, connection, to)
 
     def lift_restore_mark(self, route_id: str) -> None:
+        from waybill.operations.restore import lift_restore_mark
+
         self.access.call(lift_restore_mark, route_id)
 
-    def check(self, connection: str | None = None) -> "list[Check]":
+    def check(self, connection: str | None = None) -> list[Check]:
         """Try the draft's connections. One that works is no longer blocked; a paused one stays paused."""
         from waybill.operations.checking import check_connections
 
@@ -175,7 +201,7 @@ class Workspace:
             keep_structure(draft, name, structure)
         return structures
 
-    def environments(self) -> "list[Environment]":
+    def environments(self) -> list[Environment]:
         """The project's own folder first."""
         from waybill.workbench.environments import list_environments
 
@@ -190,7 +216,7 @@ class Workspace:
     def secrets(self) -> Secrets:
         return Secrets(self.root, _secret_block if _uses_prefect() else None)
 
-    def test(self, *files: str) -> "list[CaseResult]":
+    def test(self, *files: str) -> list[CaseResult]:
         """Run the saved mapping tests: all in `tests/`, or those in these files."""
         from waybill.workbench.saved_tests import run_saved_tests
 
@@ -198,10 +224,14 @@ class Workspace:
 
     def status(self, route_id: str | None = None) -> StatusReport:
         """Its `incidents` are what needs a person."""
+        from waybill.operations.status import status
+
         return self.access.call(status, route_id)
 
     def test_alerts(self) -> dict[str, str | None]:
         """Send a test alert through each channel. Gives, for each, why it failed, or None."""
+        from waybill.operations.alerts import send_test_alert
+
         return self.access.call(send_test_alert)
 
     def history(
@@ -221,6 +251,8 @@ class Workspace:
         `search` is part of a label, of either key or of a document number, in any letter case.
         `since` is a day or a time; without a zone, it is the project's.
         """
+        from waybill.operations.jobs import find_jobs
+
         period = None if since is None else (self._moment(since).timestamp(), _END_OF_TIME)
         wanted = JobSearch(key, run, tuple(status), limit, search, period=period)
         return self._jobs(self.access.call(find_jobs, route_id, wanted, details))
@@ -236,10 +268,15 @@ class Workspace:
         details: bool = False,
     ) -> Reports[JobReport]:
         """The open cases, newest first. `search` is as in `history`, and `cause` is a cause's id."""
+        from waybill.operations.jobs import find_cases
+
         return self._jobs(self.access.call(find_cases, route_id, list(keys), limit, details, search, cause))
 
     def causes(self, route_id: str | None = None, *, search: str = "") -> Reports[Cause]:
         """The open cases grouped by their cause, the largest group first."""
+        from waybill.operations.causes import Cause
+        from waybill.operations.jobs import Found, find_causes
+
         found = self.access.call(find_causes, route_id, search)
         self._jobs(Found([], found.left_out))
         return Reports(Cause, found.causes)
@@ -251,6 +288,8 @@ class Workspace:
 
         Where one is not delivered yet, it is refused unless told to `dismiss` that.
         """
+        from waybill.operations.erase import erase
+
         return self.access.call(erase, list(map(str, keys)), list(routes), dismiss, dry_run)
 
     def pause(self, name: str) -> str:
@@ -313,6 +352,8 @@ class Route(RouteBench):
 
     def transfer(self, *keys: str | int, record: Any = None, job: str | None = None) -> RunReport:
         """Send the records with these keys, a given record or an earlier job's, changed or not."""
+        from waybill.operations.jobs import stored_job
+
         jobs = () if job is None else (self._access.call(stored_job, self.id, job),)
         return self._start(
             RunRequest("targeted", keys=tuple(map(str, keys)), record=exact(record), jobs=jobs)
@@ -377,7 +418,7 @@ class Route(RouteBench):
         return self._access.call(discard_cleanup, self.id)
 
     @property
-    def flow(self) -> "RouteFlow":
+    def flow(self) -> RouteFlow:
         """The Prefect flow, to call from your own flows."""
         from waybill.flows.route_flow import route_flow
 

@@ -1,5 +1,7 @@
 """Reports, and the progress of a run, as people read them."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -10,15 +12,16 @@ from waybill.config import json_codec
 from waybill.config.findings import Finding
 from waybill.engine.live import Observer, Progress
 from waybill.engine.reports import JobReport, RunReport, composition, duration, in_words, suspension_notice
-from waybill.operations.causes import Cause
-from waybill.operations.restore import RestoreReport
-from waybill.operations.snapshots import Comparison, SnapshotEntry
-from waybill.operations.status import KeyFigures, PeriodFigures, RouteStatus, StatusReport
 from waybill.state.rows import CASE_STATUSES, Suspension
 from waybill.tasks.compare import MAX_LISTED, Action, DryRun
 
 if TYPE_CHECKING:
     import rich.progress
+
+    from waybill.operations.causes import Cause
+    from waybill.operations.restore import RestoreReport
+    from waybill.operations.snapshots import Comparison, SnapshotEntry
+    from waybill.operations.status import KeyFigures, PeriodFigures, RouteStatus, StatusReport
 
 _PROBLEMS_SHOWN = 10
 _DIFFERENCES_SHOWN = 10
@@ -371,7 +374,7 @@ class TerminalObserver(Observer):
             self._bar = None
 
 
-def _new_bar() -> "rich.progress.Progress":
+def _new_bar() -> rich.progress.Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 

@@ -1,11 +1,14 @@
 """`/health`, `/metrics`, and each operation as `POST /api/<name>` with its arguments as a JSON object."""
 
 import asyncio
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from waybill import operations
 from waybill.config import json_codec
 from waybill.config.errors import ConfigError, WaybillError
 from waybill.operations.access import OPERATIONS
@@ -17,6 +20,8 @@ MAX_BODY_BYTES = 25_000_000
 
 
 def api_routes(service: Service) -> APIRouter:
+    for module in iter_modules(operations.__path__):  # importing an operation registers it
+        import_module(f"{operations.__name__}.{module.name}")
     routes = APIRouter()
 
     @routes.get("/health")

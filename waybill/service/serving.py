@@ -11,7 +11,6 @@ from functools import partial
 import uvicorn
 from fastapi import FastAPI, HTTPException
 
-import waybill.api  # noqa: F401  (registers every operation)
 from waybill.config.errors import ConfigError, RunAborted
 from waybill.console.routing import console_routes
 from waybill.engine.engine import Engine

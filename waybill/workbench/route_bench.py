@@ -1,5 +1,7 @@
 """The calls of the Python API with which a route is tried. None of them sends anything."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,9 +14,7 @@ from waybill.engine.event_loop import run_blocking
 from waybill.mapping import MappingFailed, Message, exact_copy
 from waybill.operations import inspection
 from waybill.operations.access import Access
-from waybill.operations.activation import active_content
 from waybill.operations.remembered import recorded_keys, stored_records
-from waybill.operations.snapshots import snapshot_content
 from waybill.planning.samples import as_message
 from waybill.state.folder import state_folder
 
@@ -52,8 +52,8 @@ class RouteBench:
         enrichments: Named = None,
         sub_objects: Named = None,
         responses: Named = None,
-        keys: "GivenKeys | None" = None,
-    ) -> "MapResult":
+        keys: GivenKeys | None = None,
+    ) -> MapResult:
         """Try the draft's mappings on one record, or on the sample. No system is asked."""
         from waybill.workbench.panel import Trial
 
@@ -70,8 +70,8 @@ class RouteBench:
         snapshot: Version = None,
         event_type: str | None = None,
         responses: Named = None,
-        keys: "GivenKeys | None" = None,
-    ) -> "MappedRecords":
+        keys: GivenKeys | None = None,
+    ) -> MappedRecords:
         """Like `map`, for many. With `snapshot`, a number or "active", that version maps them."""
         from waybill.workbench.panel import Trial
         from waybill.workbench.records import MappedRecords
@@ -81,7 +81,7 @@ class RouteBench:
 
     def compare(
         self, records: Iterable[Any], old: Version = "active", new: Version = None, **options: Any
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """The fields that two versions fill differently; by default, the active snapshot and the draft."""
         records = list(records) if iter(records) is records else records
         before, after = (self.map_all(records, snapshot=one, **options) for one in (old, new))
@@ -96,7 +96,7 @@ class RouteBench:
         event_type: str | None = None,
         enrichments: Named = None,
         responses: Named = None,
-        keys: "GivenKeys | None" = None,
+        keys: GivenKeys | None = None,
     ) -> str:
         """Add a case that expects what the draft makes of this record now. Returns the file's name."""
         from waybill.workbench.panel import Trial
@@ -109,7 +109,7 @@ class RouteBench:
 
     def records(
         self, *keys: str | int, limit: int = 500, filtered: bool = True, stored: bool = False
-    ) -> "Records":
+    ) -> Records:
         """Read the records with these keys, or the first that pass the draft's filter, with additional data.
 
         `stored` takes them from the history. So does a route that cannot ask its source for them.
@@ -142,7 +142,7 @@ class RouteBench:
 
     def sample(
         self, *keys: str | int, record: Any = None, step: str | None = None, mask: bool = True
-    ) -> "KeptSample":
+    ) -> KeptSample:
         """Keep a sample in the project: these records, a given one, or the few that show most fields.
 
         With `step`, it is a record of that step's target, given or fetched by its key there.
@@ -189,6 +189,8 @@ class RouteBench:
         Uses the draft if asked, or if the route is not active. Without a record it is the draft's sample,
         or else its `structure`: the fields with their types.
         """
+        from waybill.operations.activation import active_content
+
         if (key is not None) + (record is not None) + structure > 1:
             raise ConfigError("give either a key or one record, or ask for the structure")
         if key is None and record is None:
@@ -210,7 +212,8 @@ class RouteBench:
             self._access.notice(f"{'the record' if key is None else key}: {note}")
         return found.message
 
-    def _panel(self, snapshot: Version = None) -> "Panel":
+    def _panel(self, snapshot: Version = None) -> Panel:
+        from waybill.operations.snapshots import snapshot_content
         from waybill.workbench.panel import Panel
 
         if snapshot is None:
