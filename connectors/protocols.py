@@ -67,7 +67,7 @@ class Change(Struct):
     body: bytes
     headers: Mapping[str, str] = {}
     repeatable: bool = True
-    earlier: Sequence[Any] = ()  # the confirmed document or None, then one that may have arrived since
+    earlier: Sequence[Any] = ()  # the confirmed document or None, then those that may have arrived since
     key_fields: Sequence[str] = ()
     force: bool = False  # send it although the target has these values
     own_lists: frozenset[tuple[str, ...]] = frozenset()  # as in Conventions

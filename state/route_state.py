@@ -134,14 +134,19 @@ class RouteState:
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
         return self._db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
 
-    def writes_for(self, step: str, keys: Sequence[str]) -> list[int]:
-        """All that are still kept."""
-        return self._db.column(
-            "SELECT requests.id FROM requests JOIN jobs ON jobs.id = job_id WHERE step = ? "
-            "AND method NOT IN ('FIND', 'GET') AND record_key IN (SELECT unnest(?::VARCHAR[]))",
+    def writes_for(self, step: str, keys: Sequence[str]) -> dict[int, str]:
+        """The requests since the confirmed one that may have been carried out, each with its record."""
+        rows = self._db.run(
+            """
+            SELECT requests.id, record_key FROM requests JOIN jobs ON jobs.id = job_id
+            JOIN transmissions USING (record_key, step, element) LEFT JOIN answers ON request_id = requests.id
+            WHERE step = ? AND record_key IN (SELECT unnest(?::VARCHAR[])) AND method NOT IN ('FIND', 'GET')
+            AND stored_at > coalesce((SELECT stored_at FROM requests own WHERE own.id = confirmed), 0)
+            AND coalesce(status, 0) NOT BETWEEN 400 AND 499 AND (status IS NOT NULL OR sent IS NULL)""",
             step,
             list(keys),
         )
+        return dict(rows)
 
     def unsettled(self) -> list[Transmission]:
         """Those whose last write is in doubt, on the wire, or was lost."""

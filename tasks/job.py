@@ -15,7 +15,7 @@ from waybill.delivery.states import Transmission
 from waybill.mapping import Message
 from waybill.planning.finder import Search
 from waybill.planning.labels import Label
-from waybill.state.rows import CASE_STATUSES, STAND_IN, JobStatus, Unfinished
+from waybill.state.rows import CASE_STATUSES, STAND_IN, JobStatus, RequestRow, Unfinished
 
 CREATE, CHANGE, DELETE = "Create", "Change", "Delete"
 
@@ -46,6 +46,7 @@ class Job(Struct, eq=False):
     may_be_stale: bool = False  # it waited at a restore
     # From the steps.
     writes: list["Write"] = []  # of the present step, until each is done
+    earlier_writes: tuple[RequestRow, ...] = ()  # of the present step, where the target may have any of them
     to_verify: dict[str, Message] | None = None  # by element; until then it stays with the present step
     setback: Failure | None = None  # the first of those that failed
     on_wire: bool = False  # from its first request on, it cannot be overtaken

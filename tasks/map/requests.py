@@ -1,8 +1,7 @@
 """Makes a request of a mapped document, in the light of what was sent for its record before."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -45,9 +44,19 @@ async def earlier_exchanges(work: UnitOfWork, step: StepPlan, jobs: Batch) -> Ex
     own = [(job, row) for job in jobs for row in job.known.values() if row.step == step.id]
     ids = {number for _, row in own for number in (row.confirmed, row.attempted, row.response)}
     ids |= {other.attempted for job, row in own for other in _other_steps(job, row)}
-    if step.builds_on_earlier and (rewound := [job.key for job, row in own if row.is_rewound]):
-        ids.update(await work.read(work.state.writes_for, step.id, rewound))
-    return await work.read(work.state.exchanges, ids) if ids else {}
+    unsure = {job.key: job for job, row in own if _is_unsure(row) and step.builds_on_earlier}
+    writes = await work.read(work.state.writes_for, step.id, list(unsure)) if unsure else {}
+    exchanges = await work.read(work.state.exchanges, {*ids, *writes}) if ids else {}
+    for job in unsure.values():
+        job.earlier_writes = ()
+    for number in sorted(writes.keys() & exchanges.keys()):
+        unsure[writes[number]].earlier_writes += (exchanges[number].request,)
+    return exchanges
+
+
+def _is_unsure(row: Transmission) -> bool:
+    """The target may have another document than the confirmed one."""
+    return row.is_rewound or row.attempted != row.confirmed
 
 
 def document_of(exchange: Exchange | None) -> Any:
@@ -162,12 +171,12 @@ class RequestBuilder:
         if known.attempted and step.builds_on_earlier:
             requests = dict.fromkeys((known.confirmed, known.attempted))
             earlier = [document_of(self._earlier.get(number)) for number in requests]
-        elif known.is_rewound and step.builds_on_earlier:
-            earlier = [
-                None,
-                *map(
-                    document_of, self._by_target[known.element, known.target_key] if known.target_key else ()
-                ),
+        if _is_unsure(known) and step.builds_on_earlier:  # also those whose place a later one has taken
+            earlier = (earlier or [None]) + [
+                json_codec.decode_or_none(one.body)
+                for one in version.job.earlier_writes
+                if (one.element, one.target_key) == (known.element, known.target_key)
+                and one.id != known.attempted
             ]
         document, partial_update = mapped.document, call.method == "PATCH" or step.target.upserts
         for lost, before in enumerate(earlier if partial_update else ()):
@@ -187,14 +196,6 @@ class RequestBuilder:
                     earlier[0] | {name: one for name, one in sent.items() if type(one) is not list}
                 )
         return document, earlier
-
-    @cached_property
-    def _by_target(self) -> defaultdict[tuple[str, str | None], list[Exchange]]:
-        found = defaultdict(list)
-        for one in self._earlier.values():
-            if one.request.step == self._step.id and one.request.method not in ("FIND", "GET"):
-                found[one.request.element, one.request.target_key].append(one)
-        return found
 
     def _headers(self, message: Message, key: str | None) -> dict[str, str]:
         return {name: template.render(message, key) for name, template in self._step.headers.items()}

@@ -72,6 +72,24 @@ def test_a_line_that_a_lost_write_has_added_is_ours_when_it_goes(site, headers, 
     assert (sync(site), len(lines(site))) == ({outcome: 1}, left)
 
 
+def test_a_row_that_a_lost_write_has_added_is_removed_though_that_is_lost_too(starter):  # noqa: F811
+    def streets_after(addresses, **fault):
+        starter.erp.update("BusinessPartners", "C10002", {"BPAddresses": addresses})
+        lost = Fault(match="_action/sync|/customer/", status=504, **fault)
+        starter.shopware.faults[:] = [lost] if fault else []
+        starter.run("customers", full=True)
+        (account,) = starter.in_shopware("customer", customerNumber="C10002")
+        return {row["street"] for row in starter.in_shopware("customer_address", customerId=account["id"])}
+
+    starter.edit("waybill.yaml", "type: shopware", "type: shopware\n    retries: 0\n    settle: 0.01")
+    usual = starter.erp.record("BusinessPartners", "C10002")["BPAddresses"]
+    streets = streets_after(usual)
+    more = [*usual, usual[1] | {"AddressName": "Depot", "Street": "Depot Road 1", "RowNum": 2}]
+    assert streets_after(more, after_commit=True) == streets | {"Depot Road 1"}
+    assert streets_after(usual, after_commit=False) == streets | {"Depot Road 1"}
+    assert streets_after(usual) == streets
+
+
 def test_an_update_whose_draft_was_refused_is_sent_again_and_creates_nothing(site):
     patching(site, order_step(find=False, update={"method": "PATCH"}))
     sync(site)
