@@ -105,6 +105,7 @@ class Disputed(Struct):
 
     finding: str
     is_absent: bool
+    dismissed: str | None = None  # the hash of a dismissed version, which must not go out as a new one
 
 
 class There(Struct):
@@ -270,6 +271,8 @@ def _maintained(row: Transmission, event: Maintained) -> Transmission:
             )
         case Disputed():
             state: State = "vanished" if event.is_absent else "disputed"
+            if event.dismissed not in (None, row.hash):
+                row = replace(row, hash=event.dismissed, lost_at=None, lost_tick=None)
             return replace(row, state=state, conflicts=event.finding, decided=None)
         case _:
             assert_never(event)

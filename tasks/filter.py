@@ -112,7 +112,7 @@ class Filter:
 
     def _keep_order(self, job: Job) -> None:
         """Messages of one record go in their order, and only a person skips one."""
-        before = job.unfinished if job.unfinished and job.unfinished.status != "dismissed" else None
+        before = None if job.was_dismissed else job.unfinished
         is_same = before is not None and before.job_id == job.resumes
         if job.inbox_entry and (job.key in self._held or (before and not is_same)):
             self._held.add(job.key)
@@ -204,7 +204,7 @@ class Filter:
 
     def _stays_dismissed(self, job: Job, stored: JobRow) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""
-        if not job.unfinished or job.unfinished.status != "dismissed" or self._tracker.request.force:
+        if not job.was_dismissed or self._tracker.request.force:
             return False
         if DELETE in (events := (stored.event_type, job.message["EventType"])):
             return events == (DELETE, DELETE) and not is_another_exit(self._source, job, stored)

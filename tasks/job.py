@@ -67,6 +67,10 @@ class Job(Struct, eq=False):
         return self.unfinished is not None and self.unfinished.status in CASE_STATUSES
 
     @property
+    def was_dismissed(self) -> bool:
+        return self.unfinished is not None and self.unfinished.status == "dismissed"
+
+    @property
     def is_too_large(self) -> bool:
         return self.size > MAX_RECORD_BYTES
 

@@ -189,11 +189,10 @@ class _Mapper:
 
     def _note_dropped(self, job: Job, elements: set[str]) -> None:
         """No write reaches an element that has left the list, so a person must, and then dismiss the case."""
-        was_dismissed = job.unfinished is not None and job.unfinished.status == "dismissed"
         for row in job.known.values():
             if row.step != self._step.id or row.element in elements or row.state not in TRANSMITTED:
                 continue
-            if was_dismissed and row.state not in ("present", "unverified"):
+            if job.was_dismissed and row.state not in ("present", "unverified"):
                 self._apply(job, row, Left())
             elif not row.in_doubt:
                 self._apply(job, row, Superseded())  # by which the job after a dismissal knows it

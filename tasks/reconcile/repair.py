@@ -11,6 +11,7 @@ from waybill.delivery.states import other_holder
 from waybill.state.reconciliations import Drift
 from waybill.state.rows import AnswerRow, RequestRow
 from waybill.tasks.job import DELETE, Job
+from waybill.tasks.locks import now
 from waybill.tasks.reconcile.check import Checker
 from waybill.tasks.reconcile.findings import without_secrets
 from waybill.tasks.reconcile.pairs import Checked, Pair
@@ -49,6 +50,7 @@ class Repairs:
             if (
                 job.flaw
                 or self._waits_for_a_person(job)
+                or (job.was_dismissed and self._may_still_land(job))
                 or any(pair.is_taken_over for pair in pairs)
                 or any(one.result != "open" for one in found.values())
             ):
@@ -68,15 +70,18 @@ class Repairs:
         is_dispute = any(row.in_dispute for row in job.known.values())
         return status == "conflict" or (self._are_stored and status != "dismissed" and not is_dispute)
 
+    def _may_still_land(self, job: Job) -> bool:
+        settle = max(policy.settle for policy in self._policies.values())
+        return any(row.lost and now().since(row.lost) < settle for row in job.known.values())
+
     def _remedy(self, pair: Pair) -> Remedy:
         assert pair.kind
         may_be_stale = self._are_stored and (self._is_restored or pair.known.state == "unverified")
         risks = Risks(self._checker.plan.read_backs[pair.step.id].is_unique, may_be_stale, self._may_be_there)
         how = remedy(pair.kind, pair.known, self._policies[pair.step.id], risks)
-        was_dismissed = pair.job.unfinished is not None and pair.job.unfinished.status == "dismissed"
         needs_a_person = (
             (pair.known.in_dispute and self._are_stored)
-            or (how == "create" and was_dismissed)
+            or (how == "create" and pair.job.was_dismissed)
             or (how == "update" and not pair.fields)  # no value of ours would mend what `verify` finds
         )
         return "case" if needs_a_person else how
@@ -85,7 +90,7 @@ class Repairs:
         self, job: Job, pairs: Sequence[Pair], found: Mapping[Pair, Drift], remedies: Mapping[Pair, Remedy]
     ) -> None:
         tracker, before = self._tracker, job.unfinished
-        is_open = before is not None and before.status != "dismissed"
+        is_open = before is not None and not job.was_dismissed
         is_due, cases = "run" in remedies.values(), [pair for pair, how in remedies.items() if how == "case"]
         for pair in pairs:
             how = remedies.get(pair)
@@ -99,7 +104,8 @@ class Repairs:
         job.unfinished = None  # an open case stays as it is
         if cases and not is_open:
             row = job.known[cases[0].step.id, cases[0].known.element]
-            row = tracker.apply(job, row, Disputed(found[cases[0]].in_words, _is_absent(cases[0])))
+            dismissed = self._checker.hash_of(cases[0]) if before else None
+            row = tracker.apply(job, row, Disputed(found[cases[0]].in_words, _is_absent(cases[0]), dismissed))
             tracker.settle(job, "review", dispute_case(row).reason, row.step)
         elif job.id:  # as blocked, any later run takes it up, should this one end
             tracker.settle(job, "blocked" if is_due and not (is_open or cases) else "skipped", reason)

@@ -109,4 +109,4 @@ class Breaker:
 
 def _is_new(job: Job) -> bool:
     """No failure of its own would bring it back in a later run."""
-    return job.unfinished is None or job.unfinished.status == "dismissed"
+    return job.unfinished is None or job.was_dismissed

@@ -90,6 +90,22 @@ def test_a_record_that_was_inactive_before_it_left_must_stay_so(site):
     assert site.articles()["A00001"]["active"] is False
 
 
+def test_a_dismissed_version_waits_for_a_person_when_the_target_loses_its_record(site):
+    site.route()
+    site.run()
+    site.erp.update("Items", "A00001", {"ItemName": "Dismissed"})
+    site.shop.faults.append(Fault(method="PUT", status=422, body={"message": "not this one"}))
+    site.run()
+    site.workspace.route("items").dismiss("A00001")
+    site.shop.delete("articles", "A00001")
+
+    assert found(reconcile(site, repair=True)) == {"A00001": "missing"}
+    site.run()
+    assert "A00001" not in site.articles()
+    site.workspace.route("items").resolve("A00001", how="not_there")
+    assert site.articles()["A00001"]["name"] == "Dismissed"
+
+
 def test_erasing_reaches_what_a_refused_repair_was_told(site):
     site.run()
     edit(site, "A00001", name="Edited")
