@@ -133,7 +133,8 @@ class RestConnector(WritingConnector):
                 self._check_whole(answer, whole, first, bulk, count)
                 return [answer] + [answer._replace(body=b"")] * (count - 1)
             own = list(map(json_codec.encode, nested))
-        answers = [Answer(answer.status, answer.raw_headers, one, *answer[3:]) for one in own]
+        status, headers, earlier = answer.status, answer.raw_headers, answer.earlier_failure
+        answers = [Answer(status, headers, one, None, None, earlier) for one in own]
         if not (first.success or answer.status == 207 or may_report_error(answer.body)):
             return answers
         results = [self._objection(one, first) or one for one in answers]

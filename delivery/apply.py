@@ -173,6 +173,7 @@ def apply(row: Transmission, event: Event | Decided) -> Transmission:
 
 
 def _unanswered(row: Transmission, write: Announced, lost: Moment | None, *, on_wire: bool) -> Transmission:
+    lost_at, lost_tick = lost or _still_lost(row, write)
     return Transmission(
         row.record_key,
         row.step,
@@ -185,7 +186,8 @@ def _unanswered(row: Transmission, write: Announced, lost: Moment | None, *, on_
         write.request,
         row.response,
         on_wire,
-        *(lost or _still_lost(row, write)),
+        lost_at,
+        lost_tick,
         row.decided,
         None if row.conflicts and row.in_dispute else row.conflicts,
     )
@@ -200,6 +202,7 @@ def _answered(row: Transmission, event: Answered) -> Transmission:
     write, outcome = event.write, event.outcome
     match outcome:
         case Applied():
+            lost_at, lost_tick = event.at if outcome.may_land_late else _still_lost(row, write)
             return Transmission(
                 row.record_key,
                 row.step,
@@ -212,7 +215,8 @@ def _answered(row: Transmission, event: Answered) -> Transmission:
                 write.request,
                 write.request if event.responds or write.creates or not row.response else row.response,
                 False,
-                *(event.at if outcome.may_land_late else _still_lost(row, write)),
+                lost_at,
+                lost_tick,
             )
         case Unknown():
             late = outcome.may_land_late or not write.repeatable

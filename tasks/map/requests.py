@@ -126,11 +126,10 @@ class RequestBuilder:
             creates=creates,
             deleting=version.intent.deleting,
             position=version.position,
-            bulk=call.bulk,
-            graphql=call.graphql,
             options=step.target.options,
             other_rows=step.other_rows,
         )
+        write.bulk, write.graphql = call.bulk, call.graphql  # more arguments would double the call's time
         if len(write.body) > MAX_RECORD_BYTES:
             raise MappingFailed(too_large("its document", len(write.body)))
         if known.decided == "ours" or known.decided == "theirs":
