@@ -82,6 +82,7 @@ class Shortcut(NamedTuple):
     field: str | None = None
     convert: Callable[[Any, Any], Any] | None = None  # applied to the field, unless that is empty
     test: Callable[[Any], bool] | None = None  # or this, to whatever it holds
+    change: Callable[[str], Any] | None = None  # of a converter: all that it does with a text
 
     @property
     def only_reads(self) -> bool:

@@ -92,6 +92,11 @@ _READ = """
 _CONVERT = """
         if value or not is_empty(value):
             value = convert_{n}(value, message)"""
+_CONVERT_TEXT = """
+        if type(value) is str and value:
+            value = change_{n}(value)
+        elif not is_empty(value):
+            value = convert_{n}(value, message)"""
 _WRITE = """
         if value or value is False:
             document[name_{n}] = value
@@ -116,15 +121,15 @@ def filler(slots: Sequence[Slot]) -> Fill:
     code = _START
     records: dict[str, int] = {}
     for n, slot in enumerate(slots):
-        root, field, convert, _ = shortcut_of(slot.compute)
-        parts = [_COMPUTE]
+        root, field, convert, *_ = shortcut_of(slot.compute)
+        parts, change = [_COMPUTE], shortcut_of(convert).change
         if root is not None:
-            parts = [_READ, _CONVERT] if convert else [_READ]
+            parts = [_READ, _CONVERT_TEXT if change else _CONVERT] if convert else [_READ]
             if records.setdefault(root, n) == n:
                 parts.insert(0, _RECORD)
         parts += [_WRITE if len(slot.target) == 1 else _WRITE_NESTED, _RECOVER]
         code += "".join(parts).format(n=n, record=records.get(root or ""))
-        names |= {f"root_{n}": root, f"field_{n}": field, f"convert_{n}": convert}
+        names |= {f"root_{n}": root, f"field_{n}": field, f"convert_{n}": convert, f"change_{n}": change}
         names |= {f"compute_{n}": slot.compute, f"name_{n}": slot.target[0], f"slot_{n}": slot}
     exec(code + _END, names)
     fill: Fill = names["fill"]

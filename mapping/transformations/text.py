@@ -9,12 +9,15 @@ from waybill.config.findings import Place
 from waybill.config.model import AnyText, Text
 from waybill.mapping.operands import Convert
 from waybill.mapping.scope import Scope
+from waybill.mapping.selection import Shortcut, with_shortcut
 from waybill.mapping.transformations.base import Converter, Example
 from waybill.mapping.values import as_text
 
 
 def on_text(change: Callable[[str], str]) -> Convert:
-    return lambda value, _: change(value if type(value) is str else as_text(value))
+    return with_shortcut(
+        lambda value, _: change(value if type(value) is str else as_text(value)), Shortcut(change=change)
+    )
 
 
 class Trim(Converter):
