@@ -185,7 +185,8 @@ class World:
             crash()
         await asyncio.sleep(delay + 1e-6)
         self.catch_up()
-        return instead or answers[0]
+        hides_a_refusal = fault == "no key in the answer" and answers[0][0] != 200
+        return answers[0] if hides_a_refusal else instead or answers[0]
 
     def _source(self, endpoint, keys=None, key=None):
         if endpoint == "queue":
