@@ -103,7 +103,7 @@ def as_utf8(body: bytes) -> bytes:
 
 def is_understood(body: bytes) -> bool:
     """Whether it is empty, short plain text or JSON. Most are settled by a look at their bytes."""
-    if len(body) <= _LONGEST_TEXT and not _MARKUP_OR_BINARY.search(body):
+    if len(body) <= _LONGEST_TEXT and body[:1] != b"{" and not _MARKUP_OR_BINARY.search(body):
         return True
     try:
         json_codec.decode(body, Raw)  # checks the syntax and builds nothing

@@ -20,7 +20,7 @@ from waybill.connectors.credentials import Credentials, Failure, Grant, Login
 from waybill.connectors.network import fault_of, transport_for
 from waybill.connectors.page_size import TooMuch
 from waybill.connectors.protocols import Answer
-from waybill.connectors.transport import QuickRequest, QuickResponse
+from waybill.connectors.transport import Body, QuickRequest, Transport
 
 T = TypeVar("T")
 
@@ -201,19 +201,17 @@ class HttpConnector:
     ) -> Answer:
         """One request and its answer, whatever the status. Logins use it too."""
         all_headers = _merged(self._headers, headers) if headers else self._headers
-        request = QuickRequest(
-            method, url, all_headers, body, {"most_bytes": most_bytes, "own_headers": headers}
-        )
         try:
-            if auth:
-                response = await self._follow(auth, request)
-            else:
-                response = await self.transport.handle_async_request(request)
-            if isinstance(response, QuickResponse):
-                return Answer(
-                    response.status_code, response.raw_headers, response.body.removeprefix(BOM_UTF8)
-                )
-            content = await response.aread()
+            # Without an auth flow to read them, httpx's request and response would be made for nobody.
+            if not auth and isinstance(self.transport, Transport):
+                status, raw, content = await self.transport.send(method, url, all_headers, body, most_bytes)
+                return Answer(status, raw, content.removeprefix(BOM_UTF8))
+            extensions = {"most_bytes": most_bytes, "own_headers": headers}
+            request = QuickRequest(method, url, all_headers, body, extensions)
+            response = await (
+                self._follow(auth, request) if auth else self.transport.handle_async_request(request)
+            )
+            content = response.stream.whole if isinstance(response.stream, Body) else await response.aread()
         except (httpx.RequestError, httpx.InvalidURL) as error:
             raise fault_of(self.name, error) from None
         return Answer(response.status_code, response.headers, content.removeprefix(BOM_UTF8))

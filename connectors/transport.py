@@ -7,13 +7,14 @@ network faults alike. Here, only ConnectError, ConnectTimeout and ProxyError mea
 import math
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from io import BytesIO
 from typing import Any
 
 import aiohttp
 import httpx
+from aiohttp.typedefs import LooseHeaders
 from yarl import URL
 
 MAX_ANSWER_BYTES = 256 << 20  # for one answer, and for all that are being read
@@ -48,35 +49,25 @@ class Body(httpx.ByteStream):
 
 
 class QuickRequest(httpx.Request):
-    """Parses its URL and headers when somebody reads them. That saves a tenth of a run or more."""
+    """Parses its URL when somebody reads it. Doing so for each record would cost a tenth of a run."""
+
+    _UNPARSED = httpx.URL()
 
     def __init__(
-        self, method: str, address: str, headers: Mapping[str, str], body: bytes, extensions: dict[str, Any]
+        self,
+        method: str,
+        address: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        extensions: Mapping[str, Any],
     ) -> None:
-        self.method, self.stream, self.extensions = method, Body(body), extensions
-        self.address, self.given_headers = address, headers
+        super().__init__(method, self._UNPARSED, headers=headers, stream=Body(body), extensions=extensions)
+        self.address = address
+        del self.url
 
     @cached_property
     def url(self) -> httpx.URL:  # type: ignore[override]
         return httpx.URL(self.address)
-
-    @cached_property
-    def headers(self) -> httpx.Headers:  # type: ignore[override]
-        return httpx.Headers(self.given_headers, encoding="utf-8")
-
-
-class QuickResponse(httpx.Response):
-    """Parses its headers when somebody reads them."""
-
-    def __init__(self, answer: aiohttp.ClientResponse, body: bytes, request: httpx.Request) -> None:
-        super().__init__(answer.status, stream=Body(body), request=request)
-        self.raw_headers, self.body = answer.raw_headers, body
-        del self.headers
-
-    @cached_property
-    def headers(self) -> httpx.Headers:  # type: ignore[override]
-        # aiohttp has decoded the body.
-        return httpx.Headers([pair for pair in self.raw_headers if pair[0].lower() != b"content-encoding"])
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -112,43 +103,56 @@ class Transport(httpx.AsyncBaseTransport):
         )
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        address, at_home = self._address(request)
+        if isinstance(request, QuickRequest) and "url" not in vars(request):
+            url = request.address
+        else:
+            url = str(request.url)
         body = request.stream.whole if isinstance(request.stream, Body) else await request.aread()
+        status, headers, content = await self.send(
+            request.method, url, request.headers.multi_items(), body, request.extensions.get("most_bytes")
+        )
+        plain = [pair for pair in headers if pair[0].lower() != b"content-encoding"]  # aiohttp has decoded it
+        return httpx.Response(status, headers=plain, stream=Body(content), request=request)
+
+    async def send(
+        self, method: str, url: str, headers: LooseHeaders, body: bytes, most_bytes: int | None
+    ) -> tuple[int, Sequence[tuple[bytes, bytes]], bytes]:
+        """The answer's status, headers and body."""
+        address, at_home = self._address(url)
         try:
             answer = await self._session.request(
-                request.method,
+                method,
                 address,
-                headers=_headers(request),
+                headers=headers,
                 data=aiohttp.BytesPayload(body) if body else None,
                 allow_redirects=False,
                 ssl=self._pin if at_home else True,
                 server_hostname=self._server_name if at_home else None,
             )
             try:
-                content = await _read(answer, request.extensions.get("most_bytes") or MAX_ANSWER_BYTES)
+                content = await _read(answer, most_bytes or MAX_ANSWER_BYTES)
             finally:
                 answer.release()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._translated(error, address) from None
         if answer.status == 407:
             raise ProxyRefusal("the proxy asks for a login (HTTP 407)")
-        return QuickResponse(answer, content, request)
+        return answer.status, answer.raw_headers, content
 
     async def aclose(self) -> None:
         if "_session" in vars(self):
             await self._session.close()
 
-    def _address(self, request: httpx.Request) -> tuple[URL, bool]:
+    def _address(self, url: str) -> tuple[URL, bool]:
+        """With whether it is at the origin of `home`."""
         origin, start = self._origin, len(self._origin_text)
-        if isinstance(request, QuickRequest) and "url" not in vars(request):
-            text = request.address
-            if text.startswith(self._origin_text) and _ENCODED.fullmatch(text, start):
-                path, _, query = text[start:].partition("?")
-                scheme, authority = origin.scheme, origin.raw_authority
-                return URL.build(
-                    scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
-                ), True
-        address = URL(str(request.url), encoded=True)
+        if url.startswith(self._origin_text) and _ENCODED.fullmatch(url, start):
+            path, _, query = url[start:].partition("?")
+            scheme, authority = origin.scheme, origin.raw_authority
+            return URL.build(
+                scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
+            ), True
+        address = URL(str(httpx.URL(url)), encoded=True)
         return address, address.origin() == origin
 
     def _translated(self, error: Exception, address: URL) -> httpx.TransportError:
@@ -168,12 +172,6 @@ class Transport(httpx.AsyncBaseTransport):
             case TimeoutError():
                 return httpx.ReadTimeout(f"no answer within {self._timeout:g} s")
         return _broken(error)
-
-
-def _headers(request: httpx.Request) -> Mapping[str, str] | list[tuple[str, str]]:
-    if isinstance(request, QuickRequest) and "headers" not in vars(request):
-        return request.given_headers
-    return request.headers.multi_items()
 
 
 def _proxy_url(proxy: httpx.Proxy | None) -> URL | None:
