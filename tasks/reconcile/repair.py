@@ -81,7 +81,7 @@ class Repairs:
         how = remedy(pair.kind, pair.known, self._policies[pair.step.id], risks)
         needs_a_person = (
             (pair.known.in_dispute and self._are_stored)
-            or (how == "create" and pair.job.was_dismissed)
+            or (how == "create" and (pair.job.was_dismissed or pair.known.state == "vanished"))
             or (how == "update" and not pair.fields)  # no value of ours would mend what `verify` finds
         )
         return "case" if needs_a_person else how

@@ -99,9 +99,10 @@ def test_a_dismissed_version_waits_for_a_person_when_the_target_loses_its_record
     site.workspace.route("items").dismiss("A00001")
     site.shop.delete("articles", "A00001")
 
-    assert found(reconcile(site, repair=True)) == {"A00001": "missing"}
-    site.run()
-    assert "A00001" not in site.articles()
+    for _ in range(2):
+        assert found(reconcile(site, repair=True)) == {"A00001": "missing"}
+        site.run()
+        assert "A00001" not in site.articles()
     site.workspace.route("items").resolve("A00001", how="not_there")
     assert site.articles()["A00001"]["name"] == "Dismissed"
 
