@@ -342,7 +342,8 @@ class Invariants:
         if case.event_type == "Delete":
             held = self.held(route, key)
             back = any(map(route.covers, versions[since + 1 :]))
-            return back or not (held and held["active"]) or self._other_senders(route, key)
+            is_active = held and held["active"] and (route.id, key) not in self._forgotten_keys
+            return back or not is_active or self._other_senders(route, key)
         return any(
             not route.covers(one) or self.matches(route, one, self.held(route, key))
             for one in versions[since:]
