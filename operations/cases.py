@@ -112,6 +112,8 @@ async def resolve(
         reads_anew = engine.active.route(route_id).source.origin == "dataset"
         events = [_event(case, resolution, target_key, attempts, reads_anew) for case in cases]
         for case, event in zip(cases, events, strict=True):
+            if target_key and case.row.record_key not in attempts:
+                _refuse_repeated_key(engine, route_id, case, target_key)
             await check_decision(engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway)
             changes.apply(case.row, event)
             fields = _fields_in_conflict(case.row) if isinstance(event, Kept) else None
@@ -244,6 +246,18 @@ def _fields_in_conflict(row: Transmission) -> str | None:
         return None
     names = sorted(set(map(top_field, json_codec.decode(row.conflicts))))
     return json_codec.encode([(row.step, row.element, name) for name in names]).decode()
+
+
+def _refuse_repeated_key(engine: Engine, route_id: str, case: Case, target_key: str) -> None:
+    """The same command again would meet the case of the next step, which the person has not seen."""
+    key = case.row.record_key
+    was_given = any(one.target_key == target_key for one in engine.store.history(route_id).decisions(key))
+    for row in engine.store.route(route_id).recall([key])[0] if was_given else ():
+        if row.step != case.row.step and row.target_key == target_key:
+            raise ConfigError(
+                f'"{target_key}" is already recorded for the step {row.step}, and the case is now about the '
+                f"step {case.row.step}. If that has the same key, resolve it in the console"
+            )
 
 
 def _check_attempt(case: Case, attempts: Mapping[str, str | None]) -> None:

@@ -17,6 +17,18 @@ def test_a_second_not_there_is_refused_when_the_resend_was_lost_too(site):
     assert (booked(site), second.exit_code, list(open_cases(site))) == ({"W1": 1}, 2, ["W1"])
 
 
+def test_a_repeated_command_does_not_give_its_key_to_the_next_step(site):
+    import_orders(site)
+    place(site, 1)
+    site.erp.faults.append(Fault(method="POST", match="BusinessPartners", status=400))
+    site.run("orders")
+    site.erp.faults.append(Fault(**NEW_ORDER, status=400))
+    command = ["cases", "resolve", "orders", "W1", "--key", "C10001", "--anyway"]
+    assert [site.command(*command).exit_code for _ in range(2)] == [1, 2]
+    site.workspace.route("orders").retry("W1")
+    assert (booked(site), open_cases(site)) == ({"W1": 1}, {})
+
+
 def test_a_decision_holds_only_for_the_attempt_that_it_names(site):
     route = lose_the_answer(site, stored=False)
     (seen,) = site.workspace.cases()
