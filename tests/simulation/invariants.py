@@ -365,7 +365,7 @@ class Invariants:
     def restored(self, remembered, *, lost):
         sent, transmitted, messages, dismissed, keys = remembered
         self.cases, self._unclosed, self._left_alone, self._owed = {}, {}, {}, set()
-        self._dismissed |= dismissed
+        self._dismissed = self._dismissed | dismissed if lost else dismissed | self._dismissed
         self._marked = set(self.routes)
         if lost:
             self._forgotten, self._forgotten_comebacks = self._stored - sent, self._transmitted - transmitted
