@@ -35,6 +35,7 @@ class Run:
     request: RunRequest
     versions: dict  # the place of each record's newest version when it began
     stirred: set = field(default_factory=set)  # records that others have touched in the target since
+    just_written: set = field(default_factory=set)  # by runs still going on, whose cases are not seen yet
     misled: bool = False  # the source gave it an empty list
     overtaken: set = field(default_factory=set)  # records that an event has taken over from it
 
@@ -189,6 +190,7 @@ class Invariants:
         versions = {key: len(self.world.versions[key]) - 1 for key in route.keys}
         run = Run(f"{route_id}#{self._runs}", route, request, versions)
         self.world.log(f"{run} begins: { {name: one for name, one in vars(request).items() if one} }")
+        run.just_written = {key for other in self._running for key in other.stirred}
         self._running.append(run)
         self._let_force_override_dismissals()
         for scan, event in permutations(self._running, 2):
@@ -260,7 +262,8 @@ class Invariants:
                 is_known = route.covers(record) or not (
                     self._excused(route, key) or self._other_senders(route, key)
                 )
-                is_known &= route.covers(record) or not self._is_in_doubt(route, key)
+                may_be_in_doubt = self._is_in_doubt(route, key) or key in run.just_written
+                is_known &= route.covers(record) or not may_be_in_doubt
             self.require(
                 own or not (is_wrong and is_known), f"{run} misses that {self._difference(route, key)}"
             )
