@@ -404,7 +404,8 @@ class Invariants:
                     continue
                 self.require(self._is_settled(route, key), f"2: {self._difference(route, key)}")
                 if route.reviews_exits and self.held(route, key) and not route.covers(self.world.record(key)):
-                    is_told = (route.id, key) in {*self.cases, *self._dismissed, *self._forgotten}
+                    forgotten = self._forgotten | self._forgotten_keys
+                    is_told = (route.id, key) in {*self.cases, *self._dismissed, *forgotten}
                     self.require(is_told, f"2: no case says that {self._difference(route, key)}")
                 if key in self._owed and route.covers(self.world.record(key)):
                     has_case = (route.id, key) in self.cases or self._excused(route, key)
