@@ -71,6 +71,7 @@ class Invariants:
         self._owed = set()  # records whose forced write has not arrived
         # The rest is by route and key.
         self._unclosed = {}
+        self._written_under = {}  # the case that was open when the target last stored it
         self._sent, self._stored = set(), set()
         self._transmitted = set()  # stored since its last Delete
         self._unknown_writes = set()  # only a lost state knew of them, and the route has not written since
@@ -151,6 +152,7 @@ class Invariants:
         if write.collection != route.collection:
             return
         self._stored.add((route.id, key))
+        self._written_under[route.id, key] = self._unclosed.get((route.id, key))
         self._may_recreate.discard(key)
         was_edited = self.edits.pop(key, None)
         for run in self._running:
@@ -336,7 +338,7 @@ class Invariants:
                 self._left_alone.pop((run.route.id, key), None)
 
     def _may_close(self, route, key, case):
-        if key in self.edits and not is_dispute(case):
+        if key in self.edits and (not is_dispute(case) or self._written_under.get((route.id, key)) == case):
             return True  # perhaps just after the write that has closed it
         if route.is_queue:
             return self.arrived(case.source)
