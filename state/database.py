@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.resources import files
@@ -18,7 +18,6 @@ from waybill.config.errors import ConfigError, RunAborted, StateDamaged
 from waybill.state.folder import file_errors, make_private
 
 FileKind = Literal["project", "route", "events"]
-Columns = list[list[Any]]
 Parser = Callable[[str], list[duckdb.Statement]]
 
 _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
@@ -38,27 +37,10 @@ class Packed:
     A column holds None and one kind of value: text, its valid UTF-8, booleans, or 64-bit numbers.
     """
 
-    def __init__(self, rows: Iterable[Sequence[Any]]) -> None:
-        self._pack(columns_of(rows))
-
-    @classmethod
-    def of_columns(cls, columns: Columns) -> "Packed":
-        (packed := cls(()))._pack(columns)
-        return packed
-
-    def _pack(self, columns: Columns) -> None:
-        self.few = list(zip(*columns, strict=True)) if columns and len(columns[0]) <= _FEW_ROWS else None
-        arrays = list(map(_array, columns))
-        self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if arrays else None
-
-
-def columns_of(rows: Iterable[Sequence[Any]]) -> Columns:
-    """Slicing one flat list takes half the time of `zip`."""
-    values: list[Any] = []
-    row: Sequence[Any] = ()
-    for row in rows:
-        values += row
-    return [values[column :: len(row)] for column in range(len(row))]
+    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
+        self.few = rows if len(rows) <= _FEW_ROWS else None
+        arrays = [_array(values) for values in zip(*rows, strict=True)]
+        self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if rows else None
 
 
 def _column_names(count: int) -> list[str]:
@@ -67,8 +49,7 @@ def _column_names(count: int) -> list[str]:
 
 def _array(values: Sequence[Any]) -> Array:
     first = type(values[0])
-    is_plain = first in (str, bytes, float, bool) or (values[0] is None and values.count(None) == len(values))
-    kinds = {first} if is_plain else set(map(type, values))
+    kinds = {first} if first in (str, bytes, float) else set(map(type, values))
     if bytes in kinds:
         return Array(values, DataType.binary()).cast(_TEXT)
     return Array(values, next((_TYPES[kind] for kind in _TYPES if kind in kinds), _TEXT))

@@ -4,11 +4,12 @@ A row has an empty text in the place of a long one, which is in the table `piece
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from waybill.config.sizes import within_batch_bytes
-from waybill.state.database import Database, Packed, columns_of, id_list
+from waybill.state.database import Database, Packed, id_list
 
 _LONG = 16_384  # most texts are shorter
 _PIECE = 4000  # characters; each checkpoint packs the last 8,192 rows anew, so they must be narrow
@@ -20,17 +21,17 @@ Rows = Sequence[Sequence[Any]]
 class Cut:
     """Rows that are ready to be appended."""
 
-    def __init__(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        columns, pieces = columns_of(rows), []
-        for field in _LONG_FIELDS.get(table, ()) if columns else ():
-            texts = columns[field]
-            if max(map(len, filter(None, texts)), default=0) > _LONG:
-                for row in [row for row, text in enumerate(texts) if len(text or "") > _LONG]:
-                    text = texts[row].decode() if type(texts[row]) is bytes else texts[row]
-                    texts[row] = texts[row][:0]
+    def __init__(self, table: str, rows: Rows) -> None:
+        pieces = []
+        for field in _LONG_FIELDS.get(table, ()):
+            if max(map(len, filter(None, map(itemgetter(field), rows))), default=0) > _LONG:
+                rows = changed = [list(row) for row in rows]
+                for row in [row for row in changed if len(row[field] or "") > _LONG]:
+                    text = row[field].decode() if type(row[field]) is bytes else row[field]
+                    row[field] = row[field][:0]
                     starts = range(0, len(text), _PIECE)
-                    pieces += [(table, columns[0][row], field, at, text[at : at + _PIECE]) for at in starts]
-        self._table, self._rows, self._pieces = table, Packed.of_columns(columns), Packed(pieces)
+                    pieces += [(table, row[0], field, at, text[at : at + _PIECE]) for at in starts]
+        self._table, self._rows, self._pieces = table, Packed(rows), Packed(pieces)
 
     def append_to(self, db: Database) -> None:
         db.append(self._table, self._rows)
