@@ -156,14 +156,13 @@ class _ListCompiler:
             message = outer.copy()  # one for all elements: nothing keeps hold of it
             for message["Parent"], group in groups(outer):
                 for element in group:
+                    message["Element"] = element
                     try:
-                        if test and type(element) is dict:
-                            if test(element.get(field)):
-                                message["Element"] = element
-                                append_one(message, elements, errors)
-                            continue
-                        message["Element"] = element
-                        if keeps is None or keeps(message):
+                        if test and isinstance(element, dict):
+                            kept = test(element.get(field))
+                        else:
+                            kept = keeps is None or keeps(message)
+                        if kept:
                             append_one(message, elements, errors)
                     except MappingFailed as failure:
                         errors.append(RowError(label, f"the filter fails: {failure}"))
