@@ -20,6 +20,9 @@ from waybill.mapping.values import MappingFailed, Message, RowError, to_text
 Block = ListMapping | FixedRow  # its mappings build one element
 CompileBlock = Callable[[Block, Scope, Place], Fill]
 _Append = Callable[[Message, list[Any], list[RowError]], None]  # adds to the elements and the errors
+# These take a copy of the message, which they change, and the source's elements.
+_Keep = Callable[[Message, list[Any], list[RowError]], list[Any]]
+_AppendEach = Callable[[Message, list[Any], list[Any], list[RowError]], None]
 
 
 class Elements(NamedTuple):
@@ -142,63 +145,76 @@ class _ListCompiler:
             if row.id and row.id in [earlier.id for earlier in mapping.rows[:index]]:
                 here.at("id").error(f'the list already has a row "{row.id}"', "rename one of them")
             holds = compile_conditions(row.when, scope, here.at("if"))
-            appenders.append(self._guarded(holds, self._element(row, scope, here)))
+            appenders.append(self._guarded(holds, self._each(row, scope, here)))
         return appenders
 
     def _from_elements(self, mapping: ListMapping, source: Elements, place: Place) -> _Append:
-        scope = source.scope
-        keeps = compile_conditions(mapping.filter, scope, place.at("filter")) if mapping.filter else None
-        append_one = self._element(mapping, scope, place) if mapping.mappings else _as_it_is
-        groups, label, shortcut = source.groups, self._label, shortcut_of(keeps)
-        field, test = shortcut.field, shortcut.test if shortcut.record == "Element" else None
+        scope, groups, conditions = source.scope, source.groups, mapping.filter
+        keep = self._filter(compile_conditions(conditions, scope, place.at("filter"))) if conditions else None
+        append_each = self._each(mapping, scope, place) if mapping.mappings else _as_they_are
 
         def append(outer: Message, elements: list[Any], errors: list[RowError]) -> None:
             message = outer.copy()  # one for all elements: nothing keeps hold of it
             for message["Parent"], group in groups(outer):
-                for element in group:
-                    message["Element"] = element
-                    try:
-                        if test and isinstance(element, dict):
-                            kept = test(element.get(field))
-                        else:
-                            kept = keeps is None or keeps(message)
-                        if kept:
-                            append_one(message, elements, errors)
-                    except MappingFailed as failure:
-                        errors.append(RowError(label, f"the filter fails: {failure}"))
+                append_each(message, keep(message, group, errors) if keep else group, elements, errors)
 
         return append
 
-    def _guarded(self, holds: Predicate, append_one: _Append) -> _Append:
+    def _filter(self, holds: Predicate) -> _Keep:
+        def keep(message: Message, group: list[Any], errors: list[RowError]) -> list[Any]:
+            kept = []
+            for message["Element"] in group:
+                try:
+                    if holds(message):
+                        kept.append(message["Element"])
+                except MappingFailed as failure:
+                    errors.append(RowError(self._label, f"the filter fails: {failure}"))
+            return kept
+
+        record, field, _, test, _ = shortcut_of(holds)
+        if not (test and record == "Element"):
+            return keep
+
+        def keep_by_field(message: Message, group: list[Any], errors: list[RowError]) -> list[Any]:
+            try:
+                return [element for element in group if test(element.get(field))]
+            except (AttributeError, MappingFailed):  # one is no record, or has to be named
+                return keep(message, group, errors)
+
+        return keep_by_field
+
+    def _guarded(self, holds: Predicate, append_each: _AppendEach) -> _Append:
         def append(message: Message, elements: list[Any], errors: list[RowError]) -> None:
             try:
                 if holds(message):
-                    append_one(message, elements, errors)
+                    append_each(message.copy(), [message.get("Element")], elements, errors)
             except MappingFailed as failure:
                 errors.append(RowError(self._label, f"a row's condition fails: {failure}"))
 
         return append
 
-    def _element(self, block: Block, scope: Scope, place: Place) -> _Append:
+    def _each(self, block: Block, scope: Scope, place: Place) -> _AppendEach:
         fill, label = self._compile_block(block, scope, place), self._label
         is_value = any(written_target(mapping) == ITSELF for mapping in block.mappings)
 
-        def append(message: Message, elements: list[Any], errors: list[RowError]) -> None:
+        def append(message: Message, group: list[Any], elements: list[Any], errors: list[RowError]) -> None:
             found: list[RowError] = []
-            element = fill(message, found, [])
-            for error in found:
-                inner = error.target.removeprefix(ITSELF) if is_value else f".{error.target}"
-                errors.append(RowError(f"{label}[{len(elements)}]{inner}", error.message, error.category))
-            if is_value:
-                elements += element.values()
-            else:
-                elements.append(element)
+            for message["Element"] in group:
+                element = fill(message, found, [])
+                while found:
+                    error = found.pop(0)
+                    inner = error.target.removeprefix(ITSELF) if is_value else f".{error.target}"
+                    errors.append(RowError(f"{label}[{len(elements)}]{inner}", error.message, error.category))
+                if is_value:
+                    elements += element.values()
+                else:
+                    elements.append(element)
 
         return append
 
 
-def _as_it_is(message: Message, elements: list[Any], _: list[RowError]) -> None:
-    elements.append(message["Element"])
+def _as_they_are(_: Message, group: list[Any], elements: list[Any], errors: list[RowError]) -> None:
+    elements += group
 
 
 def _check_fill_mode(mapping: ListMapping, place: Place) -> None:

@@ -143,9 +143,10 @@ def _one_of(choices: list[list[Reading]]) -> ValueTest:
 
 def _in_order(compare: Callable[[Any, Any], bool], options: list[Reading]) -> ValueTest:
     number = _plain_number(options)
+    plain = () if number is None else (int, Decimal)
 
     def test(value: Any) -> bool:
-        if number is not None and (type(value) is int or type(value) is Decimal):
+        if type(value) in plain:
             return compare(value, number)
         if is_empty(value):
             return False
