@@ -1,7 +1,7 @@
 """Notes the fields that a route reads and that no record of a run had. Most such names are misspelt."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing
 from typing import Any
 
@@ -34,13 +34,13 @@ async def _watched(
     unseen: dict[Trail, list[dict[str, Any]]] = {trail: [] for trail in sorted(trails)}
     async with aclosing(fetch):
         async for batch in fetch:
-            records = [job.decode() for job in batch] if unseen else []
             for trail, examples in list(unseen.items()):
-                holders = _objects_at(records, trail[:-1])
-                if any(trail[-1] in one for one in holders):
-                    del unseen[trail]
-                else:
-                    examples += holders[: _EXAMPLES - len(examples)]
+                for holder in _objects_at((job.decode() for job in batch), trail[:-1]):
+                    if trail[-1] in holder:
+                        del unseen[trail]
+                        break
+                    if len(examples) < _EXAMPLES:
+                        examples.append(holder)
             yield batch
     for trail, examples in unseen.items():
         # A path such as prices.*.net passes levels that its trail does not name.
@@ -51,14 +51,15 @@ async def _watched(
                 notes[f'{note}; did you mean "{meant}"?' if meant else note] = 1
 
 
-def _objects_at(values: list[Any], trail: Trail) -> list[dict[str, Any]]:
-    objects = [one for one in values if type(one) is dict and one]
-    for inner in [one for one in values if type(one) is list]:
-        objects += _objects_at(inner, ())
-    return _objects_at([one.get(trail[0]) for one in objects], trail[1:]) if trail else objects
+def _objects_at(values: Iterable[Any], trail: Trail) -> Iterator[dict[str, Any]]:
+    for one in values:
+        if type(one) is list:
+            yield from _objects_at(one, trail)
+        elif type(one) is dict and one:
+            yield from _objects_at([one.get(trail[0])], trail[1:]) if trail else [one]
 
 
 def _names_within(values: list[Any]) -> Iterator[str]:
-    while objects := _objects_at(values, ()):
+    while objects := list(_objects_at(values, ())):
         yield from (name for one in objects for name in one)
         values = [value for one in objects for value in one.values()]
