@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from waybill.config import json_codec
 from waybill.delivery.apply import Decided, Event, apply
@@ -54,12 +54,10 @@ class Commit:
     """Best made by the thread that made the rows: reading them from another core takes twice as long."""
 
     def __init__(self, changes: Changes) -> None:
-        self._appended = [
-            pieces.Cut(table, list(map(astuple, getattr(changes, table)))) for table in _APPENDED
-        ]
+        self._appended = [pieces.Cut(table, getattr(changes, table)) for table in _APPENDED]
         self._decisions = Packed(changes.decisions)
         self._finished_messages = changes.finished_messages
-        self._transmissions = Packed(list(map(astuple, changes._transmissions.values())))
+        self._transmissions = Packed(list(changes._transmissions.values()))
         self._ended = Packed([(key,) for key in changes.unfinished])
         self._unfinished = list(filter(None, changes.unfinished.values()))
 

@@ -7,17 +7,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import duckdb
 from arro3.core import Array, DataType, RecordBatch
 from duckdb import StatementType
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from waybill.config.errors import ConfigError, RunAborted, StateDamaged
 from waybill.state.folder import file_errors, make_private
 
 FileKind = Literal["project", "route", "events"]
+Rows = Sequence[Any]  # each a sequence of its values, or all of one kind of Struct
+Columns = Sequence[Sequence[Any]]
 Parser = Callable[[str], list[duckdb.Statement]]
 
 _LONGEST_KEPT = 1000  # longer statements hold lists of ids, and do not come again
@@ -37,10 +42,19 @@ class Packed:
     A column holds None and one kind of value: text, its valid UTF-8, booleans, or 64-bit numbers.
     """
 
-    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
-        self.few = rows if len(rows) <= _FEW_ROWS else None
-        arrays = [_array(values) for values in zip(*rows, strict=True)]
-        self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if rows else None
+    def __init__(self, rows: Rows = (), *, columns: Columns = ()) -> None:
+        columns = columns or columns_of(rows)
+        self.few = list(zip(*columns, strict=True)) if columns and len(columns[0]) <= _FEW_ROWS else None
+        arrays = [_array(values) for values in columns]
+        self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if arrays else None
+
+
+def columns_of(rows: Rows) -> list[list[Any]]:
+    if not (rows and isinstance(rows[0], Struct)):
+        return [list(values) for values in zip(*rows, strict=True)]
+    # `zip` would hold a tuple and an iterator for each row, which takes half as long again.
+    values, width = list(chain.from_iterable(map(astuple, rows))), len(rows[0].__struct_fields__)
+    return [values[start::width] for start in range(width)]
 
 
 def _column_names(count: int) -> list[str]:

@@ -5,33 +5,28 @@ A row has an empty text in the place of a long one, which is in the table `piece
 
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 from waybill.config.sizes import within_batch_bytes
-from waybill.state.database import Database, Packed, id_list
+from waybill.state.database import Database, Packed, Rows, columns_of, id_list
 
 _LONG = 16_384  # most texts are shorter
 _PIECE = 4000  # characters; each checkpoint packs the last 8,192 rows anew, so they must be narrow
 _LONG_FIELDS = {"jobs": (4,), "requests": (9,), "answers": (3, 4, 5), "messages": (2,), "events": (5,)}
-
-Rows = Sequence[Sequence[Any]]
 
 
 class Cut:
     """Rows that are ready to be appended."""
 
     def __init__(self, table: str, rows: Rows) -> None:
-        pieces = []
-        for field in _LONG_FIELDS.get(table, ()):
-            if max(map(len, filter(None, map(itemgetter(field), rows))), default=0) > _LONG:
-                rows = changed = [list(row) for row in rows]
-                for row in [row for row in changed if len(row[field] or "") > _LONG]:
-                    text = row[field].decode() if type(row[field]) is bytes else row[field]
-                    row[field] = row[field][:0]
+        columns, pieces = columns_of(rows), []
+        for field in _LONG_FIELDS.get(table, ()) if rows else ():
+            if max(map(len, filter(None, texts := columns[field])), default=0) > _LONG:
+                for row, long in [(row, one) for row, one in enumerate(texts) if len(one or "") > _LONG]:
+                    text, texts[row] = long.decode() if type(long) is bytes else long, long[:0]
                     starts = range(0, len(text), _PIECE)
-                    pieces += [(table, row[0], field, at, text[at : at + _PIECE]) for at in starts]
-        self._table, self._rows, self._pieces = table, Packed(rows), Packed(pieces)
+                    pieces += [(table, columns[0][row], field, at, text[at : at + _PIECE]) for at in starts]
+        self._table, self._rows, self._pieces = table, Packed(columns=columns), Packed(pieces)
 
     def append_to(self, db: Database) -> None:
         db.append(self._table, self._rows)
