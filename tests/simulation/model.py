@@ -151,6 +151,8 @@ class World:
             if address.query and not fault:
                 headers["x-total-count"] = str(len(answer[1]))
                 answer = 200, self._page(run, answer[1], **dict(parse_qsl(address.query)))
+            if lists and address.path.startswith("/slow/"):
+                await asyncio.sleep(self.dice.choice([0, 2, 4]))
         else:
             fault = self.fault(WRITE_FAULTS, 0.5)
             self.log(f"{label} is sent{f' [{fault}]' if fault else ''}")

@@ -10,6 +10,7 @@ SHOP = {"type": "rest", "timeout": TIMEOUT, "settle": SETTLE, "concurrency": 2}
 SOURCE = {"type": "rest", "url": "http://source.test/api", "retries": 0}
 CONNECTIONS = {
     "source": SOURCE,
+    "slow_source": SOURCE | {"url": "http://source.test/slow"},  # so that events overtake its scans
     "paged_source": SOURCE | {"paging": {"type": "offset", "size": 3}},
     "shop": {**SHOP, "url": "http://shop.test/api", "retries": 1},
     "same_shop": {**SHOP, "url": "http://SHOP.test:80/api/", "retries": 0},
@@ -103,7 +104,7 @@ PAYMENT_STEPS = [{"id": "accounts", "path": "accounts", "mappings": [REF]}, put(
 
 # Each example takes one project, so that its steps meet on a few records.
 PROJECTS = {
-    "put": [Route("items", KEYS[:4], "articles", [put("articles")])],
+    "put": [Route("items", KEYS[:4], "articles", [put("articles")], source="slow_source")],
     "two routes": [
         Route("items", KEYS[:4], "articles", [put("articles")]),
         Route("outlet", KEYS[:4], "articles", [put("articles")], group="other", target="same_shop"),
