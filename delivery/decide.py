@@ -191,7 +191,7 @@ def _after_lost_create(row: Transmission, intent: Intent, policy: Policy) -> Dec
     if not intent.miss.conclusive:
         why = "`find` would not recognise it, because the step does not write the value that it asks for"
         return OpenCase("clarification", f"{doubt_case(row).reason}: {why}")
-    if row.lost and (remaining := policy.settle - intent.miss.asked_at.since(row.lost)) > 0:
+    if remaining := row.may_land_for(policy.settle, intent.miss.asked_at):
         return Wait(remaining)
     return Send(creates=True, after_doubt=True)
 

@@ -71,6 +71,10 @@ class Transmission(Struct, frozen=True, gc=False):
     def lost(self) -> Moment | None:
         return None if self.lost_at is None else Moment(self.lost_at, self.lost_tick or 0)
 
+    def may_land_for(self, settle: float, at: Moment) -> float:
+        """For how many seconds after `at` a lost write may still land; 0 if none can."""
+        return max(settle - at.since(lost), 0) if (lost := self.lost) else 0
+
     @property
     def in_doubt(self) -> bool:
         return self.state in ("in_doubt", "update_in_doubt", "awaiting_approval")

@@ -164,7 +164,7 @@ class SystemLocks:
     def note(self, at: StepAt, row: Transmission, document: Any, *, deleting: bool) -> None:
         """A row that is or was in doubt, or has a lost write."""
         owner, moment = (at.route, row.record_key, row.step, row.element), now()
-        until = moment.tick + at.settle - moment.since(row.lost or moment)
+        until = moment.tick + (row.may_land_for(at.settle, moment) if row.lost else at.settle)
         self._lost_creates.pop(owner, None)
         if until <= moment.tick:
             return

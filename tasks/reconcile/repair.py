@@ -72,7 +72,7 @@ class Repairs:
 
     def _may_still_land(self, job: Job) -> bool:
         settle = max(policy.settle for policy in self._policies.values())
-        return any(row.lost and now().since(row.lost) < settle for row in job.known.values())
+        return any(row.may_land_for(settle, now()) for row in job.known.values())
 
     def _remedy(self, pair: Pair) -> Remedy:
         assert pair.kind
