@@ -1,6 +1,6 @@
 """Ties a route's state to its systems and its key, and an incremental position to its configuration."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
@@ -13,18 +13,26 @@ from waybill.config.secrets import Secrets
 from waybill.config.systems import system_named, system_of
 from waybill.planning.change_filter import Marks
 from waybill.planning.request import runs_incrementally
+from waybill.planning.route_plan import RoutePlan
 from waybill.state.route_state import RouteState
 
+_OF_STEP = " of the step "
 
-def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secrets) -> dict[str, str]:
+
+def binding_of(project: Project, route: Route, plan: RoutePlan | None, secrets: Secrets) -> dict[str, str]:
     """A part that cannot be told yet is left out. The first run that knows it fills it in."""
     binding = {"endpoint": (route.source.endpoint or "").partition("?")[0].strip("/")}
-    if key:
+    if plan and (key := plan.source.key.fields):
         binding["key"] = ", ".join(key)
     for step in route.steps:  # under other names, its elements would all be created again
         keyed = any(isinstance(row, Row) and row.key for row in step.mappings)
         split = f"{step.for_each} by {'key' if keyed else 'position'}" if step.for_each else "not set"
-        binding[f"for_each of the step {step.id}"] = split
+        binding[f"for_each{_OF_STEP}{step.id}"] = split
+    for step, compiled in zip(route.steps, plan.steps, strict=True) if plan else ():
+        # At another path, the keys that the target gave would name other records.
+        by_key = compiled.update and compiled.update.needs_key and not (step.graphql or compiled.reads)
+        if by_key and (compiled.key_in_answer or compiled.finder):
+            binding[f"path{_OF_STEP}{step.id}"] = step.path.partition("?")[0].strip("/")
     for part, name in [("source", route.source.connection), ("target", route.target)]:
         with suppress(ConfigError):
             binding[part] = (
@@ -33,17 +41,20 @@ def binding_of(project: Project, route: Route, key: Sequence[str], secrets: Secr
     return binding
 
 
-def binding_conflict(route_id: str, state: RouteState, binding: Mapping[str, str]) -> str | None:
-    """Why the state does not fit, if it does not. A route that never sent anything has nothing to lose."""
+def binding_conflict(
+    route_id: str, state: RouteState, binding: Mapping[str, str], renamed: Mapping[str, str] | None = None
+) -> str | None:
+    """Why the state does not fit, if it does not. A route or a step that never sent has nothing to lose."""
 
     def spelt(part: str, value: str) -> str:
         return system_named(value) if part in ("source", "target") else value
 
-    changes = [
-        f"its {part} was {before} and is now {binding[part]}"
-        for part, before in sorted(state.binding().items())
-        if spelt(part, binding.get(part, before)) != spelt(part, before)
-    ]
+    changes = []
+    for part, before in sorted(state.binding().items()):
+        what, of, step = part.partition(_OF_STEP)
+        now = binding.get(what + of + (renamed or {}).get(step, step), before)
+        if spelt(part, now) != spelt(part, before) and (not step or step in state.transmitted_steps()):
+            changes.append(f"its {part} was {before} and is now {now}")
     if not changes or not state.transmitted_steps():
         return None
     return (

@@ -52,7 +52,7 @@ class OpenRoute:
         project, work = self.active.project, self.locks.work
         await self.connections.connect(self.route.connections)
         plan = await self.connections.plan(self.id, self.route, self.keys.find)
-        binding = binding_of(project, self.route, plan.source.key.fields, self.connections.secrets)
+        binding = binding_of(project, self.route, plan, self.connections.secrets)
         if conflict := binding_conflict(self.id, self.state, binding):
             raise ConfigError(conflict)
         await work.write(self.state.bind, binding)

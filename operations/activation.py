@@ -58,8 +58,7 @@ def make_active(
     before = engine.active.project.route_files if active else {}
     secrets = Secrets(draft.root)
     bindings = {
-        route_id: binding_of(draft, plan.route, plan.source.key.fields, secrets)
-        for route_id, plan in validation.plans.items()
+        route_id: binding_of(draft, plan.route, plan, secrets) for route_id, plan in validation.plans.items()
     }
     route_moves = {old: new for old, new in decisions.move.items() if "/" not in old}
     step_moves = [
@@ -68,7 +67,8 @@ def make_active(
     file_of = {route_id: route_id for route_id in bindings} | {new: old for old, new in route_moves.items()}
     _check_names(store, decisions, route_moves, set(bindings), set(before))
 
-    decided = {*decisions.keep, *decisions.reset}
+    emptied = set(decisions.reset) - set(route_moves.values())  # the others only make room for a state
+    decided = {*decisions.keep, *emptied}
     problems = [
         _orphan_message(route_id)
         for route_id in before
@@ -80,17 +80,17 @@ def make_active(
     untouched = [name for name in bindings.keys() - decided if before.get(name) == draft.route_files[name]]
     _, damaged = each_alone(untouched, partial(store.route, create=False))
     for route_id, binding in bindings.items():
-        if route_id in damaged or (route_id in decisions.reset and file_of[route_id] == route_id):
+        if route_id in damaged or route_id in emptied:
             continue  # its state may be unreadable, and nothing of it is kept or changed
         state = store.route(file_of[route_id], create=False)
         steps = [step.id for step in validation.plans[route_id].steps]
         renamed = {old: new for route, old, new in step_moves if route == route_id}
         problems += _step_problems(route_id, state.transmitted_steps(), steps, renamed, route_id in decided)
-        if route_id not in decided and (conflict := binding_conflict(route_id, state, binding)):
+        if route_id not in decided and (conflict := binding_conflict(route_id, state, binding, renamed)):
             problems.append(conflict)
         file = file_of[route_id]
         earlier = checked_route(engine.active.project, file) if file in before else None
-        known = [*state.transmitted_steps(), *renamed.values()] if route_id not in decisions.reset else []
+        known = [*state.transmitted_steps(), *renamed.values()]
         for step_id in _new_creating_steps(validation.plans[route_id], earlier, known):
             if (backfills := decisions.backfill.get(f"{route_id}/{step_id}")) is None:
                 problems.append(_backfill_question(f"{route_id}/{step_id}"))
@@ -146,10 +146,11 @@ def _backfill_question(name: str) -> str:
 
 def _waive(state: RouteState, main_step: str, step_id: str) -> None:
     for keys in state.record_keys():
-        changes = Changes()
-        for key in {
-            row.record_key for row in state.recall(keys)[0] if row.confirmed_job and row.step == main_step
-        }:
+        changes, (rows, unfinished) = Changes(), state.recall(keys)
+        under_way = {row.record_key for row in unfinished}
+        # One that is through may have passed the main step by, because of its `if`.
+        sent = (row for row in rows if row.step == main_step or row.record_key not in under_way)
+        for key in {row.record_key for row in sent if row.confirmed_job}:
             changes.apply(Transmission(key, step_id, ""), Waived(None))
         state.commit(Commit(changes))
 

@@ -73,7 +73,7 @@ def _refuse_from_another_environment(backup: Active, path: Path) -> None:
         return
     states = {name: backup.store.route(name, create=False) for name in project.route_files}
     used = {name: state for name, state in states.items() if state.transmitted_steps()}
-    bindings = {name: binding_of(project, backup.route(name), (), Secrets(project.root)) for name in used}
+    bindings = {name: binding_of(project, backup.route(name), None, Secrets(project.root)) for name in used}
     # A relative folder is another one in each environment, so only their kinds can show that it has moved.
     is_same_kind = kind is not None and kind == Project.read(project.root).settings.environment
     targets = [bindings[name].get("target", "") for name in used if backup.route(name).target]

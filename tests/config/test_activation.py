@@ -2,7 +2,7 @@ from dataclasses import astuple
 
 import pytest
 
-from tests.site import ROWS, counts
+from tests.site import ROWS, counts, when
 from waybill import ConfigError
 
 
@@ -94,3 +94,44 @@ def test_a_renamed_step_does_not_create_everything_again(site):
     assert "--move-state items/article product" in site.command("activate").stderr
     assert site.command("activate", "--move-state", "items/article", "product").exit_code == 0
     assert counts(site.run()) == {"skipped": 40}
+
+
+BY_ANSWER = {"path": "articles", "mappings": ROWS[1:], "key": {"source": "response", "path": "$.id"}}
+
+
+@pytest.mark.parametrize("step_id", ["article", "renamed"])
+def test_the_keys_of_one_collection_overwrite_nothing_in_another(site, step_id):
+    site.route(step=BY_ANSWER)
+    site.run()
+    key = next(iter(site.articles()))
+    site.shop.put("products", key, {"name": "somebody else's"})
+    site.route(step=BY_ANSWER | {"id": step_id, "path": "products"})
+    with pytest.raises(ConfigError, match="was articles and is now products"):
+        site.workspace.activate(move_state={"items/article": step_id} if step_id == "renamed" else {})
+    site.workspace.route("items").run()
+    assert site.shop.records("products")[key]["name"] == "somebody else's"
+
+
+def test_a_state_that_takes_the_place_of_another_is_checked_like_any_other(site):
+    site.route(step=BY_ANSWER)
+    site.run()
+    (site.folder / "routes/items.yaml").unlink()
+    site.route("new", step=BY_ANSWER | {"id": "product"})
+    with pytest.raises(ConfigError, match="--move-state new/article product"):
+        site.workspace.activate(move_state={"items": "new"}, reset_state=["new"])
+    site.workspace.activate(move_state={"items": "new", "new/article": "product"}, reset_state=["new"])
+    site.run("new")
+    assert len(site.articles()) == 40
+
+
+def test_no_backfill_spares_a_record_that_the_main_step_passed_by(site):
+    steps = [
+        {"id": op, "if": [when("ItemCode", op, "A00001")], "path": "articles/{{key}}", "mappings": ROWS}
+        for op in ("equals", "not_equals")
+    ]
+    site.route(steps=steps)
+    site.run()
+    site.route(steps=[*steps, {"id": "announce", "path": "products", "mappings": ROWS[1:]}])
+    assert site.command("activate", "--no-backfill", "items/announce").exit_code == 0
+    site.run()
+    assert site.shop.writes == []
