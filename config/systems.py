@@ -12,14 +12,16 @@ from waybill.config.secrets import Secrets
 SystemId = NewType("SystemId", str)
 
 _LONG_SEGMENT = re.compile(r"(?<!/)/[^/]{12,}")
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 _PARTS = re.compile(r"(?P<origin>\w+://[^/ ]*)?(?P<path>.*?)/*(?P<company> \(company .*\))?", re.DOTALL)
-_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
+_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$|^(sftp://.*):22$")
 _API_PATH = re.compile(r"/api$", re.IGNORECASE)
 _API_PATH_OF_A_COMPANY = re.compile(r"/api$|/\w+/v\d$", re.IGNORECASE)  # one company in each version
 
 
 def without_secret_segments(url: str) -> str:
-    """A long part of a path may be a secret, as in a webhook's address."""
+    """A long part of a path may be a secret, as in a webhook's address. A variable may bring a login."""
+    url = _LOGIN.sub("", url)
     return _LONG_SEGMENT.sub(lambda part: f"/({json_codec.fingerprint(part[0])[:8]})", url)
 
 
@@ -32,7 +34,7 @@ def system_named(text: str) -> SystemId:
     """One spelling for an address with its company. The path at which its API begins does not count."""
     parts = _PARTS.fullmatch(text)
     assert parts
-    origin = _DEFAULT_PORT.sub(r"\1\2", (parts["origin"] or "").lower())
+    origin = _DEFAULT_PORT.sub(r"\1\2\3", (parts["origin"] or "").lower())
     company = (parts["company"] or "").upper().replace("COMPANY", "company", 1)
     api_path = _API_PATH_OF_A_COMPANY if company else _API_PATH
     return SystemId(origin + api_path.sub("", parts["path"]) + company)

@@ -36,7 +36,7 @@ def write_table(
     text = io.TextIOWrapper(file, style.encoding, newline="")
     try:
         writer = csv.writer(text, delimiter=style.separator)
-        writer.writerows([_csv_cell(value, style) for value in row] for row in chain([header], rows))
+        writer.writerows([csv_cell(value, style) for value in row] for row in chain([header], rows))
     except UnicodeEncodeError as error:
         raise RecordRejected(f"{style.encoding} has no letter {error.object[error.start]!r}") from None
     finally:
@@ -53,7 +53,7 @@ def check_cell(value: Any) -> None:
         raise RecordRejected(f"a text has {len(value):,} characters, and a cell holds {_MOST_CHARACTERS:,}")
 
 
-def _csv_cell(value: Any, style: CsvStyle) -> str:
+def csv_cell(value: Any, style: CsvStyle) -> str:
     if isinstance(value, str):
         return as_inert_text(value) if style.guard_formulas else value
     return value.isoformat() if isinstance(value, date) else to_text(value).replace(".", style.decimal)

@@ -1,5 +1,6 @@
 """`type: files`: its findings, and what a source's and a step's options mean."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from waybill.config.errors import LoginRefused, WaybillError
+from waybill.config.errors import ConfigError, LoginRefused, WaybillError
 from waybill.config.findings import Place
 from waybill.config.mappings import ListMapping, Mapping, Row
 from waybill.config.model import Model, parse_model
@@ -31,6 +32,7 @@ from waybill.mapping.values import is_number
 M = TypeVar("M", bound=Model)
 
 _SFTP_OPTIONS = ("username", "password", "private_key", "passphrase", "fingerprint", "known_hosts")
+_HOST = re.compile(r"[\w-]{2,}[.:@][\w-]")
 _NO_FORMAT = "the extension names no format", "end it with .csv, .xlsx, .xml, .json or .jsonl"
 
 
@@ -41,15 +43,18 @@ class Files(Kind[FilesConnection]):
     def open(self, name: str, connection: FilesConnection, root: Path) -> Connector:
         from waybill.connectors.files.connector import FilesConnector
 
+        # Only now is an address from a variable known. Taken for a folder, it would be made in the project.
+        if problem := _address_problem(connection) or _foreign_path(connection.url):
+            raise ConfigError(f"connections.{name}.url: {'; '.join(problem)}")
         return FilesConnector(name, connection, root)
 
     def check(self, connection: FilesConnection, place: Place) -> None:
         _refuse(connection, ["rate_limit"], place)
+        if problem := _address_problem(connection):
+            place.at("url").error(*problem)
         if connection.is_sftp:
             _check_sftp(connection, place)
-        elif re.match(r"\w\w+://", connection.url):
-            place.at("url").error("this is no folder", "write a path, or sftp://host/folder")
-        elif not REFERENCE.search(connection.url):
+        elif not problem and not REFERENCE.search(connection.url):
             _refuse(connection, _SFTP_OPTIONS, place, "only SFTP has this")
 
     def check_source(self, source: Source, place: Place) -> None:
@@ -89,6 +94,8 @@ class Files(Kind[FilesConnection]):
         if not (options.format or format_of(step.path)):
             place.at("path").error(_NO_FORMAT[0], f"{_NO_FORMAT[1]}, or set `options.format`")
         layout = _layout(step)
+        if step.method == "DELETE" and layout.is_stamped:
+            place.at("path").error("* is the present time, so no file would be deleted", "name the file")
         if layout.is_kept_list and not layout.key:
             place.at("mappings").error("a list that is kept up to date needs a key", "mark it `key: true`")
         lists = {within for within, _ in layout.columns if within}
@@ -106,9 +113,11 @@ class Files(Kind[FilesConnection]):
     def conventions(self, step: Step, structure: Structure | None) -> Conventions:
         layout = _layout(step)
         whole_run = Bulk(step.path, atomic=True, size=limits.RECORDS_WRITTEN, whole_run=True)
+        in_place = not (layout.per_run or layout.replaces or step.method or layout.is_stamped)
         return Conventions(
             create_method="PUT" if layout.replaces and not layout.per_run else "POST",
-            updates_in_place=not (layout.per_run or layout.replaces or step.method or layout.is_stamped),
+            updates_in_place=in_place,
+            needs_earlier=in_place,
             stages=True,
             keeps_list=layout.is_kept_list and bool(step.read_back),
             bulk=whole_run if layout.per_run else None,
@@ -153,16 +162,30 @@ def _refuse(block: Model, names: Sequence[str], place: Place, why: str = "files 
             place.at(name).error(why, "remove it")
 
 
-def _check_sftp(connection: FilesConnection, place: Place) -> None:
+def _address_problem(connection: FilesConnection) -> tuple[str, str] | None:
+    url = connection.url
+    if not connection.is_sftp:
+        is_server = re.match(r"\w\w+://", url) or (connection.username and _HOST.match(url))
+        return ("this is no folder", "write a path, or sftp://host/folder") if is_server else None
+    if "@" in url.split("/")[2]:
+        return "the address holds a login", "move it to `username` and `password`"
     try:
-        address = urlsplit(connection.url)
+        address = urlsplit(url)
         usable = address.hostname and address.port != 0 and not (address.query or address.fragment)
     except ValueError:
         usable = False
-    if "@" in connection.url.split("/")[2]:
-        place.at("url").error("the address holds a login", "move it to `username` and `password`")
-    elif not (usable or REFERENCE.search(connection.url)):
-        place.at("url").error("not an SFTP address", "write it as sftp://host:port/folder")
+    if not (usable or REFERENCE.search(url)):
+        return "not an SFTP address", "write it as sftp://host:port/folder"
+    return None
+
+
+def _foreign_path(url: str) -> tuple[str, str] | None:
+    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", url):
+        return "this is a path of Windows", "mount the share, and write the path that it has on this machine"
+    return None
+
+
+def _check_sftp(connection: FilesConnection, place: Place) -> None:
     if not connection.username:
         place.error('"username" is missing', "add it")
     if not (connection.password or connection.private_key):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from functools import cached_property
+from itertools import zip_longest
 from typing import IO, Any
 
 from waybill.config import json_codec
@@ -17,7 +18,7 @@ from waybill.config.model import as_list
 from waybill.connectors.files import trees
 from waybill.connectors.files.settings import Format, StepOptions
 from waybill.connectors.files.text import as_text
-from waybill.connectors.spreadsheets import CsvStyle, as_inert_text, check_cell, write_table
+from waybill.connectors.spreadsheets import CsvStyle, as_inert_text, check_cell, csv_cell, write_table
 from waybill.mapping import MappingFailed, to_text
 from waybill.mapping.targets import write
 
@@ -99,6 +100,25 @@ class Layout:
             kept += by_key.pop(key, []) if key in replaced else [entry]
         return kept + [entry for some in by_key.values() for entry in some]
 
+    def holds_one_of(self, file: IO[bytes], bodies: Sequence[bytes]) -> bool:
+        """Whether a record's file was made of one of these documents, also with other columns than today."""
+        theirs = self._content(file)
+        for body in bodies:
+            with suppress(RecordRejected):
+                ours = self._content(io.BytesIO(self.render(self.entries(body))))
+                if self.is_table and (shared := ours.keys() & theirs.keys()):
+                    if all(ours[title] == theirs[title] for title in shared):
+                        return True
+                elif ours == theirs:
+                    return True
+        return False
+
+    def _content(self, file: IO[bytes]) -> Any:
+        """A table's columns by their titles, or else the entries."""
+        if not self.is_table:
+            return self.read(file)
+        return {title: cells for title, *cells in zip_longest(*self._table_in(file))}
+
     def read(self, file: IO[bytes]) -> list[Entry]:
         """The entries of a file that this step has written."""
         if self.format == "xml":
@@ -155,8 +175,11 @@ class Layout:
 
     def _key_of(self, entry: Entry) -> str:
         key = entry[self.columns.index(((), self.key))] if self.is_table else _at(entry, self.key)
-        text = key if type(key) is str else json_codec.encode(key).decode()
-        return as_inert_text(text).strip() if self.format == "csv" else text
+        if self.format == "csv":  # as it is written, so that a new row equals one that is read
+            return csv_cell(key, self._style._replace(guard_formulas=True)).strip()
+        if self.format == "xml":
+            return to_text(key).strip() if not isinstance(key, dict | list) else ""
+        return key if type(key) is str else json_codec.encode(key).decode()
 
     def _rows(self, document: Any) -> Iterator[list[Any]]:
         """One for each element of its list, with the document's own fields repeated."""

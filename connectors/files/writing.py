@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from waybill.config import json_codec
 from waybill.config.errors import RecordRejected, RunAborted, SystemAway, WaybillError
 from waybill.config.findings import Mistake
+from waybill.connectors.files import limits
 from waybill.connectors.files.folder import REPLACED, Folder, joined
 from waybill.connectors.files.folder import Entry as File
 from waybill.connectors.files.layout import Entry, Layout
@@ -127,15 +128,27 @@ class Writer:
             raise RecordRejected(f"its file's name would be longer than {_MOST_NAME_BYTES} bytes")
         if layout.replaces or (layout.is_stamped and not change.ticket):
             return
-        is_there = await self._folder.entry(name) is not None
+        is_there = await self._folder.entry(name)
         if change.method == "PUT" and not is_there:
             await self._folder.entries("")  # raises if the whole folder is away
             raise _Refused("gone", f"{name} has been collected, and a second file might be booked twice")
+        if change.method == "PUT" and is_there and not await self._is_own(is_there, change):
+            raise _Refused("gone", f"{name} is no longer the file that was written for this record")
         if change.method == "POST" and is_there and layout.per_run:
             fix = "put a * into the step's path, so that each run has a file of its own"
             raise _Refused("away", f"{name} from an earlier run has not been collected; wait, or {fix}")
         if change.method == "POST" and is_there:
             raise RecordRejected(f"there is a file {name} already, which was not written for this record")
+
+    async def _is_own(self, there: File, change: Change) -> bool:
+        """Once a file is collected, another record, step or program may take its name."""
+        layout: Layout = change.options
+        bodies = [change.body, *map(json_codec.encode, filter(None, change.earlier))]
+        with suppress(Mistake):
+            limits.check_size(there.size, limits.FILE_BYTES["json"])
+            async with self._folder.reading(there) as file:
+                return await asyncio.to_thread(layout.holds_one_of, file, bodies)
+        return False
 
     async def _write(self, change: Change, name: str, entries: list[Entry]) -> Reply:
         layout, folder = change.options, self._folder

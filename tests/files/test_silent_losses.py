@@ -1,12 +1,14 @@
 """Files that could pass for right while a record is lost, misread or deactivated."""
 
 import os
+from decimal import Decimal
 
 import asyncssh
 import pytest
 
 from tests.files.project import ROWS, Folders, price_list, put, read, route, workbook
 from tests.files.test_taking import KEPT, deleted, names
+from tests.site import counts
 from waybill import ConfigError, load
 from waybill.config import json_codec
 from waybill.connectors.files import names as file_names
@@ -195,3 +197,52 @@ def test_a_row_whose_key_was_emptied_is_not_deactivated(tmp_path):
     site.run(whole.replace("A12,", ","), cleanup=True)
     site.route.reconcile(repair=True)
     assert not deleted(site)
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "xml", "json"])
+def test_a_change_replaces_only_the_records_own_file(tmp_path, extension):
+    step, rows = {"path": "{{Name}}." + extension}, "Article,Name,Price\nA1,x,{}\n"
+    site, file = Folders(tmp_path, step=step), tmp_path / f"out/x.{extension}"
+    site.run(rows.format(1))
+    step["mappings"] = [*ROWS, {"to": "unit", "value": "piece"}]
+    put(tmp_path / "routes/prices.yaml", json_codec.pretty(route(step=step)))
+    site.workspace.activate()
+    assert counts(site.run(rows.format(2))) == {"succeeded": 1}
+    file.unlink()
+    site.run(rows.format(2) + "A2,x,9\n")
+    of_the_second = file.read_bytes()
+    site.run(rows.format(3) + "A2,x,9\n")
+    assert file.read_bytes() == of_the_second
+    assert "no longer the file" in site.cases()["A1"]
+
+
+@pytest.mark.parametrize(("extension", "key"), [("csv", Decimal("1.5")), ("xml", " a ")])
+def test_a_kept_list_knows_a_key_as_it_was_written(tmp_path, extension, key):
+    rows = [{"to": "code", "from": "Code", "key": True}, ROWS[1]]
+    step = {"path": f"p.{extension}", "idempotent": True, "options": {"decimal": ","}, "mappings": rows}
+    site = Folders(tmp_path, {"endpoint": "p.json"}, step)
+    for name in ("earlier", "later"):
+        put(site.inbox / "p.json", json_codec.encode([{"Article": "A", "Code": key, "Name": name}]))
+        site.run()
+    text = (site.out / f"p.{extension}").read_text()
+    assert "later" in text and "earlier" not in text
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["ftp://127.0.0.1/x", "127.0.0.1:1/x", "sftp://me:hunter2@127.0.0.1:1/x", "D:\\x", "\\\\server\\x"],
+)
+def test_a_servers_address_from_a_variable_makes_no_folder_and_shows_no_login(tmp_path, monkeypatch, url):
+    monkeypatch.setenv("PARTNER", "out")
+    out = {"type": "files", "url": "${PARTNER}", "username": "me", "password": "${PARTNER}", "retries": 0}
+    site = Folders(tmp_path, connections={"out": out})
+    monkeypatch.setenv("PARTNER", url)
+    with pytest.raises(ConfigError, match=r"connections\.out\.url") as refused:
+        site.run(price_list(1))
+    assert not list(tmp_path.rglob("A1.json"))
+    monkeypatch.setenv("PARTNER", "out")
+    site.run()
+    monkeypatch.setenv("PARTNER", url)
+    with pytest.raises(ConfigError, match="its target was out") as asked:
+        site.workspace.activate()
+    assert "hunter2" not in f"{refused.value} {asked.value}"
