@@ -8,7 +8,11 @@ from waybill.config import json_codec
 from waybill.connectors.answers import reports_error
 from waybill.connectors.protocols import Bulk, Change
 
-_OF_FAILURES = re.compile(r"error|fail|reject|invalid", re.IGNORECASE)
+_OF_FAILURES = re.compile(r"error|fail|reject|invalid|refused|unprocessed|not.?found", re.IGNORECASE)
+_COUNT_OF_FAILURES = re.compile(
+    r"(num|total|rows|records)?_?(errors?|failed|failures?|rejected|invalid)_?(count|rows|records)?",
+    re.IGNORECASE,
+)
 _OF_REMARKS = re.compile(r"warning|message|notice|link", re.IGNORECASE)
 
 
@@ -40,11 +44,12 @@ class BulkAnswer:
         found = max(whole, key=reports_error, default=None)
         if self._is_declared and reports_error(found):
             return found
-        return None if self._reports_error_beside(found) else found
+        is_unexplained = _counts_failures(self._said) and not reports_error(found)
+        return None if is_unexplained or self._reports_error_beside(found) else found
 
     @property
     def reports_error(self) -> bool:
-        return self._reports_error_beside(None)
+        return _counts_failures(self._said) or self._reports_error_beside(None)
 
     @property
     def listed(self) -> int:
@@ -56,6 +61,15 @@ class BulkAnswer:
             one and one is not entries and (_OF_FAILURES.search(name) or reports_error(one))
             for name, one in self._lists
         )
+
+
+def _counts_failures(value: Any) -> bool:
+    """At any depth outside its lists, as in {"result": {"failed": 2}}."""
+    return any(
+        (type(member) in (int, dict) and member and _COUNT_OF_FAILURES.fullmatch(name))
+        or (isinstance(member, dict) and (reports_error(member) or _counts_failures(member)))
+        for name, member in (value.items() if isinstance(value, dict) else ())
+    )
 
 
 def _lists_in(value: Any, name: str) -> Iterator[tuple[str, list[Any]]]:

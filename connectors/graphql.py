@@ -11,6 +11,8 @@ from waybill.config.findings import Place
 from waybill.config.model import as_list
 from waybill.config.route import Step, Update
 from waybill.connectors.answers import member, reports_error
+from waybill.connectors.graphql_lists import cut_list, inner_sizes
+from waybill.connectors.listings import FLAW
 from waybill.connectors.page_size import PageSize, TooMuch
 from waybill.connectors.protocols import Answer, Page, Query
 
@@ -62,7 +64,7 @@ def request_body(text: str, variables: bytes) -> bytes:
 
 
 async def read_pages(post: Post, query: Query, text: str, timeout: float) -> AsyncIterator[Page]:
-    first = _FIRST.search(_COMMENT_OR_TEXT.sub(" ", text))
+    first = _FIRST.search(bare := _COMMENT_OR_TEXT.sub(" ", text))
     size = PageSize(int(first[1] or _PAGE_SIZE) if first else 1, timeout, "the query's $first")
     variables: dict[str, Any] = {}
 
@@ -82,6 +84,10 @@ async def read_pages(post: Post, query: Query, text: str, timeout: float) -> Asy
         more, cursor = member(info, "hasNextPage"), member(info, "endCursor")
         if "$after" in text and (more is None or (more and cursor in (None, variables.get("after")))):
             raise RunAborted("the answer's pageInfo does not say where the next page is")
+        sizes = inner_sizes(bare, {"first": size.current} if first else {})
+        for record in records if sizes else ():
+            if isinstance(record, dict) and (why := cut_list(record, sizes)):
+                record[FLAW] = why
         yield Page(records, total=total if type(total) is int else None)
         if not more:
             return
@@ -132,13 +138,24 @@ def mutation_failure(body: Any) -> WaybillError | None:
 
 
 def _results(field: Any) -> list[Any]:
-    """An API may group its mutations, as in `product { save { userErrors } }`."""
-    if not (isinstance(field, dict) and field) or _has_errors_field(field) or reports_error(field):
+    """An API may group its mutations, as in `product { save { userErrors } }`, or list their results."""
+    if isinstance(field, list):
+        return _listed_results(field) or [field]
+    if not (isinstance(field, dict) and field):
         return [field]
+    if _has_errors_field(field) or reports_error(field):
+        lists = [
+            value for name, value in field.items() if type(value) is list and not _ERRORS.fullmatch(name)
+        ]
+        return [field, *(one for rows in lists for one in _listed_results(rows))]
     inner = [one for name, value in field.items() if name != "__typename" for one in _results(value)]
     if all(one is None or _has_errors_field(one) for one in inner):
         return inner or [field]
     return [field, *filter(_has_errors_field, inner)]
+
+
+def _listed_results(rows: list[Any]) -> list[Any]:
+    return [one for row in rows for one in _results(row) if _has_errors_field(one) or reports_error(one)]
 
 
 def _has_errors_field(result: Any) -> bool:

@@ -26,6 +26,7 @@ class Source:
         self.outlives_list = self.imports or bool(self._listing and self._listing.archives)
         self.settings, self.primary_step = plan.route.source, plan.primary_step
         self.own_steps = {step.id for step in plan.steps if step.role.primary or step.one_record_each}
+        self._finds_flaws = bool(self._listing or self.query.graphql)
         self.reviews_exits = self.settings.on_exit == "review"
 
     @contextmanager
@@ -49,7 +50,7 @@ class Source:
             name = f"{NO_KEY}{json_codec.fingerprint(without_origin(record))[:8]})"
             flaw = f"this record cannot be told from others: {error}"
             job = Job(name, new_message(record), size=size, flaw=("clarification", flaw))
-        if self._listing and is_flawed(record):
+        if self._finds_flaws and is_flawed(record):
             job.flaw = "clarification", str(record[FLAW])
         return job
 
@@ -69,7 +70,7 @@ class Source:
                             "blocked" if isinstance(result, TryLater) else "clarification",
                             f"{what}: {result}",
                         )
-                    elif self._listing and is_flawed(result):
+                    elif self._finds_flaws and is_flawed(result):
                         job.flaw = "clarification", str(result[FLAW])
                 yield [waiting[key] for key in results]
 

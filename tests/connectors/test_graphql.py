@@ -130,6 +130,11 @@ def test_a_mutation_creates_then_updates_and_a_user_error_is_a_case(site, shop):
             "unknown",
         ),
         ({"data": {"product": {"save": None}}}, "unknown"),
+        ({"data": {"save": [{"userErrors": []}]}}, "applied"),
+        ({"data": {"save": [{"userErrors": [{"message": "no"}]}]}}, "rejected"),
+        ({"data": {"save": {"results": [{"errors": []}, {"errors": [{"message": "no"}]}]}}}, "unknown"),
+        ({"data": {"save": {"errors": [], "results": [{"errors": [{"message": "no"}]}]}}}, "unknown"),
+        ({"data": {"save": {"userErrors": [], "tags": [], "lines": [None, {"id": 1}]}}}, "applied"),
         ({"data": {"save": {"userErrors": [], "job": {"errors": ["of last week"]}}}}, "applied"),
         (errors("undefinedField"), "rejected"),
         (errors("ACCESS_DENIED") | {"data": {"save": None}}, "unknown"),
@@ -167,3 +172,23 @@ def test_mistakes_are_findings(site, part, options, words):
     given = {"source": source, "step": {"path": "graphql"}}
     site.route(**given | {part: given[part] | options})
     assert any(words in finding.message for finding in site.workspace.validate())
+
+
+@pytest.mark.parametrize(
+    ("asked", "more", "is_cut"),
+    [
+        ("lines(first: 3)", {}, True),
+        ('lines: lineItems(query: "a)", first: $lines)', {}, True),
+        ("lines(first: 4)", {"pageInfo": {"hasNextPage": True}}, True),
+        ("lines(first: 3)", {"pageInfo": {"hasNextPage": False}}, False),
+        ("lines(first: 4)", {}, False),
+    ],
+)
+def test_a_record_whose_inner_list_is_cut_off_is_not_sent(site, shop, asked, more, is_cut):
+    records = [ORDERS[0] | {"lines": {"nodes": [{}] * 3} | more}, ORDERS[1] | {"lines": {"nodes": [{}]}}]
+    shop.answer = lambda request: orders(request, nodes=records, pageInfo={"hasNextPage": False})
+    query = QUERY.replace("email", asked + " { nodes { id } }").replace("query($", "query($lines: Int = 3, $")
+    site.write("routes/items.yaml", query + COPY)
+    site.run()
+    assert sorted(site.articles()) == (["N001"] if is_cut else ["N000", "N001"])
+    assert ["lines" in case.reason for case in site.workspace.cases()] == [True] * is_cut

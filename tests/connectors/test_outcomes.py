@@ -125,6 +125,13 @@ def test_an_update_with_nothing_in_it_is_not_sent(site):
         (207, [{"status": 201}, {"status": 422}, {"status": 201}], ["unknown"] * 3),
         (200, PAGE, ["unknown away"] * 3),
         (200, {"count": 3}, ["applied"] * 3),
+        (200, {"stored": 3, "failed": 0, "errorCode": 200}, ["applied"] * 3),
+        (200, {"stored": 2, "failed": 1}, ["unknown"] * 3),
+        (200, {"data": {"errorCount": 1}}, ["unknown"] * 3),
+        (200, {"data": {"success": False}}, ["unknown"] * 3),
+        (200, {"data": {"errors": {"A1": "bad"}}}, ["unknown"] * 3),
+        (200, {"updated": [{}, {}], "notFound": [{}]}, ["unknown"] * 3),
+        (200, {"failed": 1, "rows": [{}, {"error": "bad"}, {}]}, ["applied", "rejected", "applied"]),
     ],
 )
 def test_rows_that_are_not_safe_to_repeat_go_out_once(site, status, body, outcomes):
