@@ -178,3 +178,26 @@ def test_several_parcels_make_one_mail_and_a_strangers_make_none(starter):
     assert shipped.tracking_codes == ["T1", "T2"]
     assert not any("/state/" in write.path for write in writes)
     assert starter.shopware.record("order_delivery", shipped.id)["trackingCodes"] == ["T1", "T2", "T3"]
+
+
+def test_a_parcel_that_the_shop_does_not_get_or_should_not_have_got_has_a_case(starter):
+    starter.sync("orders")
+    (order,) = starter.booked("10002")
+    email = starter.erp.record("BusinessPartners", order["CardCode"])["EmailAddress"]
+    starter.erp.update("BusinessPartners", order["CardCode"], {"EmailAddress": "new@example.com"})
+    parcel, route = deliver(starter, order, "T1"), starter.workspace.route("deliveries")
+    route.run()
+    (case,) = starter.workspace.cases()
+    assert "another email address" in case.reason and not starter.shopware.transitions
+
+    starter.erp.update("BusinessPartners", order["CardCode"], {"EmailAddress": email})
+    starter.sync("deliveries", full=False)
+    assert [one.tracking_codes for one in starter.shopware.transitions] == [["T1"]]
+    assert starter.workspace.cases() == [] and route.reconcile().findings == []
+    starter.erp.update("BusinessPartners", order["CardCode"], {"EmailAddress": "new@example.com"})
+    assert starter.sync("deliveries") == []
+
+    starter.erp.update("DeliveryNotes", parcel["DocEntry"], {"CancelStatus": "csYes"})
+    route.run()
+    (case,) = starter.workspace.cases()
+    assert "CancelStatus" in case.reason

@@ -13,6 +13,7 @@ source:
     - {field: CancelStatus, op: equals, value: csNo}
   change_filter:
     - {field: UpdateDate, op: since_last_run}
+  on_exit: review   # the shop still shows a parcel that was cancelled, or has lost its code
 
 additional_data:
   - name: Customer
@@ -30,6 +31,12 @@ additional_data:
       - {field: CardCode, op: equals, value: {from: CardCode}}
       - {field: TrackingNumber, op: is_not_empty}
       - {field: CancelStatus, op: equals, value: csNo}
+  - name: OtherBuyers
+    object: Orders
+    fields: [DocEntry]
+    where:
+      - {field: NumAtCard, op: equals, value: {from: NumAtCard}}
+      - {field: CardCode, op: not_equals, value: {from: CardCode}}
 
 target: shop
 steps:
@@ -47,9 +54,24 @@ steps:
       # A discount on shipping is a delivery of its own, with negative costs.
       - {field: shippingCosts.totalPrice, op: at_least, value: 0}
 
+  # If the shop's order of that number is booked for nobody else, an email address may have changed.
+  - id: same_number
+    mode: read
+    if:
+      - {field: EventType, op: equals, value: Create}   # not reported yet
+      - {field: Steps.delivery.id, op: is_empty}
+      - {field: Enrichments.OtherBuyers, op: is_empty}
+    path: order
+    find: [{field: orderNumber, op: equals, value: {from: NumAtCard}}]
+
   - id: tracking
-    if: [{field: Steps.delivery.id, op: is_not_empty}]
+    if: [{any: [{field: Steps.delivery.id, op: is_not_empty}, {field: Steps.same_number.id, op: is_not_empty}]}]
     path: order-delivery/{{Steps.delivery.id}}
+    review:
+      - if: [{field: Steps.delivery.id, op: is_empty}]
+        reason: >-
+          the shop's order {{NumAtCard}} has another email address than the partner {{CardCode}};
+          if it is the same order, make the two agree, and otherwise dismiss this case
     mappings:
       - {to: trackingCodes, from: "Enrichments.Parcels[*].TrackingNumber"}
 
