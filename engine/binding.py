@@ -14,6 +14,7 @@ from waybill.config.systems import system_named, system_of
 from waybill.planning.change_filter import Marks
 from waybill.planning.request import runs_incrementally
 from waybill.planning.route_plan import RoutePlan
+from waybill.planning.user_functions import digest_of_modules
 from waybill.state.route_state import RouteState
 
 _OF_STEP = " of the step "
@@ -67,9 +68,11 @@ def binding_conflict(
 def position_scope(project: Project, route: Route) -> str:
     """Changes with whatever could make an unchanged source record give another document, or any at all."""
     parts = route.model_dump(
-        include={"source", "additional_data", "steps", "dispatch"}, exclude_defaults=True, warnings=False
+        exclude={"name", "target", "time_limit", "triggers"}, exclude_defaults=True, warnings=False
     )
     text = json_codec.encode(parts).decode()
+    if '"python":' in text:
+        parts["python"] = digest_of_modules(project.folder)
     tables = {
         # msgspec's own sort is quadratic on keys that are nearly in order, as a table's often are.
         name: {"entries": dict(sorted(table.entries.items())), **table.model_dump(exclude={"entries"})}

@@ -111,7 +111,7 @@ class ChangeFilter:
         unset: Condition = comparison(name, "is_empty")
         if name in last.numbers:
             return either(comparison(name, "at_least", last.numbers[name]), unset)
-        if name not in last.dates:
+        if name not in last.dates or last.started_at > now():  # the clock was ahead
             return EVERYTHING
         day = last.reads_from(self._scope.zone).isoformat()
         if "." in name and self._scope.record_type:  # a nested record: it has changed, or it is new

@@ -35,6 +35,13 @@ def import_function(root: Path, name: str) -> Callable[[Any], Any]:
     return function
 
 
+def digest_of_modules(root: Path) -> str:
+    """Of all the project's modules as they are now, since any may import another."""
+    packages = {file.parent for file in root.glob("*/*.py")}
+    files = [*root.glob("*.py"), *(file for package in packages for file in package.rglob("*.py"))]
+    return sha256(b"\0".join(file.read_bytes() for file in sorted(files) if file.is_file())).hexdigest()
+
+
 def _holds(root: Path, module: str) -> bool:
     path = root / module.partition(".")[0]
     return path.with_name(f"{path.name}.py").is_file() or any(path.glob("*.py"))

@@ -57,6 +57,8 @@ class RouteState:
 
     def bind(self, binding: Mapping[str, str]) -> None:
         if self.binding() != binding:
+            if not self.transmitted_steps():  # so nobody was asked whether these are the same data
+                self._db.run("DELETE FROM positions")
             self._db.replace("binding", list(binding.items()))
 
     def transmitted_steps(self) -> list[str]:

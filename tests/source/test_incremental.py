@@ -38,6 +38,16 @@ def test_a_change_next_morning_in_a_zone_behind_ours_is_sent(site, monkeypatch):
     assert site.written() == ["A00001", "A00002"]
 
 
+def test_a_run_under_a_clock_that_was_ahead_hides_no_change(site, monkeypatch):
+    site.route(source=SINCE)
+    with monkeypatch.context() as patches:
+        started_at(patches, "2090-01-01T12:00+01:00")
+        site.run()
+    site.erp.update("Items", "A00001", {"ItemName": "new"})
+    site.run()
+    assert site.articles()["A00001"]["name"] == "new"
+
+
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
 def test_today_is_the_companys_day(site, zone):
     site.settings(timezone=zone)
