@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from waybill.config import json_codec
 from waybill.connectors.listings import without_origin
-from waybill.delivery.apply import Announced, Answered
+from waybill.delivery.apply import Announced, Answered, Superseded
 from waybill.delivery.decide import Intent, Policy, Send, decide
 from waybill.delivery.outcomes import Applied
 from waybill.delivery.states import Transmission
@@ -78,6 +78,10 @@ def _announce(job: Job, routes: list[str], tracker: Tracker) -> dict[str, tuple[
     intent = Intent(
         json_codec.fingerprint(without_origin(job.decode())), force=job.forced or job.inbox_entry is not None
     )
+    for row in list(job.known.values()) if routes else ():
+        # Should it return to that route, what another has sent in between must not stand.
+        if row.state == "present" and row.step.removeprefix("to ") not in routes:
+            tracker.apply(job, row, Superseded())
     due = {}
     for route_id in routes:
         row = job.known.get((f"to {route_id}", "")) or Transmission(job.key, f"to {route_id}", "")
