@@ -17,6 +17,7 @@ from waybill.planning.route_plan import RoutePlan
 from waybill.state.list_ends import ANY_KEY
 from waybill.state.reconciliations import Reconciliation
 from waybill.state.rows import Position, RunRow, RunStatus
+from waybill.tasks.exits import hides_exits
 from waybill.tasks.fetch.source import NO_KEY
 from waybill.tasks.job import DELETE, Batch, Batches, Job
 from waybill.tasks.reconcile.check import Checker
@@ -98,7 +99,7 @@ class Reconcile(Run):
             await self._look("", records.all(), note, fresh=False)
             if not sees_all or self._tracker.failure or not _leaves_records(plan):
                 return
-            self._left = await self._work.read(dropouts.unseen, seen)
+            self._left = await self._work.read(dropouts.unseen, seen, hides_exits(self._source(plan)))
             self._suspects = dict.fromkeys(self._left, 0) | self._suspects
             if deleted := await self._work.read(self._results.deleted_keys, plan.primary_step, seen):
                 await self._look("deleted: ", records.stored(deleted, gone=True), note, fresh=False)

@@ -26,6 +26,7 @@ from waybill.tasks.cleanup import Cleanup, CleanupUnsafe, looks_wrong
 from waybill.tasks.compare import Action, Comparer, DryRun
 from waybill.tasks.dispatch import dispatch
 from waybill.tasks.enrich import enrich
+from waybill.tasks.exits import hides_exits
 from waybill.tasks.fetch.dataset import named, read_anew, scan
 from waybill.tasks.fetch.messages import drain
 from waybill.tasks.fetch.parts import Parts
@@ -76,11 +77,12 @@ async def carry_out(
             return report
         # Deletes that were blocked have passed the guard before, so any scan takes them up.
         keys = dropouts.unseen(seen) if seen else [] if dropouts.suspension() else dropouts.blocked()
+        found = dropouts.seen(seen) if seen else 0
     if not (seen or keys):
         return report
     cleanup = RunRequest("cleanup", keys=tuple(keys), dry=request.dry, automatic=request.automatic)
     run = await _start(route, cleanup, observer, report.id)
-    if seen and needs_release(dropouts, keys, transmitted, sum(report.jobs.values())):
+    if seen and needs_release(dropouts, keys, transmitted, found):
         return with_cleanup(report, await run.suspend(plan, report.id, transmitted))
     return with_cleanup(report, await run.clean_up(plan, ends_suspension=bool(seen)))
 
@@ -165,7 +167,7 @@ class Run:
         if self._parts:
             await self._parts.end()
         if source.reviews_exits and seen and last is None and marks and not tracker.failure:
-            unseen = await self._work.read(self._state.dropouts.unseen, seen)
+            unseen = await self._work.read(self._state.dropouts.unseen, seen, hides_exits(source))
             await self._pipeline(
                 plan, read_anew(source, tracker, unseen), Filter(source, tracker).run, Observer()
             )
@@ -185,6 +187,7 @@ class Run:
 
     async def suspend(self, plan: RoutePlan, full_run_id: int, transmitted: int) -> RunReport:
         keys = self._request.keys
+        transmitted = max(transmitted, len(keys))  # it lacks the unconfirmed, and those sent during the scan
         suspension = Suspension(self._row.id, full_run_id, len(keys), transmitted)
         await self._work.write(self._state.dropouts.suspend, suspension, keys)
         if self._dry_run:  # shows what a release would send

@@ -85,6 +85,9 @@ class Enrichment:
                 outcomes[number] = error
         return outcomes
 
+    def forget(self) -> None:
+        (self._saved or self._lookup).forget()
+
     async def _find(self, connector: Connector, paths: list[str], wanted: list[Arguments]) -> list[Found]:
         if self._saved:
             return await self._saved.find(connector, list(zip(paths, wanted, strict=True)), self.limit)

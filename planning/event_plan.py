@@ -88,6 +88,7 @@ class _ObjectReader:
     async def resolve(self, connector: Connector, keys: Sequence[EventKey]) -> list[Resolved]:
         if not self._source.record_type:
             raise WaybillError(f"there is no field structure for {self._name}, so it cannot be read by key")
+        self._filter.forget()  # the plan outlives any run
         texts = [_checked(key, self._source) for key in keys]
         wanted = list(dict.fromkeys(text for text in texts if isinstance(text, str)))
         found: dict[str, Resolved] = {}

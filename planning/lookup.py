@@ -125,20 +125,22 @@ class Lookup:
     ) -> list[Found]:
         """The records for each list of arguments, in key order. One beyond `limit` shows it was reached."""
         if self._cached_rows > _CACHED_ROWS:
-            self._cache, self._cached_rows = {}, 0
+            self.forget()
+        cache = self._cache  # after a `forget` meanwhile, these answers must not be kept
         names = [json_codec.encode(arguments) for arguments in wanted]
-        missing = {
-            name: arguments for name, arguments in zip(names, wanted, strict=True) if name not in self._cache
-        }
+        missing = {name: one for name, one in zip(names, wanted, strict=True) if name not in cache}
         try:
             found = await self._fetch(partial(complete_scan, connector), missing, limit or MAX_ROWS)
         except LoginRefused:
             raise
         except WaybillError as error:
             raise RunAborted(f"looking up {self._endpoint} failed: {error}") from None
-        self._cache |= found
+        cache |= found
         self._cached_rows += sum(1 + len(rows) for rows in found.values() if isinstance(rows, list))
-        return [self._cache[name] for name in names]
+        return [cache[name] for name in names]
+
+    def forget(self) -> None:
+        self._cache, self._cached_rows = {}, 0
 
     async def find_now(
         self,

@@ -67,6 +67,14 @@ class RecordFilter:
             return [own if first is True else first for first, own in zip(before, verdicts, strict=True)]
         return verdicts
 
+    def forget(self) -> None:
+        """The linked records that it has read."""
+        for (lookup, _), inner in self._linked:
+            lookup.forget()
+            inner.forget()
+        if self._first:
+            self._first.forget()
+
     def unmet(self, record: Any) -> str:
         """What the record holds in the fields of the first condition that it fails; empty for a link's."""
         message = {"OriginalPayload": record}

@@ -33,17 +33,21 @@ class SavedQuery:
         for start in range(0, len(wanted), connector.concurrency):
             some = wanted[start : start + connector.concurrency]
             if self._has_placeholders and self._rows_kept > MAX_ROWS:
-                self._lists, self._rows_kept = {}, 0
-            if missing := list({path for path, _ in some} - self._lists.keys()):
+                self.forget()
+            lists = self._lists  # after a `forget` meanwhile, these answers must not be kept
+            if missing := list({path for path, _ in some} - lists.keys()):
                 reads = (self._list_at(connector, path) for path in missing)
                 for path, rows in zip(
                     missing, await asyncio.gather(*reads, return_exceptions=True), strict=True
                 ):
                     if isinstance(rows, BaseException) and not isinstance(rows, MappingFailed):
                         raise rows
-                    self._lists[path] = rows
-            found += [self._among(self._lists[path], arguments, limit) for path, arguments in some]
+                    lists[path] = rows
+            found += [self._among(lists[path], arguments, limit) for path, arguments in some]
         return found
+
+    def forget(self) -> None:
+        self._lists, self._rows_kept = {}, 0
 
     def _among(self, rows: Rows | MappingFailed, arguments: Arguments, limit: int | None) -> Found:
         if isinstance(rows, MappingFailed):

@@ -11,6 +11,7 @@ from waybill.config.connections import Connection
 from waybill.config.findings import Place
 from waybill.config.route import Route, Source
 from waybill.config.structure import Structure
+from waybill.config.triggers import Event
 from waybill.connectors.kinds import Kind, kind_of
 from waybill.connectors.protocols import Change, Query
 from waybill.mapping import (
@@ -140,6 +141,9 @@ class SourcePlan:
                 source.wait_until, filter_scope, place.at("wait_until"), source.links, self.within
             )
         self.wait_until = RecordFilter(source.wait_until, filter_scope, Place(""), source.links)  # alone
+        self.has_unfiltered_events = any(
+            isinstance(trigger, Event) and trigger.decides_alone for trigger in route.triggers
+        )
         self._filter_reads = replace(scope.reads, fields=set(scope.reads.fields))
         self._conditions = source.filter
         self.change_filter = ChangeFilter(source.change_filter, scope, place.at("change_filter"), kind)
@@ -180,6 +184,13 @@ class SourcePlan:
         for place in self.filter.unresolved if self._kind.types_paths else ():
             fix = "write [*] after a collection, or describe the link under source.links"
             place.at("field").error("without a field structure, this path cannot be followed", fix)
+
+    def forget_lookups(self) -> None:
+        """Linked records and additional data are read anew from here on."""
+        self.filter.forget()
+        self.wait_until.forget()
+        for enrichment in self.enrichments:
+            enrichment.forget()
 
     @property
     def label_only_fields(self) -> frozenset[str]:

@@ -43,9 +43,14 @@ class Dropouts:
     def mark_seen(self, scan: str, keys: Sequence[str]) -> None:
         self._db.append(scan, [(key,) for key in keys])
 
-    def unseen(self, scan: str) -> list[str]:
+    def seen(self, scan: str) -> int:
+        number: int = self._db.value(f"SELECT count(*) FROM {scan}")
+        return number
+
+    def unseen(self, scan: str, with_dismissed: bool = False) -> list[str]:
         dismissed = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
-        return self._keys(f"record_key NOT IN (SELECT record_key FROM {scan} UNION ALL {dismissed})")
+        others = "" if with_dismissed else f"UNION ALL {dismissed}"
+        return self._keys(f"record_key NOT IN (SELECT record_key FROM {scan} {others})")
 
     def awaiting_release(self) -> list[str]:
         return self._keys("record_key IN (SELECT record_key FROM dropouts)")

@@ -54,7 +54,8 @@ class Cleanup:
         self._leaving: set[str] = set()  # proven so far
 
     async def fetch(self) -> Batches:
-        """Each record is read again."""
+        """Each record is read again, and so is what it is linked to."""
+        self._source.plan.forget_lookups()
         await self._check_single_fetch()
         async for jobs in by_key(self._source, self._tracker, self._tracker.request.keys):
             for job in jobs:

@@ -57,6 +57,21 @@ def is_another_exit(source: Source, job: Job, dismissed: JobRow) -> bool:
         return False
 
 
+def hides_exits(source: Source) -> bool:
+    """Whether the server filters the scan, which then does not show that an exit has another cause."""
+    return source.reviews_exits and bool(source.plan.record_type and source.query.conditions)
+
+
+async def cases_past_the_filter(source: Source, work: UnitOfWork, outside: Batch) -> set[str]:
+    """The keys of those that an event may have brought from outside the filter, so they have not left it."""
+    ids = [job.unfinished.job_id for job in outside if job.unfinished and job.has_case and not job.gone]
+    if not (ids and source.plan.has_unfiltered_events):
+        return set()
+    stored = {row.record_key: row.record or {} for row in await work.read(work.state.jobs, ids)}
+    verdicts = await source.plan.within.verdicts(source.connector, list(stored.values()))
+    return {key for key, verdict in zip(stored, verdicts, strict=True) if verdict is False}
+
+
 async def note_waiting(source: Source, tracker: Tracker, batch: Batch, outside: Batch) -> None:
     """Of the batch, those wait that are outside only for lack of what `wait_until` asks for."""
     jobs = [job for job in outside if not job.gone]

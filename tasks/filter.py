@@ -1,5 +1,6 @@
 """The filter stage: keeps the records that belong to the route, and recalls what was sent for them."""
 
+import time
 from collections.abc import AsyncIterator
 from itertools import filterfalse
 
@@ -11,7 +12,7 @@ from waybill.delivery.states import TRANSMITTED
 from waybill.mapping import MappingFailed
 from waybill.planning.record_filter import RecordFilter
 from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, JobRow, Unfinished
-from waybill.tasks.exits import is_another_exit, note_waiting, review_exit, sent_among
+from waybill.tasks.exits import cases_past_the_filter, is_another_exit, note_waiting, review_exit, sent_among
 from waybill.tasks.fetch.source import Source
 from waybill.tasks.job import CHANGE, CREATE, DELETE, Batch, Batches, Job
 from waybill.tasks.tracker import Tracker
@@ -24,6 +25,7 @@ class Filter:
         self._source, self._tracker, self._work, self._seen = source, tracker, tracker.work, seen
         self._label_only = source.plan.label_only_fields
         self._held: set[str] = set()  # records whose later messages wait for an earlier one
+        self._lookups_since = 0.0  # no answer that the plan keeps is older, on the monotonic clock
         mark = tracker.work.state.restore_mark()
         self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark else 0
         self._last_message = mark.last_message if mark else 0
@@ -56,6 +58,9 @@ class Filter:
 
     async def sort_out(self, batch: Batch, by: RecordFilter | None = None) -> tuple[Batch, Batch]:
         """Inside and outside the data filter. Where that cannot be told, it is inside, with a flaw."""
+        if self._tracker.locks.any_handled(batch, self._lookups_since):  # with newer answers than ours
+            self._source.plan.forget_lookups()
+            self._lookups_since = time.monotonic()
         by = by or self._source.plan.filter
         if by.empty:
             return batch, []
@@ -151,9 +156,11 @@ class Filter:
             tracker.resting -= {job.key for job in claimed}
             await self._recall(claimed, CHANGE if self._source.imports else None)
             overtaken = set(tracker.locks.overtaken(claimed))
+            never_inside = await cases_past_the_filter(self._source, self._work, claimed)
             for job in [job for job in claimed if not (job.status or job in overtaken)]:
                 rows, before = job.known.values(), job.unfinished
                 needs_a_person = self._source.outlives_list or any(row.in_doubt for row in rows)
+                needs_a_person |= job.key in never_inside
                 left = "it left the source or the data filter"
                 left += "" if any(row.state in TRANSMITTED for row in rows) else " before it was sent"
                 if not job.taken_up:  # whoever names a record is told why it does not go

@@ -105,6 +105,11 @@ class RouteLocks:
         touched = self._touched
         return [job for job in jobs if touched.get(job.key, 0) >= job.read_at > 0] if touched else []
 
+    def any_handled(self, jobs: Batch, since: float) -> bool:
+        """Whether another run has handled one of their records since then, beside the present scan."""
+        touched = self._touched
+        return bool(touched) and any(touched.get(job.key, -1) >= since for job in jobs)
+
     def notify(self) -> None:
         while self._waiters:
             self._waiters.pop().set()

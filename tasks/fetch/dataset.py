@@ -86,6 +86,7 @@ async def named(source: Source, tracker: Tracker) -> Batches:
 
 async def read_anew(source: Source, tracker: Tracker, keys: Sequence[str]) -> Batches:
     """Records that were sent, and may have left the scope."""
+    source.plan.forget_lookups()
     async for jobs in by_key(source, tracker, keys):
         for job in jobs:
             job.taken_up = True

@@ -9,6 +9,7 @@ from waybill.connectors.protocols import Connector
 from waybill.connectors.scans import complete_scan
 from waybill.mapping import MappingFailed
 from waybill.planning.period import Period
+from waybill.tasks.exits import is_another_exit
 from waybill.tasks.fetch.dataset import by_key
 from waybill.tasks.fetch.source import BATCH_SIZE, Source
 from waybill.tasks.filter import Filter, recall
@@ -103,7 +104,11 @@ class Records:
             job
             for row in await self._work.read(self._work.state.jobs, list(cases))
             if (row.event_type == DELETE) == ((job := cases[row.id]).message["EventType"] == DELETE)
-            and (row.event_type == DELETE or job.has_record(row.source, aside))
+            and (
+                not is_another_exit(self._source, job, row)
+                if row.event_type == DELETE
+                else job.has_record(row.source, aside)
+            )
         }
 
     async def _as_stored(self, jobs: Batch) -> Batch:

@@ -9,6 +9,10 @@ from tests.site import wait_until, when
 def test_a_verdict_holds_while_the_event_waits_and_a_dropped_event_is_listed(site):
     site.settings(erp=SIGNED)
     site.route(triggers=[ON_CHANGE | {"object": "Items", "if": [when("U_WebShop", "equals", "Y")]}])
+    released = {"object": "Orders", "fetch_key": "DocumentLines[0].ItemCode"}
+    released["if"] = [when("BusinessPartner.CardName", "equals", "Released")]
+    site.route("ordered", step={"path": "ordered/{{key}}"}, triggers=[ON_CHANGE | released])
+    order = site.erp.records("Orders")[0]
     for code, flag in [("A00001", "Y"), ("A00002", "N")]:
         site.erp.update("Items", code, {"U_WebShop": flag})
     with listening(site) as served:  # the route is paused
@@ -19,7 +23,15 @@ def test_a_verdict_holds_while_the_event_waits_and_a_dropped_event_is_listed(sit
         assert site.shop.writes == []
         site.workspace.resume("items")
         until_delivered(site)
-    assert site.written() == ["A00001"]
+        assert site.written() == ["A00001"]
+
+        site.workspace.resume("ordered")
+        for name in ("On hold", "Released"):  # a linked record is read anew for each event
+            assert not site.shop.records("ordered")
+            site.erp.update("BusinessPartners", order["CardCode"], {"CardName": name})
+            send(served, event(order["DocEntry"], "Orders"))
+            until_delivered(site)
+    assert list(site.shop.records("ordered")) == [order["DocumentLines"][0]["ItemCode"]]
     assert waiting(site).dropped == 2
     reasons = {one["key"]: one["reason"] for one in site.json("events", "dropped", "items")[1]["events"]}
     assert "did not meet the trigger's `if`" in reasons['"A00002"']
