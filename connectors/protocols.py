@@ -181,6 +181,7 @@ class Conventions:
     updates_in_place: bool = False  # a record that a POST has created is updated at the same path
     stages: bool = False  # the connector follows `Staging` for a create that is not safe to repeat
     keeps_list: bool = False  # a write replaces some rows of the list at the step's path; needs `stages`
+    rendering: str = ""  # how documents are written out; if it changes, each is due again
     bulk: Bulk | None = None  # for a step that names none
     options: Any = None  # comes back to the connector with each of the step's changes
     problem: str | None = None  # why the step cannot work, then "; " and a fix

@@ -133,12 +133,14 @@ class Run:
                 await self._require_lists(plan, self._stager)
 
     async def _require_lists(self, plan: RoutePlan, stager: Stager) -> None:
-        request = self._request
-        if request.type == "reconcile" or (request.force and request.type == "full"):
+        request, listing = self._request, plan.source.listing
+        archives = listing and listing.archives  # then a run reads only the files that wait
+        remedy = f"`waybill reconcile --repair {self._route.id}`" if archives else "the route with --force"
+        if request.type == "reconcile" or (request.force and request.type == "full" and not archives):
             return  # these find every row due
         for step, written in zip(plan.steps, plan.route.steps, strict=True):
             if step.target.keeps_list:
-                await stager.require_list(written)
+                await stager.require_list(written, remedy)
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)

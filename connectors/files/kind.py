@@ -120,6 +120,7 @@ class Files(Kind[FilesConnection]):
             needs_earlier=in_place,
             stages=True,
             keeps_list=layout.is_kept_list and bool(step.read_back),
+            rendering=layout.options.model_dump_json(exclude_defaults=True) if layout.stays else "",
             bulk=whole_run if layout.per_run else None,
             options=layout,
         )

@@ -73,6 +73,7 @@ class RequestBuilder:
     def __init__(self, step: StepPlan, tracker: Tracker, earlier: Exchanges) -> None:
         self._step, self._tracker, self._earlier = step, tracker, earlier
         self._templates = [template for template in (step.path, *step.headers.values()) if template.names]
+        self._form = step.path.text + step.target.rendering
         varies = any(template.has_data for template in self._templates)
         self._fixed_data = None if varies else [template.data({}) for template in self._templates]
 
@@ -82,7 +83,7 @@ class RequestBuilder:
         if data is None:
             data = [template.data(message) for template in self._templates]
         document = without(mapped.comparable, step.create_only) if step.create_only else mapped.comparable
-        return json_codec.fingerprint([step.path.text, data, document])
+        return json_codec.fingerprint([self._form, data, document])
 
     def key_of(self, mapped: Mapped) -> str:
         if mapped.key and type(mapped.key) is str:

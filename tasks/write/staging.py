@@ -42,11 +42,11 @@ class Stager:
             write.ticket = ticket
         return await self._target.stage(writes)
 
-    async def require_list(self, step: Step) -> None:
+    async def require_list(self, step: Step, remedy: str) -> None:
         """Or the changed rows alone would make a new one, and the partner would take the others for gone."""
         was_written = await self._work.read(self._work.state.dropouts.has_transmitted, step.id)
         if was_written and not await self._target.has_list(step.path):
-            raise RunAborted(f"{step.path} is gone; run the route with --force to write all its rows again")
+            raise RunAborted(f"{step.path} is gone; run {remedy} to write all its rows again")
 
     async def settle(self, *, at_the_end: bool) -> None:
         """Asks the target about the lost creates of ended runs, and clears their areas."""

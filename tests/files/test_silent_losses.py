@@ -246,3 +246,28 @@ def test_a_servers_address_from_a_variable_makes_no_folder_and_shows_no_login(tm
     with pytest.raises(ConfigError, match="its target was out") as asked:
         site.workspace.activate()
     assert "hunter2" not in f"{refused.value} {asked.value}"
+
+
+def test_a_kept_list_never_mixes_two_ways_of_writing(tmp_path):
+    step = {"path": "p.csv", "idempotent": True, "options": {"separator": ";"}}
+    site = Folders(tmp_path, step=step)
+    site.run(price_list(1, price="1.250"))
+    step["options"]["decimal"] = ","
+    put(tmp_path / "routes/prices.yaml", json_codec.pretty(route(step=step)))
+    site.workspace.activate()
+    site.run(price_list(1, 2, price="1.250"))
+    assert (site.out / "p.csv").read_text().splitlines()[1:] == ["A1;Item 1;1,250", "A2;Item 2;1,250"]
+
+
+def test_a_kept_list_that_is_gone_is_not_rebuilt_from_the_files_that_happen_to_wait(tmp_path):
+    site = Folders(tmp_path, {"options": {"archive": "done"}}, {"path": "p.csv", "idempotent": True})
+    site.run(price_list(1))
+    (site.out / "p.csv").unlink()
+    assert "reconcile --repair" in site.run(price_list(2), force=True).reason
+    assert not (site.out / "p.csv").exists()
+    site.route.reconcile(repair=True)
+    site.run()
+    assert sorted((site.out / "p.csv").read_text().splitlines()[:0:-1]) == [
+        "A1,Item 1,1.50",
+        "A2,Item 2,1.50",
+    ]
