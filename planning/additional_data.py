@@ -36,7 +36,13 @@ class Enrichment:
         else:
             theirs = scope_of(data.object, erp, scope, place.at("object"), "Enrichments")
         self._lookup = Lookup(
-            data.object, data.where, theirs, place.at("where"), key=data.key, sub_object=data.sub_object
+            data.object,
+            data.where,
+            theirs,
+            place.at("where"),
+            key=data.key,
+            sub_object=data.sub_object,
+            by_day=True,
         )
         self._rows = compile_elements(data.rows, scope, place.at("rows")) if data.rows else None
         ours = self._rows.scope if self._rows else scope

@@ -32,6 +32,7 @@ from waybill.mapping import (
     typed_constant,
     without_z,
 )
+from waybill.mapping.numbers import read_number
 from waybill.planning.narrowing import (
     argument,
     both,
@@ -89,7 +90,9 @@ class Lookup:
         *,
         key: Sequence[str] = (),
         sub_object: str | None = None,
+        by_day: bool = False,  # not for `find`, which must not adopt a record of another hour
     ) -> None:
+        self._by_day = by_day
         self.references: list[tuple[Reference, Place]] = []
         self._compared: list[FieldInfo | None] = []  # with each reference
         self._endpoint, self._sub_object, self._record_type = endpoint, sub_object, scope.record_type
@@ -272,7 +275,9 @@ class Lookup:
         if self._record_type and (field := self._record_type.fields.get(own_name(self.index.field))):
             value = typed_constant(to_text(value), field, self._data_scope) if field.kind != "enum" else value
             return in_lower_case(value)
-        return to_text(value.normalize() if isinstance(value, Decimal) else value).lower()
+        if (number := read_number(value)) is not None:
+            return str(Decimal(number).normalize())
+        return (self._by_day and self.scope.day_of(value)) or to_text(value).lower()
 
     def _field(self, test: Comparison) -> FieldInfo | None:
         return searched_field(own_name(test.field), self.scope.record_type, self.scope)

@@ -106,3 +106,16 @@ def test_a_view_serves_as_additional_data(site):
         source={"filter": [when("ItemCode", "equals", "A00001")]}, rows=[STOCK], additional_data=[data]
     )
     assert (counts(site.run()), site.articles()["A00001"]["stock"]) == ({"succeeded": 1}, 6)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("2026-03-02T00:00:00Z", "2026-03-02"), ("0042", 42)])
+def test_a_row_is_found_by_another_spelling_of_a_day_or_a_number(site, ours, theirs):
+    site.erp.saved_queries["rates"] = lambda: [{"Of": theirs, "Rate": 7}]
+    site.erp.update("Items", "A00001", {"ItemName": ours})
+    where = [when("Of", "equals", {"from": "ItemName"})]
+    site.route(
+        additional_data=[{"name": "Rates", "object": "SQLQueries('rates')/List", "where": where}],
+        rows=[{"to": "rate", "from": "Enrichments.Rates[0].Rate"}],
+    )
+    site.run()
+    assert {key: one["rate"] for key, one in site.articles().items() if one.get("rate")} == {"A00001": 7}
