@@ -9,7 +9,7 @@ from waybill.config.findings import Finding, suggestion
 from waybill.config.project import Project
 from waybill.config.route import Route
 from waybill.config.secrets import Secrets
-from waybill.delivery.apply import Waived
+from waybill.delivery.apply import Superseded, Waived
 from waybill.delivery.states import Transmission
 from waybill.engine.active import checked_route
 from waybill.engine.binding import binding_conflict, binding_of
@@ -75,7 +75,7 @@ def make_active(
         if route_id not in {*bindings, *decided, *route_moves}
         and store.route(route_id, create=False).holds_anything()
     ]
-    waived = []
+    waived, outdated = [], []
     # A damaged route must not hold up changes to the others. Its next run checks the binding.
     untouched = [name for name in bindings.keys() - decided if before.get(name) == draft.route_files[name]]
     _, damaged = each_alone(untouched, partial(store.route, create=False))
@@ -96,11 +96,14 @@ def make_active(
                 problems.append(_backfill_question(f"{route_id}/{step_id}"))
             elif not backfills:
                 waived.append((route_id, step_id))
+        outdated += [
+            (file, step_id) for step_id in _with_other_headers(validation.plans[route_id], earlier, renamed)
+        ]
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
 
     # Any run counts: it may dispatch to the route, or look up its keys, under the old name.
-    if (decisions.reset or decisions.move or waived) and (busy := engine.live.running()):
+    if (decisions.reset or decisions.move or waived or outdated) and (busy := engine.live.running()):
         raise ConfigError(f'"{busy[0].route}" is running, so no state can be changed; wait for its end')
     for route_id in store.switches.automated() - bindings.keys():  # a later route of that name starts paused
         store.switches.automate(route_id, False)
@@ -112,6 +115,8 @@ def make_active(
         )
         project = engine.active.project if file in before else validation.project
         _waive(store.route(file), primary_step(route, project), step_id)
+    for file, step_id in outdated:
+        _supersede(store.route(file, create=False), step_id)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
     moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
     content = draft.content()
@@ -134,6 +139,26 @@ def _new_creating_steps(plan: RoutePlan, before: Route | None, known: Collection
         if known and not (step.id in old or compiled.reads or compiled.update)
         if not any(condition in spared for condition in step.when)
     ]
+
+
+def _with_other_headers(plan: RoutePlan, before: Route | None, renamed: Mapping[str, str]) -> list[str]:
+    """By their old ids, where it is safe to send again. A header can give a document another meaning."""
+    headers = {
+        step.id: step.headers
+        for step, compiled in zip(plan.route.steps, plan.steps, strict=True)
+        if compiled.update and compiled.update.repeatable and not compiled.reads
+    }
+    steps = before.steps if before else []
+    return [one.id for one in steps if headers.get(renamed.get(one.id, one.id), one.headers) != one.headers]
+
+
+def _supersede(state: RouteState, step_id: str) -> None:
+    for keys in state.record_keys():
+        changes = Changes()
+        for row in state.recall(keys)[0]:
+            if row.step == step_id:
+                changes.apply(row, Superseded())
+        state.commit(Commit(changes))
 
 
 def _backfill_question(name: str) -> str:

@@ -124,6 +124,18 @@ def test_a_state_that_takes_the_place_of_another_is_checked_like_any_other(site)
     assert len(site.articles()) == 40
 
 
+@pytest.mark.parametrize(("step", "sent"), [({}, 40), ({"path": "articles", "mappings": ROWS[1:]}, 0)])
+def test_under_another_header_all_is_sent_again_where_that_is_safe(site, step, sent):
+    site.route(step=step | {"headers": {"language": "en"}})
+    site.run()
+    site.route(step=step | {"headers": {"language": "fr"}})
+    assert not site.run().needs_attention
+    assert [write.headers["language"] for write in site.shop.writes] == ["fr"] * sent
+    site.route(step=step | {"headers": {"language": "fr"}, "name": "renamed"})
+    site.run()
+    assert site.shop.writes == []
+
+
 def test_no_backfill_spares_a_record_that_the_main_step_passed_by(site):
     steps = [
         {"id": op, "if": [when("ItemCode", op, "A00001")], "path": "articles/{{key}}", "mappings": ROWS}
