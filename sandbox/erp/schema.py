@@ -144,6 +144,7 @@ BUSINESS_PARTNER = Structure(
         **_all(INTEGER, "GroupCode PriceListNum Series"),
         **_all(AMOUNT, "CreditLimit DiscountPercent"),
         **_all(YES_NO, "Valid Frozen"),
+        **_all(DATE, "ValidFrom ValidTo FrozenFrom FrozenTo"),
         **_MASTER_DATA_STAMP,
         "U_ShopCustomerId": TEXT,
         "BPAddresses": ADDRESS,

@@ -31,6 +31,12 @@ def test_invoices_reach_the_shop_and_the_order_is_paid_once_they_all_are(starter
     )
 
     starter.erp.update("Invoices", second["DocEntry"], {"PaidToDate": order["amountTotal"] - 10}, stamp=False)
+    email = starter.erp.record("BusinessPartners", second["CardCode"])["EmailAddress"]
+    starter.erp.update("BusinessPartners", second["CardCode"], {"EmailAddress": "new@example.com"})
+    starter.workspace.route("invoices").run(full=True)
+    assert str(second["DocEntry"]) in [case.key for case in starter.workspace.cases()]
+
+    starter.erp.update("BusinessPartners", second["CardCode"], {"EmailAddress": email})
     starter.sync("invoices")
     assert [(one.id, one.state, one.send_mail) for one in starter.shopware.transitions] == [
         (order["primaryOrderTransactionId"], "paid", False)

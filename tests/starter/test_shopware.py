@@ -145,6 +145,19 @@ def test_orders_and_customers_do_not_chase_each_other(starter):
     assert starter.erp.record("BusinessPartners", "C10001") == partner
 
 
+def test_an_account_follows_the_days_on_which_its_partner_is_active(starter):
+    changes = {
+        "C10001": {"ValidTo": "2020-01-01"},
+        "C10002": {"Frozen": "tYES", "Valid": "tNO", "FrozenTo": "2020-01-01"},
+        "C10003": {"Frozen": "tYES", "Valid": "tNO", "FrozenFrom": "2020-01-01"},
+    }
+    for code, values in changes.items():
+        starter.erp.update("BusinessPartners", code, values)
+    starter.sync("customers")
+    active = {one["customerNumber"]: one["active"] for one in starter.in_shopware("customer")}
+    assert [active[code] for code in changes] == [False, True, False]
+
+
 def test_an_order_is_booked_once_when_it_is_paid_though_the_answer_is_lost(starter):
     starter.sync("orders")
     unpaid = starter.in_shopware("order")[-1]

@@ -34,6 +34,10 @@ steps:
         transform:
           - cases:
               - {if: [{field: EventType, op: equals, value: Delete}], then: false}
+              - {if: [{field: ValidFrom, op: greater_than, value: {today: true}}], then: false}
+              - {if: [{field: ValidTo, op: less_than, value: {today: true}}], then: false}
+              - {if: [{field: FrozenFrom, op: greater_than, value: {today: true}}], then: true}
+              - {if: [{field: FrozenTo, op: less_than, value: {today: true}}], then: true}
               - {if: [{field: Frozen, op: equals, value: tYES}], then: false}
               - {otherwise: true}
 
