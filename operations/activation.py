@@ -1,28 +1,28 @@
 """Makes the draft the active snapshot, unless that would cut a route off from what it remembers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from waybill.config.errors import ConfigError, each_alone
 from waybill.config.findings import Finding, suggestion
 from waybill.config.project import Project
-from waybill.config.route import Route
 from waybill.config.secrets import Secrets
-from waybill.delivery.apply import Superseded, Waived
-from waybill.delivery.states import Transmission
 from waybill.engine.active import checked_route
 from waybill.engine.binding import binding_conflict, binding_of
 from waybill.engine.engine import Engine
 from waybill.operations.access import operation
 from waybill.operations.alerts import channel_warnings
-from waybill.planning.narrowing import comparison
-from waybill.planning.route_plan import RoutePlan, primary_step
+from waybill.operations.changed_steps import (
+    backfill_question,
+    new_creating_steps,
+    supersede,
+    waive,
+    with_other_headers,
+)
+from waybill.planning.route_plan import primary_step
 from waybill.planning.validation import Validation
-from waybill.state.changes import Changes, Commit
-from waybill.state.route_state import RouteState
 from waybill.state.store import Move, Store
-from waybill.tasks.job import CREATE, DELETE
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,13 @@ def make_active(
         file = file_of[route_id]
         earlier = checked_route(engine.active.project, file) if file in before else None
         known = [*state.transmitted_steps(), *renamed.values()]
-        for step_id in _new_creating_steps(validation.plans[route_id], earlier, known):
+        for step_id in new_creating_steps(validation.plans[route_id], earlier, known):
             if (backfills := decisions.backfill.get(f"{route_id}/{step_id}")) is None:
-                problems.append(_backfill_question(f"{route_id}/{step_id}"))
+                problems.append(backfill_question(f"{route_id}/{step_id}"))
             elif not backfills:
                 waived.append((route_id, step_id))
         outdated += [
-            (file, step_id) for step_id in _with_other_headers(validation.plans[route_id], earlier, renamed)
+            (file, step_id) for step_id in with_other_headers(validation.plans[route_id], earlier, renamed)
         ]
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
@@ -105,18 +105,16 @@ def make_active(
     # Any run counts: it may dispatch to the route, or look up its keys, under the old name.
     if (decisions.reset or decisions.move or waived or outdated) and (busy := engine.live.running()):
         raise ConfigError(f'"{busy[0].route}" is running, so no state can be changed; wait for its end')
-    for route_id in store.switches.automated() - bindings.keys():  # a later route of that name starts paused
-        store.switches.automate(route_id, False)
-    store.moved_away -= bindings.keys()
+    _note_routes(store, set(bindings))
     for route_id, step_id in waived:
         file = file_of[route_id]
         route = (
             checked_route(engine.active.project, file) if file in before else validation.plans[route_id].route
         )
         project = engine.active.project if file in before else validation.project
-        _waive(store.route(file), primary_step(route, project), step_id)
+        waive(store.route(file), primary_step(route, project), step_id)
     for file, step_id in outdated:
-        _supersede(store.route(file, create=False), step_id)
+        supersede(store.route(file, create=False), step_id)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
     moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
     content = draft.content()
@@ -129,55 +127,10 @@ def make_active(
     )
 
 
-def _new_creating_steps(plan: RoutePlan, before: Route | None, known: Collection[str]) -> list[str]:
-    """Those that would create something for every record that was sent before."""
-    old = {*known, *(step.id for step in before.steps)} if before else known
-    spared = [comparison("EventType", "equals", one) for one in (CREATE, DELETE)]  # such a record is neither
-    return [
-        step.id
-        for step, compiled in zip(plan.route.steps, plan.steps, strict=True)
-        if known and not (step.id in old or compiled.reads or compiled.update)
-        if not any(condition in spared for condition in step.when)
-    ]
-
-
-def _with_other_headers(plan: RoutePlan, before: Route | None, renamed: Mapping[str, str]) -> list[str]:
-    """By their old ids, where it is safe to send again. A header can give a document another meaning."""
-    headers = {
-        step.id: step.headers
-        for step, compiled in zip(plan.route.steps, plan.steps, strict=True)
-        if compiled.update and compiled.update.repeatable and not compiled.reads
-    }
-    steps = before.steps if before else []
-    return [one.id for one in steps if headers.get(renamed.get(one.id, one.id), one.headers) != one.headers]
-
-
-def _supersede(state: RouteState, step_id: str) -> None:
-    for keys in state.record_keys():
-        changes = Changes()
-        for row in state.recall(keys)[0]:
-            if row.step == step_id:
-                changes.apply(row, Superseded())
-        state.commit(Commit(changes))
-
-
-def _backfill_question(name: str) -> str:
-    return (
-        f'The step "{name}" is new and can only create. Does it apply to the records that were sent before?\n'
-        f"  Yes, create it for each:  waybill activate --backfill {name}\n"
-        f"  No, only for new ones:    waybill activate --no-backfill {name}"
-    )
-
-
-def _waive(state: RouteState, main_step: str, step_id: str) -> None:
-    for keys in state.record_keys():
-        changes, (rows, unfinished) = Changes(), state.recall(keys)
-        under_way = {row.record_key for row in unfinished}
-        # One that is through may have passed the main step by, because of its `if`.
-        sent = (row for row in rows if row.step == main_step or row.record_key not in under_way)
-        for key in {row.record_key for row in sent if row.confirmed_job}:
-            changes.apply(Transmission(key, step_id, ""), Waived(None))
-        state.commit(Commit(changes))
+def _note_routes(store: Store, drafted: set[str]) -> None:
+    for route_id in store.switches.automated() - drafted:  # a later route of that name starts paused
+        store.switches.automate(route_id, False)
+    store.moved_away -= drafted
 
 
 def _check_names(
