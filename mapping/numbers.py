@@ -16,6 +16,7 @@ _QUOTIENT_DIGITS = 28
 _ZERO = Decimal(0)
 _OUT_OF_RANGE = "the result has too many digits"
 _PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 
 
 def _context(digits: int, *traps: Any) -> Context:
@@ -36,6 +37,13 @@ def read_number(value: Any) -> Number | None:
     if len(text) > MAX_EXPONENT or not _PLAIN.fullmatch(text):
         return None
     return int(text) if text.lstrip("+-").isdigit() else Decimal(text)
+
+
+def read_numeral(value: Any) -> Number | None:
+    """Stricter, for text that may be a code: with leading zeros or an exponent, it is no number."""
+    if type(value) is str:
+        return Decimal(value) if _NUMERAL.fullmatch(value) else None
+    return value if is_number(value) else None
 
 
 def read_separated(text: str, decimal: str, thousands: str) -> Number | None:

@@ -1,13 +1,13 @@
 """Operands: a constant, or a path with an optional aggregate and value table."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unicodedata import normalize
 
 from waybill.config.conditions import Aggregate, Reference, Today
 from waybill.config.findings import Place, suggestion
-from waybill.mapping.numbers import extreme, total
+from waybill.mapping.numbers import extreme, read_numeral, total
 from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
 from waybill.mapping.scope import Scope
@@ -20,6 +20,7 @@ from waybill.mapping.values import (
     describe,
     exact_copy,
     is_empty,
+    is_number,
     nothing,
     to_text,
     without_z,
@@ -116,9 +117,17 @@ def compile_table(name: str, scope: Scope, place: Place) -> Convert:
         normalize("NFC", source): target for source, target in entries.items() if not source.isascii()
     }
 
+    @cache
+    def by_number() -> dict[Any, Any]:
+        """A system may give 19 as 19.0."""
+        return {read_numeral(source): target for source, target in entries.items()}
+
     def look_up(value: Any, _: Message) -> Any:
         if (found := entries.get(text := to_text(value))) is None:
-            found = composed.get(normalize("NFC", text), default)
+            if is_number(value):
+                found = by_number().get(value, default)
+            else:
+                found = composed.get(normalize("NFC", text), default)
         if found is None:
             raise MappingFailed(f'{describe(value)} is not in the table "{name}"')
         return found

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, get_args
 from waybill.config.conditions import Operator, Today
 from waybill.config.findings import suggestion
 from waybill.config.structure import FieldInfo
-from waybill.mapping.numbers import read_number
+from waybill.mapping.numbers import read_number, read_numeral
 from waybill.mapping.operands import as_elements
 from waybill.mapping.paths import EVENT_TYPE
 from waybill.mapping.scope import Scope
 from waybill.mapping.shapes import ListShape, RecordShape, Shape
-from waybill.mapping.typed_input import read_typed, typed_date, typed_number
+from waybill.mapping.typed_input import in_common_order, read_typed, typed_date, typed_number
 from waybill.mapping.values import (
     MappingFailed,
     describe,
@@ -115,7 +115,7 @@ def value_test(
         holds, text = _TEXT[name], to_text(operand)
         return lambda value: not is_empty(value) and holds(to_text(value), text)
     if name in ORDER:
-        return _in_order(ORDER[name], readings(operand))
+        return _in_order(ORDER[name], readings(operand), scope)
     equals = _one_of([readings(operand)])
     return equals if name == "equals" else lambda value: any(map(equals, as_elements(value)))
 
@@ -131,17 +131,18 @@ def _one_of(choices: list[list[Reading]]) -> ValueTest:
     texts, numbers = set(map(_plain_text, choices)), set(map(_plain_number, choices))
     plain = {str: texts, int: numbers, Decimal: numbers}
     plain = {kind: wanted for kind, wanted in plain.items() if None not in wanted}
+    amounts = {options[0].wanted for options in choices if options[0].read is read_numeral}
 
     def test(value: Any) -> bool:
         if (wanted := plain.get(type(value))) is not None:
-            return value in wanted
+            return value in wanted or (wanted is texts and bool(amounts) and read_numeral(value) in amounts)
         pairs = (_align(value, options) for options in choices)
         return not is_empty(value) and any(pair and pair[0] == pair[1] for pair in pairs)
 
     return test
 
 
-def _in_order(compare: Callable[[Any, Any], bool], options: list[Reading]) -> ValueTest:
+def _in_order(compare: Callable[[Any, Any], bool], options: list[Reading], scope: Scope) -> ValueTest:
     number = _plain_number(options)
     plain = () if number is None else (int, Decimal)
 
@@ -154,7 +155,7 @@ def _in_order(compare: Callable[[Any, Any], bool], options: list[Reading]) -> Va
             wanted = options[0].wanted
             shown = wanted.isoformat() if isinstance(wanted, date) else describe(wanted)
             raise MappingFailed(f"{describe(value)} cannot be compared with {shown}")
-        return compare(*pair)
+        return compare(*(in_common_order(*pair, scope.day_of) if type(pair[0]) is str else pair))
 
     return test
 
@@ -196,7 +197,8 @@ def _readings(
         return local
     number = read_typed(value, scope.settings.separators) if typed else read_number(value)
     options = [
-        Reading(read_number if ordered else _only_number, number),
+        # Many systems give amounts as text, such as "4.90".
+        Reading(read_number if ordered else read_numeral if is_number(value) else _only_number, number),
         Reading(_only_truth, read_truth(value) if isinstance(value, str) else None),
         Reading(
             partial(_text_in_order, text, scope) if ordered and typed and number is None else _only_text,

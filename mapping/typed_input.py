@@ -1,7 +1,7 @@
 """Numbers and dates as people type them into a route or a table. What has two readings is refused."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -11,7 +11,7 @@ from waybill.config.findings import Mistake
 from waybill.config.numerals import AmbiguousNumber, MixedNumbers, has_two_readings
 from waybill.config.settings import Separators
 from waybill.mapping.numbers import Number, read_number, read_separated
-from waybill.mapping.values import MappingFailed, describe, is_number, to_text
+from waybill.mapping.values import MappingFailed, describe, is_number, read_time, to_text
 
 _LOCAL_DATE = re.compile(r"([0-9]{1,4})([./-]) ?([0-9]{1,2})\2 ?([0-9]{1,4})(,? [0-9]{1,2}:[0-9: APM]+)?")
 
@@ -90,6 +90,24 @@ def typed_date(value: Any) -> date | None:
     if len(days) > 1:
         raise MappingFailed(f"{describe(value)} is ambiguous; write {days[0]} or {days[1]}")
     return days[0]
+
+
+def in_common_order(left: str, right: str, day_of: Callable[[str], date | None]) -> tuple[Any, Any]:
+    """Two texts as the times, days or numbers that both spell. The alphabet would put 9,5 after 10,5."""
+    texts = left, right
+    if all(map(read_time, texts)):
+        return read_time(left), read_time(right)
+    is_day_first = [bool(_LOCAL_DATE.fullmatch(text)) and not text[:4].isdigit() for text in texts]
+    if any(is_day_first) and all(_LOCAL_DATE.fullmatch(text) or day_of(text) for text in texts):
+        days = day_of(left) or typed_date(left), day_of(right) or typed_date(right)
+        if all(days):
+            return days
+    readings = numerals.POINT, numerals.COMMA
+    pairs = [(numerals.read_number(left, one), numerals.read_number(right, one)) for one in readings]
+    numbers = [(first, second) for first, second in pairs if first is not None and second is not None]
+    if len({first.compare(second) for first, second in numbers}) > 1:
+        raise MappingFailed(f"the order of {describe(left)} and {describe(right)} depends on the separators")
+    return numbers[0] if numbers else texts
 
 
 def _day(year: int, month: int, day: int) -> date | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -24,6 +25,8 @@ _TIME = _HOUR | {"mm": "%M", "m": "%M", "ss": "%S", "s": "%S", "SSS": "%f", "XXX
 _DIRECTIVES = _DATE | _TIME | {"EEEE": "%A", "EEE": "%a"}
 _QUOTED = re.compile(r"'[^']*'")
 _LETTER_RUN = re.compile(r"([A-SU-Za-z])\1*")  # the T of ISO dates needs no quotes
+_MINUTE_AS_MONTH = re.compile(r"[yd][-./]m+[-./][yd]|yyyymm|ddmmyy")
+_MONTH_AS_MINUTE = re.compile(r"[Hh]:M|[Hh]MMs")
 _FORMATS: dict[str, Callable[[datetime], str]] = {
     "iso_date": lambda moment: moment.date().isoformat(),
     "german_date": lambda moment: f"{moment.day:02}.{moment.month:02}.{moment.year:04}",
@@ -47,8 +50,11 @@ def _fields(pattern: str) -> list[str]:
     if not fields:
         raise Mistake("the pattern names no part of a date")
     letters = {field[0] for field in fields}
-    if "m" in letters and not letters & {"H", "h", "s"}:
+    is_swapped = _MINUTE_AS_MONTH.search(unquoted) or _MONTH_AS_MINUTE.search(unquoted)
+    if is_swapped or ("m" in letters and not letters & {"H", "h", "s"}):
         raise Mistake('"m" is the minute, and the month is "M"')
+    if "h" in letters and "a" not in letters:
+        raise Mistake('"h" counts to 12 and needs "a" for AM or PM; "H" counts to 24')
     return fields
 
 
@@ -70,22 +76,20 @@ def _reader(pattern: str) -> Callable[[str], datetime]:
         raise Mistake("the pattern needs a year, a month and a day")
     if len(set(letters)) < len(letters) or {"XXX", "Z"} <= set(fields):
         raise Mistake("the pattern names a part twice")
-    if "h" in letters and "a" not in letters:
-        raise Mistake('"h" counts to 12 and needs "a" for AM or PM; "H" counts to 24')
     tokens = tokenize_pattern(pattern)
     layout = "".join(
         part.replace("%", "%%") if isinstance(part, str) else _DIRECTIVES[part[0] * part[1]]
         for _, part in tokens
     )
+    # Beside %H, strptime passes over a PM.
+    layouts = [layout.replace("%H", "%I"), layout] if {"H", "a"} <= set(letters) else [layout]
     # strptime takes one digit for two, so it would guess at 2026111 as yyyyMMdd.
     digit_runs = _fixed_digit_runs(pattern)
 
     def read(text: str) -> datetime:
-        try:
-            if all(run.search(text) for run in digit_runs):
-                return datetime.strptime(text, layout)  # noqa: DTZ007 - the caller knows the zone
-        except ValueError:
-            pass
+        for one in layouts if all(run.search(text) for run in digit_runs) else ():
+            with suppress(ValueError):
+                return datetime.strptime(text, one)  # noqa: DTZ007 - the caller knows the zone
         raise MappingFailed(f"{describe(text)} is not a date in the form {pattern}")
 
     return read
