@@ -97,7 +97,7 @@ def _test(kind: str, op: str, value: Any) -> Json | None:
     equals = op in ("equals", "one_of")
     if kind == "uuid" and equals:
         # What is no id matches nothing, and the shop would answer it with an error.
-        return {"type": "equals", "value": value if is_id(value) else _NO_ID}
+        return {"type": "equals", "value": own if is_id(own := str(value).lower()) else _NO_ID}
     if kind in ("string", "text") and isinstance(value, str) and value.strip() and value.isprintable():
         word = "equals" if equals else _PATTERNS.get(op) if "\\" not in value else None
         return {"type": word, "value": value} if word else None

@@ -144,6 +144,14 @@ def test_a_filter_means_what_it_means_everywhere(site, shop, condition, expected
     assert (run(site).needs_attention, sorted(site.articles())) == (False, expected)
 
 
+def test_an_id_is_found_in_capitals_where_case_is_ignored(site, shop):
+    wanted, _ = by_hand(shop, "P1"), by_hand(shop, "P2")
+    condition = when("id", "equals", wanted.upper()) | {"ignore_case": True}
+    copy(site, endpoint="product", number="productNumber", filter=[condition])
+    run(site)
+    assert list(site.articles()) == ["P1"]
+
+
 def test_two_conditions_may_be_met_by_different_rows(site, shop):
     shop.place_order(payments=["cancelled", "paid"]), shop.place_order(payments=["paid"])
     copy(site, filter=[PAID | {"value": "cancelled"}, PAID])
