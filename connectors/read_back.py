@@ -23,3 +23,4 @@ class ReadBack:
     # Whether a row that we did not send may stand in the list of this name.
     is_foreign: Callable[[str, Row], bool] = lambda name, row: False
     write_only: frozenset[str] = frozenset()  # the fields that it takes, and never gives back
+    has_types: bool = False  # it gives no number as text, so "1.10" and "1.1" are two values

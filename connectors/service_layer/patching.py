@@ -72,7 +72,7 @@ _NEVER: Any = object()
 _REMOVED = "was removed in the target, and we have changed it"
 _LINE_NUMBERS = ("LineNum", "LineNumber", "LineId", "LineID")
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)(T00:00:00Z)?")
-_ROUNDING = Decimal("0.005")  # the ERP rounds what it is sent to the company's decimal places
+_PLACES = range(2, 7)  # the ERP rounds what it is sent to the company's decimal places
 
 
 def patch_for(change: Change, theirs: Document) -> Document:
@@ -109,7 +109,7 @@ def closing_apart(patch: Document) -> tuple[Document, Document]:
 
 
 def is_stored_as(ours: Any, theirs: Any) -> bool:
-    return _same(ours, theirs, _ROUNDING)
+    return _same(ours, theirs, rounded=True)
 
 
 def row_identity(name: str) -> tuple[str, ...]:
@@ -161,7 +161,7 @@ class _Merge:
         before = [one for one in before if one is not _NEVER]
         if all(_same(value, one) for one in before):
             return False  # only they changed it
-        if any(_same(one, current, _ROUNDING) for one in before):
+        if any(is_stored_as(one, current) for one in before):
             return True
         what = f'was changed in the target to "{current}" since we sent "{before[0]}"'
         return self._ours_wins(where, current, f'{what}, and we now have "{value}"')
@@ -308,13 +308,19 @@ def _spelt(value: Any) -> str:
     return day[1] if (day := _DAY.fullmatch(text := str(value))) else text
 
 
-def _same(ours: Any, theirs: Any, tolerance: Decimal = Decimal(0)) -> bool:
+def _same(ours: Any, theirs: Any, *, rounded: bool = False) -> bool:
     if isinstance(ours, str) and isinstance(theirs, str) and (day := _DAY.fullmatch(theirs)):
         return ours.partition("T")[0] == day[1]  # a date field keeps no time
     ours, theirs = _plain(ours), _plain(theirs)
     if isinstance(ours, Decimal) and isinstance(theirs, Decimal):
-        return abs(ours - theirs) <= tolerance
+        return ours == theirs or (rounded and abs(ours - theirs) <= _rounding_error(theirs))
     return str(ours) == str(theirs)
+
+
+def _rounding_error(stored: Decimal) -> Decimal:
+    """A value that shows three places was not rounded to two."""
+    places = next((one for one in _PLACES if stored.scaleb(one) == int(stored.scaleb(one))), _PLACES[-1])
+    return Decimal("0.5").scaleb(-places)
 
 
 def _plain(value: Any) -> Any:

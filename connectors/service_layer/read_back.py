@@ -18,6 +18,7 @@ def service_layer_read_back(target: Conventions) -> ReadBack | str:
         same=_same,
         row_key=row_identity,
         is_foreign=_is_foreign,
+        has_types=True,
     )
 
 

@@ -22,4 +22,5 @@ def shopware_read_back(step: Step, target: Conventions) -> ReadBack | str:
         row_key=lambda _: _ROW_KEY,
         is_foreign=lambda _, row: any(name in row for name in _ROW_KEY),  # no write of ours removes it
         write_only=_WRITE_ONLY,
+        has_types=True,
     )

@@ -1,15 +1,14 @@
 """The target's record in the shape of our document, so that the two can be compared field by field."""
 
-import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, tzinfo
 from decimal import Decimal
 from typing import Any
 
 from waybill.connectors.read_back import ReadBack
+from waybill.mapping.numbers import read_numeral
 from waybill.mapping.values import is_empty, is_number, read_moment, read_truth, to_text
 
-_NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _FLOAT_ERROR = Decimal("1e-13")  # of a fraction that has been through a double, relative to its size
 _MOST_WEIGHED = 2500  # pairs of rows; longer lists go by their order
 
@@ -127,7 +126,9 @@ class Projection:
             return False
         if type(ours) is bool or type(theirs) is bool:
             return read_truth(ours) == read_truth(theirs)
-        if (first := read_number(ours)) is not None and (second := read_number(theirs)) is not None:
+        is_text = self._rules.has_types and type(ours) is type(theirs) is str
+        first, second = (None, None) if is_text else (read_number(ours), read_number(theirs))
+        if first is not None and second is not None:
             error = 0 if first == first.to_integral_value() and abs(first) > 10**9 else _FLOAT_ERROR
             if abs(first - second) <= abs(first) * error:
                 return True
@@ -152,5 +153,4 @@ def _member(block: Any, field: str) -> Any:
 
 
 def read_number(value: Any) -> Decimal | None:
-    """Text with leading zeros is a code, and no number."""
-    return Decimal(value) if is_number(value) or (type(value) is str and _NUMERAL.fullmatch(value)) else None
+    return None if (number := read_numeral(value)) is None else Decimal(number)
