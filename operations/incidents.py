@@ -3,15 +3,18 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal, get_args
 
 from waybill.config.errors import WaybillError, each_alone
+from waybill.config.triggers import Start
 from waybill.engine.engine import Engine
 from waybill.engine.reports import duration, run_report, suspension_notice
 from waybill.operations.delays import OVERDUE_SECONDS, first_execution_after, incoming_events
-from waybill.planning.schedules import schedules_of
+from waybill.planning.schedules import request_of, schedules_of
+from waybill.state.history import Failing
 from waybill.state.incidents import IncidentName
-from waybill.state.rows import RUN_STOPPED
+from waybill.state.rows import RUN_STOPPED, RunType
 
 RouteKind = Literal[
     "open_cases",
@@ -37,6 +40,12 @@ INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
 _LATE_SECONDS = 900
 _STALLED_SECONDS = 3600
 _SCHEDULED = ("full", "incremental", "queue", "reconcile")
+_DONE_BY: dict[RunType, tuple[RunType, ...]] = {
+    "full": ("full",),
+    "incremental": ("incremental", "full"),
+    "queue": ("queue",),
+    "cleanup": ("cleanup",),
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,8 @@ class Incident:
 @dataclass(frozen=True)
 class Survey:
     incidents: list[Incident]
-    set_aside: list[Incident]  # not over, but due to a connection that is held or away, or long untried
+    # Not over, but due to a connection that is held or away, long untried, or a case whose retry is blocked.
+    set_aside: list[Incident]
 
 
 def scope_of(kind: str) -> Literal["route", "connection", "project"]:
@@ -90,6 +100,8 @@ def look_for_incidents(engine: Engine, route_id: str | None = None) -> Survey:
         with engine.store.undisturbed(name):
             (found.set_aside if waits else found.incidents).extend(_of_runs(engine, name))
             found.incidents.extend([*_of_route(engine, name), *_of_reconciles(engine, name)])
+            if engine.store.alerted_cases(name).any_waiting():
+                found.set_aside.append(Incident("open_cases", name, ""))
 
     _, unread = each_alone([route_id] if route_id else project.route_files, look_at)
     return replace(found, incidents=[*map(damaged_route, unread, unread.values()), *found.incidents])
@@ -140,11 +152,10 @@ def _of_duties(engine: Engine) -> Iterator[Incident]:
 
 def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
     look = f"See `waybill status {route_id}`."
-    if failing := engine.store.history(route_id).failing():
-        since, run = failing
-        reason = run_report(route_id, run).reason
-        message = f'The last run of "{route_id}" failed: {reason}. {look}'
-        yield Incident("runs_failing", route_id, message, since)
+    for which, failing in islice(_failing(engine, route_id), 1):
+        reason = run_report(route_id, failing.last).reason
+        message = f'The last {which} of "{route_id}" failed: {reason}. {look}'
+        yield Incident("runs_failing", route_id, message, failing.since)
 
     if (late := time.time() - (_missed_start(engine, route_id) or time.time())) > _LATE_SECONDS:
         message = (
@@ -166,6 +177,19 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
         yield Incident(
             "events_stalled", route_id, f'Events for "{route_id}" are not delivered: {waiting}. {look}'
         )
+
+
+def _failing(engine: Engine, route_id: str) -> Iterator[tuple[str, Failing]]:
+    """Events and incremental runs that get through do not make up for a nightly full run that never does."""
+    history, route = engine.store.history(route_id), engine.active.route(route_id)
+    if failing := history.failing():
+        yield "run", failing
+    source = engine.active.project.settings.connections[route.source.connection]
+    requests = [request_of(one).checked(route, source) for one in route.triggers if isinstance(one, Start)]
+    started = {one.type for one in requests} | {"cleanup" for one in requests if one.cleanup}
+    for kind, enough in _DONE_BY.items():
+        if kind in started and (failing := history.failing(enough)) and failing.runs > 1:
+            yield f"{failing.runs:,} {failing.last.type} runs", failing
 
 
 def _of_route(engine: Engine, route_id: str) -> Iterator[Incident]:
@@ -203,7 +227,7 @@ def _of_reconciles(engine: Engine, route_id: str) -> Iterator[Incident]:
     if not (last := results.last()):
         return
     ended_at = last.finished_at.timestamp()
-    if last.status == "failed" and last.reason != RUN_STOPPED:
+    if last.status in ("failed", "configuration_not_runnable") and last.reason != RUN_STOPPED:
         yield Incident("reconcile_failed", route_id, f'"{route_id}" was not proven: {last.reason}.', ended_at)
     if count := results.standing():
         findings = f"{count:,} open finding{'s' * (count > 1)}"

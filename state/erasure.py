@@ -37,7 +37,14 @@ class Erasure:
         db = self._db
         with db.transaction():
             jobs = db.column(f"SELECT id FROM jobs WHERE record_key IN {_KEYS}", records)
-            requests = db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(jobs)}")
+            # Retention keeps the requests that a transmission names for longer than their jobs.
+            requests = db.column(
+                f"""
+                SELECT id FROM requests WHERE job_id IN {id_list(jobs)} OR id IN (
+                    SELECT unnest([confirmed, attempted, response]) FROM transmissions
+                    WHERE record_key IN {_KEYS})""",
+                records,
+            )
             answered = self._with_the_same_answer(requests)
             self._erase_answers(answered, prune)
             self._erase_reasons(records, answered)

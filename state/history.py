@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import starmap
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, get_args
 
 from waybill.config import json_codec
 from waybill.state.database import Database, id_list
@@ -35,6 +35,12 @@ class LastRun(NamedTuple):
     started_at: float
     ended_at: float
     unfailed_at: float | None  # the end of the last that did not fail
+
+
+class Failing(NamedTuple):
+    since: float
+    runs: int
+    last: RunRow
 
 
 class Period(NamedTuple):
@@ -176,7 +182,7 @@ class History:
         cases, jobs, jobs_since, messages = self._db.remembered(
             f"""
             SELECT count(*) FILTER (status IN {CASE_STATUSES}), count(*) FILTER (waits),
-                min(since) FILTER (waits), (SELECT count(*) FROM messages)
+                min(opened_at) FILTER (waits), (SELECT count(*) FROM messages)
             FROM (SELECT *, status IN {WAITING_STATUSES} AS waits FROM unfinished)"""
         )[0]
         messages_since = messages and self._db.value(
@@ -217,24 +223,25 @@ class History:
         )[0]
         return row[0], row[1]
 
-    def failing(self) -> tuple[float, RunRow] | None:
-        """Since when runs have failed, with the last of them. One that only opened cases did get through.
+    def failing(self, types: Sequence[RunType] = get_args(RunType)) -> Failing | None:
+        """The latest runs of these types, if they have failed. One that only opened cases did get through.
 
         A run that found nothing to do has not tried the target, so it counts only once no job waits.
         """
         rows = self._db.remembered(
             f"""
             WITH judged AS (
-                SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (
-                    {_count("blocked")} > 0 OR {_count("clarification")} + {_count("review")} = 0) AS failed
-                FROM {_SENDING} WHERE reason IS DISTINCT FROM $1 AND ({_FAILED} OR {_SENT} OR (
+                SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (reason IS NOT NULL
+                    OR {_count("blocked")} > 0 OR {_count("clarification")} + {_count("review")} = 0) AS failed
+                FROM {_SENDING} WHERE type IN {tuple(types)} AND reason IS DISTINCT FROM $1 AND (
+                    {_FAILED} OR {_SENT} OR status IN ('cleanup_suspended', 'cleanup_declined') OR (
                     status = 'skipped' AND NOT EXISTS (FROM unfinished WHERE status = 'blocked'))))
-            SELECT min(started_at) OVER (), * EXCLUDE (ended, failed) FROM judged
+            SELECT min(started_at) OVER (), count(*) OVER (), * EXCLUDE (ended, failed) FROM judged
             WHERE ended > (SELECT coalesce(max(ended), 0) FROM judged WHERE NOT failed)
             ORDER BY id DESC LIMIT 1""",
             RUN_STOPPED,
         )
-        return (rows[0][0], run_from_columns(rows[0][1:])) if rows else None
+        return Failing(rows[0][0], rows[0][1], run_from_columns(rows[0][2:])) if rows else None
 
     def last_runs(self) -> dict[RunType, LastRun]:
         """By type, of those that took place and came to their own end."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from waybill.config.errors import RunAborted
 from waybill.state.database import Database
-from waybill.state.rows import CASE_STATUSES, ERASED, JOBS_PER_RUN
+from waybill.state.rows import CASE_STATUSES, ERASED, JOBS_PER_RUN, WAITING_STATUSES
 
 IncidentName = tuple[str, str]  # its kind and its subject
 
@@ -63,7 +63,8 @@ class Alerts:
 
     def erase(self, subjects: Collection[str]) -> None:
         def blank(alert: Alert) -> Alert:
-            return alert._replace(message=ERASED) if alert.subject in subjects else alert
+            may_quote = alert.subject in subjects or alert.kind == "system_away"
+            return alert._replace(message=ERASED) if may_quote else alert
 
         with self.changing() as state:
             state.alerted = {name: blank(alert) for name, alert in state.alerted.items()}
@@ -114,6 +115,11 @@ class AlertedCases:
         if not self._db.remembered(f"SELECT 1 {_OTHERS} LIMIT 1"):
             return []
         return self._db.column(f"SELECT record_key {_OTHERS} ORDER BY job_id")
+
+    def any_waiting(self) -> bool:
+        """Whether the retry of one was blocked or cut short. It may come back, and would not be new."""
+        waiting = f"unfinished SEMI JOIN alerted_cases USING (record_key) WHERE status IN {WAITING_STATUSES}"
+        return bool(self._db.remembered(f"SELECT 1 FROM {waiting} LIMIT 1"))
 
     def add(self, keys: Sequence[str]) -> None:
         self._db.append("alerted_cases", [(key,) for key in keys])

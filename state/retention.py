@@ -17,7 +17,10 @@ _NEEDED_JOBS = f"""
 # A repair respects a decision for theirs, and the later outcomes show how long.
 _NEEDED_OUTCOMES = f"""
     {_UNFINISHED} UNION ALL SELECT job_id FROM outcomes JOIN decisions USING (record_key)
-    WHERE decision = 'theirs' AND fields IS NULL AND status = 'succeeded' AND finished_at >= decided_at"""
+    WHERE decision = 'theirs' AND fields IS NULL AND status = 'succeeded' AND finished_at >= decided_at
+    UNION ALL SELECT max(job_id) FROM outcomes  -- shows that a reconcile's finding has been mended
+    WHERE status = 'succeeded' AND record_key IN (SELECT record_key FROM drifts WHERE is_due)
+    GROUP BY record_key"""
 _NEEDED_REQUESTS = f"""
     SELECT id FROM (SELECT unnest(list_distinct([confirmed, attempted, response])) AS id FROM transmissions)
     UNION ALL SELECT id FROM requests WHERE job_id IN ({_UNFINISHED})

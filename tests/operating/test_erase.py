@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from tests.delivery.orders import CUSTOMER, booked, import_orders, order_step, place
+from tests.operating.test_retention import days_later
+from tests.operating.watching import watch
 from tests.service.serving import serving
 from tests.site import counts
 from waybill.operations.alerts import raise_alerts
@@ -116,6 +118,27 @@ def test_the_other_rows_of_a_bulk_request_do_not_keep_its_answer(site):
     site.workspace.erase("A")
     assert b"quixby" not in bytes_of(site)
     assert site.workspace.history(key="B", details=True)[0].source["ItemName"] == "Other"
+
+
+def test_a_request_that_has_outlasted_its_job_is_erased(site):
+    site.rest_route([product("A", "Quixby")])
+    site.run()
+    site.shop.put("products", "A", product("A", "Anonymous"))
+    site.run()
+    site.run()
+    days_later(site, 91)
+    site.workspace.erase("A")
+    assert b"quixby" not in bytes_of(site)
+
+
+def test_the_alert_of_an_outage_is_erased(site):
+    site.settings(shop={"retries": 0, "concurrency": 1})
+    site.rest_route([product(f"N{number}", "other") for number in range(20)])
+    site.shop.faults.append(Fault(method="PUT", status=503, body="Quixby broke it", times=None))
+    site.run()
+    assert "Quixby" in watch(site, hours_later=1)["system_away"]
+    site.workspace.erase(*site.shop.records("products"), dismiss=True)
+    assert b"quixby" not in bytes_of(site)
 
 
 def test_a_dismissed_record_stays_dismissed_until_it_changes(site):

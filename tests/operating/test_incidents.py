@@ -5,7 +5,7 @@ import time
 
 from tests.operating.generated import store_run
 from tests.operating.watching import check, damage, later, watch
-from tests.site import Site, when
+from tests.site import Site, counts, when
 from waybill.engine.live import Progress
 from waybill.operations.alerts import raise_alerts
 from waybill.operations.backup import backup
@@ -13,6 +13,7 @@ from waybill.operations.incidents import incidents
 from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival, FeedProblem
+from waybill.state.rows import RunRow
 
 
 def test_many_cases_are_one_incident_and_failing_again_is_none(site):
@@ -126,6 +127,62 @@ def test_events_and_messages_are_overdue_after_four_hours(site):
     with site.workspace.access.held("messages") as engine:
         engine.store.route("other").inbox.receive({"m1": "{}"})
     assert '"other" has a backlog of 1' in watch(site, hours_later=5)["backlog_overdue"]
+
+
+def test_a_blocked_record_is_overdue_although_each_run_tries_it_again(site):
+    site.settings(shop={"retries": 0})
+    site.rest_route([{"ItemCode": "stuck", "ItemName": "x"}])
+    site.shop.faults.append(Fault(method="PUT", match="stuck", status=503, times=None))
+    for hours in (0, 5):
+        site.shop.put("products", "fine", {"ItemCode": "fine", "ItemName": f"at {hours}"})
+        with later(hours):
+            assert counts(site.run()) == {"succeeded": 1, "blocked": 1}
+    assert check(site, hours_later=5) == [("backlog_overdue", "items")]
+
+
+def test_a_case_is_not_over_while_an_outage_blocks_its_retry(site):
+    site.settings(shop={"retries": 0})
+    site.rest_route([{"ItemCode": "A", "ItemName": "x"}])
+    site.shop.reject = lambda *_: "refused"
+    site.run()
+    assert list(watch(site)) == ["open_cases"]
+    site.shop.faults.append(Fault(method="PUT", status=503))
+    assert (counts(site.run()), watch(site)) == ({"blocked": 1}, {})
+    assert (counts(site.run()), watch(site)) == ({"clarification": 1}, {})
+    site.workspace.route("items").dismiss()
+    assert list(watch(site)) == ["open_cases over"]
+
+
+def test_a_scheduled_kind_of_run_that_keeps_failing_is_not_made_up_for_by_others(site):
+    def night(**fault):
+        site.erp.faults[:] = [Fault(method="GET", match="/Items", **fault)] if fault else []
+        assert (site.run(cleanup=True).status == "failed") == bool(fault)
+        site.erp.faults.clear()
+        assert site.run().type == "incremental"
+        return check(site)
+
+    nightly = {"type": "schedule", "daily": True, "at": "03:00", "run": "full", "cleanup": True}
+    source = {"on_exit": "deactivate", "change_filter": [when("UpdateDate", "since_last_run")]}
+    site.route(source=source, triggers=[nightly])
+    assert night(status=400, times=None) == []  # the next one may get through
+    assert night(status=400, times=None) == [("runs_failing", "items")]
+    assert "The last 2 full runs" in watch(site, hours_later=1)["runs_failing"]
+    assert night() == []
+
+
+def test_a_run_that_breaks_off_has_failed_although_it_opened_a_case(site):
+    site.workspace.activate()
+    with site.workspace.access.held("a run") as engine:
+        run = RunRow(0, "full", 1, 1, "failed", 2, {"clarification": 1}, "page 2 cannot be read")
+        engine.store.route("items").start_run(run)
+    assert check(site) == [("runs_failing", "items")]
+
+
+def test_a_reconcile_that_cannot_begin(site):
+    site.workspace.activate()
+    site.write(".env", f"ERP_PASSWORD={site.erp.password}\n")
+    assert site.command("reconcile", "items").exit_code == 2
+    assert check(site) == [("reconcile_failed", "items")]
 
 
 def test_no_success_counts_from_the_first_failed_or_missed_run(site):

@@ -74,6 +74,18 @@ def test_message_ids_and_an_unknown_outcome_outlast_it(site):
     assert (booked(site), site.workspace.cases()) == ({"W1": 1, "W2": 1}, [])
 
 
+def test_a_finding_that_a_run_has_mended_does_not_come_back(site):
+    site.rest_route([{"ItemCode": "A", "ItemName": "first"}])
+    site.run()
+    site.shop.put("products", "A", {"ItemCode": "A", "ItemName": "second"})
+    assert site.command("reconcile", "items").exit_code == 1
+    site.run()
+    site.run()
+    assert site.workspace.status().incidents == []
+    days_later(site, 91)
+    assert site.workspace.status().incidents == []
+
+
 def test_a_message_id_goes_once_the_queue_has_stopped_listing_it(site, monkeypatch):
     def run_on(day):
         monkeypatch.setattr(time, "time", lambda: real() + day * DAY)

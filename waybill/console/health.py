@@ -67,7 +67,9 @@ class Health:
 def health_of(overview: Overview) -> Health:
     routes, outages, others = overview.routes, dict[str, Outage](), []
     for one in sorted(overview.incidents, key=lambda one: one.since or 0):
-        away = _AWAY.search(one.message) if one.kind in ("runs_failing", "system_away") else None
+        # Where only one type of run keeps failing, a later run has reached the system.
+        is_present = one.kind == "system_away" or one.message.startswith("The last run of ")
+        away = _AWAY.search(one.message) if is_present else None
         if name := one.subject if one.kind == "system_away" else away and away[1]:
             using = [route for route in routes if name in (route.source, route.target)]
             outages.setdefault(name, Outage(name, one.since, away[0] if away else one.message, using))
