@@ -57,13 +57,11 @@ class Erasure:
             Reconciliations(db).erase(records)
 
     def _with_the_same_answer(self, requests: list[int]) -> list[int]:
-        """Each row of a bulk request is stored with what was sent and answered for all of them."""
-        answers = "SELECT request_id, (ended_at, status, body) AS answer FROM answers"
+        """One row of a bulk request, or each, holds what was sent and answered for all. They end together."""
         mates = self._db.column(
             f"""
-            SELECT request_id FROM ({answers} WHERE status IS NOT NULL AND ended_at IN (
-                SELECT ended_at FROM answers WHERE request_id IN {id_list(requests)}))
-            WHERE answer IN (SELECT answer FROM ({answers} WHERE request_id IN {id_list(requests)}))"""
+            SELECT request_id FROM answers WHERE status IS NOT NULL AND ended_at IN (
+                SELECT ended_at FROM answers WHERE request_id IN {id_list(requests)})"""
         )
         return sorted({*requests, *mates})
 

@@ -231,8 +231,9 @@ class History:
         rows = self._db.remembered(
             f"""
             WITH judged AS (
-                SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (reason IS NOT NULL
-                    OR {_count("blocked")} > 0 OR {_count("clarification")} + {_count("review")} = 0) AS failed
+                SELECT *, coalesce(finished_at, started_at) AS ended, {_FAILED} AND (
+                    reason IS NOT NULL OR {_count("blocked")} > 0
+                    OR {_count("clarification")} + {_count("review")} = 0) AS failed
                 FROM {_SENDING} WHERE type IN {tuple(types)} AND reason IS DISTINCT FROM $1 AND (
                     {_FAILED} OR {_SENT} OR status IN ('cleanup_suspended', 'cleanup_declined') OR (
                     status = 'skipped' AND NOT EXISTS (FROM unfinished WHERE status = 'blocked'))))

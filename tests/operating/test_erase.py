@@ -107,15 +107,15 @@ def test_later_steps_keep_only_what_they_read_and_are_not_sent_again(site):
     assert counts(site.run("orders")) == {"skipped": 1}
 
 
-def test_the_other_rows_of_a_bulk_request_do_not_keep_its_answer(site):
-    site.rest_route(
-        [product("A", "Quixby"), product("B", "Other")], step={"bulk": {"path": "articles/bulk", "size": 9}}
-    )
+@pytest.mark.parametrize("key", ["A", "C"])  # the first row, and the last
+def test_the_other_rows_of_a_bulk_request_do_not_keep_its_answer(site, key):
+    products = sorted([product(key, "Quixby"), product("B", "Other")], key=str)
+    site.rest_route(products, step={"bulk": {"path": "articles/bulk", "size": 9}})
     site.shop.faults.append(
         Fault(method="POST", status=200, body={"saved": ["Quixby", "Other"]}, after_commit=True)
     )
     site.run()
-    site.workspace.erase("A")
+    site.workspace.erase(key)
     assert b"quixby" not in bytes_of(site)
     assert site.workspace.history(key="B", details=True)[0].source["ItemName"] == "Other"
 
