@@ -291,3 +291,14 @@ def test_an_order_with_free_shipping_gets_its_tracking_code_and_one_mail(starter
         True,
         ["T1"],
     )
+
+
+def test_an_order_for_nothing_is_not_proven_by_the_empty_total_in_foreign_currency(starter):
+    sell(starter, "A00001", 0, 19)
+    starter.shopware.place_order(products={"A00001": 1}, discount=0, shipping=0)
+    starter.sync("orders")
+    (booked,) = starter.erp.records("Orders")
+    route = starter.workspace.route("orders")
+    assert (booked["DocTotal"], route.reconcile().findings) == (0, [])
+    starter.erp.update("Orders", booked["DocEntry"], {"DocTotal": 5})
+    assert len(route.reconcile().findings) == 1

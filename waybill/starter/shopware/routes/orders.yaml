@@ -187,7 +187,9 @@ steps:
       - {field: Cancelled, op: equals, value: tNO}
       - any:
           - {field: DocTotal, op: equals, value: {from: amountTotal}}
-          - {field: DocTotalFc, op: equals, value: {from: amountTotal}}   # in a foreign currency
+          - all:   # in a foreign currency; otherwise this total is always 0
+              - {field: DocTotalFc, op: equals, value: {from: amountTotal}}
+              - {field: DocTotalFc, op: not_equals, value: 0}
     mappings:
       - {to: CardCode, from: Steps.customer.CardCode}
       - {to: NumAtCard, from: orderNumber}
