@@ -26,8 +26,10 @@ def exchange(name):
     return next(one for one in recorded("exchanges") if one["name"] == name)
 
 
-def reply(name):
-    return (one := exchange(name))["status"], one["body"], one["headers"]
+@pytest.fixture
+def recordings():
+    """Read beforehand: in the mock's thread, absent data would fail the test instead of skipping it."""
+    return {one["name"]: (one["status"], one["body"], one["headers"]) for one in recorded("exchanges")}
 
 
 @pytest.fixture
@@ -59,8 +61,8 @@ def test_a_batch_creates_and_updates_and_each_refused_row_gets_a_case(site, woo)
     assert (case.key, "Invalid ID." in case.reason) == ("2REC-3", True)
 
 
-def test_a_bare_array_that_the_shop_ignores_confirms_nothing(site, woo):
-    woo.answer = lambda _: reply("batch: a bare array does nothing")
+def test_a_bare_array_that_the_shop_ignores_confirms_nothing(site, woo, recordings):
+    woo.answer = lambda _: recordings["batch: a bare array does nothing"]
     replies = deliver(
         site, "shop", *[change("PUT", "products/10", {})] * 2, bulk=Bulk("products/batch", False)
     )
@@ -75,30 +77,30 @@ def test_a_success_that_is_meant_for_each_entry_confirms_no_row_without_one(site
     assert told(deliver(site, "shop", row, row, bulk=bulk)) == ["unknown"] * 2
 
 
-def test_a_batch_that_is_too_large_is_halved(site, woo):
+def test_a_batch_that_is_too_large_is_halved(site, woo, recordings):
     def answer(request):
         rows = request.body["create"]
-        return reply("batch: more than 100") if len(rows) > 100 else {"create": rows}
+        return recordings["batch: more than 100"] if len(rows) > 100 else {"create": rows}
 
     woo.answer, rows = answer, [change("POST", "products", {"id": number}) for number in range(101)]
     replies = deliver(site, "shop", *rows, bulk=Bulk("products/batch", False, ("create",)))
     assert [one.answer.json()["id"] for one in replies] == list(range(101))
 
 
-def test_a_list_is_read_to_its_total(site, woo):
+def test_a_list_is_read_to_its_total(site, woo, recordings):
     async def read(connector):
         pages = complete_scan(connector, Query("products"))
         return [record["id"] async for page in pages for record in page.records]
 
-    woo.answer = lambda request: reply(f"page {request.query['page']} of 2")
+    woo.answer = lambda request: recordings[f"page {request.query['page']} of 2"]
     assert using(site, "shop", read) == [10, 11, 12]
 
 
 @pytest.mark.parametrize(
     ("name", "kind"), [("get of an unknown id", RecordNotFound), ("unknown collection", RecordRejected)]
 )
-def test_only_an_unknown_id_is_gone(site, woo, name, kind):
-    woo.answer = lambda _: reply(name)
+def test_only_an_unknown_id_is_gone(site, woo, recordings, name, kind):
+    woo.answer = lambda _: recordings[name]
     with pytest.raises(RecordRejected) as raised:
         using(site, "shop", lambda connector: connector.fetch_one(Query("products"), "products/99999"))
     assert raised.type is kind
