@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Literal, get_args
 
 from waybill.config.errors import WaybillError, each_alone
@@ -152,7 +151,8 @@ def _of_duties(engine: Engine) -> Iterator[Incident]:
 
 def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
     look = f"See `waybill status {route_id}`."
-    for which, failing in islice(_failing(engine, route_id), 1):
+    if found := _failing(engine, route_id):
+        which, failing = found
         reason = run_report(route_id, failing.last).reason
         message = f'The last {which} of "{route_id}" failed: {reason}. {look}'
         yield Incident("runs_failing", route_id, message, failing.since)
@@ -179,17 +179,18 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
         )
 
 
-def _failing(engine: Engine, route_id: str) -> Iterator[tuple[str, Failing]]:
+def _failing(engine: Engine, route_id: str) -> tuple[str, Failing] | None:
     """Events and incremental runs that get through do not make up for a nightly full run that never does."""
     history, route = engine.store.history(route_id), engine.active.route(route_id)
     if failing := history.failing():
-        yield "run", failing
+        return "run", failing
     source = engine.active.project.settings.connections[route.source.connection]
     requests = [request_of(one).checked(route, source) for one in route.triggers if isinstance(one, Start)]
     started = {one.type for one in requests} | {"cleanup" for one in requests if one.cleanup}
     for kind, enough in _DONE_BY.items():
         if kind in started and (failing := history.failing(enough)) and failing.runs > 1:
-            yield f"{failing.runs:,} {failing.last.type} runs", failing
+            return f"{failing.runs:,} {failing.last.type} runs", failing
+    return None
 
 
 def _of_route(engine: Engine, route_id: str) -> Iterator[Incident]:

@@ -52,7 +52,7 @@ class Packed:
 def columns_of(rows: Rows) -> list[list[Any]]:
     if not (rows and isinstance(rows[0], Struct)):
         return [list(values) for values in zip(*rows, strict=True)]
-    # `zip` would hold a tuple and an iterator for each row, which takes half as long again.
+    # Structs of one kind are equally wide. `zip` would hold a tuple and an iterator for each.
     values, width = list(chain.from_iterable(map(astuple, rows))), len(rows[0].__struct_fields__)
     return [values[start::width] for start in range(width)]
 
