@@ -14,14 +14,12 @@ class Awaited:
         return number
 
     def among(self, keys: Sequence[str]) -> set[str]:
-        return {
-            row[0] for row in self._db.select("awaited", ["record_key"], Packed([(key,) for key in keys]))
-        }
+        return {row[0] for row in self._db.select("awaited", ["record_key"], Packed.column(keys))}
 
     def note(self, read: Sequence[str], waiting: Sequence[str], run_id: int) -> None:
         """Of the records that a run has read, these wait."""
         with self._db.transaction():
-            self._db.delete("awaited", ["record_key"], Packed([(key,) for key in read]))
+            self._db.delete("awaited", ["record_key"], Packed.column(read))
             self._db.append("awaited", [(key, run_id) for key in waiting])
 
     def drop_unseen(self, run_id: int) -> None:

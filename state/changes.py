@@ -23,11 +23,11 @@ class Changes:
     decisions: list[DecisionRow] = field(default_factory=list)
     finished_messages: list[int] = field(default_factory=list)
     unfinished: dict[str, Unfinished | None] = field(default_factory=dict)  # None: the record is through
-    _transmissions: dict[tuple[str, str, str], Transmission] = field(default_factory=dict)
+    _transmissions: list[Transmission] = field(default_factory=list)
 
     def apply(self, row: Transmission, event: Event | Decided) -> Transmission:
         """The only way to store what the target has of a record."""
-        self._transmissions[row.record_key, row.step, row.element] = after = apply(row, event)
+        self._transmissions.append(after := apply(row, event))
         return after
 
     def leave_unfinished(self, outcome: OutcomeRow, tries: int = 1, before: Unfinished | None = None) -> None:
@@ -57,17 +57,23 @@ class Commit:
         self._appended = [pieces.Cut(table, getattr(changes, table)) for table in _APPENDED]
         self._decisions = Packed(changes.decisions)
         self._finished_messages = changes.finished_messages
-        self._transmissions = Packed(list(changes._transmissions.values()))
-        self._ended = Packed([(key,) for key in changes.unfinished])
+        self._transmissions = Packed(_latest(changes._transmissions))
+        self._ended = Packed.column(changes.unfinished)
         self._unfinished = list(filter(None, changes.unfinished.values()))
 
     def write_to(self, db: Database) -> None:
         for rows in self._appended:
             rows.append_to(db)
         db.append("decisions", self._decisions)
-        db.delete("messages", ["number"], Packed([(number,) for number in self._finished_messages]))
+        db.delete("messages", ["number"], Packed.column(self._finished_messages))
         pieces.drop(db, "messages", self._finished_messages)
         db.delete("transmissions", ["record_key", "step", "element"], self._transmissions)
         db.append("transmissions", self._transmissions)
         db.delete("unfinished", ["record_key"], self._ended)
         db.append("unfinished", self._unfinished)
+
+
+def _latest(rows: list[Transmission]) -> list[Transmission]:
+    if len({row.record_key for row in rows}) == len(rows):  # as is usual, and quicker to tell
+        return rows
+    return list({(row.record_key, row.step, row.element): row for row in rows}.values())

@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from importlib.resources import files
@@ -34,6 +34,7 @@ _DAMAGE = re.compile(
     "Corrupt|not a valid DuckDB|read enough bytes|deserialize|replaying WAL|WAL .* not match"
 )
 _FEW_ROWS = 4  # up to this many, comparing with each is cheaper than planning a join
+_MANY_ROWS = 100  # from here on, it pays to look for columns that hold one value
 
 
 class Packed:
@@ -47,6 +48,11 @@ class Packed:
         self.few = list(zip(*columns, strict=True)) if columns and len(columns[0]) <= _FEW_ROWS else None
         arrays = [_array(values) for values in columns]
         self.batch = RecordBatch.from_arrays(arrays, names=_column_names(len(arrays))) if arrays else None
+
+    @classmethod
+    def column(cls, values: Iterable[Any]) -> "Packed":
+        """Rows of one value each."""
+        return cls(columns=[listed] if (listed := list(values)) else ())
 
 
 def columns_of(rows: Rows) -> list[list[Any]]:
@@ -62,6 +68,9 @@ def _column_names(count: int) -> list[str]:
 
 
 def _array(values: Sequence[Any]) -> Array:
+    if len(values) > _MANY_ROWS and values[0] is values[-1] and values.count(values[0]) == len(values):
+        # Over half of a run's columns hold one value, and reading each from Python is most of the work.
+        return _array(values[:1]).take(Array.from_buffer(bytes(len(values))))
     first = type(values[0])
     kinds = {first} if first in (str, bytes, float) else set(map(type, values))
     if bytes in kinds:

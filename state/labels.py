@@ -27,7 +27,7 @@ class Labels:
         rows = self._db.query_with(
             "SELECT record_key, arg_max(label, started_at) FROM jobs "
             "WHERE record_key IN (SELECT c0 FROM incoming) AND label IS NOT NULL GROUP BY 1",
-            Packed([(key,) for key in set(keys)]),
+            Packed.column(set(keys)),
         )
         return {key: label for key, label in rows if label}
 
@@ -75,7 +75,7 @@ class Labels:
         """For each record, the numbers of the documents that the target made of it."""
         if not self._db.remembered("SELECT 1 FROM document_numbers LIMIT 1"):
             return {}
-        rows = self._db.select("transmissions", ["record_key"], Packed([(key,) for key in set(keys)]))
+        rows = self._db.select("transmissions", ["record_key"], Packed.column(set(keys)))
         return self.numbers_in(list(starmap(Transmission, rows)))
 
     def numbers_in(self, rows: Sequence[Transmission]) -> dict[str, str]:

@@ -271,30 +271,28 @@ class Reconciliations:
                     AS is_current
                 FROM jobs WHERE record_key IN (SELECT c0 FROM incoming))
             GROUP BY record_key HAVING bool_or(is_current)""",
-            Packed([(key,) for key in keys]),
+            Packed.column(keys),
         )
         return dict(rows)
 
     def kept_as_theirs(self, keys: Sequence[str]) -> set[str]:
         rows = self._db.query_with(
-            f"{KEPT_AS_THEIRS} AND record_key IN (SELECT c0 FROM incoming)", Packed([(key,) for key in keys])
+            f"{KEPT_AS_THEIRS} AND record_key IN (SELECT c0 FROM incoming)", Packed.column(keys)
         )
         return {key for (key,) in rows}
 
     def field_decisions(self, keys: Sequence[str]) -> list[DecisionRow]:
         """The oldest first."""
-        rows = map(
-            DecisionRow._make, self._db.select("decisions", ["record_key"], Packed([(key,) for key in keys]))
-        )
+        rows = map(DecisionRow._make, self._db.select("decisions", ["record_key"], Packed.column(keys)))
         return sorted((row for row in rows if row.fields), key=lambda row: row.decided_at)
 
     def erase(self, keys: Sequence[str]) -> None:
         """A finding stays counted, without its label and values."""
-        for run_id, *row, text in self._db.select("drifts", ["record_key"], Packed([(key,) for key in keys])):
+        for run_id, *row, text in self._db.select("drifts", ["record_key"], Packed.column(keys)):
             blank = replace(json_codec.decode(text, Drift), label=row[0], reason=ERASED, fields=[])
             self._db.delete("drifts", ["run_id", "record_key", "kind", "place"], Packed([(run_id, *row[:3])]))
             self._db.append("drifts", [(run_id, *row, json_codec.encode(blank))])
-        self._db.delete("bookings", ["record_key"], Packed([(key,) for key in keys]))
+        self._db.delete("bookings", ["record_key"], Packed.column(keys))
         # Why a reconcile or its repair has failed may quote any record.
         for text in self._db.column("SELECT summary FROM reconciliations"):
             summary = json_codec.decode(text, Reconciliation)

@@ -97,7 +97,7 @@ class RouteState:
                 self._db.append("positions", [(*position[:2], json_codec.encode(position.value).decode())])
 
     def recall(self, keys: Sequence[str]) -> tuple[list[Transmission], list[Unfinished]]:
-        among = ["record_key"], Packed([(key,) for key in keys])
+        among = ["record_key"], Packed.column(keys)
         transmissions, unfinished = (
             self._db.select(table, *among) for table in ("transmissions", "unfinished")
         )

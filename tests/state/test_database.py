@@ -34,6 +34,25 @@ def test_a_table_that_was_empty_shows_what_any_statement_adds(db, sql):
     assert noted(db) == db.remembered("FROM notes") == [("a",)]
 
 
+@pytest.mark.parametrize(
+    ("kind", "usual", "other"),
+    [
+        ("VARCHAR", "a", "b"),
+        ("VARCHAR", "", None),
+        ("VARCHAR", None, "b"),
+        ("BIGINT", 2**40, None),
+        ("BIGINT", None, 0),
+        ("DOUBLE", 1.5, 2.5),
+        ("BOOLEAN", False, True),
+    ],
+)
+def test_a_long_column_is_stored_as_it_is_whether_or_not_it_holds_one_value(db, kind, usual, other):
+    db.run(f"CREATE TABLE pairs (same {kind}, mixed {kind})")
+    rows = [(usual, other if number == 300 else usual) for number in range(600)]
+    db.append("pairs", rows)
+    assert db.run("FROM pairs") == rows
+
+
 def test_an_inner_transaction_is_committed_or_rolled_back_with_the_outer(db):
     with pytest.raises(ZeroDivisionError), db.transaction():
         with db.transaction():
