@@ -171,7 +171,7 @@ class _ListCompiler:
                     errors.append(RowError(self._label, f"the filter fails: {failure}"))
             return kept
 
-        record, field, _, test, _ = shortcut_of(holds)
+        record, field, _, test, *_ = shortcut_of(holds)
         if not (test and record == "Element"):
             return keep
 

@@ -1,7 +1,7 @@
 """Operands: a constant, or a path with an optional aggregate and value table."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from unicodedata import normalize
 
@@ -11,7 +11,7 @@ from waybill.mapping.numbers import extreme, read_numeral, total
 from waybill.mapping.path_syntax import Wildcard, is_singular
 from waybill.mapping.paths import MessagePath, resolve, value_reader
 from waybill.mapping.scope import Scope
-from waybill.mapping.selection import getter, selector, shortcut_of, with_shortcut
+from waybill.mapping.selection import Shortcut, getter, selector, shortcut_of, with_shortcut
 from waybill.mapping.typed_input import as_number, column_reading
 from waybill.mapping.values import (
     Getter,
@@ -72,7 +72,7 @@ def compile_source(text: str, aggregate: Aggregate | None, scope: Scope, place: 
     if path is None:
         return nothing
     if aggregate is None and scope.formats_date and scope.has_false_utc(path.segments):
-        return then(value_reader(path), lambda value, _: without_z(value, false_utc=True))
+        return then(value_reader(path), remembering(lambda value, _: without_z(value, false_utc=True)))
     if aggregate is None:
         return value_reader(path)
     select, combine = _all_elements(path), _AGGREGATES[aggregate]
@@ -132,7 +132,18 @@ def compile_table(name: str, scope: Scope, place: Place) -> Convert:
             raise MappingFailed(f'{describe(value)} is not in the table "{name}"')
         return found
 
-    return look_up
+    return remembering(look_up)
+
+
+def remembering(convert: Convert) -> Convert:
+    """For a converter that depends on the value alone. The records of a run share few codes and dates."""
+    remembered = lru_cache(maxsize=4096)(lambda value: convert(value, {}))
+
+    def convert_once(value: Any, message: Message) -> Any:
+        is_code = type(value) is int or type(value) is str  # not decimals: 1.0 and 1.00 differ as text
+        return remembered(value) if is_code else convert(value, message)
+
+    return with_shortcut(convert_once, Shortcut(change=remembered, remembers=True))
 
 
 def then(read: Getter, convert: Convert) -> Getter:
@@ -145,4 +156,12 @@ def then(read: Getter, convert: Convert) -> Getter:
     shortcut = shortcut_of(read)
     if shortcut.only_reads:
         return with_shortcut(read_and_convert, shortcut._replace(convert=convert))
+    if shortcut.convert and shortcut_of(shortcut.convert).remembers and shortcut_of(convert).remembers:
+        return with_shortcut(read_and_convert, shortcut._replace(convert=_both(shortcut.convert, convert)))
     return read_and_convert
+
+
+def _both(first: Convert, second: Convert) -> Convert:
+    return remembering(
+        lambda value, message: None if is_empty(value := first(value, message)) else second(value, message)
+    )

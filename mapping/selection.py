@@ -83,6 +83,7 @@ class Shortcut(NamedTuple):
     convert: Callable[[Any, Any], Any] | None = None  # applied to the field, unless that is empty
     test: Callable[[Any], bool] | None = None  # or this, to whatever it holds
     change: Callable[[str], Any] | None = None  # of a converter: all that it does with a text
+    remembers: bool = False  # a converter of codes, which depends on the value alone
 
     @property
     def only_reads(self) -> bool:

@@ -95,7 +95,7 @@ _CONVERT = """
 _CONVERT_TEXT = """
         if type(value) is str and value:
             value = change_{n}(value)
-        elif not is_empty(value):
+        elif value or not is_empty(value):
             value = convert_{n}(value, message)"""
 _WRITE = """
         if value or value is False:

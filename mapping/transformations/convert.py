@@ -7,7 +7,7 @@ from pydantic import Field
 
 from waybill.config.findings import Place
 from waybill.mapping.numbers import read_separated, to_integer, to_number
-from waybill.mapping.operands import Convert
+from waybill.mapping.operands import Convert, remembering
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
 from waybill.mapping.values import MappingFailed, Message, describe, read_truth, to_text
@@ -28,7 +28,7 @@ class ToBoolean(Converter):
                 raise MappingFailed(f"{describe(value)} is neither yes nor no")
             return truth
 
-        return convert
+        return remembering(convert)
 
 
 class ToInteger(Converter):

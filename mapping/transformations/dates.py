@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +12,7 @@ from pydantic import Field
 
 from waybill.config.findings import Mistake, Place, closest
 from waybill.config.model import Text
-from waybill.mapping.operands import Convert
+from waybill.mapping.operands import Convert, remembering
 from waybill.mapping.scope import Scope
 from waybill.mapping.transformations.base import Converter, Example
 from waybill.mapping.transformations.text import on_text
@@ -113,11 +113,6 @@ def _from_pattern(pattern: str, place: Place, *, reading: bool) -> Any:
         return None
 
 
-def _remembering(convert: Callable[[str], str]) -> Convert:
-    """The records of a run share few dates."""
-    return on_text(lru_cache(maxsize=4096)(convert))
-
-
 class FormatDate(Converter):
     """Writes an ISO date or time in another form, as text. Weeks are ISO weeks.
 
@@ -152,7 +147,7 @@ class FormatDate(Converter):
                 raise MappingFailed(f"{describe(text)} is not an ISO date; read it with to_date first")
             return write(moment)
 
-        return _remembering(convert) if write is not None else nothing
+        return remembering(on_text(convert)) if write is not None else nothing
 
 
 def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place: Place) -> Convert:
@@ -164,7 +159,7 @@ def _reading(pattern: str, write: Callable[[datetime], str], scope: Scope, place
         except OverflowError:
             raise MappingFailed(f"{describe(text)} is outside the calendar") from None
 
-    return _remembering(convert) if read else nothing
+    return remembering(on_text(convert)) if read else nothing
 
 
 class ToDate(Converter):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.mapping.helpers import Rows, document, errors, findings, mapped, mapper, message, parsed, wire
+from waybill.config.tables import Table
 from waybill.mapping import RECORDED_KEY, create_only_targets, key_is_generated
 
 LINES = (
@@ -22,6 +23,17 @@ def test_rows_are_written_in_order_and_nest_by_their_targets():
         '{"data":{"sku":"A1","price":{"net":1.10}},"zip":"01067","@odata.type":"NO","first name":false}'
     )
     assert wire(document(rows, {"Code": "A1"})) == expected
+
+
+@pytest.mark.parametrize("chain", ["{table: codes}", "{table: codes}, {table: codes}"])
+def test_a_value_is_converted_alike_whichever_equal_values_came_before(chain):
+    codes = {"1": "one", "1.0": "tenths", "1.00": "hundredths", "true": "yes", "blank": ""}
+    tables = {"codes": Table(entries=codes | {word: word for word in codes.values() if word}, default="none")}
+    rows = f"- {{to: a, from: A, transform: [{chain}]}}"
+    compiled = mapper(rows, tables=tables)
+    values = ["1", "true", "1.0", "1.00", '"1"', '"01"', '"blank"'] * 2
+    found = [compiled(message(f'{{"A": {value}}}')).document.get("a") for value in values]
+    assert found == ["one", "yes", "tenths", "hundredths", "one", "none", None] * 2
 
 
 def test_constants_are_plain_and_unshared():
