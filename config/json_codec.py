@@ -30,10 +30,13 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind, float_hook=_exact.create_decimal)
 
 
+_any_decoder = _decoder(Any)
+
+
 def decode(text: bytes | str | msgspec.Raw, kind: Any = Any) -> Any:
     """Raises ValueError for anything that is not JSON of this type."""
     try:
-        return _decoder(kind).decode(text)
+        return (_any_decoder if kind is Any else _decoder(kind)).decode(text)
     except msgspec.DecodeError as error:
         # Shops cut text in the middle of an emoji, and one such record must not cost its whole page.
         given = text.encode() if isinstance(text, str) else bytes(text)

@@ -1,6 +1,6 @@
 """What can happen to a record at a step, and the state that follows."""
 
-from typing import Literal, assert_never
+from typing import Literal, assert_never, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from waybill.delivery.outcomes import Applied, NotApplied, Outcome, Unknown
 from waybill.delivery.states import TRANSMITTED, Moment, State, Transmission
 
 
+@final
 class Announced(Struct, gc=False):
     """A write is about to go out. It is stored as if its answer were lost, so a crash changes nothing."""
 
@@ -21,6 +22,7 @@ class Announced(Struct, gc=False):
     deleting: bool = False
 
 
+@final
 class Answered(Struct, gc=False):
     """Takes the announcement's place, so it applies to the state before that."""
 
@@ -144,11 +146,11 @@ _UNANSWERED: tuple[tuple[State, State], ...] = (
 
 
 def apply(row: Transmission, event: Event | Decided) -> Transmission:
+    if type(event) is Announced:  # these two come for each write, and `match` is six times as slow
+        return _unanswered(row, event, None, on_wire=True)
+    if type(event) is Answered:
+        return _answered(row, event)
     match event:
-        case Announced():
-            return _unanswered(row, event, None, on_wire=True)
-        case Answered():
-            return _answered(row, event)
         case Interrupted():
             return replace(row, on_wire=False, lost_at=event.at.wall, lost_tick=event.at.tick)
         case Found():

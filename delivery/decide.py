@@ -1,6 +1,6 @@
 """What is to be done for a record at a step, and what a person may say about it."""
 
-from typing import Literal, assert_never
+from typing import Literal, assert_never, final
 
 from msgspec import Struct
 
@@ -35,23 +35,28 @@ class Intent(Struct, gc=False):
     miss: Miss | None = None
 
 
+@final
 class Skip(Struct, frozen=True):
     pass
 
 
+@final
 class Send(Struct, frozen=True):
     creates: bool
     after_doubt: bool = False  # so look first where `find` does not: among drafts and near matches
 
 
+@final
 class Find(Struct, frozen=True):
     pass
 
 
+@final
 class Wait(Struct, frozen=True):
     seconds: float
 
 
+@final
 class OpenCase(Struct, frozen=True):
     status: Literal["clarification", "review"]
     reason: str

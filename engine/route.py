@@ -85,7 +85,7 @@ class OpenRoute:
         mark, update = self.state.restore_mark(), step.update
         return Policy(
             create_repeatable=step.create.repeatable,
-            update_repeatable=update and update.repeatable,
+            update_repeatable=update.repeatable if update else None,
             update_needs_key=bool(update and update.needs_key and not step.key_row),
             finds=step.finder is not None,
             asks_event_type=step.asks_event_type,

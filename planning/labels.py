@@ -1,8 +1,10 @@
 """What people call a record: a template such as "{{orderNumber}} {{orderCustomer.company}}", compiled."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from waybill.config.findings import Place
@@ -33,20 +35,21 @@ class Label:
         if any(trail[0] != "OriginalPayload" for trail in self.reads.trails):
             place.error("a label reads only the record's own fields")
         # For the usual case, on the way of every record that is sent: plain fields that all hold text.
-        self._names = self.paths if all(path in self.reads.fields for path in self.paths) else None
+        is_plain = self.paths and self.reads.fields.issuperset(self.paths) and template.isprintable()
+        self._fields = _tuple_of(self.paths) if is_plain else None
         self._format = "%s".join(literal.replace("%", "%%") for literal in self._literals)
 
     def of(self, key: str, record: Any) -> str | None:
         if type(record) is not dict:
             return None
-        if self._names:
-            values = tuple(map(record.get, self._names))
-            for value in values:
-                if type(value) is not str or not value:
-                    break
-            else:
-                if len(text := self._format % values) <= MAX_LABEL_LENGTH and text.isprintable():
-                    return text
+        if self._fields:
+            try:
+                values = self._fields(record)
+                is_text = all(values) and "".join(values).isprintable()
+            except (KeyError, TypeError):
+                is_text = False
+            if is_text and len(text := self._format % values) <= MAX_LABEL_LENGTH:
+                return text
         return self._with_care(key, {"OriginalPayload": record})
 
     def _with_care(self, key: str, message: Message) -> str | None:
@@ -64,6 +67,11 @@ class Label:
             text = _EMPTY_BRACKETS.sub("", text).strip(_SEPARATORS)
         text = " ".join("".join(one if one.isprintable() else " " for one in text[:1000]).split())
         return text if len(text) <= MAX_LABEL_LENGTH else text[: MAX_LABEL_LENGTH - 1] + "…"
+
+
+def _tuple_of(names: Sequence[str]) -> Callable[[Any], tuple[Any, ...]]:
+    get = itemgetter(*names)
+    return get if len(names) > 1 else lambda record: (get(record),)
 
 
 def _exists(path: str, scope: Scope) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct, structs
 
 from waybill.config import json_codec
 from waybill.config.composite_keys import split_key
@@ -40,7 +42,7 @@ AnswerTest = Callable[[Any], bool]
 Block = TypeVar("Block", FixedRow, ListMapping)
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     method: str
     path: Callable[[Message, str | None], str]  # from the message and the key
     repeatable: bool
@@ -166,9 +168,11 @@ class StepPlan:
     def _shaped(self, call: Call, options: Step | Update, place: Place) -> Call:
         key_to = options.key_to if isinstance(options, Update) else None
         names = tuple(parse_target(key_to, place.at("key_to")) or ()) if key_to else ()
-        call = call._replace(graphql=options.graphql, key_to=names, needs_key=call.needs_key or bool(names))
+        call = structs.replace(
+            call, graphql=options.graphql, key_to=names, needs_key=call.needs_key or bool(names)
+        )
         if not (bulk := options.bulk):
-            return call._replace(bulk=self.target.bulk)
+            return structs.replace(call, bulk=self.target.bulk)
         path = PathTemplate(bulk.path, self.scope, place.at("bulk", "path"))
         if path.names or any(header.names for header in self.headers.values()):
             place.at("bulk").error("a bulk request serves many records", "remove its placeholders")
@@ -179,7 +183,7 @@ class StepPlan:
         wrap = tuple(parse_target(bulk.wrap, place.at("bulk", "wrap")) or ()) if bulk.wrap else ()
         results = compile_plain_path(bulk.results, place.at("bulk", "results")) if bulk.results else None
         atomic = self.target.atomic_bulk or bulk.atomic
-        return call._replace(bulk=Bulk(path.fixed_part, atomic, wrap, results, bulk.size))
+        return structs.replace(call, bulk=Bulk(path.fixed_part, atomic, wrap, results, bulk.size))
 
     def _update(self, step: Step, scope: Scope, place: Place) -> Call | None:
         """How a record that the target has is written again; None if it cannot be."""
@@ -300,7 +304,7 @@ def _key_is_address(step: Step, update_path: str) -> bool:
 
 
 def _by_last_segment(call: Call) -> Call:
-    return call._replace(path=lambda message, key: call.path(message, key and _last_segment(key)))
+    return structs.replace(call, path=lambda message, key: call.path(message, key and _last_segment(key)))
 
 
 def _last_segment(address: str) -> str:

@@ -108,13 +108,13 @@ class Tracker:
             self.work.pending.answers.append(AnswerRow(announced.request, at.wall, sent=""))
             self.apply(write.job, write.known, Answered(announced, NotApplied("away", ""), write.job.id, at))
 
-    def store(self, job: Job) -> None:
+    def store(self, job: Job, at: float | None = None) -> None:
         if not job.id:
             job.id = next(self._job_ids)
             if self.label and not job.label:
                 job.label = job.label_by(self.label)
             self.work.pending.jobs.append(
-                JobRow(job.id, job.key, job.message["EventType"], time.time(), job.encode(), job.label)
+                JobRow(job.id, job.key, job.message["EventType"], at or time.time(), job.encode(), job.label)
             )
 
     async def recall_answers(self, rows: Iterable[Transmission]) -> None:

@@ -171,21 +171,18 @@ class _Mapper:
         intent = Intent(digest, deleting, force, job.may_be_stale and step.one_record_each)
         intent = self._as_delete(job, known, intent) if deleting else intent
         decision = Find() if step.reads else decide(known, intent, self._policy)
-        match decision:
-            case Skip():
-                self._note_skip(job, known)
-            case Send() | Find() | Wait():
-                if self._lacks_earlier and _has_sent(job, step.id):
-                    raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
-                creates = not isinstance(decision, Send) or decision.creates
-                if write := self._builder.write(
-                    Version(job, message, mapped, intent, position), known, creates
-                ):
-                    job.writes.append(write)
-            case OpenCase():
-                raise self._case(decision, Version(job, message, mapped, intent, position), known)
-            case _:
-                assert_never(decision)
+        if type(decision) is Skip:  # `match` takes six times as long
+            self._note_skip(job, known)
+        elif type(decision) is Send or type(decision) is Find or type(decision) is Wait:
+            if self._lacks_earlier and _has_sent(job, step.id):
+                raise _NeedsEarlier  # at the job's first write, so there is nothing to undo
+            creates = type(decision) is not Send or decision.creates
+            if write := self._builder.write(Version(job, message, mapped, intent, position), known, creates):
+                job.writes.append(write)
+        elif type(decision) is OpenCase:
+            raise self._case(decision, Version(job, message, mapped, intent, position), known)
+        else:
+            assert_never(decision)
 
     def _note_dropped(self, job: Job, elements: set[str]) -> None:
         """No write reaches an element that has left the list, so a person must, and then dismiss the case."""

@@ -273,6 +273,6 @@ async def adopt(sender: Sender, hits: Sequence[Hit]) -> dict[Write, RecordReject
 
 
 def _note_find(sender: Sender, write: Write, found: Any) -> int:
-    request = sender.note(write, "FIND", write.find.search.path if write.find else "")
-    sender.store_answer(request, Answer(200, {}, json_codec.encode(found)), time.time())
+    request = sender.note(write, "FIND", write.find.search.path if write.find else "", at := time.time())
+    sender.store_answer(request, Answer(200, {}, json_codec.encode(found)), at)
     return request

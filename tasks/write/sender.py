@@ -53,11 +53,11 @@ class Sender:
         self.past_limit = f"the time limit of {target.time_limit:g} s has passed"
         self._loop, self._line = asyncio.get_running_loop(), asyncio.Lock()
 
-    def note(self, write: Write, method: str, path: str) -> int:
+    def note(self, write: Write, method: str, path: str, at: float) -> int:
         """Stores a request, and returns its id."""
         tracker, job = self.tracker, write.job
         if not job.id:
-            tracker.store(job)
+            tracker.store(job, at)
         request_id = self._request_id(write)
         tracker.work.pending.requests.append(
             RequestRow(
@@ -71,7 +71,7 @@ class Sender:
                 method,
                 path,
                 write.body,
-                time.time(),
+                at,
             )
         )
         return request_id
@@ -80,11 +80,11 @@ class Sender:
         return next(self.tracker.request_ids)
 
     async def announce(self, writes: Sequence[Write]) -> None:
-        pending = self.tracker.work.pending
+        pending, at = self.tracker.work.pending, time.time()
         for write in writes:  # without a pause, in which another commit would take half of them
             method, path = ("POST", write.bulk.path) if write.bulk else (write.method, write.path)
             write.announced = Announced(
-                self.note(write, method, path),
+                self.note(write, method, path, at),
                 write.hash,
                 write.target_key,
                 write.repeatable,
