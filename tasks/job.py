@@ -1,7 +1,7 @@
 """One record on its way through a run."""
 
 from collections.abc import AsyncGenerator, Callable, Collection
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -26,6 +26,19 @@ def new_message(record: Any) -> Message:
     return {"OriginalPayload": record, "Enrichments": {}, "SubObjects": {}, "EventType": None, "Steps": {}}
 
 
+def bare_message(record: Any) -> Message:
+    """For a route that reads no other part. Three empty dicts for each record cost a fiftieth of a run."""
+    return {"OriginalPayload": record, "EventType": None}
+
+
+class Owner(Protocol):
+    """The run that a record is claimed for."""
+
+    halted: bool
+
+    def gives_way(self, job: "Job") -> bool: ...
+
+
 class Job(Struct, eq=False):
     # From the fetch stage.
     key: str
@@ -40,6 +53,7 @@ class Job(Struct, eq=False):
     taken_up: bool = False  # a scan brings it because it is unfinished
     read_at: float = 0  # for a scan: when its page was asked for, on the monotonic clock
     # From the filter stage.
+    owner: "Owner | None" = None  # of its claim on the record
     known: dict[tuple[str, str], Transmission] = {}  # by step and element
     unfinished: Unfinished | None = None  # the record's earlier job, which this one's outcome replaces
     forced: bool = False
@@ -110,15 +124,20 @@ class Job(Struct, eq=False):
             return True
         return bool(_bare(_without(json_codec.decode(stored), but_for)) == _bare(ours))
 
+    @property
+    def responses(self) -> dict[str, Any]:
+        """By step; a list for one with `for_each`."""
+        responses: dict[str, Any] = self.message.setdefault("Steps", {})
+        return responses
+
     def response(self, step: str, position: int | None) -> Any:
-        responses = self.message["Steps"].get(step)
-        return responses if position is None else responses[position]
+        return self.responses.get(step) if position is None else self.responses[step][position]
 
     def respond(self, step: str, position: int | None, response: Any) -> None:
         if position is None:
-            self.message["Steps"][step] = response
+            self.responses[step] = response
         else:
-            self.message["Steps"][step][position] = response
+            self.responses[step][position] = response
 
 
 class FindFirst(Struct):

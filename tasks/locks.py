@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from waybill.delivery.states import Moment, Transmission
 from waybill.state.outages import Outage
-from waybill.tasks.job import Batch, Job, Write
+from waybill.tasks.job import Batch, Job, Owner, Write
 from waybill.tasks.unit_of_work import UnitOfWork
 
 POLL_SECONDS = 0.1
@@ -17,14 +17,6 @@ POLL_SECONDS = 0.1
 
 def now() -> Moment:
     return Moment(time.time(), time.monotonic())
-
-
-class Owner(Protocol):
-    """The run that a record is claimed for."""
-
-    halted: bool
-
-    def gives_way(self, job: Job) -> bool: ...
 
 
 class RouteLocks:
@@ -36,12 +28,12 @@ class RouteLocks:
         self.scanning, self.reconciling = asyncio.Lock(), asyncio.Lock()
         self.settling = asyncio.Lock()  # of creates that were put aside
         self._awaited: dict[object, set[str]] = {}  # by each claim that waits
-        self._claims: dict[str, tuple[Job, Owner | None]] = {}
+        self._claims: dict[str, Job] = {}
         self._touched: dict[str, float] = {}  # records that others had while a scan was reading
         self._waiters: list[asyncio.Event] = []
 
     def in_flight(self, key: str) -> bool:
-        return key in self._claims and not self._claims[key][0].status
+        return key in self._claims and not self._claims[key].status
 
     async def claim(self, owner: Owner, jobs: Batch, *, urgent: bool) -> AsyncIterator[Batch]:
         """The jobs in batches, each once its record is free. Urgent ones overtake jobs that only queue."""
@@ -52,12 +44,13 @@ class RouteLocks:
             waiting: Batch = []
             for job in jobs:
                 held = self._claims.get(job.key)
-                if held and urgent and held[1] and held[1] is not owner and held[1].gives_way(held[0]):
-                    job.forced |= held[0].forced
+                if held and urgent and held.owner and held.owner is not owner and held.owner.gives_way(held):
+                    job.forced |= held.forced
                     held, overtook = None, True
                 if held is None:
-                    self._claims[job.key] = held = job, owner
-                (free if held[0] is job else waiting).append(job)
+                    self._claims[job.key] = held = job
+                    job.owner = owner
+                (free if held is job else waiting).append(job)
             if overtook:
                 await self.work.commit()
             if free:
@@ -77,7 +70,7 @@ class RouteLocks:
     async def holding(self, keys: list[str]) -> AsyncIterator[list[str]]:
         """For what is decided outside a pipeline, about records that are not in flight. It is committed."""
         jobs = [Job(key, {}) for key in keys]
-        self._claims |= {job.key: (job, None) for job in jobs}
+        self._claims |= {job.key: job for job in jobs}
         try:
             await self.work.commit()
             yield keys
@@ -89,14 +82,14 @@ class RouteLocks:
         """Only once their rows are committed, for the next job reads them from the state."""
         moment, watched = time.monotonic(), self.scanning.locked() and not by_scan
         for job in jobs:
-            if (held := self._claims.get(job.key)) and held[0] is job:
+            if self._claims.get(job.key) is job:
                 del self._claims[job.key]
                 if watched:
                     self._touched[job.key] = moment
         self.notify()
 
     def release_all(self, owner: Owner, *, by_scan: bool) -> None:
-        self.release([job for job, holder in self._claims.values() if holder is owner], by_scan=by_scan)
+        self.release([job for job in self._claims.values() if job.owner is owner], by_scan=by_scan)
         if by_scan:
             self._touched.clear()
 

@@ -11,7 +11,7 @@ from waybill.connectors.protocols import Connector
 from waybill.mapping import MappingFailed
 from waybill.planning.by_key import read_by_key
 from waybill.planning.route_plan import RoutePlan
-from waybill.tasks.job import Batch, Batches, Job, new_message
+from waybill.tasks.job import Batch, Batches, Job, bare_message, new_message
 from waybill.tasks.unit_of_work import UnitOfWork
 
 BATCH_SIZE = 500
@@ -27,6 +27,10 @@ class Source:
         self.settings, self.primary_step = plan.route.source, plan.primary_step
         self.own_steps = {step.id for step in plan.steps if step.role.primary or step.one_record_each}
         self._finds_flaws = bool(self._listing or self.query.graphql)
+        reads = plan.source.scope.reads
+        self._is_bare = not (
+            plan.source.enrichments or any(map(reads.below, ("Enrichments", "SubObjects", "Steps")))
+        )
         self.reviews_exits = self.settings.on_exit == "review"
 
     @contextmanager
@@ -41,7 +45,8 @@ class Source:
 
     def job_of(self, record: Any, text: bytes | None = None) -> Job:
         """With `text`, the record is abridged."""
-        message, size = new_message(record), len(text or json_codec.encode(record))
+        message = bare_message(record) if text and self._is_bare else new_message(record)
+        size = len(text or json_codec.encode(record))
         try:
             job = Job(self.plan.key.of(message), message, text, text is not None, size)
         except MappingFailed as error:

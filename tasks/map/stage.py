@@ -125,7 +125,7 @@ class _Mapper:
             self._waive_if_due_later(job)
         elif step.elements:
             elements = step.elements.messages(message)
-            message["Steps"][step.id] = [None] * len(elements)
+            job.responses[step.id] = [None] * len(elements)
             names: set[str] = set()
             for position, element in enumerate(elements):
                 self._map_one(job, element, position, names)

@@ -40,7 +40,7 @@ def _map(step: StepPlan, builder: RequestBuilder, job: Job) -> list[Pair]:
     messages = [job.message]
     if step.elements:
         messages = step.elements.messages(job.message)
-        job.message["Steps"][step.id] = [None] * len(messages)
+        job.responses[step.id] = [None] * len(messages)
     pairs = []
     for position, message in enumerate(messages):
         element = str(position + 1) if step.elements else ""
