@@ -357,8 +357,9 @@ class Invariants:
     # Backups
 
     def remembered(self):
-        """What a backup that is made now knows."""
-        sent, transmitted = self._stored - self._forgotten, self._transmitted - self._forgotten_comebacks
+        """What a backup that is made now knows. What the target lacks, it may already hold for never sent."""
+        held = {(route_id, key) for route_id, key in self._stored if self.held(self.routes[route_id], key)}
+        sent, transmitted = held - self._forgotten, self._transmitted - self._forgotten_comebacks
         return sent, transmitted, set(self.world.acknowledged), dict(self._dismissed), self._target_keys()
 
     def _target_keys(self):
