@@ -157,7 +157,7 @@ class _Survey:
         periods = store.history(route_id).periods(now - now % _STEP_SECONDS, _PERIOD_SECONDS)
         return RouteStatus(
             **vars(self.route_summary(route_id, route)),
-            transmitted=state.dropouts.transmitted(),
+            transmitted=state.dropouts.transmitted(with_dismissed=True),
             next_incremental_run=next_incremental_run(self._active.project, route, state),
             figures=KeyFigures(*map(_period_figures, periods)),
         )

@@ -10,6 +10,7 @@ from waybill.state.list_ends import ListEnds
 from waybill.state.rows import WAITING_STATUSES, Suspension
 
 _TRANSMITTED = f"FROM transmissions WHERE state IN {TRANSMITTED}"
+_DISMISSED = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
 _scans = count()
 
 
@@ -18,10 +19,11 @@ class Dropouts:
         self._db = database
         self.ends = ListEnds(database)
 
-    def transmitted(self) -> int:
-        """Those that the target has confirmed."""
+    def transmitted(self, with_dismissed: bool = False) -> int:
+        """Those that the target has confirmed. One whose Delete was dismissed cannot drop out again."""
+        others = "" if with_dismissed else f"AND record_key NOT IN ({_DISMISSED})"
         number: int = self._db.remembered(
-            f"SELECT count(DISTINCT record_key) {_TRANSMITTED} AND confirmed_job IS NOT NULL"
+            f"SELECT count(DISTINCT record_key) {_TRANSMITTED} AND confirmed_job IS NOT NULL {others}"
         )[0][0]
         return number
 
@@ -48,8 +50,7 @@ class Dropouts:
         return number
 
     def unseen(self, scan: str, with_dismissed: bool = False) -> list[str]:
-        dismissed = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
-        others = "" if with_dismissed else f"UNION ALL {dismissed}"
+        others = "" if with_dismissed else f"UNION ALL {_DISMISSED}"
         return self._keys(f"record_key NOT IN (SELECT record_key FROM {scan} {others})")
 
     def awaiting_release(self) -> list[str]:

@@ -89,6 +89,24 @@ def test_the_threshold(site, leaving, status):
     assert site.run(cleanup=True).status == status
 
 
+def test_dismissed_deletes_do_not_make_the_share_look_small(site):
+    more = [f"Z{number}" for number in range(8)]
+    for code in more:
+        site.erp.add("Items", {"ItemCode": code, "ItemName": "x"})
+    site.run()
+    codes = site.codes()
+    leave(site, *codes[:10])
+    site.shop.reject = lambda *_: "refused"
+    site.run(cleanup=True)
+    site.workspace.route("items").dismiss()
+    site.shop.reject = None
+    leave(site, *codes[10:21])  # of 48 less than a quarter, of 38 more
+    site.run(cleanup=True)
+    status = site.workspace.status().routes[0]
+    assert deleted(site) == []
+    assert (status.transmitted, status.suspended_cleanup["transmitted"]) == (48, 38)
+
+
 def test_a_suspended_cleanup_is_discarded_or_superseded(site):
     leave(site, *site.codes()[:20])
     site.run(cleanup=True)
