@@ -23,6 +23,7 @@ from waybill.engine.reports import RunReport, run_report, with_follow_ups
 from waybill.engine.route import OpenRoute
 from waybill.engine.run import carry_out
 from waybill.planning.request import RunRequest
+from waybill.planning.schedules import thoroughness
 from waybill.state.route_state import RouteState
 from waybill.state.rows import WAITING_STATUSES, RunRow
 from waybill.state.store import Store
@@ -46,6 +47,7 @@ class Engine:
         self.when_changed: list[Callable[[], None]] = []  # after any call with Full rights, from any thread
         self._active: Active | None = None
         self._routes: dict[str, RouteLocks] = {}  # those that something works on
+        self._scans: dict[str, RunRequest] = {}  # those that are going, by route
         self._systems: defaultdict[SystemId, SystemLocks] = defaultdict(SystemLocks)
         store.when_opened = recover
         store.finish_moves()
@@ -103,6 +105,8 @@ class Engine:
 
     async def run(self, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
         """How it went is in the report. Only a wrong configuration, an interruption or a defect is raised."""
+        while self._must_wait(route_id, request):  # first, so that it takes the snapshot of its start
+            await asyncio.sleep(POLL_SECONDS)
         active = on_trial(self.root, self.store) if request.draft else self.active
         differs = not (request.draft or request.automatic) and await asyncio.to_thread(active.draft_differs)
         if repeated := [key for key, count in Counter(request.keys).items() if count > 1]:
@@ -110,6 +114,13 @@ class Engine:
         if differs:
             observer.notice(f"The draft differs from snapshot {active.snapshot.id}, which this run uses.")
         return replace(await self._run(active, route_id, request, observer), draft_differs=differs)
+
+    def _must_wait(self, route_id: str, request: RunRequest) -> bool:
+        """Nobody would repeat a trigger's run, so it gives way only to a scan that does all its work."""
+        locks, scan = self._routes.get(route_id), self._scans.get(route_id)
+        if not (request.automatic and request.scans and locks and locks.scanning.locked()):
+            return False
+        return not (scan and _rank(scan) >= _rank(request)) and self.may_start_by_itself(route_id)
 
     async def _run(self, active: Active, route_id: str, request: RunRequest, observer: Observer) -> RunReport:
         route, store = active.route(route_id), active.store
@@ -129,6 +140,9 @@ class Engine:
                 return run_report(route_id, locks.work.state.start_run(row))
             if request.exclusive:
                 await stack.enter_async_context(locks.scanning)
+            if request.scans and not request.dry:
+                self._scans[route_id] = request
+                stack.callback(self._scans.pop, route_id)
             opened = OpenRoute(
                 route_id,
                 active,
@@ -158,6 +172,10 @@ class Engine:
         if route_id not in now.project.route_files:
             return True
         return len({position_scope(one.project, one.route(route_id)) for one in (used, now)}) > 1
+
+
+def _rank(request: RunRequest) -> tuple[bool, bool, float]:
+    return thoroughness(request.type, request.cleanup, request.max)
 
 
 def _has_work(state: RouteState) -> bool:

@@ -87,7 +87,7 @@ class RunView:
     report: RunReport | None = None
     error: str | None = None  # in place of a report
     wrong_configuration: list[Finding] | None = None
-    advanced_at: float | None = None  # when its progress last changed
+    advanced_at: float | None = None  # when it began, or its progress last changed
     cancelled_by: str | None = None
 
 
@@ -104,7 +104,7 @@ class Recorder(Observer):
         self.view.notices.append(text)
 
     def begun(self, request: RunRequest) -> None:
-        self.view.type = self.view.type or request.type
+        self.view.type, self.view.advanced_at = self.view.type or request.type, time.time()
 
     def stored(self, run: RunId) -> None:
         self.view.runs.append(run)

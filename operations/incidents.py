@@ -164,10 +164,8 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
         )
         yield Incident("run_overdue", route_id, message)
 
-    idle = max(
-        (time.time() - (run.advanced_at or run.started_at) for run in engine.live.running(route_id)),
-        default=0,
-    )
+    begun = [run.advanced_at for run in engine.live.running(route_id) if run.advanced_at]
+    idle = time.time() - min(begun, default=time.time())
     if idle > _STALLED_SECONDS:
         message = f'A run of "{route_id}" has not advanced for {duration(idle)}. {look}'
         yield Incident("run_stalled", route_id, message)

@@ -39,6 +39,11 @@ class RunRequest:
         return self.type not in ("targeted", "reconcile") and not (self.type == "event" and self.keys)
 
     @property
+    def scans(self) -> bool:
+        """Whether it asks the source for all that is due."""
+        return self.type in (None, "full", "incremental", "queue")
+
+    @property
     def is_transfer(self) -> bool:
         """A person has named its records, which go whether they have changed or not."""
         return self.type == "targeted" and not self.retry
