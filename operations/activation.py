@@ -15,8 +15,8 @@ from waybill.operations.access import operation
 from waybill.operations.alerts import channel_warnings
 from waybill.operations.changed_steps import (
     backfill_question,
+    make_due,
     new_creating_steps,
-    supersede,
     waive,
     with_other_headers,
 )
@@ -75,7 +75,7 @@ def make_active(
         if route_id not in {*bindings, *decided, *route_moves}
         and store.route(route_id, create=False).holds_anything()
     ]
-    waived, outdated = [], []
+    waived, outdated = [], {}
     # A damaged route must not hold up changes to the others. Its next run checks the binding.
     untouched = [name for name in bindings.keys() - decided if before.get(name) == draft.route_files[name]]
     _, damaged = each_alone(untouched, partial(store.route, create=False))
@@ -83,7 +83,8 @@ def make_active(
         if route_id in damaged or route_id in emptied:
             continue  # its state may be unreadable, and nothing of it is kept or changed
         state = store.route(file_of[route_id], create=False)
-        steps = [step.id for step in validation.plans[route_id].steps]
+        plan = validation.plans[route_id]
+        steps = [step.id for step in plan.steps]
         renamed = {old: new for route, old, new in step_moves if route == route_id}
         problems += _step_problems(route_id, state.transmitted_steps(), steps, renamed, route_id in decided)
         if route_id not in decided and (conflict := binding_conflict(route_id, state, binding, renamed)):
@@ -91,14 +92,12 @@ def make_active(
         file = file_of[route_id]
         earlier = checked_route(engine.active.project, file) if file in before else None
         known = [*state.transmitted_steps(), *renamed.values()]
-        for step_id in new_creating_steps(validation.plans[route_id], earlier, known):
-            if (backfills := decisions.backfill.get(f"{route_id}/{step_id}")) is None:
-                problems.append(backfill_question(f"{route_id}/{step_id}"))
-            elif not backfills:
-                waived.append((route_id, step_id))
-        outdated += [
-            (file, step_id) for step_id in with_other_headers(validation.plans[route_id], earlier, renamed)
-        ]
+        added = {f"{route_id}/{step_id}": step_id for step_id in new_creating_steps(plan, earlier, known)}
+        problems += [backfill_question(name) for name in added if name not in decisions.backfill]
+        waived += [(route_id, added[name]) for name in added if not decisions.backfill.get(name, True)]
+        due = with_other_headers(plan, draft, earlier, engine.active.project, renamed) if earlier else None
+        if due is not None:
+            outdated[file] = due
     if problems:
         raise ConfigError("\n".join([*problems, "Nothing was changed."]))
 
@@ -113,8 +112,8 @@ def make_active(
         )
         project = engine.active.project if file in before else validation.project
         waive(store.route(file), primary_step(route, project), step_id)
-    for file, step_id in outdated:
-        supersede(store.route(file, create=False), step_id)
+    for file, step_ids in outdated.items():
+        make_due(store.route(file, create=False), step_ids)
     moves = [Move(route_id) for route_id in (*decisions.reset, *route_moves.values())]
     moves += [Move(old, None, new) for old, new in route_moves.items()] + [Move(*move) for move in step_moves]
     content = draft.content()

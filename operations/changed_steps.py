@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from waybill.config.route import Route
+from waybill.config.connections import HttpConnection
+from waybill.config.project import Project
+from waybill.config.route import Route, Step
+from waybill.config.secrets import is_secret_header
 from waybill.delivery.apply import Superseded, Waived
 from waybill.delivery.states import Transmission
 from waybill.planning.narrowing import comparison
@@ -24,22 +27,39 @@ def new_creating_steps(plan: RoutePlan, before: Route | None, known: Collection[
     ]
 
 
-def with_other_headers(plan: RoutePlan, before: Route | None, renamed: Mapping[str, str]) -> list[str]:
-    """By their old ids, where it is safe to send again. A header can give a document another meaning."""
-    headers = {
-        step.id: step.headers
+def with_other_headers(
+    plan: RoutePlan, draft: Project, before: Route, active: Project, renamed: Mapping[str, str]
+) -> list[str] | None:
+    """By their old ids, where it is safe to send again. A header can give a document another meaning.
+
+    It can also change what is read, so the answer is None only if the records need not be read again.
+    """
+    now = {
+        step.id: _headers(draft, plan.route.target, step)
         for step, compiled in zip(plan.route.steps, plan.steps, strict=True)
         if compiled.update and compiled.update.repeatable and not compiled.reads
     }
-    steps = before.steps if before else []
-    return [one.id for one in steps if headers.get(renamed.get(one.id, one.id), one.headers) != one.headers]
+    earlier = {step.id: _headers(active, before.target, step) for step in before.steps}
+    due = [old for old, sent in earlier.items() if now.get(renamed.get(old, old), sent) != sent]
+    ends = (before.source.connection, plan.route.source.connection), (before.target, plan.route.target)
+    return due if due or any(_headers(active, old) != _headers(draft, new) for old, new in ends) else None
 
 
-def supersede(state: RouteState, step_id: str) -> None:
-    for keys in state.record_keys():
+def _headers(project: Project, name: str | None, step: Step | None = None) -> dict[str, str]:
+    """As they are written, so no variable is read. A connection's secret only says who is asking."""
+    connection = project.settings.connections.get(name or "")
+    shared = connection.headers if isinstance(connection, HttpConnection) else {}
+    headers = {header.lower(): text for header, text in shared.items() if not is_secret_header(header)}
+    return headers | {header.lower(): text for header, text in (step.headers if step else {}).items()}
+
+
+def make_due(state: RouteState, step_ids: Collection[str]) -> None:
+    """The next run reads every record, and sends it again at these steps."""
+    state.drop_position_unless("")
+    for keys in state.record_keys() if step_ids else ():
         changes = Changes()
         for row in state.recall(keys)[0]:
-            if row.step == step_id:
+            if row.step in step_ids:
                 changes.apply(row, Superseded())
         state.commit(Commit(changes))
 

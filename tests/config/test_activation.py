@@ -136,6 +136,22 @@ def test_under_another_header_all_is_sent_again_where_that_is_safe(site, step, s
     assert site.shop.writes == []
 
 
+def test_a_connections_header_counts_too_also_for_an_incremental_run_but_a_secret_does_not(site):
+    def languages_sent(**headers):
+        site.settings(shop={"headers": headers})
+        site.run()
+        return [write.headers["language"] for write in site.shop.writes]
+
+    site.route(source={"change_filter": [when("UpdateDate", "since_last_run")]})
+    assert languages_sent(language="en", token="first-s3cret") == ["en"] * 40
+    site.write(".env", (site.folder / ".env").read_text() + "NEW=second-s3cret\n")
+    assert languages_sent(Language="en", token="${NEW}") == []
+    assert languages_sent(language="fr", token="${NEW}") == ["fr"] * 40
+    assert "s3cret" not in site.stored_text()
+    site.settings(erp={"headers": {"Accept-Language": "fr"}}, shop={"headers": {"language": "fr"}})
+    assert counts(site.run()) == {"skipped": 40}  # the source may word them differently
+
+
 def test_no_backfill_spares_a_record_that_the_main_step_passed_by(site):
     steps = [
         {"id": op, "if": [when("ItemCode", op, "A00001")], "path": "articles/{{key}}", "mappings": ROWS}
