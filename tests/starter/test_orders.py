@@ -139,6 +139,26 @@ def test_any_cart_is_booked_at_the_shops_total_and_oldest_first(starter):
     assert starter.sync("orders") == []
 
 
+def test_all_payments_of_an_order_count_together(starter):
+    def place(*payments):
+        order = starter.shopware.place_order(payments=[state for state, _ in payments])
+        for row, (_, share) in zip(order["transactions"], payments, strict=True):
+            amount = row["amount"] | {"totalPrice": order["amountTotal"] * Decimal(share)}
+            starter.shopware.upsert("order_transaction", {"id": row["id"], "amount": amount})
+        return order["orderNumber"]
+
+    short, twice = place(("paid", "0.5"), ("open", "1")), place(("paid", "1"), ("paid", "1"))
+    settled = [
+        place(("paid", "0.5"), ("authorized", "0.5")),
+        place(("cancelled", "0.5"), ("paid", "1")),
+        place(("paid", "1"), ("refunded", "1")),
+    ]
+    place(("cancelled", "1"), ("refunded", "1"))
+    starter.run("orders")
+    assert [number for number, _ in totals(starter)] == settled
+    assert (sorted(cases(starter)), waiting(starter)) == ([short, twice], 0)
+
+
 def test_the_whole_address_arrives_and_nothing_of_the_partners(starter):
     own = dict.fromkeys(("AddressName2", "StreetNo", "BuildingFloorRoom", "Block", "County", "State"), "OLD")
     addresses = [own | {"AddressName": use, "AddressType": f"bo_{use}To"} for use in ("Ship", "Bill")]

@@ -9,7 +9,9 @@ source:
   filter:
     - {field: orderDateTime, op: at_least, value: 2026-01-01}   # FIRST DAY: older orders were entered by hand
     - {field: stateMachineState.technicalName, op: not_equals, value: cancelled}
-    - {field: "transactions[-1].stateMachineState.technicalName", op: none_of, value: [refunded, chargeback]}
+    - any:   # Not refunded, unless another payment still stands.
+        - {field: "transactions[-1].stateMachineState.technicalName", op: none_of, value: [refunded, chargeback]}
+        - {field: "transactions[*].stateMachineState.technicalName", op: one_of, value: [paid, authorized]}
   wait_until:
     - any:
         - field: "transactions[*].stateMachineState.technicalName"
@@ -40,6 +42,12 @@ values:
     transform: [{join: {parts: [{from: Values.bill_to.title}, {from: Values.bill_to.firstName}, {from: Values.bill_to.lastName}]}}]
   - to: recipient
     transform: [{join: {parts: [{from: Values.ship_to.title}, {from: Values.ship_to.firstName}, {from: Values.ship_to.lastName}]}}]
+
+  - list: payments
+    from: transactions[*]
+    filter: [{field: stateMachineState.technicalName, op: one_of, value: [paid, authorized]}]
+    mappings: [{to: $, from: amount.totalPrice}]
+  - {to: paid, from: Values.payments, aggregate: sum}
 
   # A bundle is booked once: as a whole if it is a product with one tax rate, and otherwise as its parts.
   - list: wholes
@@ -177,11 +185,11 @@ steps:
       - if: [{field: "transactions[?@.stateMachineState.technicalName=='refunded_partially'].id", op: is_not_empty}]
         reason: a part of the payment was refunded; settle that in the ERP by hand
       - if:
-          - {field: "transactions[-1].stateMachineState.technicalName", op: one_of, value: [paid, authorized]}
-          - {field: "transactions[-1].amount.totalPrice", op: not_equals, value: {from: amountTotal}}
+          - {field: Values.payments, op: is_not_empty}
+          - {field: Values.paid, op: not_equals, value: {from: amountTotal}}
           - {field: "tags[?@.name=='settled'].name", op: is_empty}
         reason: >-
-          the payment is over {{transactions[-1].amount.totalPrice}}, but the order's total is {{amountTotal}};
+          the payment is over {{Values.paid}}, but the order's total is {{amountTotal}};
           once that is settled with the buyer, give the order the tag "settled" in the shop
     verify:
       - {field: Cancelled, op: equals, value: tNO}
