@@ -54,6 +54,7 @@ class Incident:
     message: str
     since: float | None = None  # where that is known
     renewed_at: float | None = None  # when it last grew by something that is worth another alert
+    only_of_type: RunType | None = None  # where runs of this type keep failing, and others get through
 
     @property
     def name(self) -> IncidentName:
@@ -152,10 +153,11 @@ def _of_duties(engine: Engine) -> Iterator[Incident]:
 def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
     look = f"See `waybill status {route_id}`."
     if found := _failing(engine, route_id):
-        which, failing = found
+        only_of_type, failing = found
+        which = f"{failing.runs:,} {failing.last.type} runs" if only_of_type else "run"
         reason = run_report(route_id, failing.last).reason
         message = f'The last {which} of "{route_id}" failed: {reason}. {look}'
-        yield Incident("runs_failing", route_id, message, failing.since)
+        yield Incident("runs_failing", route_id, message, failing.since, only_of_type=only_of_type)
 
     if (late := time.time() - (_missed_start(engine, route_id) or time.time())) > _LATE_SECONDS:
         message = (
@@ -177,17 +179,17 @@ def _of_runs(engine: Engine, route_id: str) -> Iterator[Incident]:
         )
 
 
-def _failing(engine: Engine, route_id: str) -> tuple[str, Failing] | None:
+def _failing(engine: Engine, route_id: str) -> tuple[RunType | None, Failing] | None:
     """Events and incremental runs that get through do not make up for a nightly full run that never does."""
     history, route = engine.store.history(route_id), engine.active.route(route_id)
     if failing := history.failing():
-        return "run", failing
+        return None, failing
     source = engine.active.project.settings.connections[route.source.connection]
     requests = [request_of(one).checked(route, source) for one in route.triggers if isinstance(one, Start)]
     started = {one.type for one in requests} | {"cleanup" for one in requests if one.cleanup}
     for kind, enough in _DONE_BY.items():
         if kind in started and (failing := history.failing(enough)) and failing.runs > 1:
-            return f"{failing.runs:,} {failing.last.type} runs", failing
+            return kind, failing
     return None
 
 

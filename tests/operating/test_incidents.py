@@ -6,10 +6,12 @@ import time
 from tests.operating.generated import store_run
 from tests.operating.watching import check, damage, later, watch
 from tests.site import Site, counts, when
+from waybill.console.health import health_of
 from waybill.engine.live import Progress
 from waybill.operations.alerts import raise_alerts
 from waybill.operations.backup import backup
 from waybill.operations.incidents import incidents
+from waybill.operations.status import Overview
 from waybill.planning.request import RunRequest
 from waybill.sandbox import Fault
 from waybill.state.events import Arrival, FeedProblem
@@ -168,6 +170,23 @@ def test_a_scheduled_kind_of_run_that_keeps_failing_is_not_made_up_for_by_others
     assert night(status=400, times=None) == [("runs_failing", "items")]
     assert "The last 2 full runs" in watch(site, hours_later=1)["runs_failing"]
     assert night() == []
+
+
+def test_the_console_shows_no_outage_once_a_run_of_another_type_has_got_through(site):
+    def shown():
+        report = site.workspace.status()
+        health = health_of(Overview(list(report.routes), report.incidents))
+        return [one.connection for one in health.outages], [one.kind for one in health.incidents]
+
+    site.route(triggers=[{"type": "schedule", "daily": True, "at": "03:00", "run": "full"}])
+    site.workspace.activate()
+    with site.workspace.access.held("two nights") as engine:
+        for night in (time.time() - 2, time.time() - 1):
+            run = RunRow(0, "full", 1, night, "failed", night, {}, '"erp" cannot be reached: no answer')
+            engine.store.route("items").start_run(run)
+    assert shown() == (["erp"], [])
+    site.workspace.route("items").transfer("A00001")
+    assert shown() == ([], ["runs_failing"])
 
 
 def test_a_run_that_breaks_off_has_failed_although_it_opened_a_case(site):

@@ -68,7 +68,7 @@ def health_of(overview: Overview) -> Health:
     routes, outages, others = overview.routes, dict[str, Outage](), []
     for one in sorted(overview.incidents, key=lambda one: one.since or 0):
         # Where only one type of run keeps failing, a later run has reached the system.
-        is_present = one.kind == "system_away" or one.message.startswith("The last run of ")
+        is_present = one.kind == "system_away" or (one.kind == "runs_failing" and not one.only_of_type)
         away = _AWAY.search(one.message) if is_present else None
         if name := one.subject if one.kind == "system_away" else away and away[1]:
             using = [route for route in routes if name in (route.source, route.target)]
