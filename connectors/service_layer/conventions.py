@@ -12,7 +12,7 @@ from waybill.config.route import Step
 from waybill.config.structure import FieldInfo, RecordType, Structure
 from waybill.connectors.protocols import Answer, Conventions
 from waybill.connectors.service_layer.odata import literal
-from waybill.connectors.service_layer.patching import pair_rows
+from waybill.connectors.service_layer.rows import pair_rows
 
 _PATH = re.compile(r"/?(?P<entity>\w+)(?P<record>\(.*\))?/?")
 DOCUMENTS = [

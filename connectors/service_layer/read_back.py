@@ -4,7 +4,8 @@ from typing import Any
 
 from waybill.connectors.protocols import Conventions
 from waybill.connectors.read_back import ReadBack, Row
-from waybill.connectors.service_layer.patching import is_stored_as, row_identity
+from waybill.connectors.service_layer.rows import is_bundle_part, row_identity
+from waybill.connectors.service_layer.values import is_stored_as
 from waybill.mapping.values import read_time, read_truth
 
 
@@ -31,5 +32,5 @@ def _same(ours: Any, theirs: Any) -> bool:
 
 
 def _is_foreign(name: str, row: Row) -> bool:
-    """The ERP has a row for each price list and warehouse, and adds the parts of a sales bundle as lines."""
-    return bool(row_identity(name)) or row.get("TreeType") == "iIngredient"
+    """The ERP has a row for each price list and warehouse."""
+    return bool(row_identity(name)) or is_bundle_part(row)

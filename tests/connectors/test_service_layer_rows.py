@@ -58,6 +58,21 @@ def test_a_barcode_is_removed_only_by_a_step_that_replaces_collections():
     assert patched("ItemBarCodeCollection", sent, [], BARCODES, headers=replacing) == BARCODES[:1]
 
 
+def test_the_part_of_a_bundle_is_not_taken_for_our_line_of_that_item():
+    bundle, part = ({"ItemCode": code, "Quantity": 1} for code in ("SET", "A"))
+    theirs = [
+        bundle | {"LineNum": 0},
+        part | {"LineNum": 1, "TreeType": "iIngredient"},
+        part | {"LineNum": 2},
+    ]
+    assert patched("DocumentLines", [bundle], [bundle, part], theirs[:2])[2:] == [part]
+    assert patched("DocumentLines", [bundle, part], [bundle, part | {"Quantity": 3}], theirs) == [
+        {"LineNum": 0},
+        {"LineNum": 1},
+        {"LineNum": 2, "Quantity": 3},
+    ]
+
+
 def test_a_bank_account_is_addressed_by_its_internal_key():
     theirs = [{"BPCode": "P1", "InternalKey": 5, "IBAN": "DE01", "AccountName": "Old", "City": "Theirs"}]
     sent, ours = ([{"IBAN": "DE01", "AccountName": name}] for name in ("Old", "New"))
