@@ -78,6 +78,7 @@ class Change(Struct):
     options: Any = None  # as in Conventions
     ticket: Ticket | None = None
     other_rows: Mapping[str, str] = {}  # by list: "review" or "remove", for rows that the document lacks
+    needs_record: bool = False  # later steps read more of the updated record than its key
 
     @property
     def is_update(self) -> bool:

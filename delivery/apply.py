@@ -117,6 +117,7 @@ class There(Struct):
     hash: str | None
     target_key: str | None
     as_sent: bool  # in the version that was in doubt
+    response: int | None = None  # the request that has read it for later steps
 
 
 class NotThere(Struct):
@@ -330,7 +331,8 @@ def _decided(row: Transmission, event: Decided) -> Transmission:
                 hash=row.hash if row.in_doubt else event.hash,
                 target_key=event.target_key or row.target_key,
                 confirmed_job=event.job,
-                response=row.response if event.target_key in (None, row.target_key) else None,
+                response=event.response
+                or (row.response if event.target_key in (None, row.target_key) else None),
                 confirmed=row.attempted if row.in_doubt else row.confirmed,
                 conflicts=None if row.in_dispute else row.conflicts,
                 # Only a create can be taken back: the target has the record of an update either way.

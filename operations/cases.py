@@ -21,7 +21,16 @@ from waybill.operations.access import operation
 from waybill.operations.key_check import check_decision
 from waybill.planning.request import RunRequest
 from waybill.state.changes import Changes, Commit
-from waybill.state.rows import CASE_STATUSES, WAITING_STATUSES, DecisionRow, JobStatus, OutcomeRow, RequestRow
+from waybill.state.route_state import RouteState
+from waybill.state.rows import (
+    CASE_STATUSES,
+    WAITING_STATUSES,
+    DecisionRow,
+    Exchange,
+    JobStatus,
+    OutcomeRow,
+    RequestRow,
+)
 from waybill.tasks.job import CHANGE, DELETE
 from waybill.tasks.reconcile.pairs import top_field
 
@@ -83,7 +92,7 @@ async def dismiss(engine: Engine, route_id: str, keys: list[str], attempts: Atte
     """A scan leaves the record alone until it changes. One that is named may also be a blocked one."""
     statuses = (*CASE_STATUSES, *WAITING_STATUSES) if keys else CASE_STATUSES
     keys = keys or [case.record_key for case in _outcomes(engine, route_id, [], statuses)]
-    async with _deciding(engine, route_id, keys) as changes:
+    async with _deciding(engine, route_id, keys) as (changes, _):
         outcomes = _outcomes(engine, route_id, keys, statuses) if keys else []
         for case in cases_of(engine, route_id, outcomes) if attempts else ():
             _check_attempt(case, attempts or {})
@@ -107,22 +116,24 @@ async def resolve(
     keys, attempts = keys or _all_for(engine, route_id, resolution), attempts or {}
     if target_key and len(keys) != 1:
         raise ConfigError("a key in the target belongs to one record; resolve them one by one")
-    async with _deciding(engine, route_id, keys) as changes:
+    async with _deciding(engine, route_id, keys) as (changes, state):
         cases = cases_of(engine, route_id, _resolvable(engine, route_id, keys))
         reads_anew = engine.active.route(route_id).source.origin == "dataset"
         events = [_event(case, resolution, target_key, attempts, reads_anew) for case in cases]
         for case, event in zip(cases, events, strict=True):
             if target_key and case.row.record_key not in attempts:
                 _refuse_repeated_key(engine, route_id, case, target_key)
-            await check_decision(engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway)
-            changes.apply(case.row, event)
+            read = await check_decision(
+                engine, route_id, case.row, case.outcome.job_id, case.tried, event, anyway
+            )
+            changes.apply(case.row, _with_response(state, changes, event, read) if read else event)
             fields = _fields_in_conflict(case.row) if isinstance(event, Kept) else None
             changes.decisions.append(
                 DecisionRow(case.row.record_key, time.time(), resolution, person(), target_key, fields)
             )
             if case.row.confirmed_job and not case.row.update_in_doubt and not isinstance(event, Kept):
                 # It becomes another record of the target, which has nothing of the other steps.
-                for row in engine.store.route(route_id).recall([case.row.record_key])[0]:
+                for row in state.recall([case.row.record_key])[0]:
                     if row.step != case.row.step:
                         changes.apply(row, Superseded())
             if case.outcome.status not in CASE_STATUSES:  # open until its run is through
@@ -144,7 +155,7 @@ async def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
     if any(run.type == "cleanup" for run in engine.live.running(route_id)):
         raise ConfigError("this cleanup has been released and is running; cancel that run to stop it")
     reported = state.dropouts.reported() if suspension else 0
-    async with _deciding(engine, route_id, keys) as changes:
+    async with _deciding(engine, route_id, keys) as (changes, _):
         blocked = history.cases(len(keys), keys, WAITING_STATUSES)
         changes.outcomes += map(dismissed, blocked)
         changes.unfinished |= dict.fromkeys(one.record_key for one in blocked)
@@ -163,14 +174,16 @@ async def discard_cleanup(engine: Engine, route_id: str) -> RunReport:
 
 
 @asynccontextmanager
-async def _deciding(engine: Engine, route_id: str, keys: list[str]) -> AsyncIterator[Changes]:
+async def _deciding(
+    engine: Engine, route_id: str, keys: list[str]
+) -> AsyncIterator[tuple[Changes, RouteState]]:
     """No run can take these records meanwhile, and the next that does reads the decision."""
     engine.active.route(route_id)
     async with engine.working_on(route_id) as locks:
         if busy := [key for key in keys if locks.in_flight(key)]:
             raise ConfigError(f"a run is working on {busy[0]} just now; decide once it is through")
         async with locks.holding(keys):
-            yield (changes := Changes())
+            yield (changes := Changes()), locks.work.state
             await locks.work.write(locks.work.state.commit, Commit(changes))
     engine.changed()
 
@@ -239,6 +252,14 @@ def _event(
             if not case.tried:
                 raise ConfigError(f"the request of {key} is no longer kept; retry it, and then decide")
             return Kept(resolution, job_id, case.tried.id, case.tried.hash)
+
+
+def _with_response(state: RouteState, changes: Changes, event: Decided, read: Exchange) -> Decided:
+    assert isinstance(event, There) and read.answer
+    number = state.id_outside_runs()
+    changes.requests.append(structs.replace(read.request, id=number))
+    changes.answers.append(structs.replace(read.answer, request_id=number))
+    return structs.replace(event, response=number)
 
 
 def _fields_in_conflict(row: Transmission) -> str | None:

@@ -150,6 +150,12 @@ class StepPlan:
         names = [*self.target.key_fields, *([self.key_row.to] if self.key_row else []), "id"]
         return own or next((record[name] for name in names if name in record), None)
 
+    @cached_property
+    def has_fields_read(self) -> bool:
+        """Whether later steps read more of its response than the key."""
+        keys = {(name,) for name in self.target.key_fields or self.key_names}
+        return not self.scope.reads.below("Steps", self.id) <= keys
+
     def response_for(self, key: str | None) -> Any:
         """Stands in for a response that was never given, as after a 204 or a person's "it is there"."""
         names = self.target.key_fields or self.key_names

@@ -35,7 +35,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 300, 6 * 3600
 
 class RouteState:
     def __init__(self, database: Database) -> None:
-        self._db = database
+        self._db, self._last_given = database, 0
         self.dropouts = Dropouts(database)
         self.awaited = Awaited(database)
         self.inbox = Inbox(database)
@@ -192,6 +192,11 @@ class RouteState:
             f"WHERE id < {JOBS_PER_RUN}"
         )
         return number
+
+    def id_outside_runs(self) -> int:
+        """For a request that a decision makes. Another decision's may not be committed yet."""
+        self._last_given = max(self._last_given, self.last_id_taken_over()) + 1
+        return self._last_given
 
     def run(self, run_id: int) -> RunRow | None:
         return next(map(run_from_columns, self._db.run("SELECT * FROM runs WHERE id = ?", run_id)), None)

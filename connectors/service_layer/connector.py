@@ -147,7 +147,19 @@ class ServiceLayerConnector(WritingConnector):
             failure.sent = read.sent
             raise failure from None
         plain = {name: value for name, value in sent.items() if not isinstance(value, list | dict)}
-        return answer._replace(sent=read.sent, record=current | plain)
+        record = await self._read_after(change, read.sent) if change.needs_record else current | plain
+        return answer._replace(sent=read.sent, record=record)
+
+    async def _read_after(self, change: Change, sent: bytes) -> Any:
+        """A PATCH answers nothing, and the server works out lines and totals by itself."""
+        try:
+            return (await self._read_before(change, self._base + change.path)).json()
+        except WaybillError as error:
+            error.maybe_applied, error.sent = (
+                True,
+                sent,
+            )  # the next try finds nothing to write, and only reads
+            raise
 
     async def _close_rows(self, path: str, closing: Any) -> None:
         """Without the step's headers, under which it would remove the other lines."""

@@ -133,6 +133,8 @@ class RequestBuilder:
         write.bulk, write.graphql = call.bulk, call.graphql  # more arguments would double the call's time
         if len(write.body) > MAX_RECORD_BYTES:
             raise MappingFailed(too_large("its document", len(write.body)))
+        if call.method == "PATCH":
+            write.needs_record = step.has_fields_read
         if known.decided == "ours" or known.decided == "theirs":
             write.keep, write.conflicts = known.decided, json_codec.decode_or_none(known.conflicts)
         if step.finder and creates:

@@ -22,7 +22,7 @@ from waybill.tasks.locks import POLL_SECONDS, StepAt, SystemLocks, now
 from waybill.tasks.tracker import Tracker, describe_failure
 from waybill.tasks.write.breaker import Breaker
 
-_SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
+SHORTEST_SECRET_IN_DATA = 8  # a shorter one is more likely to be the data itself
 _SLOW_SECONDS = 0.01  # a target that is quicker does not set the pace
 _STATUSES: dict[Cause, JobStatus] = {
     "rejected": "clarification",
@@ -190,12 +190,12 @@ class Sender:
         status, text, sent, record = answer.status if answer else None, None, None, None
         if answer and answer.body:
             text = answer.body[:MAX_RECORD_BYTES].decode(errors="replace")
-            text = self.target.connector.redact(text, shortest=_SHORTEST_SECRET_IN_DATA)
+            text = self.target.connector.redact(text, shortest=SHORTEST_SECRET_IN_DATA)
         if answer and answer.sent is not None:
             sent = answer.sent.decode()
         if answer and answer.record is not None and self.step.role.response_needed:
             record = json_codec.encode(answer.record).decode()
-            record = self.target.connector.redact(record, shortest=_SHORTEST_SECRET_IN_DATA)
+            record = self.target.connector.redact(record, shortest=SHORTEST_SECRET_IN_DATA)
         self.tracker.work.pending.answers.append(AnswerRow(request_id, at, status, text, sent, record))
 
     def abort(self, error: RunAborted) -> None:
