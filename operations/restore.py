@@ -55,7 +55,7 @@ def restore(access: Access, path: Path, *, force: bool) -> RestoreReport:
         with archives.examined(new, f"{path} cannot be restored") as store:
             if archives.has_state(folder):
                 with suppress(ConfigError), archives.examined(folder, "") as old:
-                    _take_over(Engine(access.root, old).store, store, routes)
+                    _take_over(Engine(access.root, old).store, store, routes, created_at)
             for route_id in routes:
                 distrust(store.route(route_id), created_at)
             store.accept()
@@ -149,7 +149,7 @@ def _refuse_over_newer_state(access: Access, created_at: float) -> None:
         )
 
 
-def _take_over(old: Store, new: Store, routes: list[str]) -> None:
+def _take_over(old: Store, new: Store, routes: list[str], since: float) -> None:
     """Messages, which no source would deliver again; what was sent; and what people have shut since."""
     if old.snapshot_count() and old.snapshot(1) == new.snapshot(1):  # and not a fresh start
         new.tokens.keep_only(old.tokens.digests())
@@ -161,14 +161,14 @@ def _take_over(old: Store, new: Store, routes: list[str]) -> None:
             inbox = old.route(route_id, create=False).inbox
             for bodies in inbox.batches():
                 state.inbox.receive(bodies)
-            if _take_over_records(old, new, route_id):
+            if _take_over_records(old, new, route_id, since):
                 state.inbox.take_as_finished(inbox.finished_ids())
         with archives.as_far_as_readable():
             for bodies in old.events.messages(route_id):
                 state.inbox.receive(bodies)
 
 
-def _take_over_records(old: Store, new: Store, route_id: str) -> bool:
+def _take_over_records(old: Store, new: Store, route_id: str, since: float) -> bool:
     """False where the old state is about other data, or knows less than the backup."""
     theirs, ours = old.route(route_id, create=False), new.route(route_id)
     their_runs, our_runs = old.history(route_id).run_starts(), new.history(route_id).run_starts()
@@ -192,10 +192,12 @@ def _take_over_records(old: Store, new: Store, route_id: str) -> bool:
         changes.decisions = [
             one for one in theirs.reconciliations.field_decisions(keys) if one not in decided
         ]
+        origins, keys_given = old.rewinding(route_id).origins(keys, since)  # a rewind may follow
+        changes.decisions += keys_given
         newer = [row.record_key for row in set(later_unfinished) - set(unfinished)]
         outcomes = old.history(route_id).cases(len(newer), newer, JOB_STATUSES)
         later_rows = list(set(later_rows) - set(rows))
-        requests = [getattr(row, name) for row in later_rows for name in _REFERENCES[1:]]
+        requests = origins + [getattr(row, name) for row in later_rows for name in _REFERENCES[1:]]
         exchanges = theirs.exchanges(requests + theirs.requests_of([one.job_id for one in outcomes])).values()
         jobs = [row.confirmed_job or 0 for row in later_rows] + [one.request.job_id for one in exchanges]
         changes.jobs = [

@@ -10,6 +10,7 @@ from waybill.config.findings import suggestion
 from waybill.config.secrets import Secrets
 from waybill.config.systems import system_of
 from waybill.delivery.apply import Rewound
+from waybill.delivery.states import Transmission
 from waybill.engine.engine import Engine
 from waybill.operations.access import Access
 from waybill.operations.restore import in_utc, mark, pause
@@ -105,11 +106,7 @@ def _rewind(
                 dropped += [DroppedKey(row.record_key, row.step, row.target_key)] * (
                     made and row.state != "absent"
                 )
-        lost = {
-            row.record_key: row.confirmed_job
-            for row in rows
-            if row.step == main_step and row.confirmed_job and written.get((row.record_key, row.step, ""))
-        }
+        lost = _lost(rows, written, main_step)
         # The source may no longer offer them, as with a message that it has been told we took.
         for key, job_id, event_type in (
             [*rewinding.last_jobs(some), *_reopened(unfinished, lost)] if writes else ()
@@ -120,6 +117,20 @@ def _rewind(
             )
         state.commit(Commit(changes))
     return RewoundRoute(route_id, writes, len(keys), dropped)
+
+
+def _lost(
+    rows: list[Transmission], written: dict[tuple[str, str, str], bool], main_step: str
+) -> dict[str, int]:
+    """By record that had been booked: the job that has made what is gone, the main step's if that is."""
+    booked = {row.record_key for row in rows if row.step == main_step and row.confirmed_job}
+    return {
+        row.record_key: row.confirmed_job
+        for row in sorted(rows, key=lambda row: (row.step == main_step, row.confirmed_job or 0))
+        if row.record_key in booked
+        and row.confirmed_job
+        and written.get((row.record_key, row.step, row.element))
+    }
 
 
 def _reopened(unfinished: list[Unfinished], lost: dict[str, int]) -> list[tuple[str, int, str]]:

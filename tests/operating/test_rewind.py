@@ -8,8 +8,10 @@ from unittest.mock import patch
 import pytest
 
 from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
+from tests.delivery.situations import NEW_ORDER
 from tests.delivery.test_left_behind import patching, sync
-from tests.site import counts
+from tests.site import counts, when
+from waybill.sandbox import Fault
 
 SETS = ["Orders", "BusinessPartners", "Items"]
 
@@ -187,3 +189,63 @@ def test_what_was_emptied_since_is_cleared_again(site):
     site.run("orders")
     (buyer,) = buyers(site)
     assert (buyer["CardName"], buyer["Phone1"], buyer["BPAddresses"][0]["Street"]) == ("Renamed", None, None)
+
+
+def take_the_number(site, lost):
+    by_phone = site.erp.add("Orders", {"CardCode": "C10001", "NumAtCard": "by phone"})
+    assert by_phone["DocEntry"] == lost
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_the_key_that_a_person_gave_since_is_forgotten_though_an_update_followed(site, restored):
+    patching(site, order_step(find=False, update={"method": "PATCH"}))
+    with before_the_backup(site) as restore_the_erp:
+        site.erp.faults.append(Fault(**NEW_ORDER, status=502))
+        sync(site)
+        backup = site.workspace.backup().path
+    by_hand = site.erp.add("Orders", {"CardCode": "C10001", "NumAtCard": "W1", "DocDueDate": "2027-02-01"})[
+        "DocEntry"
+    ]
+    site.workspace.route("orders").resolve("W1", how="there", target_key=by_hand)
+    assert sync(site, note="changed") == {"succeeded": 1}
+    restore_the_erp()
+    take_the_number(site, by_hand)
+    if restored:
+        site.workspace.restore(backup, force=True)
+    rewind(site)
+    assert (counts(site.run("orders")), booked(site)) == ({"clarification": 1}, {"by phone": 1})
+
+
+def test_after_a_restore_an_order_that_was_booked_and_updated_since_loses_its_key(site):
+    later = {"id": "read", "mode": "read", "path": "Orders({{Steps.order.DocEntry}})"}
+    import_orders(site, order_step(update={"method": "PATCH"}), later)
+    with before_the_backup(site) as restore_the_erp:
+        site.run("orders")
+        backup = site.workspace.backup().path
+    for note in ("first", "second"):
+        place(site, 1, note=note)
+        site.run("orders")
+    lost = numbers(site)["W1"]
+    restore_the_erp()
+    take_the_number(site, lost)
+    site.workspace.restore(backup, force=True)
+    rewind(site)
+    site.run("orders")
+    assert booked(site) == {"by phone": 1, "W1": 1}
+
+
+def test_a_lost_invoice_is_booked_again_though_a_later_change_was_dismissed(site):
+    invoice = order_step(id="invoice", path="Invoices") | {"if": [when("paid", "equals", True)]}
+    import_orders(site, order_step(primary=True), invoice)
+    site.erp.clear("Invoices")
+    with before_the_backup(site):
+        place(site, 1)
+        site.run("orders")
+    for change in ({}, {"note": "later"}):
+        place(site, 1, paid=True, **change)
+        site.run("orders")
+    site.workspace.route("orders").dismiss("W1")
+    site.erp.clear("Invoices")
+    rewind(site)
+    site.run("orders")
+    assert [(one["NumAtCard"], one["Comments"]) for one in site.erp.records("Invoices")] == [("W1", None)]
