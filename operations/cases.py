@@ -18,6 +18,7 @@ from waybill.engine.engine import Engine
 from waybill.engine.people import person
 from waybill.engine.reports import RunReport, run_report
 from waybill.operations.access import operation
+from waybill.operations.causes import group
 from waybill.operations.key_check import check_decision
 from waybill.planning.request import RunRequest
 from waybill.state.changes import Changes, Commit
@@ -111,9 +112,10 @@ async def resolve(
     target_key: str | None = None,
     attempts: Attempts | None = None,
     anyway: bool = False,
+    cause: str = "",
 ) -> list[RunRequest]:
-    """All of them, or none. Returns the runs with which the records go on."""
-    keys, attempts = keys or _all_for(engine, route_id, resolution), attempts or {}
+    """All of them, or none; without keys, those of `cause`. Returns the runs with which the records go on."""
+    keys, attempts = keys or _all_for(engine, route_id, resolution, cause), attempts or {}
     if target_key and len(keys) != 1:
         raise ConfigError("a key in the target belongs to one record; resolve them one by one")
     async with _deciding(engine, route_id, keys) as (changes, state):
@@ -214,9 +216,13 @@ def _resolvable(engine: Engine, route_id: str, keys: list[str]) -> list[OutcomeR
     return list(found.values())
 
 
-def _all_for(engine: Engine, route_id: str, resolution: Resolution) -> list[str]:
+def _all_for(engine: Engine, route_id: str, resolution: Resolution, cause: str) -> list[str]:
     """Not there: never a draft, which is there though it may not look so, nor what was sent again already."""
     cases = cases_of(engine, route_id, _outcomes(engine, route_id, [], CASE_STATUSES))
+    if cause:
+        groups = group(route_id, engine.store.history(route_id).open_records(""))
+        chosen = {one.record_key for found, members in groups if found.id == cause for one in members}
+        cases = [one for one in cases if one.outcome.record_key in chosen]
     if resolution == "not_there":
         cases = [one for one in cases if "not_there" in one.resolutions and not one.row.decided]
     if not (keys := [one.outcome.record_key for one in cases if one.row.state != "awaiting_approval"]):

@@ -26,6 +26,10 @@ class Filter:
         self._label_only = source.plan.label_only_fields
         self._held: set[str] = set()  # records whose later messages wait for an earlier one
         self._lookups_since = 0.0  # no answer that the plan keeps is older, on the monotonic clock
+        # Somebody may have entered a dismissed order by hand, so only naming it creates it.
+        self._overrides_dismissals = tracker.request.force and (
+            tracker.request.type == "targeted" or source.is_repeatable
+        )
         mark = tracker.work.state.restore_mark()
         self._first_job_id = mark.first_run_id * JOBS_PER_RUN if mark else 0
         self._last_message = mark.last_message if mark else 0
@@ -211,7 +215,7 @@ class Filter:
 
     def _stays_dismissed(self, job: Job, stored: JobRow) -> bool:
         """Until it changes, or a person sends it. A new message is a change."""
-        if not job.was_dismissed or self._tracker.request.force:
+        if not job.was_dismissed or self._overrides_dismissals:
             return False
         if DELETE in (events := (stored.event_type, job.message["EventType"])):
             return events == (DELETE, DELETE) and not is_another_exit(self._source, job, stored)

@@ -374,14 +374,16 @@ class Route(RouteBench):
         target_key: str | int | None = None,
         attempt: str | None = None,
         anyway: bool = False,
+        cause: str = "",
     ) -> RunReport:
         """Say that records are `there` or `not_there` in the target, or that `ours` or `theirs` wins.
 
         With a case's `attempt`, it holds for that one only. `anyway` takes a key without checking it.
+        Without keys it is said of all open cases, or of those of `cause`, but never of a draft.
         """
         names, key = list(map(str, keys)), None if target_key is None else str(target_key).strip()
         attempts: Attempts = dict.fromkeys(names if attempt else (), attempt)
-        return self._start_all(self._access.call(resolve, self.id, names, how, key, attempts, anyway))
+        return self._start_all(self._access.call(resolve, self.id, names, how, key, attempts, anyway, cause))
 
     def reconcile(
         self,

@@ -26,6 +26,7 @@ class Source:
         self.outlives_list = self.imports or bool(self._listing and self._listing.archives)
         self.settings, self.primary_step = plan.route.source, plan.primary_step
         self.own_steps = {step.id for step in plan.steps if step.role.primary or step.one_record_each}
+        self.is_repeatable = all(step.reads or step.create.repeatable for step in plan.steps)
         self._finds_flaws = bool(self._listing or self.query.graphql)
         reads = plan.source.scope.reads
         self._is_bare = not (

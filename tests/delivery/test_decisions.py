@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, place
+from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
 from tests.delivery.situations import NEW_ORDER, SALES, lose_the_answer, open_cases, sell
 from tests.site import counts
 from waybill import ConfigError
@@ -169,3 +169,24 @@ def test_activate_asks_whether_a_new_create_only_step_applies_to_earlier_records
         assert not site.run("orders", force=force).needs_attention
         assert sorted(one["number"] for one in site.shop.records("invoices").values()) == invoiced
     assert len(site.shop.records("bookings")) == 2
+
+
+def test_a_forced_run_does_not_book_an_order_that_was_dismissed(site):
+    import_orders(site, order_step(find=False), source=SALES)
+    sell(site, "W1")
+    site.erp.faults.append(Fault(**NEW_ORDER, status=400))
+    site.run("orders")
+    site.workspace.route("orders").dismiss("W1")
+    assert (counts(site.run("orders", force=True)), booked(site)) == ({"skipped": 1}, {})
+    site.workspace.route("orders").transfer("W1")
+    assert booked(site) == {"W1": 1}
+
+
+def test_not_there_for_a_whole_cause_posts_no_draft_again(site):
+    import_orders(site, order_step())
+    site.erp.needs_approval = lambda _: True
+    place(site, 1)
+    site.run("orders")
+    (cause,) = site.workspace.causes()
+    refusal = site.command("cases", "resolve", "orders", "--cause", cause.id, "--not-there")
+    assert (len(site.erp.records("Drafts")), refusal.exit_code) == (1, 2)

@@ -138,8 +138,10 @@ def resolve(workspace: "Workspace", route: str, keys: tuple[str, ...], every: bo
     chosen: list[Any] = [how for how, given in said.items() if given]
     if len(chosen) != 1:
         raise ConfigError("give one of --key, --there, --not-there and --keep")
-    keys = _selected(workspace, route, keys, every, options.pop("cause"))
-    return outcome_of(active_route(workspace, route).resolve(*keys, how=chosen[0], **options))
+    _selected(workspace, route, keys, every, cause := options.pop("cause"))  # says what is wrong with them
+    return outcome_of(
+        active_route(workspace, route).resolve(*keys, how=chosen[0], cause=cause or "", **options)
+    )
 
 
 COMMANDS = [cases]
