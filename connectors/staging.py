@@ -1,7 +1,7 @@
 """The boundary for a target that takes a create in two moves, so that a lost one can be settled."""
 
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from waybill.connectors.protocols import Change, Reply
 
@@ -16,8 +16,8 @@ class Staging(Protocol):
     async def stage(self, changes: Sequence[Change]) -> list[Reply | None]:
         """Puts one request aside under its `ticket`, for good. A reply refuses that change."""
 
-    async def has_list(self, path: str) -> bool:
-        """Asked only for a step that keeps one."""
+    async def has_list(self, path: str, options: Any, keys: Sequence[str]) -> bool:
+        """Whether it is there, with rows under all these keys. Asked only for a step that keeps one."""
 
     async def areas(self) -> list[str]: ...
 

@@ -110,6 +110,11 @@ class OpenRoute:
             if _fields(route, self.primary_step(route)) == ours
         ]
 
+    @property
+    def has_neighbours(self) -> bool:
+        """Whether another route writes to one of its collections."""
+        return any(name != self.id for name, _ in self._neighbours())
+
     def _sharing(self) -> Iterator[tuple[str, Route]]:
         collection, patches = self._main_step(self.route)
         for name, route in self._neighbours():

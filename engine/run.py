@@ -140,7 +140,9 @@ class Run:
             return  # these find every row due
         for step, written in zip(plan.steps, plan.route.steps, strict=True):
             if step.target.keeps_list:
-                await stager.require_list(written, remedy)
+                await stager.require_list(
+                    written, step.target.options, remedy, shared=self._route.has_neighbours
+                )
 
     async def fail_at_start(self, error: BaseException) -> RunReport:
         self._tracker.fail(error, halt=True)

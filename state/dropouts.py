@@ -7,7 +7,7 @@ from itertools import count, starmap
 from waybill.delivery.states import TRANSMITTED, Transmission
 from waybill.state.database import Database
 from waybill.state.list_ends import ListEnds
-from waybill.state.rows import WAITING_STATUSES, Suspension
+from waybill.state.rows import JOBS_PER_RUN, WAITING_STATUSES, Suspension
 
 _TRANSMITTED = f"FROM transmissions WHERE state IN {TRANSMITTED}"
 _DISMISSED = "SELECT record_key FROM unfinished WHERE status = 'dismissed' AND event_type = 'Delete'"
@@ -30,6 +30,16 @@ class Dropouts:
     def has_transmitted(self, step: str) -> bool:
         return bool(
             self._db.run(f"SELECT 1 {_TRANSMITTED} AND confirmed_job IS NOT NULL AND step = ? LIMIT 1", step)
+        )
+
+    def last_written(self, step: str) -> list[str]:
+        """Some of the target keys that the last run to write at this step has written."""
+        run = f"confirmed_job // {JOBS_PER_RUN}"
+        return self._db.column(
+            f"""SELECT target_key FROM transmissions
+            WHERE step = $1 AND state = 'present' AND target_key IS NOT NULL
+            AND {run} = (SELECT max({run}) FROM transmissions WHERE step = $1) LIMIT 1000""",
+            step,
         )
 
     @contextmanager

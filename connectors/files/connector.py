@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +78,13 @@ class FilesConnector:
     async def stage(self, changes: Sequence[Change]) -> list[Reply | None]:
         return await self._writer.stage(changes)
 
-    async def has_list(self, path: str) -> bool:
+    async def has_list(self, path: str, options: Layout, keys: Sequence[str]) -> bool:
         with self._reaching():
-            return await self._writer.kept(path) is not None
+            if (there := await self._writer.current(path)) and keys:
+                with suppress(Mistake):  # the next write names it
+                    async with self._folder.reading(there) as file:
+                        return await asyncio.to_thread(options.has_keys, file, keys)
+            return there is not None
 
     async def areas(self) -> list[str]:
         with self._reaching():

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cached_property
 from itertools import zip_longest
 from typing import IO, Any
@@ -100,6 +101,11 @@ class Layout:
             kept += by_key.pop(key, []) if key in replaced else [entry]
         return kept + [entry for some in by_key.values() for entry in some]
 
+    def has_keys(self, file: IO[bytes], keys: Sequence[str]) -> bool:
+        """Raises Mistake."""
+        theirs = {_plain(self._key_of(entry)) for entry in self.read(file)}
+        return all(_plain(self._as_written(key)) in theirs for key in keys)
+
     def holds_one_of(self, file: IO[bytes], bodies: Sequence[bytes]) -> bool:
         """Whether a record's file was made of one of these documents, also with other columns than today."""
         theirs = self._content(file)
@@ -175,10 +181,15 @@ class Layout:
 
     def _key_of(self, entry: Entry) -> str:
         key = entry[self.columns.index(((), self.key))] if self.is_table else _at(entry, self.key)
+        return self._as_written(key)
+
+    def _as_written(self, key: Any) -> str:
         if self.format == "csv":  # as it is written, so that a new row equals one that is read
             return csv_cell(key, self._style._replace(guard_formulas=True)).strip()
         if self.format == "xml":
             return to_text(key).strip() if not isinstance(key, dict | list) else ""
+        if self.format == "xlsx" and isinstance(key, Decimal):  # a cell keeps no last zeros
+            return f"{key.normalize():f}"
         return key if type(key) is str else json_codec.encode(key).decode()
 
     def _rows(self, document: Any) -> Iterator[list[Any]]:
@@ -209,6 +220,11 @@ def _at(document: Any, target: Target) -> Any:
     for name in target if target != ("$",) else ():
         document = document.get(name) if isinstance(document, dict) else None
     return document
+
+
+def _plain(key: str) -> str:
+    """The state has a number as text. A CSV may give it a comma, and a workbook drops its last zeros."""
+    return re.sub(r"[.,](\d*?)0*$", r".\1", key).rstrip(".")
 
 
 def _as_date(cell: Any, kind: type[date] | None) -> Any:

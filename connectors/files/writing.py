@@ -44,7 +44,7 @@ class Writer:
         try:
             async with self._lock(name.casefold()):
                 if first.method == "DELETE":
-                    reply = await self._delete(name)
+                    reply = await self._delete(first.path, name)
                 elif first.ticket:
                     await self._check(first, name)
                     reply = await self._publish(_aside(first.ticket), name, replace=False)
@@ -85,10 +85,12 @@ class Writer:
             return [refusal or reply for refusal in refusals]
         return refusals
 
-    async def kept(self, path: str) -> File | None:
-        """A list that is kept up to date, also if it was cut off while it was being replaced."""
-        folder, replaced = self._folder, joined(_area_of(path), _WHOLE + REPLACED)
-        return await folder.entry(file_name(path)) or await folder.entry(replaced)
+    async def current(self, path: str) -> File | None:
+        """A step's file, also if it has given way to a new version that a cut has kept from its place."""
+        folder, aside = self._folder, joined(_area_of(path), _WHOLE)
+        if there := await folder.entry(file_name(path)):
+            return there
+        return await folder.entry(aside) and await folder.entry(aside + REPLACED)
 
     async def areas(self) -> list[str]:
         names = [entry.name for entry in await self._folder.entries("")]
@@ -128,7 +130,7 @@ class Writer:
             raise RecordRejected(f"its file's name would be longer than {_MOST_NAME_BYTES} bytes")
         if layout.replaces or (layout.is_stamped and not change.ticket):
             return
-        is_there = await self._folder.entry(name)
+        is_there = await (self.current(change.path) if change.method == "PUT" else self._folder.entry(name))
         if change.method == "PUT" and not is_there:
             await self._folder.entries("")  # raises if the whole folder is away
             raise _Refused("gone", f"{name} has been collected, and a second file might be booked twice")
@@ -155,7 +157,7 @@ class Writer:
         await self._check(change, name)
         area = _area_of(change.path)
         aside = joined(area, _WHOLE)
-        if layout.is_kept_list and (there := await self.kept(change.path)):
+        if layout.is_kept_list and (there := await self.current(change.path)):
             try:
                 async with folder.reading(there) as file:
                     entries = await asyncio.to_thread(layout.merged, file, entries)
@@ -165,6 +167,9 @@ class Writer:
         async with self._lock(area):
             await folder.make_folder(area)
             try:
+                # What a finished replacement has left would pass for current beside the new version.
+                if await folder.entry(aside + REPLACED) and not await folder.entry(aside):
+                    await folder.remove(aside + REPLACED)
                 await folder.write(aside, content)
                 return await self._publish(aside, name, replace=change.method == "PUT" or layout.replaces)
             finally:
@@ -183,12 +188,12 @@ class Writer:
             return self._unknown(error, name)
         return _applied(name)
 
-    async def _delete(self, name: str) -> Reply:
-        if not await self._folder.entry(name):
+    async def _delete(self, path: str, name: str) -> Reply:
+        if not (there := await self.current(path)):
             await self._folder.entries("")  # raises if the whole folder is away
             return _applied(name)
         try:
-            await self._folder.remove(name)
+            await self._folder.remove(there.path)
         except ConnectionError as error:
             return self._unknown(error, name)
         return _applied(name)

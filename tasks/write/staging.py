@@ -42,11 +42,17 @@ class Stager:
             write.ticket = ticket
         return await self._target.stage(writes)
 
-    async def require_list(self, step: Step, remedy: str) -> None:
-        """Or the changed rows alone would make a new one, and the partner would take the others for gone."""
-        was_written = await self._work.read(self._work.state.dropouts.has_transmitted, step.id)
-        if was_written and not await self._target.has_list(step.path):
-            raise RunAborted(f"{step.path} is gone; run {remedy} to write all its rows again")
+    async def require_list(self, step: Step, options: object, remedy: str, *, shared: bool) -> None:
+        """Or the changed rows alone would make a new one, and the partner would take the others for gone.
+
+        A list that is `shared` may have been lost, and made anew by another route.
+        """
+        work, dropouts = self._work, self._work.state.dropouts
+        if not await work.read(dropouts.has_transmitted, step.id):
+            return
+        keys = await work.read(dropouts.last_written, step.id) if shared else []
+        if not await self._target.has_list(step.path, options, keys):
+            raise RunAborted(f"{step.path} is gone or lacks rows; run {remedy} to write all its rows again")
 
     async def settle(self, *, at_the_end: bool) -> None:
         """Asks the target about the lost creates of ended runs, and clears their areas."""

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import asyncssh
 import pytest
+from openpyxl import load_workbook
 
 from tests.files.project import ROWS, Folders, price_list, put, read, route, workbook
 from tests.files.test_taking import KEPT, deleted, names
@@ -110,32 +111,64 @@ def test_files_of_one_tick_of_the_clock_do_not_replace_each_other(tmp_path, monk
     assert [file.read_text().splitlines()[1][:2] for file in sorted(site.out.iterdir())] == ["A1", "A2"]
 
 
-@pytest.mark.parametrize(
-    ("moment", "renames"), [("before_rename", 0), ("before_rename", 1), ("after_rename", 1)]
-)
-def test_a_kept_list_outlives_a_cut_on_a_server_that_cannot_replace(
-    tmp_path, sftp, monkeypatch, moment, renames
-):
-    rename, before_the_cut = asyncssh.SFTPClient.rename, []
+@pytest.fixture
+def cut_off(sftp, monkeypatch):
+    """Makes a run whose connection is cut at one of its renames, on a server that cannot replace a file."""
+    rename, cuts = asyncssh.SFTPClient.rename, []
 
     async def unsupported(*_):
         raise asyncssh.SFTPOpUnsupported("no")
 
     async def counted(*arguments):
-        if before_the_cut and before_the_cut.pop():
+        if cuts and (moment := cuts.pop()):
             setattr(sftp, moment, True)
         await rename(*arguments)
 
+    def run(site, content, moment, renames):
+        cuts.extend([moment, *[None] * renames])
+        site.run(content)
+        assert not cuts
+
     monkeypatch.setattr(asyncssh.SFTPClient, "posix_rename", unsupported)
     monkeypatch.setattr(asyncssh.SFTPClient, "rename", counted)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("moment", "renames"), [("before_rename", 0), ("before_rename", 1), ("after_rename", 1)]
+)
+def test_a_kept_list_outlives_a_cut_on_a_server_that_cannot_replace(tmp_path, sftp, cut_off, moment, renames):
     site = Folders(tmp_path, None, {"path": "p.csv", "idempotent": True}, {"out": sftp.connection()})
     site.run(price_list(1, 2))
-    before_the_cut += [True, *[False] * renames]
-    site.run(price_list(1, 2, 3))
-    before_the_cut.clear()
+    cut_off(site, price_list(1, 2, 3), moment, renames)
     site.run()
     rows = (sftp.folder / "p.csv").read_text().splitlines()[1:]
     assert ([row[:2] for row in rows], os.listdir(sftp.folder)) == (["A1", "A2", "A3"], ["p.csv"])  # noqa: PTH208
+
+
+def test_a_file_that_a_cut_has_left_aside_was_not_collected(tmp_path, sftp, cut_off):
+    site, file = Folders(tmp_path, connections={"out": sftp.connection(settle=0)}), sftp.folder / "A1.json"
+    site.run(price_list(1))
+    cut_off(site, price_list(1, price="2"), "before_rename", 1)
+    assert not file.exists()
+    site.run()
+    assert (list(sftp.folder.iterdir()), site.cases()) == ([file], {})
+    assert json_codec.decode(file.read_bytes())["price"] == 2
+
+    # These two cuts leave an old version behind, which says nothing of the file that the partner takes.
+    cut_off(site, price_list(1, price="3"), "after_rename", 1)
+    cut_off(site, None, "before_rename", 0)
+    file.unlink()
+    site.run()
+    assert (file.exists(), "has been collected" in site.cases()["A1"]) == (False, True)
+
+
+def test_a_list_that_is_gone_is_not_made_anew_from_an_old_version(tmp_path, sftp, cut_off):
+    site = Folders(tmp_path, None, {"path": "p.csv", "idempotent": True}, {"out": sftp.connection(settle=0)})
+    site.run(price_list(1))
+    cut_off(site, price_list(1, 2), "after_rename", 1)
+    (sftp.folder / "p.csv").unlink()
+    assert ("p.csv is gone" in (site.run().reason or ""), (sftp.folder / "p.csv").exists()) == (True, False)
 
 
 def test_what_went_into_the_folders_of_test_is_not_restored_as_sent_in_live(tmp_path):
@@ -181,6 +214,31 @@ def test_a_kept_list_that_is_gone_is_not_written_with_the_changed_rows_alone(tmp
     site.run(force=True) if way_on == "force" else site.route.reconcile(repair=True)
     assert sorted(row[:2] for row in file.read_text().splitlines()[1:]) == ["A1", "A2", "A3"]
     assert site.run().status == "skipped"
+
+
+def test_a_lost_list_that_another_route_has_written_anew_still_lacks_its_rows(tmp_path):
+    step = {"path": "p.csv", "idempotent": True}
+    site, file = Folders(tmp_path, None, step), tmp_path / "out/p.csv"
+    put(tmp_path / "routes/more.yaml", json_codec.pretty(route({"endpoint": "more.csv"}, step)))
+    put(site.inbox / "more.csv", price_list(8, 9))
+    site.workspace.activate()
+    more = site.workspace.route("more")
+    site.run(price_list(1))
+    more.run()
+    file.unlink()
+    site.run(force=True)
+    assert (more.run().status, "A8" in file.read_text()) == ("failed", False)
+    more.run(force=True)
+    assert all(key in file.read_text() for key in ("A1", "A8", "A9"))
+    assert (site.run().status, more.run().status) == ("skipped", "skipped")
+
+
+def test_a_row_of_a_workbook_is_replaced_although_its_key_has_lost_a_zero(tmp_path):
+    rows = [ROWS[0] | {"transform": ["to_decimal"]}, ROWS[1]]
+    site = Folders(tmp_path, None, {"path": "p.xlsx", "idempotent": True, "mappings": rows})
+    for name in ("old", "new"):
+        site.run(f"Article,Name\n1.10,{name}\n100.0,{name}\n")
+    assert list(load_workbook(site.out / "p.xlsx").active.values)[1:] == [(1.1, "new"), (100, "new")]
 
 
 def test_a_partner_may_collect_a_list_that_is_not_read_back(tmp_path):
