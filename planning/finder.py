@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from waybill.config.errors import RecordRejected
@@ -111,8 +112,10 @@ class Finder:
         """Under an approval procedure, a document that we created waits among the drafts."""
         try:
             rows = await self._with_our_values(connector, self._drafts, search) if self._drafts else []
-        except RecordRejected:  # this user sees no drafts, or this kind of document has none
-            return []
+        except RecordRejected as error:
+            if error.answer and error.answer[0] == HTTPStatus.FORBIDDEN:  # ours may be among them
+                raise
+            return []  # this kind of document has none
         return [row for row in rows if self._is_pending(row)]
 
     async def _with_our_values(self, connector: Connector, path: str, search: Search) -> list[Any]:

@@ -37,6 +37,10 @@ DOCUMENTS = [
     "StockTransfers",
     "InventoryTransferRequests",
 ]
+_DRAFTS = {
+    **dict.fromkeys(["IncomingPayments", "VendorPayments"], "PaymentDrafts"),
+    **dict.fromkeys(["StockTransfers", "InventoryTransferRequests"], "StockTransferDrafts"),
+}
 # For a server that gives no $metadata.
 _STANDARD_KEYS = {
     "BusinessPartners": ("CardCode", FieldInfo("text")),
@@ -70,7 +74,7 @@ def service_layer_conventions(step: Step, structure: Structure | None) -> Conven
         address=partial(_address, entity, RecordType(key)) if key else None,
         key_in_answer=partial(_key_in_answer, tuple(key)),
         created_once=not key or "DocEntry" in key,
-        drafts="Drafts" if "DocEntry" in key and entity != "Drafts" else "",
+        drafts=_DRAFTS.get(entity, "Drafts") if "DocEntry" in key and not entity.endswith("Drafts") else "",
         needs_earlier=True,
         pair_rows=pair_rows,
         action="Service_" in entity and not record_type,

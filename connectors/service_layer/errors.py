@@ -50,7 +50,7 @@ def failure(answer: Answer) -> WaybillError:
         return RecordConflict(reason, {})
     if error is None or answer.status == 401:
         return by_status(answer, reason)
-    if draft := re.search(r"Drafts\(\d+\)$", answer.headers.get("Location", "")):
+    if draft := re.search(r"\w*Drafts\(\d+\)$", answer.headers.get("Location", "")):
         return AwaitingApproval(f"the ERP keeps it as {draft[0]} until it is approved")
     if error.code == _NO_SUCH_RECORD and answer.status == 404:
         return RecordNotFound(reason)

@@ -1,6 +1,9 @@
 """Ways in which a second create could slip through."""
 
+import pytest
+
 from tests.delivery.orders import QUEUE, booked, import_orders, order_step, place
+from tests.mock import mock_server
 from tests.site import counts, when
 from waybill.sandbox import Fault
 
@@ -9,7 +12,10 @@ PLAIN = [{"to": "sku", "from": "ItemCode"}, {"to": "name", "from": "ItemName"}]
 ONE = {"filter": [when("ItemCode", "equals", "A00001")]}
 
 
-def test_a_lost_answer_for_a_draft_makes_no_second_draft(site):
+@pytest.mark.parametrize("may_read_drafts", [True, False])
+def test_a_lost_answer_for_a_draft_makes_no_second_draft(site, may_read_drafts):
+    refusal = {"error": {"code": -6006, "message": "no permission"}}
+    site.erp.faults += [Fault(match="Drafts", status=403, body=refusal, times=None)] * (not may_read_drafts)
     site.settings(erp={"settle": 0.2})
     import_orders(site, order_step())
     site.erp.needs_approval = lambda _: True
@@ -17,6 +23,29 @@ def test_a_lost_answer_for_a_draft_makes_no_second_draft(site):
     site.erp.faults.append(Fault(**CREATE, status=502, after_commit=True))
     site.run("orders")
     assert [draft["NumAtCard"] for draft in site.erp.records("Drafts")] == ["W1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kept_in"), [("VendorPayments", "PaymentDrafts"), ("StockTransfers", "StockTransferDrafts")]
+)
+def test_payments_and_transfers_are_looked_for_among_their_own_drafts(site, name, kept_in):
+    drafts = []
+
+    def answer(request):
+        if request.path.endswith(("Login", "Logout")):
+            return {"SessionId": "a session"}
+        if request.method == "POST":
+            drafts.append(request.body | {"DocEntry": len(drafts) + 1})
+            return 502, b""
+        return (404, b"") if "$" in request.path else {"value": drafts * request.path.endswith(f"/{kept_in}")}
+
+    find, rows = [when("Reference2", "equals", {"from": "number"})], [{"to": "Reference2", "from": "number"}]
+    with mock_server() as erp:
+        erp.answer = answer
+        site.settings(erp={"url": f"{erp.url}/b1s/v2", "settle": 0.01})
+        import_orders(site, {"id": "document", "path": name, "find": find, "mappings": rows})
+        place(site, 1)
+        assert (site.run("orders").jobs["review"], len(drafts)) == (1, 1)
 
 
 def test_a_constant_in_find_that_our_order_fails_leads_to_no_resend(site):
