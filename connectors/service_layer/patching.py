@@ -135,7 +135,7 @@ class _Merge:
         removed = [
             there
             for there, (version, place) in gone.items()
-            if self._may_remove(sent[version][place], theirs[there], where, there)
+            if self._may_remove(kind, sent[version][place], theirs[there], where, there)
         ]
         changed, added = {}, []
         for index, row in enumerate(ours):
@@ -148,7 +148,11 @@ class _Merge:
                 there = theirs[matches[index]]
                 if is_new and kind.are_lines:
                     row = self._as_change(kind, row, before, there, here)
-                changed[matches[index]] = self.fields(row, before, there, f"{here}.")
+                patch = changed[matches[index]] = self.fields(row, before, there, f"{here}.")
+                if kind.are_lines and "ItemCode" in patch:  # or the line gets the new item's price and text
+                    patch |= {
+                        name: there[name] for name in row if name not in patch and _is_plain(there.get(name))
+                    }
             elif is_new or (row != before[0] and self._ours_wins(here, None, _REMOVED)):
                 numbers = kind.address if kind.are_lines else ()
                 added.append({field: value for field, value in row.items() if field not in numbers})
@@ -187,12 +191,16 @@ class _Merge:
             "change them in the ERP, and the rest is then updated"
         )
 
-    def _may_remove(self, sent: Document, theirs: Document, where: str, index: int) -> bool:
+    def _may_remove(self, kind: Rows, sent: Document, theirs: Document, where: str, index: int) -> bool:
         if not self._replacing:
             raise NeedsReview(
                 f"a row has gone from {where}; remove it in the ERP, and the rest is then updated"
             )
-        edits = {name: theirs.get(name) for name, value in sent.items() if not holds(theirs.get(name), value)}
+        edits = {
+            name: theirs.get(name)
+            for name, value in sent.items()
+            if name not in kind.address and not holds(theirs.get(name), value)
+        }
         what = "was changed in the target, and we no longer have it"
         return not edits or self._ours_wins(f"{where}[{index}]", edits, what)
 
@@ -201,3 +209,7 @@ class _Merge:
         if self._replacing and not kind.are_lines:
             return dict(row)
         return {field: row[field] for field in kind.address if field in row}
+
+
+def _is_plain(value: Any) -> bool:
+    return not (value is None or isinstance(value, list | dict))

@@ -1,7 +1,6 @@
 """Which row of a collection is which: ours now, ours as sent, and the server's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from decimal import Decimal
 from itertools import product
 from typing import Any, NamedTuple
@@ -62,6 +61,7 @@ _KNOWN_ROWS = {
 }
 _LINE_NUMBERS = ("LineNum", "LineNumber", "LineId", "LineID")
 _LINE_CODES = ("ItemCode", "ExpenseCode")
+_UNNUMBERED = Rows(_LINE_CODES, (), are_lines=True)
 _MOST_COMPARISONS = 2500  # past that, the lines of one item go by their order
 
 
@@ -94,67 +94,86 @@ def pair_rows(name: str, ours: list[Any], sent: list[Any]) -> Pairs:
     rows = [*sent, *ours]
     if not all(isinstance(row, dict) for row in rows):
         return {}
-    return with_sent(kind_of(name, rows) or Rows(_LINE_CODES, (), are_lines=True), ours, sent)
+    return with_sent(kind_of(name, rows) or _UNNUMBERED, ours, sent)
 
 
 def with_sent(kind: Rows, ours: list[Row], sent: list[Row]) -> Pairs:
     """The lines of one item keep their order, unless there are more or fewer of them now."""
-    return _pairs(kind, [[row] for row in ours], sent, keep_order=True)
+    return _pairs(kind, ours, sent, keep_order=True)
 
 
 def with_theirs(
     kind: Rows, ours: list[Row], sent: list[list[Row]], earlier: list[Pairs], theirs: list[Row]
 ) -> Pairs:
-    """The server may have a line in any version that we sent, and also lines that we no longer have."""
-    versions = [
-        [row, *(rows[pairs[index]] for rows, pairs in zip(sent, earlier, strict=True) if index in pairs)]
-        for index, row in enumerate(ours)
-    ]
+    """Lines go by the version that the server's are most like. After a lost answer, that may be the newest."""
     if not (sent and kind.are_lines):
-        return _pairs(kind, versions, theirs)
-    versions += [[sent[0][place]] for place in _dropped(sent[0], earlier[0])]
-    pairs = _pairs(kind, versions, theirs, new=frozenset(range(len(ours)) - earlier[0].keys()))
-    return {index: place for index, place in pairs.items() if index < len(ours)}
+        return _stored(kind, ours, theirs)
+    versions = zip([*sent, ours], [*earlier, {index: index for index in range(len(ours))}], strict=True)
+    _, own, stored = max(
+        ((rows, own, _stored(kind, rows, theirs)) for rows, own in versions),
+        key=lambda one: _held(kind, one[0], theirs, one[2]) + len(one[2]) - len(one[0]),
+    )
+    pairs = {index: stored[place] for index, place in own.items() if place in stored}
+    return pairs | _among(kind, ours, sorted(range(len(ours)) - pairs.keys()), theirs, _left(theirs, stored))
 
 
 def gone_from(kind: Rows, sent: list[Row], still_ours: Pairs, theirs: list[Row], matches: Pairs) -> Pairs:
     """For each row that we sent and no longer have, its place among theirs, if it is still there."""
-    dropped, free = _dropped(sent, still_ours), _dropped(theirs, matches)
-    pairs = _pairs(kind, [[sent[index]] for index in dropped], [theirs[index] for index in free])
-    return {dropped[ours]: free[other] for ours, other in pairs.items()}
+    return _among(kind, sent, _left(sent, still_ours), theirs, _left(theirs, matches))
 
 
-def _dropped(rows: list[Row], pairs: Pairs) -> list[int]:
+def _left(rows: list[Row], pairs: Pairs) -> list[int]:
     return sorted(set(range(len(rows))) - set(pairs.values()))
 
 
-def _pairs(
-    kind: Rows,
-    versions: Sequence[Sequence[Row]],
-    others: list[Row],
-    *,
-    keep_order: bool = False,
-    new: frozenset[int] = frozenset(),
-) -> Pairs:
-    """By their identity. Lines that share one go to those that they are most like, the `new` ones last."""
+def _among(kind: Rows, ours: list[Row], indexes: list[int], theirs: list[Row], places: list[int]) -> Pairs:
+    pairs = _stored(kind, [ours[index] for index in indexes], [theirs[place] for place in places])
+    return {indexes[index]: places[place] for index, place in pairs.items()}
+
+
+def _stored(kind: Rows, ours: list[Row], theirs: list[Row]) -> Pairs:
+    """The ERP numbers lines by itself, so our numbers count only if each leads to a line of its item."""
+    pairs = _pairs(kind, ours, theirs)
+    codes = [identity_of(_UNNUMBERED, row) for row in ours]
+    if not (kind.are_lines and all(codes) and any(kind.address[0] in row for row in ours)):
+        return pairs
+    by_code = _pairs(_UNNUMBERED, [_without_number(kind, row) for row in ours], theirs)
+    is_reordered = len(theirs) == _held(kind, ours, theirs, by_code) > _held(kind, ours, theirs, pairs)
+    numbers_count = not is_reordered and all(
+        index in pairs and _name(kind, fields, theirs[pairs[index]]) == _name(kind, fields, ours[index])
+        for index, fields in enumerate(codes)
+    )
+    return pairs if numbers_count else by_code
+
+
+def _held(kind: Rows, ours: list[Row], theirs: list[Row], pairs: Pairs) -> int:
+    return sum(holds(theirs[place], _without_number(kind, ours[index])) for index, place in pairs.items())
+
+
+def _without_number(kind: Rows, line: Row) -> Row:
+    return {name: value for name, value in line.items() if name not in kind.address}
+
+
+def _pairs(kind: Rows, ours: list[Row], others: list[Row], *, keep_order: bool = False) -> Pairs:
+    """By their identity. Lines that share one go to those that they are most like."""
     wanted: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-    for index, (row, *_) in enumerate(versions):
+    for index, row in enumerate(ours):
         wanted[identity_of(kind, row)].append(index)
     pairs: Pairs = {}
     for fields, indexes in wanted.items():
         groups: defaultdict[tuple[object, ...], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index in indexes:
-            groups[_name(kind, fields, versions[index][0])][0].append(index)
-        for place in _dropped(others, pairs):
+            groups[_name(kind, fields, ours[index])][0].append(index)
+        for place in _left(others, pairs):
             groups[_name(kind, fields, others[place])][1].append(place)
         for own, places in groups.values():
             in_order = not kind.are_lines or (keep_order and len(own) == len(places))
             if in_order or not 1 < len(own) * len(places) <= _MOST_COMPARISONS:
-                pairs.update(zip(sorted(own, key=new.__contains__), places, strict=False))
+                pairs.update(zip(own, places, strict=False))
                 continue
             taken = set()
             for *_, index, place in sorted(
-                (index in new, -_likeness(versions[index], others[place]), abs(one - other), index, place)
+                (-_likeness(ours[index], others[place]), abs(one - other), index, place)
                 for (one, index), (other, place) in product(enumerate(own), enumerate(places))
             ):
                 if index not in pairs and place not in taken:
@@ -163,11 +182,8 @@ def _pairs(
     return pairs
 
 
-def _likeness(versions: Sequence[Row], other: Row) -> int:
-    return max(
-        sum(value is not None and holds(other.get(name), value) for name, value in row.items())
-        for row in versions
-    )
+def _likeness(row: Row, other: Row) -> int:
+    return sum(value is not None and holds(other.get(name), value) for name, value in row.items())
 
 
 def _name(kind: Rows, fields: tuple[str, ...], row: Row) -> tuple[object, ...]:

@@ -1,12 +1,17 @@
 """A PATCH of the Service Layer's collections, and its actions."""
 
+import os
 import re
+from contextlib import nullcontext, suppress
+from itertools import count
+from operator import itemgetter
+from random import Random
 
 import pytest
 
 from tests.connectors.sending import change, deliver, told
 from tests.site import counts, shared
-from waybill.config.errors import NeedsReview
+from waybill.config.errors import NeedsReview, RecordConflict
 from waybill.connectors.service_layer.metadata import parse_metadata
 from waybill.connectors.service_layer.patching import patch_for
 from waybill.mapping.transformations.object_types import OBJECT_TYPES
@@ -56,6 +61,26 @@ def test_a_barcode_is_removed_only_by_a_step_that_replaces_collections():
         patched("ItemBarCodeCollection", sent, [], BARCODES)
     replacing = {"B1S-ReplaceCollectionsOnPatch": "true"}
     assert patched("ItemBarCodeCollection", sent, [], BARCODES, headers=replacing) == BARCODES[:1]
+
+
+RED, BLUE = ({"ItemCode": "A", "Quantity": 1, "FreeText": text} for text in ("red", "blue"))
+
+
+@pytest.mark.parametrize(
+    ("sent", "ours", "theirs", "patch"),
+    [
+        ([RED], [RED | {"Quantity": 5}], [BLUE, RED], [{"LineNum": 0}, {"LineNum": 1, "Quantity": 5}]),
+        ([RED, BLUE], [RED | {"Quantity": 5}, BLUE], [BLUE], "removed in the target"),
+        ([RED], [RED, BLUE], [RED, BLUE | {"Quantity": 9}], "entered in the target"),
+        ([], [RED | {"ItemCode": "a"}], [RED], None),
+        ([], [{"ExpenseCode": 1}], [{"ExpenseCode": 2}], [{"LineNum": 0}, {"ExpenseCode": 1}]),
+    ],
+)
+def test_a_line_is_told_from_others_of_its_kind(sent, ours, theirs, patch):
+    update = change("PATCH", "", {"Lines": ours}, earlier=[{"Lines": sent}])
+    record = {"Lines": [line | {"LineNum": number} for number, line in enumerate(theirs)]}
+    with pytest.raises(RecordConflict, match=patch) if isinstance(patch, str) else nullcontext():
+        assert patch_for(update, record).get("Lines") == patch
 
 
 def test_the_part_of_a_bundle_is_not_taken_for_our_line_of_that_item():
@@ -158,3 +183,34 @@ def test_the_object_types_are_those_of_a_real_company(real):
     more = [OBJECT_TYPES[name] for name in ("BinLocations", "BlanketAgreements", "Projects", "ProfitCenters")]
     assert more == [10000206, 1250000025, 63, 61]
     assert len(set(OBJECT_TYPES.values())) == len(OBJECT_TYPES)
+
+
+def replaced(theirs, update, numbers):
+    stored = {line["LineNum"]: line for line in theirs}
+    return [
+        stored[line["LineNum"]] | line if "LineNum" in line else line | {"LineNum": next(numbers)}
+        for line in patch_for(update, {"DocumentLines": theirs}).get("DocumentLines", theirs)
+    ]
+
+
+@pytest.mark.parametrize("first_number", [None, 0, 1])
+def test_any_series_of_lines_is_stored_as_it_is_also_after_a_lost_answer(first_number):
+    random, fields = Random(1), ("ItemCode", "Quantity", "FreeText")
+    values, headers = itemgetter(*fields), {"B1S-ReplaceCollectionsOnPatch": "true"}
+    for _ in range(1500 if os.environ.get("WAYBILL_FULL_FAULT_TEST") else 60):
+        sent, theirs, numbers = [], [], count(4)
+        for _ in range(4):
+            ours = [
+                dict(zip(fields, map(random.choice, ("ABC", (1, 2), "xy")), strict=True))
+                | ({} if first_number is None else {"LineNum": first_number + at})
+                for at in range(random.randint(1, 4))
+            ]
+            if not sent:
+                sent, theirs = ours, [line | {"LineNum": at} for at, line in enumerate(ours)]
+                continue
+            earlier = [{"DocumentLines": sent}]
+            update = change("PATCH", "", {"DocumentLines": ours}, earlier=earlier, headers=headers)
+            sent, theirs = ours, replaced(theirs, update, numbers)
+            assert sorted(map(values, theirs)) == sorted(map(values, ours))
+            with suppress(RecordConflict):
+                assert sorted(map(values, replaced(theirs, update, numbers))) == sorted(map(values, ours))

@@ -1,10 +1,17 @@
 """Routes and faults that the tests of delivery share."""
 
+import os
+
+import pytest
+
 from tests.delivery.orders import import_orders, order_step
 from tests.site import counts, when
 from waybill.config import json_codec
 from waybill.sandbox import Fault
 
+slow = pytest.mark.skipif(
+    not os.environ.get("WAYBILL_FULL_FAULT_TEST"), reason="set WAYBILL_FULL_FAULT_TEST=1"
+)
 QUICK = {"retries": 0, "settle": 0.05}
 EVENT = [{"to": "event", "from": "EventType"}]
 IN_SCOPE = {"on_exit": "deactivate", "filter": [when("ItemName", "not_starts_with", "OUT")]}

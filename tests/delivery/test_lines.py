@@ -3,6 +3,7 @@
 import pytest
 
 from tests.delivery.orders import LINES, order_step
+from tests.delivery.situations import slow
 from tests.delivery.test_left_behind import patching, sync
 from waybill.sandbox import Fault
 
@@ -34,6 +35,7 @@ def edit(site, change, rows="DocumentLines"):
     site.erp.update("Orders", order["DocEntry"], {rows: change(order[rows])})
 
 
+@slow
 def test_of_two_lines_of_one_item_the_one_that_is_left_is_not_taken_for_the_other(site):
     sync(site, lines=[RED, BLUE])
     edit(site, lambda lines: lines[1:])
@@ -43,6 +45,7 @@ def test_of_two_lines_of_one_item_the_one_that_is_left_is_not_taken_for_the_othe
     assert held(site, "FreeText", "Quantity") == [("blue", 2)]
 
 
+@slow
 def test_a_change_does_not_go_to_their_line_of_the_same_item(site):
     sync(site, lines=[RED])
     edit(site, lambda lines: [lines[0] | {"LineNum": 1, "FreeText": "a free sample"}, lines[0]])
@@ -51,6 +54,7 @@ def test_a_change_does_not_go_to_their_line_of_the_same_item(site):
 
 
 @pytest.mark.parametrize(("keep", "quantity"), [("ours", 1), ("theirs", 9)])
+@slow
 def test_a_new_line_does_not_overwrite_theirs_unasked(site, keep, quantity):
     sync(site, lines=[RED])
     edit(site, lambda lines: [*lines, {"LineNum": 1, "ItemCode": "A00002", "Quantity": 9}])
@@ -60,6 +64,7 @@ def test_a_new_line_does_not_overwrite_theirs_unasked(site, keep, quantity):
     assert (held(site, "Quantity"), site.workspace.cases()) == ([(1,), (quantity,)], [])
 
 
+@slow
 def test_our_freight_does_not_replace_their_insurance(site):
     rows = "DocumentAdditionalExpenses"
     sync(site)
@@ -69,6 +74,7 @@ def test_our_freight_does_not_replace_their_insurance(site):
         assert held(site, "ExpenseCode", "LineTotal", rows=rows) == [(2, 30), (1, amount)]
 
 
+@slow
 def test_a_line_whose_item_the_erp_spells_otherwise_is_added_once(site):
     site.erp.case_sensitive = False
     site.settings(erp={"settle": 0.01})
@@ -77,3 +83,30 @@ def test_a_line_whose_item_the_erp_spells_otherwise_is_added_once(site):
     for quantity in (1, 2):
         assert sync(site, lines=[RED, {"sku": "a00002", "quantity": quantity}]) == {"succeeded": 1}
         assert held(site, "ItemCode", "Quantity") == [("A00001", 1), ("A00002", quantity)]
+
+
+def numbered(site, first, **headers):
+    """Returns what sends lines of these items, each with its position as its LineNum."""
+    step = order_step(update={"method": "PATCH"}, headers=headers)
+    rows = [*LINES, {"to": "LineNum", "from": "position"}, {"to": "UnitPrice", "value": 7}]
+    step["mappings"][-1] = step["mappings"][-1] | {"mappings": rows}
+    patching(site, step)
+
+    def send(**quantities):
+        lines = enumerate(quantities.items(), first)
+        return sync(site, lines=[{"position": at, "sku": sku, "quantity": one} for at, (sku, one) in lines])
+
+    return send
+
+
+@pytest.mark.parametrize("first", [0, pytest.param(1, marks=slow)])
+def test_lines_keep_their_items_and_prices_whatever_numbers_the_erp_gives(site, first):
+    send = numbered(site, first, **{"B1S-ReplaceCollectionsOnPatch": "true"})
+    for lines in (
+        {"A00001": 1, "A00002": 1},
+        {"A00001": 5, "A00002": 1},
+        {"A00003": 5, "A00002": 1, "A00004": 2},
+        {"A00002": 1, "A00004": 2},
+    ):
+        assert send(**lines) == {"succeeded": 1}
+        assert held(site, "ItemCode", "Quantity", "UnitPrice") == [(*line, 7) for line in lines.items()]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.delivery.orders import import_orders, order_step
-from tests.delivery.situations import NEW_ORDER, QUICK
+from tests.delivery.situations import NEW_ORDER, QUICK, slow
 from tests.delivery.test_left_behind import FEED, sync
 from tests.delivery.test_patching import THREE_LINES
 from tests.site import counts, when
@@ -36,7 +36,7 @@ def billed(site, name):
     return document["DocTotal"], [(line["ItemCode"], line["Quantity"]) for line in document["DocumentLines"]]
 
 
-@pytest.mark.parametrize("is_read_back", [True, False])
+@pytest.mark.parametrize("is_read_back", [True, pytest.param(False, marks=slow)])
 def test_an_invoice_has_the_line_that_an_update_has_added_to_its_order(site, is_read_back):
     invoicing(site, order_step(update={"method": "PATCH"}))
     sync(site)
@@ -46,7 +46,7 @@ def test_an_invoice_has_the_line_that_an_update_has_added_to_its_order(site, is_
     assert (billed(site, "Invoices"), site.workspace.cases()) == (billed(site, "Orders"), [])
 
 
-@pytest.mark.parametrize("anyway", [False, True])
+@pytest.mark.parametrize("anyway", [False, pytest.param(True, marks=slow)])
 def test_later_steps_read_the_order_that_a_person_has_named(site, anyway):
     invoicing(site, order_step(find=False))
     site.erp.faults.append(Fault(**NEW_ORDER, status=502, after_commit=True))

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order_step, place
-from tests.delivery.situations import NEW_ORDER
+from tests.delivery.situations import NEW_ORDER, slow
 from tests.delivery.test_left_behind import patching, sync
 from tests.site import counts, when
 from waybill.sandbox import Fault
@@ -196,7 +196,7 @@ def take_the_number(site, lost):
     assert by_phone["DocEntry"] == lost
 
 
-@pytest.mark.parametrize("restored", [False, True])
+@pytest.mark.parametrize("restored", [pytest.param(False, marks=slow), True])
 def test_the_key_that_a_person_gave_since_is_forgotten_though_an_update_followed(site, restored):
     patching(site, order_step(find=False, update={"method": "PATCH"}))
     with before_the_backup(site) as restore_the_erp:
@@ -216,6 +216,7 @@ def test_the_key_that_a_person_gave_since_is_forgotten_though_an_update_followed
     assert (counts(site.run("orders")), booked(site)) == ({"clarification": 1}, {"by phone": 1})
 
 
+@slow
 def test_after_a_restore_an_order_that_was_booked_and_updated_since_loses_its_key(site):
     later = {"id": "read", "mode": "read", "path": "Orders({{Steps.order.DocEntry}})"}
     import_orders(site, order_step(update={"method": "PATCH"}), later)
@@ -234,6 +235,7 @@ def test_after_a_restore_an_order_that_was_booked_and_updated_since_loses_its_ke
     assert booked(site) == {"by phone": 1, "W1": 1}
 
 
+@slow
 def test_a_lost_invoice_is_booked_again_though_a_later_change_was_dismissed(site):
     invoice = order_step(id="invoice", path="Invoices") | {"if": [when("paid", "equals", True)]}
     import_orders(site, order_step(primary=True), invoice)
