@@ -105,7 +105,7 @@ def with_sent(kind: Rows, ours: list[Row], sent: list[Row]) -> Pairs:
 def with_theirs(
     kind: Rows, ours: list[Row], sent: list[list[Row]], earlier: list[Pairs], theirs: list[Row]
 ) -> Pairs:
-    """Lines go by the version that the server's are most like. After a lost answer, that may be the newest."""
+    """Lines go by the version that the server's are most like. After a lost answer, it may be ours now."""
     if not (sent and kind.are_lines):
         return _stored(kind, ours, theirs)
     versions = zip([*sent, ours], [*earlier, {index: index for index in range(len(ours))}], strict=True)
