@@ -44,7 +44,7 @@ class Case(NamedTuple):
     outcome: OutcomeRow
     row: Transmission  # the one that it is about
     tried: RequestRow | None  # the write that the target did not take, without its body
-    attempt: str | None  # changes with each write that may have arrived, and with each new conflict
+    attempt: str  # changes with the record, with each write that may have arrived, and with each new conflict
 
     @property
     def resolutions(self) -> list[Resolution]:
@@ -60,10 +60,16 @@ def cases_of(engine: Engine, route_id: str, outcomes: Sequence[OutcomeRow]) -> l
     requests: defaultdict[tuple[int, str | None], list[RequestRow]] = defaultdict(list)
     for request in state.requests_without_bodies([one.job_id for one in outcomes if one.step]):
         requests[request.job_id, request.step].append(request)
-    return [_case(one, rows[one.record_key, one.step], requests[one.job_id, one.step]) for one in outcomes]
+    versions = state.versions([one.job_id for one in outcomes])
+    return [
+        _case(one, rows[one.record_key, one.step], requests[one.job_id, one.step], versions.get(one.job_id))
+        for one in outcomes
+    ]
 
 
-def _case(outcome: OutcomeRow, rows: list[Transmission], requests: list[RequestRow]) -> Case:
+def _case(
+    outcome: OutcomeRow, rows: list[Transmission], requests: list[RequestRow], version: int | None
+) -> Case:
     """It is about the first element in doubt, or else the first that failed, or one that was decided."""
     rows.sort(key=lambda row: (row.attempted or 0, row.element))
     through = {row.element for row in rows if row.confirmed_job == outcome.job_id}
@@ -77,7 +83,7 @@ def _case(outcome: OutcomeRow, rows: list[Transmission], requests: list[RequestR
         for row in rows
         if row.attempted or row.conflicts
     ]
-    return Case(outcome, [*candidates, blank][0], tried, json_codec.fingerprint(seen)[:8] if seen else None)
+    return Case(outcome, [*candidates, blank][0], tried, json_codec.fingerprint([version, seen])[:8])
 
 
 @operation("execution", "read")
@@ -289,7 +295,7 @@ def _refuse_repeated_key(engine: Engine, route_id: str, case: Case, target_key: 
 
 def _check_attempt(case: Case, attempts: Mapping[str, str | None]) -> None:
     key = case.outcome.record_key
-    if key in attempts and (attempts[key] or None) != case.attempt:
+    if key in attempts and attempts[key] != case.attempt:
         raise ConfigError(f"{key} has been tried again since you saw its case; look at it once more")
 
 

@@ -133,6 +133,18 @@ class RouteState:
         among = f"FROM requests WHERE job_id IN {id_list(job_ids)} ORDER BY id"
         return list(starmap(RequestRow, self._db.run(f"SELECT * REPLACE (''::BLOB AS body) {among}")))
 
+    def versions(self, job_ids: Sequence[int]) -> dict[int, int]:
+        """A hash of each job's record. It is not to be stored, as another DuckDB may give another."""
+        among = f"id IN {id_list(job_ids)}"
+        return dict(
+            self._db.run(
+                f"""SELECT id, bit_xor(part) FROM (
+                    SELECT id, hash(event_type, source) AS part FROM jobs WHERE {among} UNION ALL
+                    SELECT id, hash(position, text) FROM pieces WHERE {among} AND owner = 'jobs')
+                GROUP BY id"""
+            )
+        )
+
     def requests_of(self, job_ids: Sequence[int]) -> list[int]:
         return self._db.column(f"SELECT id FROM requests WHERE job_id IN {id_list(job_ids)}")
 

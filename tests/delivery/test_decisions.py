@@ -6,6 +6,7 @@ from tests.delivery.orders import CUSTOMER, booked, buyers, import_orders, order
 from tests.delivery.situations import NEW_ORDER, SALES, lose_the_answer, open_cases, sell
 from tests.site import counts
 from waybill import ConfigError
+from waybill.operations.cases import dismiss
 from waybill.sandbox import Fault
 
 
@@ -40,6 +41,24 @@ def test_a_decision_holds_only_for_the_attempt_that_it_names(site):
     (current,) = site.workspace.cases()
     site.command("cases", "resolve", "orders", "W1", "--not-there", "--attempt", current.attempt)
     assert (booked(site), open_cases(site)) == ({"W1": 1}, {})
+
+
+@pytest.mark.parametrize("padding", [0, 20_000])
+def test_a_dismissal_does_not_cover_a_version_that_came_after_the_page_was_shown(site, padding):
+    def dismiss_as_seen(case):
+        return site.workspace.access.call(dismiss, "orders", ["W1"], {"W1": case.attempt})
+
+    import_orders(site, order_step(), source=SALES)
+    sell(site, "W1", lines=[{"sku": "unknown", "quantity": 1}], unread="x" * padding)
+    site.run("orders")
+    (seen,) = site.workspace.cases()
+    sell(site, "W1", lines=[{"sku": "unknown", "quantity": 2}], unread="x" * padding)
+    site.run("orders")
+    with pytest.raises(ConfigError, match="look at it once more"):
+        dismiss_as_seen(seen)
+    (current,) = site.workspace.cases()
+    site.run("orders")  # another try of the same version
+    assert (dismiss_as_seen(current), open_cases(site)) == (1, {})
 
 
 def enter_by_hand(site, number):

@@ -334,7 +334,9 @@ class Invariants:
 
     def _let_force_override_dismissals(self):
         for run in self._running:
-            for key in (run.request.keys or run.route.keys) if run.forced else ():
+            creates = any("{{key}}" not in step["path"] for step in run.route.steps)
+            overrides = run.forced and (run.request.type == "targeted" or not creates)
+            for key in (run.request.keys or run.route.keys) if overrides else ():
                 self._left_alone.pop((run.route.id, key), None)
 
     def _may_close(self, route, key, case):
