@@ -11,7 +11,7 @@ demo: .venv/installed
 
 # Many tests wait for a timeout or a server, so three processes keep two cores busy.
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # A long traceback would print the servers' passwords among a function's arguments.
 test-live: .venv/installed-test

@@ -27,6 +27,15 @@ sys.setswitchinterval(0.0002)
 gc.set_threshold(500_000, 10, 10)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process, and so does a folder whose files share a Prefect server or a browser."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in ("flows", "console") else f"{folder}/{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def quick_state(tmp_path_factory):
     return QuickState(tmp_path_factory.mktemp("state"))

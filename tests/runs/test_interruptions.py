@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from tests.site import counts, wait_until
+from tests.site import Site, counts, wait_until
+from waybill.sandbox import Sandbox
 
 POST = {
     "path": "articles",
@@ -57,14 +58,15 @@ def test_kills_never_create_a_record_twice_and_each_missing_one_has_a_case(large
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_waits_for_its_answers_and_leaves_no_case(large_site, how):
-    site = large_site
-    site.route(step=POST)
-    exit_code, (_, errors) = interrupt(site, how, 50)
-    assert (exit_code, "Traceback" in errors) == (1, False)
-    sent = len(site.articles())
-    assert counts(site.run()) == {"succeeded": 1500 - sent, "skipped": sent}
-    assert len(site.articles()) == 1500
+def test_a_stopped_run_waits_for_its_answers_and_leaves_no_case(tmp_path, how):
+    with Sandbox(items=600) as box:  # more than one batch
+        site = Site(box, tmp_path / "project")
+        site.route(step=POST)
+        exit_code, (_, errors) = interrupt(site, how, 50)
+        assert (exit_code, "Traceback" in errors) == (1, False)
+        sent = len(site.articles())
+        assert counts(site.run()) == {"succeeded": 600 - sent, "skipped": sent}
+        assert len(site.articles()) == 600
 
 
 def test_a_second_process_waits_or_says_who_holds_the_state(site, monkeypatch):
