@@ -155,10 +155,8 @@ class ServiceLayerConnector(WritingConnector):
         try:
             return (await self._read_before(change, self._base + change.path)).json()
         except WaybillError as error:
-            error.maybe_applied, error.sent = (
-                True,
-                sent,
-            )  # the next try finds nothing to write, and only reads
+            # The next try finds nothing to write, and only reads.
+            error.maybe_applied, error.sent = True, sent
             raise
 
     async def _close_rows(self, path: str, closing: Any) -> None:
